@@ -1,0 +1,47 @@
+"""The `attn` dialect. Ops of every other dialect are carried unregistered, and MLIR verifies them."""
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin
+from xdsl.ir import Dialect, Operation
+
+from attn_dialect.attention import AttentionOp, OnlineAttentionOp
+from attn_dialect.band import BandAttr
+from attn_dialect.base import AttnOp
+from attn_dialect.regions import ExtentOp, IndexOp, YieldOp
+from attn_dialect.state import FinalizeOp, MergeOp
+from attn_dialect.tiles import AnyOp, BroadcastOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, StoreOp
+
+OPS: list[type[AttnOp]] = [
+    AttentionOp,
+    OnlineAttentionOp,
+    MergeOp,
+    FinalizeOp,
+    IndexOp,
+    ExtentOp,
+    YieldOp,
+    GridOp,
+    LoadOp,
+    StoreOp,
+    GatherOp,
+    IotaOp,
+    BroadcastOp,
+    ReduceOp,
+    AnyOp,
+    MatmulOp,
+]
+
+Attn = Dialect("attn", list(OPS), [BandAttr])
+
+
+def new_context() -> Context:
+    context = Context(allow_unregistered=True)
+    context.load_dialect(Builtin)
+    context.load_dialect(Attn)
+    return context
+
+
+def verify(root: Operation) -> None:
+    """Raises OpError at the first invalid `attn` op."""
+    for op in root.walk():
+        if isinstance(op, AttnOp):
+            op.verify(verify_nested_ops=False)

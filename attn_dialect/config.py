@@ -1,0 +1,82 @@
+"""The `decomposition_config` dictionary."""
+
+from dataclasses import dataclass, fields, replace
+
+from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, i1, i64
+from xdsl.ir import Attribute, Operation
+
+from attn_dialect.base import require
+
+CONFIG = "decomposition_config"
+MATMUL_KEYS = ("qk_attrs", "pv_attrs")
+MAX_TILE = 4096
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The schedule keys of a config. They change the speed, never the meaning. None is not chosen yet."""
+
+    block_m: int | None = None
+    """Rows of a tile: queries times `pack`."""
+    block_n: int | None = None
+    """Keys of a tile."""
+    block_v: int | None = None
+    """Output columns of a tile."""
+    pack: int | None = None
+    """How many heads of a group share a tile's rows. It divides the group's size."""
+    warps: int | None = None
+    """Warps that compute in one GPU workgroup."""
+    stages: int | None = None
+    """Buffers for each streamed tile on a GPU."""
+    cluster: int | None = None
+    """GPU workgroups that divide a tile's rows and share its keys."""
+    workers: int | None = None
+    """Tiles that the machine works on at once; splitting the keys aims to occupy them."""
+    max_splits: int | None = None
+    """The most parts that the keys are split into; 1 leaves them whole."""
+    cache_kib: int | None = None
+    """The cache that the order of tiles tries to keep K and V in."""
+    rescale_slack: int | None = None
+    """The running maximum moves only once a score passes it by this many powers of two."""
+
+    @staticmethod
+    def of(op: Operation) -> "Tuning":
+        entries = entries_of(op)
+        return Tuning(
+            **{k: v.value.data for k, v in entries.items() if k in TUNING_KEYS and isinstance(v, IntegerAttr)}
+        )
+
+    def over(self, defaults: "Tuning") -> "Tuning":
+        return replace(defaults, **self.chosen())
+
+    def chosen(self) -> dict[str, int]:
+        return {key: value for key in TUNING_KEYS if (value := getattr(self, key)) is not None}
+
+    def write_to(self, op: Operation) -> None:
+        chosen = {key: IntegerAttr(value, i64) for key, value in self.chosen().items()}
+        op.attributes[CONFIG] = DictionaryAttr({**entries_of(op), **chosen})
+
+
+TUNING_KEYS = tuple(field.name for field in fields(Tuning))
+LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 14), "stages": (1, 16)}
+
+
+def entries_of(op: Operation) -> dict[str, Attribute]:
+    config = op.attributes.get(CONFIG)
+    return dict(config.data) if isinstance(config, DictionaryAttr) else {}
+
+
+def verify_config(op: Operation) -> None:
+    config = op.attributes.get(CONFIG)
+    require(config is None or isinstance(config, DictionaryAttr), f"{CONFIG} must be a dictionary, got {config}")
+    for key, value in entries_of(op).items():
+        if key in MATMUL_KEYS:
+            require(isinstance(value, DictionaryAttr), f"{key} must be a dictionary, got {value}")
+        elif key == "use_exp2":
+            require(isinstance(value, IntegerAttr) and value.type == i1, f"use_exp2 must be true or false, got {value}")
+        else:
+            known = ", ".join((*MATMUL_KEYS, "use_exp2", *TUNING_KEYS))
+            require(key in TUNING_KEYS, f"unknown {CONFIG} key '{key}'; the keys are {known}")
+            least, most = LIMITS.get(key, (1, MAX_TILE))
+            in_range = isinstance(value, IntegerAttr) and value.type != i1 and least <= value.value.data <= most
+            require(in_range, f"{key} must be an integer from {least} to {most}, got {value}")
