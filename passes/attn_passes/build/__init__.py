@@ -1,0 +1,1 @@
+"""Builders for xDSL IR: an ambient insertion point, and values with operators."""

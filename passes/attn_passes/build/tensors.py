@@ -1,0 +1,52 @@
+"""Ops on whole tensors."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import TensorType, i32
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+
+from attn_dialect.base import AttnOp, name_of
+from attn_dialect.indexed import IndexedOp
+from attn_dialect.types import DYNAMIC, element_of, shape_of
+from attn_passes.build.insertion import upstream
+from attn_passes.build.values import INDEX, Int, Val, cast, constant, value_of
+
+
+def size_of(tensor: SSAValue, axis: int) -> Int:
+    shape, op = shape_of(tensor.type), tensor.owner
+    if shape[axis] != DYNAMIC:
+        return shape[axis]
+    # Asking the sizes that made a tensor, rather than the tensor, lets an unread one be dropped.
+    if isinstance(op, Operation) and name_of(op) in ("tensor.empty", "tensor.splat"):
+        return cast(Val(op.operands[-shape[axis:].count(DYNAMIC)]), i32)
+    if isinstance(op, AttnOp) and isinstance(tensor, OpResult) and "outs" in op.clause_names():
+        return size_of(op.clause("outs")[tensor.index], axis)
+    return cast(Val(upstream("tensor.dim", [tensor, constant(axis, INDEX).ssa], [INDEX]).results[0]), i32)
+
+
+def size_along(op: IndexedOp, dim: int) -> Int:
+    """The size of one of an op's iteration dimensions, from the first operand that has it."""
+    if (size := op.static_size(dim)) is not None:
+        return size
+    _, tensor, axis = op.axes_along(dim)[0]
+    return size_of(tensor, axis)
+
+
+def _typed(sizes: Sequence[Int], element: Attribute) -> tuple[TensorType, list[SSAValue]]:
+    type_ = TensorType(element, [size if isinstance(size, int) else DYNAMIC for size in sizes])
+    return type_, [cast(size, INDEX).ssa for size in sizes if isinstance(size, Val)]
+
+
+def empty(sizes: Sequence[Int], element: Attribute) -> SSAValue:
+    type_, dynamic = _typed(sizes, element)
+    return upstream("tensor.empty", dynamic, [type_]).results[0]
+
+
+def filled(sizes: Sequence[Int], number: float, element: Attribute) -> SSAValue:
+    type_, dynamic = _typed(sizes, element)
+    return upstream("tensor.splat", [constant(number, element).ssa, *dynamic], [type_]).results[0]
+
+
+def extract(tensor: SSAValue, positions: Sequence[Int]) -> Val:
+    indices = [cast(value_of(position, INDEX), INDEX).ssa for position in positions]
+    return Val(upstream("tensor.extract", [tensor, *indices], [element_of(tensor.type)]).results[0])

@@ -1,0 +1,87 @@
+"""--attn-decompose"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, f32
+from xdsl.ir import Attribute
+from xdsl.passes import ModulePass
+
+from attn_dialect.attention import OnlineAttentionOp
+from attn_dialect.base import OpError
+from attn_dialect.config import Tuning, entries_of
+from attn_dialect.state import FinalizeOp, MergeOp, StateOp
+from attn_dialect.types import DYNAMIC, element_of, shape_of
+from attn_passes.build.insertion import before, replace
+from attn_passes.build.tiles import matmul
+from attn_passes.build.values import Val
+from attn_passes.cleanup import tidy
+from attn_passes.decompose.scores import score_tile
+from attn_passes.decompose.softmax import State
+from attn_passes.decompose.vectorize import vectorize
+from attn_passes.tiling import Tile
+from attn_passes.tiling.regions import COLUMN, DEPTH, KEY, ROW
+
+
+@dataclass(frozen=True)
+class Decompose(ModulePass):
+    """Expands attention on tiles into the QK matmul, the score code, the softmax update and the PV matmul.
+
+    The config's `qk_attrs` and `pv_attrs` land on the two matmuls. What is not tiled yet is tiled first.
+    """
+
+    name = "attn-decompose"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        Tile().apply(ctx, op)
+        for inner in [it for it in op.walk() if isinstance(it, OnlineAttentionOp | StateOp)]:
+            _require_tile_form(inner)
+            with before(inner):
+                if isinstance(inner, OnlineAttentionOp):
+                    results = _decompose_attention(inner)
+                elif isinstance(inner, MergeOp):
+                    results = list(State(*map(Val, inner.outs)).merge(State(*map(Val, inner.ins))))
+                elif isinstance(inner, FinalizeOp):
+                    results = _decompose_finalize(inner)
+            replace(inner, [result.ssa for result in results])
+        tidy(op)
+
+
+_ATTENTION_DIMS = {"query": (ROW, DEPTH), "key": (KEY, DEPTH), "value": (KEY, COLUMN), "accumulator": (ROW, COLUMN)}
+_ATTENTION_DIMS |= {"scale": (), "partial": (), "max": (ROW,), "sum": (ROW,)}
+
+
+def _require_tile_form(op: OnlineAttentionOp | StateOp) -> None:
+    """Inside a grid, only what --attn-tile leaves has a meaning."""
+    is_attention = isinstance(op, OnlineAttentionOp)
+    for name, operand in op.indexed().items():
+        wide = name.endswith(("accumulator", "output"))
+        expected = _ATTENTION_DIMS.get(name) if is_attention else (0, 1) if wide else (0,)
+        type_ = operand.value.type
+        in_f32 = element_of(type_) == f32 or name in ("query", "key", "value", "partial")
+        if operand.dims != expected or DYNAMIC in shape_of(type_) or not in_f32 or "band" in op.attributes:
+            raise OpError(op, f"is inside a grid, but its {name} is not in the form that --attn-tile gives")
+
+
+def _decompose_attention(op: OnlineAttentionOp) -> list[Val]:
+    query, key, value, scale = map(Val, op.ins)
+    state = State(*map(Val, op.outs))
+    products = matmul(query, key, None, True, _tags(op, "qk_attrs")).named("qk")
+    state, weights = state.update(score_tile(op, products, scale), Tuning.of(op).rescale_slack or 0)
+    if op.weight.blocks:
+        weights = vectorize(op.weight, [weights], weights.shape)
+    return [matmul(weights, value, state.accumulator, False, _tags(op, "pv_attrs")).named("pv"), state.max, state.sum]
+
+
+def _tags(op: OnlineAttentionOp, key: str) -> dict[str, Attribute]:
+    tags = entries_of(op).get(key)
+    found = dict(tags.data) if isinstance(tags, DictionaryAttr) else {}
+    if taken := sorted(found.keys() & {"transpose_rhs", "operandSegmentSizes"}):
+        raise OpError(op, f"has '{taken[0]}' in {key}, which attn.matmul reserves")
+    return found
+
+
+def _decompose_finalize(op: FinalizeOp) -> list[Val]:
+    state = State(*map(Val, op.ins))
+    sinks, output_scale = (None if value is None else Val(value) for value in (op.sinks, op.output_scale))
+    return list(state.finalize(sinks, output_scale))[: len(op.outs)]

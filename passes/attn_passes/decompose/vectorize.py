@@ -1,0 +1,79 @@
+"""Applies a region's scalar code to a whole tile."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import UnregisteredAttr, f32
+from xdsl.ir import Operation, Region, SSAValue
+
+from attn_dialect.base import name_of
+from attn_dialect.regions import DimensionOp, IndexOp
+from attn_dialect.tiles import BroadcastOp
+from attn_passes.build.insertion import insert, upstream
+from attn_passes.build.tiles import column_numbers, read, row_numbers
+from attn_passes.build.values import INDEX, Val, broadcast, cast, common_shape, constant, constant_of, select, shaped
+from attn_passes.tiling.regions import ROW
+
+_DIVISIONS = {f"arith.{name}{sign}i" for name in ("div", "rem", "ceildiv", "floordiv") for sign in "su"}
+_CONTRACT = UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, "contract")
+
+
+def vectorize(region: Region, arguments: Sequence[Val], shape: Sequence[int]) -> Val:
+    """Each value gets the least shape that holds it: work on a row's or a column's index is not repeated."""
+    values: dict[SSAValue, Val] = dict(zip(region.block.args, arguments, strict=True))
+    *ops, end = region.block.ops
+    for op in ops:
+        operands = [values[operand] if operand in values else Val(operand) for operand in op.operands]
+        values.update(zip(op.results, _vectorize_op(op, operands, shape), strict=True))
+    result = end.operands[0]
+    return broadcast(values[result] if result in values else Val(result), shape)
+
+
+def _vectorize_op(op: Operation, operands: list[Val], shape: Sequence[int]) -> list[Val]:
+    name = name_of(op)
+    if isinstance(op, DimensionOp):
+        is_row = op.dim.value.data == ROW
+        size = shape[0 if is_row else 1]
+        if isinstance(op, IndexOp):
+            return [cast(row_numbers(size) if is_row else column_numbers(size), INDEX)]
+        return [constant(size, INDEX)]
+    if name == "tensor.extract":
+        return [read(operands[0].ssa, operands[1:])]
+    if name == "tensor.dim" or not operands:
+        return list(map(Val, insert(op.clone({o: v.ssa for o, v in zip(op.operands, operands, strict=True)})).results))
+    if name == "arith.index_cast":
+        return [cast(operands[0], op.results[0].type)]
+    if name == "arith.mulf" and (product := _regrouped(*sorted(operands, key=lambda it: not it.shape))) is not None:
+        return [product]
+    if name in _DIVISIONS and not constant_of(operands[1].ssa):
+        # The code also runs on a tile's dead rows and columns, where a zero divisor would trap.
+        operands[1] = select((operands[1] < 0) | (operands[1] > 0), operands[1], 1)
+    properties = op.properties | ({"fastmath": _CONTRACT} if name in ("arith.mulf", "arith.addf", "arith.subf") else {})
+    common = common_shape(operands)
+    results = [shaped(result.type, common) for result in op.results]
+    new = upstream(name, [broadcast(operand, common).ssa for operand in operands], results, (), **properties)
+    new.location = op.location
+    return list(map(Val, new.results))
+
+
+def scaled_tile(tile: Val, factor: Val) -> Val:
+    """tile · factor, which may fuse into the addition that follows."""
+    operands = [tile.ssa, broadcast(factor, tile.shape).ssa]
+    return Val(upstream("arith.mulf", operands, [tile.type], fastmath=_CONTRACT).results[0])
+
+
+def split_scalar_factor(value: Val) -> tuple[Val, Val] | None:
+    """(tile, scalar), if the value is their product."""
+    op = value.ssa.owner
+    if isinstance(op, Operation) and name_of(op) == "arith.mulf":
+        for tile, other in (op.operands, op.operands[::-1]):
+            if isinstance(other.owner, BroadcastOp) and other.owner.source.type == f32:
+                return Val(tile), Val(other.owner.source)
+    return None
+
+
+def _regrouped(tile: Val, factor: Val) -> Val | None:
+    """(x · a) · c as x · (a · c) for scalars a and c, where c is a constant too moderate to overflow anything new."""
+    inner, number = split_scalar_factor(tile), constant_of(factor.ssa)
+    if inner is None or factor.shape or number is None or not 2**-20 < abs(number) < 2**20:
+        return None
+    return scaled_tile(inner[0], inner[1] * factor)

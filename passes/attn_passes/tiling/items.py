@@ -1,0 +1,130 @@
+"""From an item's number in the grid to its tile of queries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import i32
+
+from attn_passes.build.control import loop
+from attn_passes.build.tiles import clamped_i32, read
+from attn_passes.build.values import (
+    Int,
+    Val,
+    ceil_div,
+    clamp,
+    constant,
+    elementwise,
+    maximum,
+    minimum,
+    select,
+    value_of,
+)
+from attn_passes.tiling.space import Space
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where one sequence's queries or keys lie along their axis."""
+
+    start: Int
+    length: Int
+
+
+@dataclass(frozen=True)
+class Item:
+    at: dict[int, Int]
+    """The first position along each batch, M and N dimension; the queries' counts from the sequence's start."""
+    queries: Span
+    keys: Span
+    first_query: Int
+    live_queries: Int
+
+
+def unflatten(number: Int, counts: Mapping[int, Int]) -> dict[int, Int]:
+    """Splits a number into a digit for each dimension, the last varying fastest."""
+    digits: dict[int, Int] = {}
+    for position, (dim, count) in reversed(list(enumerate(counts.items()))):
+        if isinstance(count, int) and count <= 1:
+            digits[dim] = 0
+        elif position == 0:
+            digits[dim] = number
+        else:
+            rest = number // count
+            digits[dim], number = number - rest * count, rest  # type: ignore[operator]
+    return digits
+
+
+def heads_per_section(space: Space) -> Int:
+    """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one."""
+    uneven = space.op.get_band().right is not None or space.packed is not None or space.op.regions[1].blocks
+    if not uneven or not space.tuning.cache_kib:
+        return 1
+    cached_keys = space.tuning.cache_kib * 1024 // space.bytes_per_key() * (space.group_size // space.pack)
+    most = maximum(min(cached_keys, 2**30) // maximum(space.key_count, 1), 1)
+    return maximum(ceil_div(space.heads, maximum(ceil_div(space.heads, most), 1)), 1)
+
+
+def locate(space: Space, section_heads: Int, number: Val) -> Item:
+    head, tile = _head_and_tile(space, section_heads, number)
+    at = unflatten(head, space.steps)
+    if space.group is not None:
+        at[space.group] *= space.pack
+    if space.column is not None:
+        # The last tile of columns overlaps the one before, so that all have one width.
+        at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)
+
+    queries, keys = Span(0, space.query_count), Span(0, space.key_count)
+    if space.packed is not None:
+        at[space.packed], tile, queries, keys = _find_sequence(space, tile)
+    if lengths := space.operands.get("key_lengths"):
+        keys = Span(keys.start, clamped_i32(read(lengths.value, [at[dim] for dim in lengths.dims]), keys.length))
+    first = (tile * space.block_queries).named("first_query")
+    if space.query is not None:
+        at[space.query] = first
+    return Item(at, queries, keys, first, clamp(queries.length - first, 0, space.block_queries))
+
+
+def _head_and_tile(space: Space, section_heads: Int, number: Val) -> tuple[Val, Val]:
+    """Later queries come first, since under a causal band they have the most keys."""
+    tiles = maximum(space.query_tiles, 1)
+    section = number // (tiles * section_heads)
+    within, first_head = number - section * (tiles * section_heads), section * section_heads
+    if isinstance(section_heads, int) and section_heads == 1:
+        return first_head, tiles - 1 - within
+    heads = minimum(section_heads, space.heads - first_head)
+    row = within // heads
+    return first_head + (within - row * heads), tiles - 1 - row
+
+
+def _find_sequence(space: Space, slot: Val) -> tuple[Int, Val, Span, Span]:
+    """Finds the packed sequence that owns a slot of the grid, and the slot's tile in it.
+
+    Part p runs from bound(p) to bound(p + 1) and its first slot is bound(p) / block + p. Parts 1 to n are the
+    sequences; parts 0 and n + 1 are the queries outside them, which see no keys. Offsets are clamped, never trusted.
+    """
+    assert space.packed is not None
+    sequences, total, offsets = space.sizes[space.packed], space.query_count, space.operands["query_offsets"].value
+
+    def bound(part: Val) -> Val:
+        stored = clamped_i32(read(offsets, [part - 1]), total)
+        return select(part < 1, 0, select(part > sequences + 1, total, stored))
+
+    def first_slot(part: Val) -> Val:
+        return bound(part) // space.block_queries + part
+
+    def bisect(_: Val, part: Val, step: Val) -> list[Val]:
+        later = part + step
+        return [select((later <= sequences + 1) & (first_slot(later) <= slot), later, part), step // 2]
+
+    steps = 32 - elementwise("math.ctlz", sequences + 1)
+    part, _ = loop(0, steps, [constant(0, i32), elementwise("arith.shli", 1, steps - 1)], bisect)
+    queries = Span(bound(part), maximum(bound(part + 1) - bound(part), 0))
+    sequence = clamp(part - 1, 0, sequences - 1)
+
+    keys = Span(0, space.key_count)
+    if key_offsets := space.operands.get("key_offsets"):
+        start, end = (clamped_i32(read(key_offsets.value, [sequence + i]), space.key_count) for i in (0, 1))
+        keys = Span(start, maximum(end - start, 0))
+    is_sequence = (part >= 1) & (part <= sequences)
+    tile = value_of(maximum(slot - first_slot(part), 0))
+    return sequence, tile, queries, Span(keys.start, select(is_sequence, keys.length, 0))

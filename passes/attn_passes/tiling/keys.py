@@ -1,0 +1,83 @@
+"""Which key tiles a tile of queries visits, and which of them need masking."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
+
+from xdsl.dialects.builtin import i32, i64
+
+from attn_passes.build.values import Int, Val, cast, ceil_div, clamp, maximum, minimum, select, value_of
+from attn_passes.tiling.items import Item, unflatten
+from attn_passes.tiling.space import Space
+
+
+@dataclass(frozen=True)
+class KeyTile:
+    at: dict[int, Int]
+    """The first position along each K2 dimension; the keys' counts from the sequence's start."""
+    first_key: Int
+    live: Int | None
+    """How many of its keys exist, or None if all do."""
+    partial: Val | None
+    """Whether some of its scores may be hidden, or None if the band and the lengths hide none."""
+
+
+class BandWalk:
+    """Walks the keys that the band shows to an item, from the first, so that no key outside it is ever read."""
+
+    def __init__(self, space: Space, item: Item) -> None:
+        self.space, self.band = space, space.op.get_band()
+        self.first_position = item.first_query + (item.keys.length - item.queries.length if self.band.align_end else 0)
+        self.last_position = self.first_position + item.live_queries - 1
+        self.begin, self.end = 0, item.keys.length
+        if self.band.left is not None:
+            self.begin = maximum(self.first_position - self.band.left, 0)
+        if self.band.right is not None:
+            self.end = clamp(self.last_position + (self.band.right + 1), 0, self.end)
+        if space.packed is not None:
+            self.end = select(value_of(item.live_queries) > 0, self.end, 0)
+        width = self.end if self.band.left is None else maximum(self.end - self.begin, 0)
+        self.ragged = not isinstance(width, int) or width % space.block_n != 0
+        self.counts = {dim: space.sizes[dim] for dim in space.roles.k2 if dim != space.key}
+        self.counts[_TILE] = ceil_div(width, space.block_n)
+        self.count: Int = reduce(lambda a, b: a * b, self.counts.values())
+
+    def tile(self, step: Val) -> KeyTile:
+        at = unflatten(step, self.counts)
+        return self.tile_from(at.pop(_TILE) * self.space.block_n + self.begin, at)
+
+    def tile_from(self, first: Int, at: dict[int, Int], most: Int | None = None) -> KeyTile:
+        """The tile that starts at key `first` and holds at most `most` keys."""
+        block, first = self.space.block_n, value_of(first).named("first_key")
+        live, edges = None, []
+        if self.ragged or most is not None:
+            live = value_of(minimum(self.end - first, block if most is None else most)).named("live_keys")
+            edges.append(live < block)
+        if self.band.left is not None:
+            edges.append(first < self.last_position - self.band.left)
+        if self.band.right is not None:
+            edges.append(first > self.first_position + (self.band.right - block + 1))
+        at = at if self.space.key is None else at | {self.space.key: first}
+        return KeyTile(at, first, live, reduce(or_, edges).named("partial") if edges else None)
+
+    def shows(self, tile: KeyTile, query: Val, column: Val) -> Val | None:
+        """Whether the item's `query`-th query sees a column of the tile. Only the comparisons span rows and columns."""
+        own_column = query + (self.first_position - tile.first_key)
+        ends = [] if tile.live is None else [tile.live]
+        if self.band.right is not None:
+            ends.append(own_column + (self.band.right + 1))
+        tests = [column < minimum(*ends)] if ends else []
+        if self.band.left is not None:
+            tests.append(column >= own_column - self.band.left)
+        return reduce(and_, tests) if tests else None
+
+
+_TILE = -1
+"""Stands for the dimension that counts tiles of keys."""
+
+
+def share_of(steps: Int, part: Int, parts: Int) -> tuple[Int, Int]:
+    """The range of steps that one of several even parts takes."""
+    count, divisor = (cast(value_of(number), i64) for number in (steps, parts))
+    first, last = (count * cast(value_of(part + i), i64) // divisor for i in (0, 1))
+    return cast(first, i32), cast(last, i32)

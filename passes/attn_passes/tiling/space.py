@@ -1,0 +1,106 @@
+"""How an attention's iteration space is cut into tiles."""
+
+import math
+
+from xdsl.ir import Operation
+
+from attn_dialect.attention import BaseAttentionOp, OnlineAttentionOp
+from attn_dialect.base import OpError
+from attn_dialect.config import Tuning
+from attn_dialect.tiles import GridOp
+from attn_dialect.types import bytes_of
+from attn_passes.build.tensors import size_along, size_of
+from attn_passes.build.values import Int, ceil_div, minimum
+
+DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
+MAX_HEAD_SIZE = 1024
+
+
+def is_tiled(op: Operation) -> bool:
+    parent = op.parent_op()
+    return parent is not None and (isinstance(parent, GridOp) or is_tiled(parent))
+
+
+def untiled_attentions(root: Operation) -> list[OnlineAttentionOp]:
+    return [op for op in root.walk() if isinstance(op, OnlineAttentionOp) and not is_tiled(op)]
+
+
+class Axes:
+    """The dimensions that a tile spans, and those of their sizes that are compiled in.
+
+    A tile's rows are queries times heads of a group, its columns are keys or part of V's innermost N dimension, and QK
+    reduces over all of K1. Any of these may be missing, and then has size 1.
+    """
+
+    def __init__(self, op: BaseAttentionOp) -> None:
+        self.op, self.roles, self.operands = op, op.roles(), op.indexed()
+        self.query, self.key = op.position_dims()
+        groups = {dim: size for dim in self.roles.m if dim != self.query and (size := op.static_size(dim))}
+        self.group = max(groups, key=groups.__getitem__, default=None)
+        self.group_size = 1 if self.group is None else groups[self.group]
+        self.column = next((dim for dim in reversed(self.operands["value"].dims) if dim in self.roles.n), None)
+        self.depth = math.prod(map(self._head_size, self.roles.k1))
+        self.width = 1 if self.column is None else self._head_size(self.column)
+        if self.depth > MAX_HEAD_SIZE:
+            raise OpError(op, f"has a head size of {self.depth}; the limit is {MAX_HEAD_SIZE}")
+
+    def _head_size(self, dim: int) -> int:
+        if not (size := self.op.static_size(dim)):
+            raise OpError(self.op, f"needs a static, positive size for d{dim}: head sizes are compiled in")
+        return size
+
+    def bytes_per_key(self) -> int:
+        key, value = (self.operands[name].value.type for name in ("key", "value"))
+        return self.depth * bytes_of(key) + self.width * bytes_of(value)
+
+
+class Space(Axes):
+    """Adds the tile's sizes and the run-time sizes, which it builds at the insertion point."""
+
+    def __init__(self, op: BaseAttentionOp) -> None:
+        super().__init__(op)
+        self.tuning = Tuning.of(op).over(DEFAULTS)
+        chosen = self.tuning.chosen()
+        self.block_m, self.block_n, self.pack = chosen["block_m"], chosen["block_n"], chosen["pack"]
+        self.block_v = min(chosen["block_v"], self.width)
+        if self.group_size % self.pack or self.pack > self.block_m:
+            limits = f"divide the group size, {self.group_size}, and be at most block_m, {self.block_m}"
+            raise OpError(op, f"has pack = {self.pack}, which must {limits}")
+        self.block_queries = self.block_m // self.pack
+        self.packed = op.packed_dim()
+        self.sizes = {dim: self._size(dim) for dim in range(op.rank)}
+        self.query_count = 1 if self.query is None else self.sizes[self.query]
+        self.key_count = 1 if self.key is None else self.sizes[self.key]
+
+        # Items that read the same K and V are neighbours: the dimensions that K lacks vary fastest.
+        outer = [
+            dim for dim in (*self.roles.batch, *self.roles.m, *self.roles.n) if dim not in (self.query, self.packed)
+        ]
+        steps = {self.group: self.pack, self.column: self.block_v}
+        self.steps = {dim: ceil_div(self.sizes[dim], steps.get(dim, 1)) for dim in outer}
+        """How many items lie along each dimension but the queries', slowest first."""
+        self.heads: Int = math.prod(self.steps.values())  # type: ignore[arg-type]
+        if self.packed is None:
+            self.query_tiles = ceil_div(self.query_count, self.block_queries)
+        else:
+            # Each sequence may end in a partial tile, and so may the rows before the first and after the last.
+            self.query_tiles = self.query_count // self.block_queries + self.sizes[self.packed] + 2
+        self.item_count = self.heads * self.query_tiles
+
+    def _size(self, dim: int) -> Int:
+        if dim == self.packed:
+            return size_of(self.operands["query_offsets"].value, 0) - 1
+        if dim == self.key and (table := self.operands.get("page_table")):
+            return size_of(table.value, 1) * self.page_size()
+        return size_along(self.op, dim)
+
+    def page_size(self) -> Int:
+        key = self.operands["key"]
+        return size_of(key.value, key.dims.index(self.operands["page_table"].dims[1]))
+
+    def widest_key_range(self) -> Int:
+        """The most keys that one tile of queries can see."""
+        band = self.op.get_band()
+        if band.left is None or band.right is None:
+            return self.key_count
+        return minimum(self.key_count, min(band.left + band.right + self.block_queries, 2**31 - 1))
