@@ -3,11 +3,13 @@
 from collections import ChainMap
 from collections.abc import Hashable
 
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Operation
 from xdsl.rewriter import Rewriter
 
 from attn_dialect.base import name_of
 from attn_passes.build.insertion import replace
+from attn_passes.build.values import INT_PREDICATES
 
 _PURE_TENSOR_OPS = {"dim", "empty", "splat", "extract", "cast", "expand_shape", "collapse_shape"}
 
@@ -37,9 +39,17 @@ def _share(block: Block, known: ChainMap[Hashable, Operation]) -> None:
             for region in op.regions:
                 for inner in region.blocks:
                     _share(inner, known.new_child() if sees_outside else ChainMap())
+        elif name == "cf.assert" and _is_trivially_true(op.operands[0].owner):
+            Rewriter.erase_op(op)
         elif is_pure(op):
             # Through str, because 0.0 and -0.0 are equal as attributes.
             details = tuple((key, str(value)) for key, value in (*op.attributes.items(), *op.properties.items()))
             first = known.setdefault((tuple(op.operands), op.result_types, details, name), op)
             if first is not op:
                 replace(op, first.results)
+
+
+def _is_trivially_true(op: Operation | Block) -> bool:
+    if not isinstance(op, Operation) or name_of(op) != "arith.cmpi":
+        return False
+    return op.operands[0] is op.operands[1] and op.properties["predicate"] == IntegerAttr(INT_PREDICATES["eq"], i64)

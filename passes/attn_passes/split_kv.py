@@ -25,8 +25,8 @@ MIN_TILES_PER_SPLIT = 2
 class SplitKV(ModulePass):
     """Gives each share of the keys its own softmax state, then merges them. This feeds a machine when queries are few.
 
-    The number of shares is `splits`, or else worked out from the sizes at run time. Without `splits`, an op whose config
-    has `max_splits = 1` is left alone.
+    The number of shares is `splits`, or else worked out from the sizes at run time. Without `splits`, an op whose
+    config has `max_splits = 1` is left alone.
     """
 
     name = "attn-split-kv"

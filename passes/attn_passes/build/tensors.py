@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import TensorType, i32
+from xdsl.dialects.builtin import StringAttr, TensorType, i32
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from attn_dialect.base import AttnOp, name_of
 from attn_dialect.indexed import IndexedOp
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.insertion import upstream
-from attn_passes.build.values import INDEX, Int, Val, cast, constant, value_of
+from attn_passes.build.values import INDEX, Int, Val, cast, compare, constant, value_of
 
 
 def size_of(tensor: SSAValue, axis: int) -> Int:
@@ -30,6 +30,17 @@ def size_along(op: IndexedOp, dim: int) -> Int:
         return size
     _, tensor, axis = op.axes_along(dim)[0]
     return size_of(tensor, axis)
+
+
+def assert_sizes_agree(op: IndexedOp) -> None:
+    """Checks at run time what the verifier could not, so that no tile reads past a shorter operand."""
+    for dim in range(op.rank):
+        axes = sorted(op.axes_along(dim), key=lambda it: shape_of(it[1].type)[it[2]] == DYNAMIC)
+        for name, tensor, axis in axes[1:]:
+            size, expected = size_of(tensor, axis), size_along(op, dim)
+            if isinstance(size, Val):
+                message = f"axis {axis} of {name} must be as long as axis {axes[0][2]} of {axes[0][0]}"
+                upstream("cf.assert", [compare("eq", size, expected).ssa], msg=StringAttr(message))
 
 
 def _typed(sizes: Sequence[Int], element: Attribute) -> tuple[TensorType, list[SSAValue]]:

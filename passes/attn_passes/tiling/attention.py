@@ -12,7 +12,7 @@ from attn_dialect.indexed import Indexed, indexing_maps
 from attn_dialect.state import STATE
 from attn_passes.build.control import loop
 from attn_passes.build.insertion import before, insert, replace
-from attn_passes.build.tensors import size_of
+from attn_passes.build.tensors import assert_sizes_agree, size_of
 from attn_passes.build.tiles import Access, clamped_i32, grid, read, row_numbers
 from attn_passes.build.values import Int, Val, cast, maximum
 from attn_passes.tiling.items import Item, heads_per_section, locate
@@ -28,6 +28,7 @@ _STATE_MAPS = [(ROW, COLUMN), (ROW,), (ROW,)]
 def tile_attention(op: OnlineAttentionOp) -> None:
     finalize = only_finalize(op)
     with before(finalize or op):
+        assert_sizes_agree(op)
         space = Space(op)
         section_heads = heads_per_section(space)
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands

@@ -14,7 +14,7 @@ from attn_dialect.state import STATE, FinalizeOp, MergeOp, StateOp
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.control import loop
 from attn_passes.build.insertion import before, insert, replace
-from attn_passes.build.tensors import empty, size_along
+from attn_passes.build.tensors import assert_sizes_agree, empty, size_along
 from attn_passes.build.tiles import Access, grid, row_numbers
 from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, constant_of, minimum, value_of
 from attn_passes.tiling.items import unflatten
@@ -71,6 +71,7 @@ def tile_state(op: StateOp) -> None:
     results = operands if finalize in (op, None) else renumbered(finalize, operands["merged accumulator"].dims)
     names = [name for name in (("output", "lse") if finalize else [f"merged {it}" for it in STATE]) if name in results]
     with before(finalize or op):
+        assert_sizes_agree(op)
         tiler = _StateTiler(op)
 
         def body(number: Val, *destinations: SSAValue) -> None:

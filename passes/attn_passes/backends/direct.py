@@ -1,0 +1,184 @@
+"""Kernels that attnc launches itself, with a plan that says how to get their arguments from a call's.
+
+A plan is JSON. `arguments` and `results` give each one's `type` and, for a tensor, its `shape` with null for a dynamic
+size. Values are numbered: the arguments, then what each of the `steps` gives. `returns` lists the results' numbers.
+
+    ["const", n]                          ["dim", tensor, axis]
+    [name of an arith op, operand...]     ["cmp", predicate, a, b]
+    ["assert", condition, message, got, expected]
+    ["empty", type, [size...]]            allocates a contiguous tensor
+    ["view", tensor, [size...]]           a reshape that moves no data
+    ["launch", kernel, [buffer...], [scalar...]]
+
+`kernels` holds each kernel's launch details. `arguments.py` gives the layout of its parameters.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from attn_dialect.base import name_of
+from attn_dialect.tiles import GridOp
+from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
+from attn_passes.backends.emit import mlir_context
+from attn_passes.backends.kernel import Convention, Kernel, backend_for, outline
+from attn_passes.build.values import INT_PREDICATES, constant_of
+from attn_passes.targets import Target
+
+_INTEGER_OPS = {"addi", "subi", "muli", "divui", "divsi", "remui", "minsi", "maxsi", "andi", "ori", "select"}
+_CASTS = {"arith.index_cast", "arith.extsi", "arith.trunci", "tensor.cast"}
+_RESHAPES = {"tensor.expand_shape", "tensor.collapse_shape"}
+_PREDICATES = {number: name for name, number in INT_PREDICATES.items()}
+
+
+@dataclass(frozen=True)
+class Direct:
+    plan: dict[str, Any]
+    code: bytes
+    asm: str
+
+
+class _NeedsIree(Exception):
+    """The function does more than attention."""
+
+
+def compile_direct(module: ModuleOp, target: Target, strided: Collection[int] = ()) -> Direct | None:
+    """Compiles a decomposed module that holds one function of nothing but grids; any other gives None.
+
+    `strided` numbers the arguments whose last axis may have a stride other than 1. The module is left as it is.
+    """
+    ops = list(module.clone().body.ops)
+    if len(ops) != 1 or name_of(ops[0]) not in ("func.func", "util.func") or len(ops[0].regions[0].blocks) != 1:
+        return None
+    body, backend = ops[0].regions[0].block, backend_for(target)
+    try:
+        planner = _Planner(body)
+    except _NeedsIree:
+        return None
+    with mlir_context():
+        codes = {}
+        for kernel in planner.kernels:
+            loose = [it for it in kernel.inputs if planner.roots.get(it) in strided]
+            codes[kernel.name] = backend.generate(kernel, target, Convention(direct=True, strided=loose))
+        details = ("workgroup_size", "shared_bytes", "items_per_workgroup", "cluster", "max_workgroups")
+        kernels = [
+            {"name": name, **{key: getattr(code, key) for key in details}, **code.launch}
+            for name, code in codes.items()
+        ]
+        return Direct(planner.plan | {"kernels": kernels}, *backend.link_direct(codes, target))
+
+
+def _signature(type_: Attribute) -> dict[str, Any]:
+    shape = [None if size == DYNAMIC else size for size in shape_of(type_)]
+    return {"type": str(element_of(type_))} | ({"shape": shape} if isinstance(type_, TensorType) else {})
+
+
+class _Planner:
+    def __init__(self, body: Block) -> None:
+        self.numbers: dict[SSAValue, int] = {argument: argument.index for argument in body.args}
+        self.roots: dict[SSAValue, int] = dict(self.numbers)
+        """The argument that each view looks into."""
+        self.first_step = len(body.args)
+        self.steps: list[list[Any]] = []
+        self.kernels: list[Kernel] = []
+        *ops, end = body.ops
+        for op in ops:
+            if isinstance(op, GridOp):
+                self._launch(outline(op, f"attn_kernel_{len(self.kernels)}"))
+            elif name_of(op) == "cf.assert":
+                self._assert(op)
+            elif not name_of(op).startswith(("arith.", "math.", "tensor.", "linalg.")):
+                raise _NeedsIree
+        returns = list(map(self._number, end.operands))
+        if not self.kernels or any(it in self.roots or not isinstance(it.type, TensorType) for it in end.operands):
+            raise _NeedsIree
+        self.plan = {
+            "arguments": list(map(_signature, body.arg_types)),
+            "results": list(map(_signature, end.operand_types)),
+            "steps": self.steps,
+            "returns": returns,
+        }
+
+    def _step(self, *step: Any) -> int:
+        self.steps.append(list(step))
+        return self.first_step + len(self.steps) - 1
+
+    def _launch(self, kernel: Kernel) -> None:
+        for result, out in zip(kernel.grid.results, kernel.grid.outs, strict=True):
+            sizes = [self._size(out, axis) for axis in range(len(shape_of(out.type)))]
+            self.numbers[result] = self._step("empty", str(element_of(out.type)), sizes)
+        buffers = list(map(self._number, (*kernel.inputs, *kernel.grid.results)))
+        scalars = [self._integer(kernel.scalars[0]), *map(self._number, kernel.scalars[1:])]
+        self._step("launch", len(self.kernels), buffers, scalars)
+        self.kernels.append(kernel)
+
+    def _assert(self, op: Operation) -> None:
+        condition, message = op.operands[0], op.properties["msg"]
+        if not isinstance(condition.owner, Operation) or name_of(condition.owner) != "arith.cmpi":
+            raise _NeedsIree
+        assert isinstance(message, StringAttr)
+        self._step("assert", self._integer(condition), message.data, *map(self._integer, condition.owner.operands))
+
+    def _size(self, tensor: SSAValue, axis: int) -> int:
+        shape, op = shape_of(tensor.type), tensor.owner
+        if shape[axis] != DYNAMIC:
+            return self._step("const", shape[axis])
+        if isinstance(op, Operation) and name_of(op) in ("tensor.empty", "tensor.expand_shape"):
+            return self._integer(op.operands[-shape[axis:].count(DYNAMIC)])
+        return self._step("dim", self._number(tensor), axis)
+
+    def _integer(self, value: SSAValue) -> int:
+        """Sizes may follow from shapes only, since a plan is worked out once for each set of shapes."""
+        if isinstance(value.owner, Block) or is_float(value.type) or isinstance(value.type, TensorType):
+            raise _NeedsIree
+        return self._number(value)
+
+    def _number(self, value: SSAValue) -> int:
+        if value not in self.numbers:
+            assert isinstance(value.owner, Operation)
+            self.numbers[value] = self._define(value, value.owner, name_of(value.owner))
+        return self.numbers[value]
+
+    def _define(self, value: SSAValue, op: Operation, name: str) -> int:
+        if name in _RESHAPES or name == "tensor.cast":
+            return self._view(value, op, name)
+        if name == "tensor.dim" and (axis := constant_of(op.operands[1])) is not None:
+            return self._size(op.operands[0], int(axis))
+        if isinstance(value.type, TensorType) or is_float(value.type):
+            raise _NeedsIree
+        operands = list(map(self._integer, op.operands))
+        if name == "arith.constant":
+            return self._step("const", constant_of(value))
+        if name in _CASTS:
+            return operands[0]
+        predicate = op.properties.get("predicate")
+        if name == "arith.cmpi" and isinstance(predicate, IntegerAttr) and predicate.value.data in _PREDICATES:
+            return self._step("cmp", _PREDICATES[predicate.value.data], *operands)
+        if name.removeprefix("arith.") in _INTEGER_OPS:
+            return self._step(name, *operands)
+        raise _NeedsIree
+
+    def _view(self, value: SSAValue, op: Operation, name: str) -> int:
+        source = op.operands[0]
+        number = self._number(source)
+        if source in self.roots:
+            # Strides survive the splitting of an axis, but not the joining of two.
+            if name == "tensor.collapse_shape":
+                raise _NeedsIree
+            self.roots[value] = self.roots[source]
+        shape = shape_of(value.type)
+        if name == "tensor.expand_shape":
+            return self._step("view", number, [self._size(value, axis) for axis in range(len(shape))])
+        groups: list[list[int]] = [[axis] for axis in range(len(shape))]
+        if name == "tensor.collapse_shape":
+            groups = [[axis.value.data for axis in group] for group in op.properties["reassociation"]]  # type: ignore[attr-defined]
+        sizes = []
+        for size, (first, *rest) in zip(shape, groups, strict=True):
+            total = self._size(source, first) if size == DYNAMIC else self._step("const", size)
+            for axis in rest if size == DYNAMIC else ():
+                total = self._step("arith.muli", total, self._size(source, axis))
+            sizes.append(total)
+        return self._step("view", number, sizes)

@@ -1,0 +1,61 @@
+"""The hand-off to IREE's compiler."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from iree.compiler import api, ir
+
+from attn_passes.backends.kernel import KernelCode
+
+
+class IreeError(RuntimeError):
+    """IREE refused a module. Its diagnostics are on standard error."""
+
+
+@dataclass(frozen=True)
+class Binary:
+    vmfb: bytes
+    asm: str
+
+
+def executable(name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool], int]]) -> ir.Operation:
+    """Wraps finished kernels, each given with whether it writes each binding and with its number of 32-bit constants.
+
+    A dispatch passes the number of workgroups as its workload.
+    """
+    declarations = []
+    for ordinal, (function, (code, writes, constants)) in enumerate(exports.items()):
+        bindings = ", ".join(f"#hal.pipeline.binding<storage_buffer{'' if it else ', ReadOnly'}>" for it in writes)
+        details = f"""<workgroup_size = [{code.workgroup_size} : index, 1 : index, 1 : index],
+                       workgroup_local_memory = {code.shared_bytes}>"""
+        declarations.append(f"""
+          hal.executable.export public @{function} ordinal({ordinal})
+              layout(#hal.pipeline.layout<constants = {constants}, bindings = [{bindings}]>)
+              count(%device: !hal.device, %workgroups: index) -> (index, index, index) {{
+            %one = arith.constant 1 : index
+            hal.return %workgroups, %one, %one : index, index, index
+          }} {details if code.workgroup_size else ""}""")
+    holder = ir.Module.parse(f"hal.executable.source private @{name} {{ {''.join(declarations)} builtin.module {{}} }}")
+    source = holder.body.operations[0].operation
+    inner = source.regions[0].blocks[0].operations[len(exports)].regions[0].blocks[0]
+    for code, _, _ in exports.values():
+        for op in list(code.module.body.operations):
+            inner.append(op)
+    return source.clone(ip=False)
+
+
+def run_iree(source: str, flags: Sequence[str]) -> Binary:
+    with tempfile.TemporaryDirectory() as folder:
+        session = api.Session()
+        dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
+        session.set_flags(*flags, *dumps)
+        invocation = session.invocation()
+        invocation.enable_console_diagnostics()
+        if not (invocation.parse_source(api.Source.wrap_buffer(session, source.encode())) and invocation.execute()):
+            raise IreeError("IREE could not compile the lowered module")
+        output = api.Output.open_membuffer()
+        invocation.output_vm_bytecode(output)
+        listings = sorted(path for path in Path(folder).iterdir() if path.suffix in (".ptx", ".s", ".rocmasm"))
+        return Binary(bytes(output.map_memory()), "\n".join(path.read_text() for path in listings))

@@ -1,0 +1,123 @@
+"""A grid as a kernel: what it takes from the host, and what a back end makes of it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Protocol
+
+from iree.compiler import ir
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Block, Operation, SSAValue
+
+from attn_dialect.base import OpError, name_of
+from attn_dialect.tiles import GridOp
+from attn_dialect.types import is_float
+from attn_passes.targets import Target
+
+
+@dataclass
+class Kernel:
+    grid: GridOp
+    name: str
+    inputs: list[SSAValue] = field(default_factory=list)
+    """The tensors that it reads."""
+    scalars: list[SSAValue] = field(default_factory=list)
+    """The scalars that it is passed, the number of items first."""
+    prelude: list[Operation] = field(default_factory=list)
+    """Scalar ops outside the grid that the kernel runs for itself, once, before any item."""
+
+    @property
+    def destinations(self) -> list[SSAValue]:
+        return list(self.grid.body.block.args[1:])
+
+    @property
+    def buffers(self) -> list[SSAValue]:
+        return [*self.inputs, *self.destinations]
+
+
+def outline(grid: GridOp, name: str) -> Kernel:
+    """Constants stay in the kernel, and so does all that follows from a scalar argument, which changes every call."""
+    for op in [op for op in grid.walk() if name_of(op) == "tensor.dim"]:
+        _hoist(op, grid)
+    kernel, seen = Kernel(grid, name, scalars=[grid.count]), set()
+
+    def capture(value: SSAValue) -> None:
+        if value in seen or grid.is_ancestor(value.owner):
+            return
+        seen.add(value)
+        if isinstance(value.type, TensorType):
+            kernel.inputs.append(value)
+        elif isinstance(value.owner, Operation) and _belongs_in_kernel(value):
+            for operand in value.owner.operands:
+                capture(operand)
+            kernel.prelude.append(value.owner)
+        elif value not in kernel.scalars:
+            kernel.scalars.append(value)
+
+    for op in grid.body.walk():
+        for operand in op.operands:
+            capture(operand)
+    return kernel
+
+
+def _hoist(op: Operation, grid: GridOp) -> None:
+    for operand in op.operands:
+        if grid.is_ancestor(operand.owner):
+            if not isinstance(operand.owner, Operation) or name_of(operand.owner) != "arith.constant":
+                raise OpError(op, "inside a grid must ask a constant axis of a tensor from outside it")
+            _hoist(operand.owner, grid)
+    op.detach()
+    assert grid.parent is not None
+    grid.parent.insert_op_before(op, grid)
+
+
+def _belongs_in_kernel(value: SSAValue) -> bool:
+    op = value.owner
+    if isinstance(op, Block):
+        return True
+    if not name_of(op).startswith(("arith.", "math.")) or len(op.results) > 1:
+        return False
+    variable = [operand for operand in op.operands if name_of(operand.owner) != "arith.constant"]
+    return is_float(value.type) or not variable or any(map(_belongs_in_kernel, variable))
+
+
+@dataclass(frozen=True)
+class Convention:
+    """How a kernel receives its arguments; see `arguments.py`."""
+
+    direct: bool
+    strided: Collection[SSAValue] = ()
+    """The inputs whose last axis may have a stride other than 1."""
+
+
+@dataclass
+class KernelCode:
+    module: ir.Module
+    """Holds a function with the kernel's name."""
+    workgroup_size: int | None = None
+    shared_bytes: int = 0
+    items_per_workgroup: int = 1
+    cluster: int = 1
+    """Workgroups that share each item."""
+    max_workgroups: int | None = None
+    """If set, workgroups take one item after another, and more than this many would only wait."""
+    scratch_bytes: int = 0
+    """A standalone kernel gets this many zeroed bytes as one more binding, between its inputs and destinations."""
+    launch: dict[str, Any] = field(default_factory=dict)
+    """What else the launcher of a direct kernel needs to know, as JSON."""
+
+
+class Backend(Protocol):
+    def generate(self, kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
+        """Builds the kernel in the current MLIR context."""
+
+    def module_attributes(self, target: Target) -> dict[str, ir.Attribute]: ...
+
+    def iree_flags(self, target: Target) -> list[str]: ...
+
+    def link_direct(self, kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
+        """Compiles direct kernels into what the launcher loads, and their assembly."""
+
+
+def backend_for(target: Target) -> Backend:
+    return import_module(f"attn_passes.backends.{target.backend}")  # type: ignore[return-value]

@@ -1,0 +1,89 @@
+"""Modules that any IREE runtime can run: each grid becomes a dispatch, and IREE compiles whatever else is there."""
+
+from io import StringIO
+
+from iree.compiler import ir
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntegerType, ModuleOp, SymbolRefAttr, i8, i32, i64
+from xdsl.ir import SSAValue
+from xdsl.printer import Printer
+
+from attn_dialect.tiles import GridOp
+from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
+from attn_passes.backends.arguments import word_count
+from attn_passes.backends.emit import mlir_context
+from attn_passes.backends.iree import Binary, executable, run_iree
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, outline
+from attn_passes.build.insertion import before, replace, upstream
+from attn_passes.build.tensors import filled, size_of
+from attn_passes.build.values import INDEX, Val, cast, ceil_div, elementwise, minimum, value_of
+from attn_passes.cleanup import tidy
+from attn_passes.targets import Target
+
+_CONVENTION = Convention(direct=False)
+
+
+def lower(module: ModuleOp, target: Target) -> str:
+    """A decomposed module as input for IREE. The module itself is left as it is."""
+    module, backend = module.clone(), backend_for(target)
+    with mlir_context():
+        executables = []
+        for number, grid in enumerate([op for op in module.walk() if isinstance(op, GridOp)]):
+            kernel = outline(grid, f"attn_kernel_{number}")
+            code = backend.generate(kernel, target, _CONVENTION)
+            writes = [False] * len(kernel.inputs) + [True] * (bool(code.scratch_bytes) + len(kernel.destinations))
+            exports = {kernel.name: (code, writes, word_count(kernel, _CONVENTION))}
+            executables.append(executable(kernel.name, exports))
+            with before(grid):
+                replace(grid, _dispatch(kernel, code))
+        tidy(module)
+        host = StringIO()
+        Printer(host, print_generic_format=True).print_op(module)
+        # The dispatches only verify once the executables are there.
+        parts = "\n".join(op.get_asm(use_local_scope=True) for op in executables)
+        lowered = ir.Module.parse(
+            host.getvalue().replace("({\n", "({\n" + parts + "\n", 1) if parts else host.getvalue()
+        )
+        if executables:
+            for name, attribute in backend.module_attributes(target).items():
+                lowered.operation.attributes[name] = attribute
+        return str(lowered.operation.get_asm(use_local_scope=True))
+
+
+def compile_lowered(lowered: str, target: Target) -> Binary:
+    return run_iree(lowered, backend_for(target).iree_flags(target))
+
+
+def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
+    def dynamic_sizes(tensors: list[SSAValue]) -> list[Val]:
+        axes = [(it, axis) for it in tensors for axis, size in enumerate(shape_of(it.type)) if size == DYNAMIC]
+        return [value_of(size_of(tensor, axis)) for tensor, axis in axes]
+
+    groups = ceil_div(Val(kernel.grid.count), code.items_per_workgroup) * code.cluster
+    groups = groups if code.max_workgroups is None else minimum(groups, code.max_workgroups)
+    outs = list(kernel.grid.outs)
+    input_sizes, result_sizes = dynamic_sizes(kernel.inputs), dynamic_sizes(outs)
+    words = [*input_sizes, *result_sizes, *(word for scalar in kernel.scalars for word in _words(Val(scalar)))]
+    scratch = [filled([code.scratch_bytes], 0, i8)] if code.scratch_bytes else []
+    groups_of_operands = [
+        [cast(value_of(groups), INDEX).ssa],
+        [*kernel.inputs, *scratch, *(word.ssa for word in words)],
+        [cast(size, INDEX).ssa for size in input_sizes],
+        [cast(size, INDEX).ssa for size in result_sizes],
+    ]
+    dispatch = upstream(
+        "flow.dispatch",
+        [operand for group in groups_of_operands for operand in group],
+        [out.type for out in outs],
+        entry_points=ArrayAttr([SymbolRefAttr(kernel.name, [kernel.name])]),
+        operandSegmentSizes=DenseArrayBase.from_list(i32, list(map(len, groups_of_operands))),
+    )
+    return list(dispatch.results)
+
+
+def _words(scalar: Val) -> list[Val]:
+    if is_float(scalar.type):
+        scalar = elementwise("arith.bitcast", scalar, to=IntegerType(bits_of(scalar.type)))
+    if bits_of(scalar.type) <= 32:
+        return [cast(scalar, i32)]
+    wide = cast(scalar, i64)
+    return [cast(wide, i32), cast(elementwise("arith.shrui", wide, 32), i32)]

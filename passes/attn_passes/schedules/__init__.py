@@ -1,0 +1,52 @@
+"""--attn-select-schedule"""
+
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from attn_dialect.attention import BaseAttentionOp
+from attn_dialect.config import Tuning
+from attn_passes.schedules.problem import Problem
+from attn_passes.targets import target_named
+from attn_passes.tiling.space import DEFAULTS, is_tiled
+
+FEW_QUERIES = 16
+
+
+@dataclass(frozen=True)
+class SelectSchedule(ModulePass):
+    """Completes each attention's decomposition_config with a schedule for `target`. What is there already stays.
+
+    `queries` is about how many queries a sequence will have, where the IR does not say. `split` says whether the keys
+    should be split; left out, they are when the sizes show too few tiles to occupy the machine.
+    """
+
+    name = "attn-select-schedule"
+
+    target: str = "cpu"
+    queries: int | None = None
+    split: bool | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = target_named(self.target)
+        model = import_module(f"attn_passes.schedules.{target.backend}")
+        for attention in op.walk():
+            if isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
+                problem = Problem.of(attention, self.queries)
+                tuning: Tuning = model.choose(problem, target)
+                split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split
+                tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
+                problem.given.over(tuning).write_to(attention)
+
+
+def _leaves_workers_idle(problem: Problem, tuning: Tuning) -> bool:
+    chosen = tuning.over(DEFAULTS).chosen()
+    if problem.queries is None or (problem.keys is not None and problem.keys < 4 * chosen["block_n"]):
+        return False
+    if problem.heads is None:
+        return problem.queries <= FEW_QUERIES
+    row_tiles = -(-problem.queries * problem.group // chosen["block_m"])
+    return 2 * problem.heads * row_tiles <= chosen["workers"]

@@ -1,0 +1,135 @@
+"""Works out a plan (see `attn_passes.backends.direct`) for one set of shapes and strides."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MAX_SIZE = 2**30
+"""Kernels count positions in 32 bits, and add two of them."""
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In elements."""
+
+    @staticmethod
+    def contiguous(shape: Sequence[int]) -> "Layout":
+        return Layout(tuple(shape), tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+
+    def is_strided(self) -> bool:
+        """Whether it needs a kernel that was compiled with this argument in `strided`."""
+        return bool(self.shape) and self.shape[-1] > 1 and self.strides[-1] != 1
+
+
+class View(NamedTuple):
+    memory: int
+    """Counts through the arguments, then the allocations."""
+    layout: Layout
+
+
+class Passed(NamedTuple):
+    """A scalar argument, whose value comes with each call."""
+
+    argument: int
+    type: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: int
+    buffers: list[View]
+    scalars: list[int | Passed]
+    """The first is the number of items."""
+
+    def strides(self) -> list[int]:
+        return [stride for buffer in self.buffers for stride in buffer.layout.strides]
+
+
+@dataclass(frozen=True)
+class Call:
+    allocations: list[tuple[str, tuple[int, ...]]]
+    """The element type and shape of each tensor to allocate. A result's has the result's shape."""
+    launches: list[Launch]
+    """Only those that have items."""
+    results: list[int]
+    """Numbers of memories."""
+
+
+_OPS: dict[str, Callable[..., Any]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.divui": operator.floordiv,
+    "arith.divsi": lambda a, b: int(a / b),
+    "arith.remui": operator.mod,
+    "arith.minsi": min,
+    "arith.maxsi": max,
+    "arith.andi": operator.and_,
+    "arith.ori": operator.or_,
+    "arith.select": lambda condition, a, b: a if condition else b,
+}
+
+
+def evaluate(plan: dict[str, Any], layouts: Sequence[Layout | None]) -> Call:
+    """`layouts` has None for each scalar argument."""
+    values: list[Any] = [
+        Passed(number, plan["arguments"][number]["type"]) if layout is None else View(number, layout)
+        for number, layout in enumerate(layouts)
+    ]
+    call = Call([], [], [])
+    for name, *operands in plan["steps"]:
+        values.append(_step(name, operands, values, call, len(layouts)))
+    for view in (values[number] for number in plan["returns"]):
+        allocation = view.memory - len(layouts)
+        call.allocations[allocation] = call.allocations[allocation][0], view.layout.shape
+        call.results.append(view.memory)
+    return call
+
+
+def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_allocation: int) -> Any:
+    if name in _OPS:
+        return _OPS[name](*[values[number] for number in operands])
+    match name, operands:
+        case "const", [number]:
+            return number
+        case "dim", [tensor, axis]:
+            if (size := values[tensor].layout.shape[axis]) >= MAX_SIZE:
+                raise ValueError(f"an axis has {size} elements; the limit is {MAX_SIZE - 1}")
+            return size
+        case "cmp", [predicate, a, b]:
+            return getattr(operator, predicate)(values[a], values[b])
+        case "assert", [condition, message, got, expected]:
+            if not values[condition]:
+                raise ValueError(f"{message}: got {values[got]}, expected {values[expected]}")
+        case "empty", [type_, sizes]:
+            shape = tuple(values[size] for size in sizes)
+            call.allocations.append((type_, shape))
+            return View(first_allocation + len(call.allocations) - 1, Layout.contiguous(shape))
+        case "view", [tensor, sizes]:
+            view, shape = values[tensor], tuple(values[size] for size in sizes)
+            return View(view.memory, _reshaped(view.layout, shape))
+        case "launch", [kernel, buffers, scalars]:
+            if (items := values[scalars[0]]) >= 2**31:
+                raise ValueError(f"the call has {items} tiles; the limit is {2**31 - 1}")
+            if items > 0:
+                call.launches.append(Launch(kernel, [values[it] for it in buffers], [values[it] for it in scalars]))
+    return None
+
+
+def _reshaped(layout: Layout, shape: tuple[int, ...]) -> Layout:
+    """Plans only split the axes of an argument, and join only those of a contiguous allocation."""
+    if math.prod(shape) != math.prod(layout.shape):
+        raise ValueError(f"a tensor of shape {layout.shape} cannot be viewed as {shape}")
+    if 0 in shape or layout == Layout.contiguous(layout.shape):
+        return Layout.contiguous(shape)
+    axes = [(size, stride) for size, stride in zip(*layout, strict=True) if size > 1]
+    strides, left, stride = [], 1, 1
+    for size in reversed(shape):
+        if left == 1 and size > 1:
+            left, stride = axes.pop()
+        strides.append(stride)
+        left, stride = left // size, stride * size
+    return Layout(shape, tuple(reversed(strides)))
