@@ -1,0 +1,37 @@
+"""Fixtures of the numeric tests. `-m gpu` selects what needs a GPU, and `-m "not gpu"` the rest."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+# Workers of pytest-xdist share the cores with the compiler's subprocesses.
+torch.set_num_threads(1)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a CUDA GPU")
+    # Apart from the user's own cache, and shared by the workers.
+    os.environ.setdefault("ATTNC_CACHE_DIR", str(Path(config.rootpath) / ".attnc_cache"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def dtype(device):
+    """The most precise type that the device runs, for tests that are not about types."""
+    return torch.float32 if device == "cpu" else torch.float16
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
