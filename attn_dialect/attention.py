@@ -73,6 +73,11 @@ class BaseAttentionOp(IndexedOp):
         roles = self.roles()
         return max(roles.m, key=length, default=None), max(roles.k2, key=length, default=None)
 
+    def column_dim(self) -> int | None:
+        """V's innermost N dimension, along which the output is tiled."""
+        columns = self.roles().n
+        return next((dim for dim in reversed(self.indexed()["value"].dims) if dim in columns), None)
+
     def verify_attention(self) -> Roles:
         count = len(self.clause("ins"))
         require(count in (4, 5), f"expects query, key, value, scale and an optional mask in ins, got {count} operands")

@@ -30,6 +30,10 @@ def before(op: Operation) -> AbstractContextManager[None]:
     return _at(InsertPoint.before(op), op.location)
 
 
+def after(op: Operation) -> AbstractContextManager[None]:
+    return _at(InsertPoint.after(op), op.location)
+
+
 def inside(block: Block) -> AbstractContextManager[None]:
     """New ops go at the end of `block`."""
     _, location = _place.get((None, None))

@@ -38,7 +38,7 @@ class Axes:
         groups = {dim: size for dim in self.roles.m if dim != self.query and (size := op.static_size(dim))}
         self.group = max(groups, key=groups.__getitem__, default=None)
         self.group_size = 1 if self.group is None else groups[self.group]
-        self.column = next((dim for dim in reversed(self.operands["value"].dims) if dim in self.roles.n), None)
+        self.column = op.column_dim()
         self.depth = math.prod(map(self._head_size, self.roles.k1))
         self.width = 1 if self.column is None else self._head_size(self.column)
         if self.depth > MAX_HEAD_SIZE:
