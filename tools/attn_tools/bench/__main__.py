@@ -1,0 +1,5 @@
+import sys
+
+from attn_tools.bench import main
+
+sys.exit(main())

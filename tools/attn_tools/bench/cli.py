@@ -1,0 +1,89 @@
+"""Times attnc beside the other attention kernels that are installed, after checking each against the reference."""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import nullcontext
+from fnmatch import fnmatch
+from importlib.util import find_spec
+from pathlib import Path
+
+from attn_tools.bench.case import Case
+from attn_tools.bench.contest import OURS, compile_ours, contest
+from attn_tools.bench.machine import Cpu, Machine
+from attn_tools.bench.peers import PEERS, load_peers
+from attn_tools.bench.report import Report, flop_rate
+from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    device = args.device or ("cuda" if _has_cuda() else "cpu")
+    try:
+        machine = _machine(device)
+        workloads = _select(read_workloads(args.workloads or BUILT_IN[device]), args.suite, args.name)
+        peers = load_peers(device, args.peers)
+        csv_file = args.csv.open("w", buffering=1, newline="", encoding="utf-8") if args.csv else nullcontext()
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+
+    if skipped := [it.name for it in workloads if it.backward]:
+        print(f"Skipped, because attnc has no backward pass: {', '.join(skipped)}")
+    workloads = [it for it in workloads if not it.backward]
+    limits = machine.limits()
+    print(f"{machine.name}: measured limits {flop_rate(limits.flops)} and {limits.bytes / 1e9:.0f} GB/s", flush=True)
+    first_calls = compile_ours(workloads, machine)
+    all_right = True
+    with csv_file as file:
+        report = Report(limits, list(peers), max([8, *(len(it.name) for it in workloads)]), file)
+        for workload, first_call in zip(workloads, first_calls, strict=True):
+            outcomes = contest(Case(workload, machine), peers, args.seconds)
+            outcomes[OURS].first_call = first_call
+            all_right &= outcomes[OURS].status == "ok"
+            report.add(workload, outcomes)
+        report.finish()
+    return 0 if all_right else 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    def names(text: str) -> list[str]:
+        return [] if text == "none" else text.split(",")
+
+    peers = "; ".join(f"on {device}: {', '.join(its_peers)}" for device, its_peers in PEERS.items())
+    parser = argparse.ArgumentParser(prog="attn-bench", description=__doc__)
+    parser.add_argument("--device", choices=list(PEERS), help="default: cuda if there is a GPU")
+    parser.add_argument("--workloads", type=Path, metavar="FILE", help="a CSV file in place of the built-in one")
+    parser.add_argument("--suite", type=names, action="extend", default=[], help="suites, separated by commas")
+    parser.add_argument("--name", type=names, action="extend", default=[], help="likewise, workloads; * is a wildcard")
+    parser.add_argument("--peers", type=names, help=f"likewise, or none ({peers}); default: all that are installed")
+    parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each contestant (default: 0.3)")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write a row for each contestant there")
+    return parser
+
+
+def _select(workloads: list[Workload], suites: list[str], names: list[str]) -> list[Workload]:
+    for column, patterns in (("suite", suites), ("name", names)):
+        present = list(dict.fromkeys(getattr(it, column) for it in workloads))
+        for pattern in patterns:
+            if not any(fnmatch(value, pattern) for value in present):
+                raise ValueError(f"--{column}: got {pattern!r}, expected one of {', '.join(present)}")
+        workloads = [it for it in workloads if any(fnmatch(getattr(it, column), p) for p in patterns or ["*"])]
+    return workloads
+
+
+def _has_cuda() -> bool:
+    if not find_spec("torch"):
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def _machine(device: str) -> Machine:
+    if device == "cpu":
+        return Cpu()
+    if not _has_cuda():
+        raise ValueError("--device: got cuda, but torch is not installed or sees no GPU")
+    from attn_tools.bench.cuda import Cuda
+
+    return Cuda()

@@ -1,0 +1,78 @@
+"""What the benchmark needs of a device, and the CPU's way of giving it."""
+
+import platform
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from attn_tools.bench.workloads import NUMPY_TYPES
+
+Sampler = Callable[[int], list[float]]
+"""Runs a call that many times, and gives the seconds of each."""
+
+
+class Limits(NamedTuple):
+    """For each second."""
+
+    flops: float
+    bytes: float
+
+
+class Machine(Protocol):
+    name: str
+
+    def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Any: ...
+    def from_numpy(self, array: NDArray[Any]) -> Any: ...
+    def to_float64(self, array: Any) -> NDArray[np.float64]: ...
+    def contiguous(self, array: Any) -> Any: ...
+    def wait(self) -> None: ...
+    def sampler(self, call: Callable[[], Any]) -> Sampler: ...
+    def host_seconds(self, call: Callable[[], Any]) -> float | None: ...
+    def limits(self) -> Limits: ...
+
+
+def seconds_of(call: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+class Cpu:
+    """Holds NumPy arrays, so that it needs no torch."""
+
+    name = f"{platform.machine()} CPU"
+
+    def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Any:
+        return np.random.default_rng(seed).standard_normal(shape, np.float32).astype(NUMPY_TYPES[dtype])
+
+    def from_numpy(self, array: NDArray[Any]) -> Any:
+        return array
+
+    def to_float64(self, array: Any) -> NDArray[np.float64]:
+        return np.asarray(array if isinstance(array, np.ndarray) else array.double(), np.float64)
+
+    def contiguous(self, array: Any) -> Any:
+        return np.ascontiguousarray(array)
+
+    def wait(self) -> None:
+        """A call has finished when it returns."""
+
+    def sampler(self, call: Callable[[], Any]) -> Sampler:
+        def sample(count: int) -> list[float]:
+            # The previous contestant's threads spin for a while before they sleep.
+            time.sleep(0.05)
+            return [seconds_of(call) for _ in range(count)]
+
+        return sample
+
+    def host_seconds(self, call: Callable[[], Any]) -> float | None:
+        return None
+
+    def limits(self) -> Limits:
+        size = 1536
+        square, tall = np.ones((size, size), np.float32), np.ones((2**16, size), np.float32)
+        matmul, stream = (min(self.sampler(call)(5)) for call in (lambda: square @ square, lambda: tall @ square[0]))
+        return Limits(2 * size**3 / matmul, tall.nbytes / stream)
