@@ -18,7 +18,7 @@ __all__ = ["Diagnostic", "InvalidIR", "Place", "describe", "read", "run_upstream
 
 
 def read(source: str | bytes, name: str = "<input>", first_line: int = 1) -> ModuleOp:
-    """Parses and verifies text or bytecode, or raises InvalidIR. IREE's verifiers can crash the process on bad input."""
+    """Parses and verifies text or bytecode, or raises InvalidIR. IREE can crash the process on bad input."""
     with _nesting_limit(name):
         text = Source(source, name, first_line)
         return _verified(_parse(text.for_mlir, text), text)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from iree.compiler import ir
-from xdsl.dialects.builtin import ArrayAttr, BuiltinAttribute, DictionaryAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, BuiltinAttribute, DictionaryAttr, TensorType, UnitAttr
 from xdsl.ir import Attribute, Data, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser, Parser
@@ -66,6 +66,11 @@ class AttributeReader:
             return DictionaryAttr(self.entries(text))
         if text.startswith("["):
             return ArrayAttr(map(self.attribute, Scanner(text).texts("[")))
+        if text.startswith("tensor<") and "," in text:
+            # An encoding that xDSL cannot hold must not hide the shape.
+            shape, *encoding = Scanner(text, len("tensor")).texts("<")
+            if encoding and isinstance(plain := self.attribute(f"tensor<{shape}>"), TensorType):
+                return TensorType(plain.element_type, plain.get_shape(), self.attribute(encoding[0]))
         if text.startswith("#attn."):
             return Parser(self._context, text).parse_attribute()
         if len(text) > LONGEST_PARSED or "dense_resource<" in text:

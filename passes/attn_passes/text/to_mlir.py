@@ -13,6 +13,8 @@ from attn_dialect.base import name_of
 from attn_passes.text.from_mlir import RESOURCES
 
 _HIDDEN = ("op_name__", RESOURCES)
+# Other dialects' printers may name arguments and groups of results themselves, and then disagree with a hint.
+_TAKE_HINTS = ("attn.", "func.", "scf.", "linalg.", "iree_linalg_ext.")
 _NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
 
 
@@ -28,11 +30,11 @@ def _quoted(string: str) -> str:
     return '"' + _NEEDS_ESCAPE.sub(lambda it: b"\\%02X" % it[0][0], data).decode() + '"'
 
 
-def _location(location: Attribute, value: SSAValue | None) -> str:
+def _location(location: Attribute, hint: str | None) -> str:
     text = "unknown"
     if isinstance(location, FileLineColLoc):
         text = f"{_quoted(location.filename.data)}:{location.line.data}:{location.column.data}"
-    return f" loc({_quoted(value.name_hint)}({text}))" if value and value.name_hint else f" loc({text})"
+    return f" loc({_quoted(hint)}({text}))" if hint else f" loc({text})"
 
 
 class _Writer:
@@ -61,7 +63,7 @@ class _Writer:
         )
 
     def op(self, op: Operation) -> None:
-        write = self.parts.append
+        write, takes_hints = self.parts.append, name_of(op).startswith(_TAKE_HINTS)
         if op.results:
             write(f"{self.names(op.results)} = ")
         write(f"{_quoted(name_of(op))}({self.names(op.operands)})")
@@ -71,16 +73,18 @@ class _Writer:
             write(f" <{{{self.entries(op.properties)}}}>")
         for position, region in enumerate(op.regions):
             write(", " if position else " (")
-            self.region(region)
+            self.region(region, takes_hints)
         write(")" if op.regions else "")
         write(f" {{{self.entries(op.attributes)}}} : ({self.types(op.operands)}) -> ({self.types(op.results)})")
-        write(_location(op.location, op.results[0] if op.results else None) + "\n")
+        named = len(op.results) == 1 or (op.results and takes_hints)
+        write(_location(op.location, op.results[0].name_hint if named else None) + "\n")
 
-    def region(self, region: Region) -> None:
+    def region(self, region: Region, takes_hints: bool) -> None:
         self.parts.append("{\n")
         for block in region.blocks:
             arguments = (
-                f"{self.names([it])}: {self.spelled(it.type)}{_location(it.location, it)}" for it in block.args
+                f"{self.names([it])}: {self.spelled(it.type)}{_location(it.location, it.name_hint if takes_hints else None)}"
+                for it in block.args
             )
             self.parts.append(f"^bb{self.numbers[block]}({', '.join(arguments)}):\n")
             for op in block.ops:
