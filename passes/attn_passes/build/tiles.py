@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1, i32, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
+from attn_dialect.base import name_of
 from attn_dialect.config import Tuning
 from attn_dialect.tiles import AnyOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, StoreOp
 from attn_dialect.types import element_of
@@ -61,6 +62,8 @@ class Access:
 
 def read(source: SSAValue, at: Sequence[Int]) -> Val:
     """The scalar or tile at these positions, each clamped to the tensor: dead rows and bad tables stay in bounds."""
+    if isinstance(source.owner, Operation) and name_of(source.owner) == "tensor.splat":
+        return Val(source.owner.operands[0])
     positions = [_clamped(position, size_of(source, axis)) for axis, position in enumerate(at)]
     shape = common_shape(positions) if positions else ()
     if not shape:

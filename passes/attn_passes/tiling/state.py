@@ -15,7 +15,7 @@ from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.control import loop
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import assert_sizes_agree, empty, size_along
-from attn_passes.build.tiles import Access, grid, row_numbers
+from attn_passes.build.tiles import Access, grid, read, row_numbers
 from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, constant_of, minimum, value_of
 from attn_passes.tiling.items import unflatten
 
@@ -79,7 +79,7 @@ def tile_state(op: StateOp) -> None:
             tiles = tiler.state(at, live)
             if finalize:
                 extras = {
-                    name: tiler.access(results[name], at, live).load(results[name].value, [BLOCK_ROWS])
+                    name: read(results[name].value, [at[dim] for dim in results[name].dims])
                     for name in ("sinks", "output_scale")
                     if name in results
                 }
