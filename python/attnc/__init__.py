@@ -1,0 +1,22 @@
+"""attnc, an attention compiler. Importing it imports no compiler, and not torch."""
+
+from attnc.compiled import Compiled, compile_attention, load
+from attnc.compiler.cache import cache_info
+from attnc.compiler.job import CompileError, InvalidProgram
+from attnc.description import Attention, Schedule
+from attnc.functional import attention, merge, paged_attention, varlen_attention
+
+__all__ = [
+    "Attention",
+    "CompileError",
+    "Compiled",
+    "InvalidProgram",
+    "Schedule",
+    "attention",
+    "cache_info",
+    "compile_attention",
+    "load",
+    "merge",
+    "paged_attention",
+    "varlen_attention",
+]

@@ -1,0 +1,168 @@
+"""Compiling ahead of time."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from attn_passes.targets import target_named
+from attnc import arrays, machine, saved
+from attnc.binding import Binding, Launcher, Values, always_strided
+from attnc.checks import integer, mismatch, one_of, shown
+from attnc.compiler.cache import files_for
+from attnc.compiler.job import Files, Job, Product, Source
+from attnc.description import Attention, Schedule
+from attnc.dispatch import FUNCTIONS, Dispatcher, trace
+from attnc.launchers import direct_launcher
+from attnc.signature import Signature
+from attnc.variant import Variant, graph_text, variant_of
+
+Program = Attention | str | bytes | os.PathLike[str]
+
+
+class Compiled:
+    """A compiled module. Call it with the arguments of its `signature`, in order or by name."""
+
+    def __init__(self, target: str, files: Files, job: Job | None = None) -> None:
+        """`job` is None for a module that was loaded."""
+        self.target, self._files, self._job = target, files, job
+        self.signatures = {name: Signature.from_json(it) for name, it in json.loads(files["functions.json"]).items()}
+        self._dispatchers = {name: Dispatcher(partial(self._bind, name)) for name in self.signatures}
+        self._launchers: dict[tuple[object, ...], Launcher] = {}
+        self._functions: Values = {}
+        self._follows_inputs = False
+
+    @property
+    def signature(self) -> Signature:
+        return self.signatures[self._main()]
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self._call(self._main(), *arguments, **named)
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """One of several public functions."""
+        return partial(self._call, one_of("name", name, self.signatures))
+
+    def ir(self, stage: str = "decomposed") -> str:
+        """The IR after a stage, from "imported" to "decomposed" and "lowered". `compile_attention` accepts each."""
+        return stage_text(self._job_for("ir()"), stage)
+
+    def asm(self) -> str:
+        """The PTX or the CPU assembly that a call runs."""
+        return self._files["asm"].decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .vmfb that both `attnc.load` and any IREE runtime can run."""
+        files = self._files
+        if "module.vmfb" not in files:
+            files = self._product("standalone") | files
+        saved.write(Path(path), self.target, files)
+
+    def __repr__(self) -> str:
+        return f"<Compiled for {self.target}: {'; '.join(f'{name}{it}' for name, it in self.signatures.items())}>"
+
+    def _main(self) -> str:
+        if len(self.signatures) > 1 and "main" not in self.signatures:
+            raise TypeError(
+                f"the module has the functions {', '.join(self.signatures)}: choose one with .function(name)"
+            )
+        return "main" if "main" in self.signatures else next(iter(self.signatures))
+
+    def _job_for(self, purpose: str) -> Job:
+        if self._job is None:
+            raise ValueError(f"{purpose} needs the program, which a saved module does not hold")
+        return self._job
+
+    def _product(self, product: Product) -> Files:
+        return files_for(self._job_for(product)._replace(product=product))
+
+    def _call(self, function: str, /, *arguments: Any, **named: Any) -> Any:
+        signature = self.signatures[function]
+        if len(arguments) > len(signature.parameters):
+            raise TypeError(mismatch(function, f"{len(arguments)} arguments", f"those of {signature}"))
+        values = {it.name: argument for it, argument in zip(signature.parameters, arguments, strict=False)}
+        if twice := values.keys() & named.keys():
+            raise TypeError(f"{function} got two values for {', '.join(sorted(twice))}")
+        return self._dispatchers[function](values | named | self._functions)
+
+    def _bind(self, function: str, values: Values) -> Callable[[Values], Any]:
+        signature = self.signatures[function]
+        if unknown := values.keys() - {it.name for it in signature.parameters} - self._functions.keys():
+            raise TypeError(mismatch(function, f"the argument {min(unknown)!r}", f"those of {signature}"))
+        for name, text in self._job.program.graphs if self._job and isinstance(self._job.program, Variant) else ():
+            if graph_text(values[name]) != text:
+                raise ValueError(f"{name} no longer does what was compiled: a Python value that it uses has changed")
+        binding = Binding(signature, values)
+        target = machine.target_of(binding.device)
+        if target != self.target and not self._follows_inputs:
+            where = f"arrays on {arrays.device_name(binding.device)} ({target})"
+            raise ValueError(mismatch(function, where, f"arrays on the module's target, {self.target}"))
+        if self._job is None:
+            binding.copy_strided()
+        strided = binding.strided() if "plan.json" in self._files else ()
+        if (key := (function, binding.device, strided)) not in self._launchers:
+            self._launchers[key] = self._launcher(function, target, binding.device, strided)
+        return binding.finish(self._launchers[key], {})
+
+    def _launcher(self, function: str, target: str, device: int | None, strided: tuple[int, ...]) -> Launcher:
+        files = self._files
+        if self._job and (job := self._job._replace(target=target, strided=strided)) != self._job:
+            files = files_for(job)
+        if "plan.json" in files:
+            return direct_launcher(files, device)
+        from attnc.launch.iree import IreeLauncher
+
+        return IreeLauncher(files["module.vmfb"], function, self.signatures[function], device)
+
+
+def compile_attention(
+    program: Program, target: str | None = None, *, schedule: Schedule | None = None, queries: int | None = None
+) -> Compiled:
+    """Compiles an `Attention`, or MLIR at any stage: text, bytes or a path.
+
+    `target` is "cpu" or a GPU's name, and needs no such GPU. Left out, it is the machine's, and a call with arrays on
+    another device compiles for that one too. `queries` is about how many each sequence will have, where the program
+    leaves that open: give 1 for decoding. Any number gives the right result.
+    """
+    job = job_for(program, target, schedule, queries)
+    compiled = Compiled(job.target, files_for(job), job)
+    compiled._functions, compiled._follows_inputs = _functions_of(program), target is None
+    return compiled
+
+
+def load(path: str | os.PathLike[str]) -> Compiled:
+    """Reads what `Compiled.save` wrote, without the compiler. The file holds machine code: load only what you trust."""
+    return Compiled(*saved.read(Path(path)))
+
+
+def job_for(program: Program, target: str | None, schedule: Schedule | None, queries: int | None) -> Job:
+    name = machine.default_target() if target is None else target_named(target).name
+    if schedule is not None and not isinstance(schedule, Schedule):
+        raise TypeError(mismatch("schedule", shown(schedule), "an attnc.Schedule"))
+    queries = None if queries is None else integer("queries", queries, 1, 2**30)
+    if not isinstance(program, Attention):
+        return Job(_source(program), name, schedule, queries)
+    variant = variant_of(program, {name: trace(name, it).graph for name, it in _functions_of(program).items()})
+    return Job(variant, name, schedule, queries, strided=always_strided(variant.signature))
+
+
+def stage_text(job: Job, stage: str) -> str:
+    stages = files_for(job._replace(product="lowered" if stage == "lowered" else "stages"))
+    return stages[one_of("stage", stage, dict.fromkeys((*stages, "lowered")))].decode()
+
+
+def _functions_of(program: Program) -> Values:
+    functions = {name: getattr(program, name) for name in FUNCTIONS if isinstance(program, Attention)}
+    return {name: function for name, function in functions.items() if function is not None}
+
+
+def _source(program: object) -> Source:
+    if isinstance(program, bytes):
+        return Source(program, "<input>")
+    if isinstance(program, str) and ("\n" in program or ("{" in program and not os.path.exists(program))):
+        return Source(program.encode(), "<input>")
+    if not isinstance(program, str | os.PathLike):
+        raise TypeError(mismatch("program", shown(program), "an attnc.Attention, MLIR, or the path of an MLIR file"))
+    return Source(Path(program).read_bytes(), os.fspath(program))

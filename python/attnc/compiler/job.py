@@ -1,0 +1,48 @@
+"""What the compiler is asked for, and how it can fail."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from attnc.description import Schedule
+from attnc.variant import Variant
+
+Files = dict[str, bytes]
+Product = Literal["runnable", "standalone", "stages", "lowered"]
+
+
+class Source(NamedTuple):
+    """MLIR as text or bytecode."""
+
+    data: bytes
+    name: str
+
+
+class Job(NamedTuple):
+    """Each product is a few files:
+
+    runnable    functions.json and asm; then plan.json and code if attnc can launch it itself, or else module.vmfb
+    standalone  module.vmfb and asm
+    stages      the IR after each stage, by the stage's name
+    lowered     lowered, the IR that IREE compiles
+    """
+
+    program: Variant | Source
+    target: str
+    schedule: Schedule | None = None
+    queries: int | None = None
+    split: bool | None = None
+    strided: tuple[int, ...] = ()
+    """The arguments whose last axis may have a stride other than 1."""
+    product: Product = "runnable"
+
+
+class CompileError(RuntimeError):
+    """The compiler failed, crashed or ran out of time. `reproducer` is the path of its input."""
+
+    def __init__(self, message: str, stage: str = "", reproducer: Path | None = None) -> None:
+        super().__init__(message)
+        self.stage, self.reproducer = stage, reproducer
+
+
+class InvalidProgram(CompileError, ValueError):
+    """The compiler refused its input, with a diagnostic."""

@@ -1,0 +1,138 @@
+"""What to compile (`Attention`) and how (`Schedule`)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal
+
+from attnc.checks import element_type, integer, mismatch, one_of, real, shown
+
+FP8 = "f8E4M3FN"
+INPUT_TYPES = ("f32", "f16", "bf16", FP8)
+MASK_TYPES = ("i1", "f32", "f16", "bf16", "f64")
+LAYOUTS = ("bhsd", "bshd")
+MAX_HEAD_DIM = 1024
+MODERATE = (1e-30, 1e30)
+"""Factors in this range have a reciprocal in f32, and fold into the softmax's exponent."""
+
+Window = int | tuple[int | None, int | None]
+
+
+@dataclass(frozen=True)
+class Attention:
+    """One attention, for `compile_attention`. Batch size, head count, lengths and strides are left to each call.
+
+    The options are those of `attnc.attention`, with `True` in place of an array. A number is compiled in; `scale=True`
+    and `dropout_p=True` make it an argument instead. `mask` is `True` for booleans, or the type of an additive mask.
+    `group_size` query heads share each head of K and V. `kind` picks the arguments of `attention` ("dense"),
+    `varlen_attention` or `paged_attention`.
+    """
+
+    head_dim: int
+    dtype: Any = "f32"
+    _: KW_ONLY
+    v_head_dim: int | None = None
+    kv_dtype: Any = None
+    group_size: int = 1
+    kind: Literal["dense", "varlen", "paged"] = "dense"
+    layout: Literal["bhsd", "bshd"] = "bhsd"
+    scale: float | None = None
+    softcap: float | None = None
+    alibi_slopes: bool = False
+    score_mod: Callable[..., Any] | None = None
+    mask: Any = False
+    mask_mod: Callable[..., Any] | None = None
+    causal: bool | Literal["top_left"] = False
+    window: Window | None = None
+    kv_lens: bool = False
+    sinks: bool = False
+    dropout_p: float = 0.0
+    q_scale: float | None = None
+    k_scale: float | None = None
+    v_scale: float | None = None
+    return_lse: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in {**self._checked_inputs(), **self._checked_options()}.items():
+            object.__setattr__(self, name, value)
+
+    def _checked_inputs(self) -> dict[str, Any]:
+        dtype = element_type("dtype", self.dtype, INPUT_TYPES)
+        v_head_dim = self.head_dim if self.v_head_dim is None else self.v_head_dim
+        kv_dtype = dtype if self.kv_dtype is None else self.kv_dtype
+        return {
+            "head_dim": integer("head_dim", self.head_dim, 1, MAX_HEAD_DIM),
+            "v_head_dim": integer("v_head_dim", v_head_dim, 1, MAX_HEAD_DIM),
+            "group_size": integer("group_size", self.group_size, 1),
+            "dtype": dtype,
+            "kv_dtype": element_type("kv_dtype", kv_dtype, dict.fromkeys((dtype, FP8))),
+            "kind": one_of("kind", self.kind, ("dense", "varlen", "paged")),
+            "layout": one_of("layout", self.layout, LAYOUTS),
+        }
+
+    def _checked_options(self) -> dict[str, Any]:
+        checked: dict[str, Any] = {"causal": one_of("causal", self.causal, (True, False, "top_left"))}
+        for name in ("alibi_slopes", "kv_lens", "sinks", "return_lse"):
+            checked[name] = bool(one_of(name, getattr(self, name), (True, False)))
+        for name in ("scale", "q_scale", "k_scale", "v_scale"):
+            if (value := getattr(self, name)) is not None and value is not True:
+                checked[name] = real(name, value)
+        for name in ("score_mod", "mask_mod"):
+            if (value := getattr(self, name)) is not None and not callable(value):
+                raise TypeError(mismatch(name, shown(value), "a function"))
+        if self.dropout_p is not True:
+            checked["dropout_p"] = real("dropout_p", self.dropout_p, 0, 1)
+        if self.softcap is not None:
+            checked["softcap"] = real("softcap", self.softcap, *MODERATE)
+        if self.mask is not False:
+            checked["mask"] = element_type("mask", "i1" if self.mask is True else self.mask, MASK_TYPES)
+        if self.window is not None:
+            checked["window"] = self._checked_window(self.window)
+        return checked
+
+    def _checked_window(self, window: Any) -> Window:
+        if not isinstance(window, tuple | list):
+            size = integer("window", window, 1)
+            if not self.causal:
+                raise ValueError(mismatch("window", f"{size} without causal", "causal with it, or (left, right)"))
+            return size
+        if len(window) != 2:
+            raise ValueError(mismatch("window", f"{len(window)} values", "a size, or (left, right)"))
+        left, right = (None if side is None else integer("window", side, 0) for side in window)
+        return left, right
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """Overrides parts of the compiler's schedule. It changes the speed, never the meaning.
+
+    The fields are the keys of an op's `decomposition_config`: see `attn_dialect.config.Tuning`. `mma` names the matrix
+    instructions of the QK and of the PV matmul.
+    """
+
+    block_m: int | None = None
+    block_n: int | None = None
+    block_v: int | None = None
+    pack: int | None = None
+    warps: int | None = None
+    stages: int | None = None
+    cluster: int | None = None
+    workers: int | None = None
+    max_splits: int | None = None
+    cache_kib: int | None = None
+    rescale_slack: int | None = None
+    mma: Sequence[Any] | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in self.tuning().items():
+            least = 0 if name in ("cache_kib", "rescale_slack") else 1
+            object.__setattr__(self, name, integer(name, value, least, 2**31 - 1))
+        if self.mma is not None:
+            pair = self.mma if isinstance(self.mma, tuple | list) else [self.mma]
+            if len(pair) != 2:
+                raise ValueError(mismatch("mma", len(pair), "2 instructions: the QK matmul's, then the PV matmul's"))
+            object.__setattr__(self, "mma", tuple(str(getattr(it, "name", it)) for it in pair))
+
+    def tuning(self) -> dict[str, int]:
+        """The numbers that are set."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "mma"}
+        return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,82 @@
+"""The path that every call takes. It checks arguments only when it meets new shapes, strides, types or options."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from attnc import arrays
+from attnc.binding import Values
+from attnc.checks import mismatch, shown
+from attnc.description import Schedule
+from attnc.variant import capture_name
+
+MAX_BOUND_CALLS = 2048
+FUNCTIONS = ("score_mod", "mask_mod")
+_PLAIN = frozenset((bool, int, float, str, type(None), Schedule))
+_ARRAY_KEYS = arrays.KEYS
+
+
+class Dispatcher:
+    def __init__(self, bind: Callable[[Values], Callable[[Values], Any]]) -> None:
+        """`bind` sees arrays of NumPy or torch, plain values, and a graph in place of each function."""
+        self._bind = bind
+        self._bound: dict[Hashable, Callable[[Values], Any]] = {}
+
+    def __call__(self, values: Values) -> Any:
+        """Takes `values` over."""
+        key: list[Hashable] = []
+        foreign = None
+        for name, value in tuple(values.items()):
+            kind = type(value)
+            if kind in _ARRAY_KEYS:
+                key += name, _ARRAY_KEYS[kind](value)
+            elif kind in _PLAIN:
+                key += name, kind, name == "seed" or value  # With the type, because True == 1.
+            else:
+                foreign = foreign if key else value
+                key += name, _normalise(name, values)
+        call = self._bound.get(frozen := tuple(key))
+        if call is None:
+            call = self._bind(values)
+            if len(self._bound) >= MAX_BOUND_CALLS:
+                self._bound.clear()
+            self._bound[frozen] = call
+        return call(values) if foreign is None else arrays.like(foreign, call(values))
+
+
+def _normalise(name: str, values: Values) -> Hashable:
+    """Replaces the value with what `bind` expects, and returns its part of the key."""
+    value = values[name]
+    if name in FUNCTIONS:
+        return _trace(name, values)
+    if name == "window" and isinstance(value, tuple | list):
+        if not all(side is None or isinstance(side, int | np.integer) for side in value):
+            raise TypeError(mismatch(name, repr(value), "integers or None"))
+        values[name] = tuple(value)
+        return *value, *map(type, value)
+    if name == "schedule":
+        raise TypeError(mismatch(name, shown(value), "an attnc.Schedule"))
+    if isinstance(value, np.generic):
+        values[name] = value = value.item()
+        return type(value), name == "seed" or value
+    values[name] = array = arrays.adopt(name, value)
+    return _ARRAY_KEYS[type(array)](array)
+
+
+def trace(name: str, function: Any) -> Any:
+    from attnc import tracing
+
+    if not callable(function):
+        raise TypeError(mismatch(name, shown(function), "a function"))
+    return (tracing.trace_score_mod if name == "score_mod" else tracing.trace_mask_mod)(function)
+
+
+def _trace(name: str, values: Values) -> Hashable:
+    """Every call traces again, so nothing that the function captures can go stale."""
+    traced = trace(name, values[name])
+    values[name], key = traced.graph, [traced.graph]
+    for number, array in enumerate(traced.captures):
+        values.setdefault(capture_name(name, number), array)
+        key.append(_normalise(capture_name(name, number), values))
+    return tuple(key)

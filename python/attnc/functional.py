@@ -1,0 +1,120 @@
+"""Attention on arrays. Each function compiles on first use, and then comes from the cache."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack
+
+from attnc import arrays
+from attnc.arrays import Array
+from attnc.checks import mismatch
+from attnc.description import Schedule, Window
+from attnc.dispatch import Dispatcher
+from attnc.specialise import bind_attention, bind_merge
+
+
+class Options(TypedDict, total=False):
+    """See `attention`."""
+
+    layout: Literal["bhsd", "bshd"]
+    scale: float | None
+    softcap: float | None
+    alibi_slopes: Array
+    score_mod: Callable[..., Any] | None
+    mask: Array
+    mask_mod: Callable[..., Any] | None
+    causal: bool | Literal["top_left"]
+    window: Window | None
+    sinks: Array
+    dropout_p: float
+    seed: int | None
+    q_scale: Array
+    k_scale: Array
+    v_scale: Array
+    return_lse: bool
+    schedule: Schedule | None
+
+
+_dense, _varlen, _paged = (Dispatcher(partial(bind_attention, kind)) for kind in ("dense", "varlen", "paged"))
+_merge = Dispatcher(bind_merge)
+
+
+def attention(q: Array, k: Array, v: Array, *, kv_lens: Array = None, **options: Unpack[Options]) -> Any:
+    """softmax(scale · Q Kᵀ) V, in q's library and on q's device.
+
+    q is [batch, heads, q_len, dim], k is [batch, kv_heads, kv_len, dim] and v is [batch, kv_heads, kv_len, v_dim], with
+    any strides. `layout="bshd"` swaps the middle axes of all three and of the output. The options apply in this order:
+
+    q_scale, k_scale, v_scale   multiply Q, K and V, as FP8 needs: numbers, or arrays of [batch, kv_heads]
+    scale           dim ** -0.5 by default
+    softcap         c · tanh(score / c)
+    alibi_slopes    [heads] or [batch, heads]: subtracts slope · distance, aligned like `causal`
+    score_mod       a function (score, b, h, q_idx, kv_idx) -> score
+    mask            booleans (True attends), or floats to add; broadcasts to [batch, heads, q_len, kv_len]
+    mask_mod        a function (b, h, q_idx, kv_idx) -> bool
+    causal          True: the last query sees the last key; "top_left": the first query sees only the first key
+    window          n, with `causal`: the n latest keys; or (left, right): that many on each side, None for all
+    kv_lens         [batch]: the live keys of each sequence
+    sinks           [heads]: one more logit in the denominator, not scaled
+    dropout_p, seed a seed that is left out is drawn at each call
+    return_lse      also returns the natural log of the denominator: [batch, heads, q_len], f32
+    schedule        an `attnc.Schedule`
+
+    A row that sees no key gives zeros.
+    """
+    return _dense({"q": q, "k": k, "v": v, "kv_lens": kv_lens, **options})
+
+
+def varlen_attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    q_offsets: Array,
+    kv_offsets: Array,
+    *,
+    kv_lens: Array = None,
+    **options: Unpack[Options],
+) -> Any:
+    """`attention` on sequences that are packed into [tokens, heads, dim].
+
+    Sequence i has the queries from q_offsets[i] up to q_offsets[i + 1], and likewise its keys. Positions count from
+    each sequence's start. The LSE is [heads, tokens], and a mask broadcasts to [heads, tokens of q, tokens of k].
+    """
+    return _varlen(
+        {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, "kv_lens": kv_lens, **options}
+    )
+
+
+def paged_attention(
+    q: Array, k_pages: Array, v_pages: Array, page_table: Array, kv_lens: Array, **options: Unpack[Options]
+) -> Any:
+    """`attention` on a cache of [pages, page_size, kv_heads, dim].
+
+    Key j of sequence b is in slot j % page_size of the page page_table[b, j // page_size]. `layout` applies to q and
+    the output.
+    """
+    return _paged(
+        {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options}
+    )
+
+
+def merge(outs: Sequence[Array] | Array, lses: Sequence[Array] | Array, *, layout: str = "bhsd") -> tuple[Array, Array]:
+    """The output and the LSE over all keys, from those of the same queries over disjoint parts of the keys.
+
+    Each argument is a list, which is stacked, or one array whose first axis counts the parts.
+    """
+    merged = _merge({"outs": _stacked("outs", outs), "lses": _stacked("lses", lses), "layout": layout})
+    return arrays.like(outs[0], merged) if isinstance(outs, list | tuple) else merged
+
+
+def _stacked(name: str, parts: Any) -> Array:
+    if not isinstance(parts, list | tuple):
+        return parts
+    if not parts:
+        raise ValueError(mismatch(name, "no parts", "at least one"))
+    adopted = [arrays.adopt(name, part) for part in parts]
+    facts = [arrays.facts_of(name, part) for part in adopted]
+    kinds = [f"{it.type}{list(it.layout.shape)} on {arrays.device_name(it.device)}" for it in facts]
+    for number, kind in enumerate(kinds):
+        if kind != kinds[0]:
+            raise ValueError(mismatch(f"{name}[{number}]", kind, f"{kinds[0]}, like {name}[0]"))
+    return arrays.stacked(adopted)
