@@ -12,9 +12,10 @@ from attnc import arrays, machine, saved
 from attnc.binding import Binding, Launcher, Values, always_strided
 from attnc.checks import integer, mismatch, one_of, shown
 from attnc.compiler.cache import files_for
-from attnc.compiler.job import Files, Job, Product, Source
+from attnc.compiler.job import Files, Job, Source
 from attnc.description import Attention, Schedule
 from attnc.dispatch import FUNCTIONS, Dispatcher, trace
+from attnc.files import write_atomically
 from attnc.launchers import direct_launcher
 from attnc.signature import Signature
 from attnc.variant import Variant, graph_text, variant_of
@@ -55,10 +56,14 @@ class Compiled:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .vmfb that both `attnc.load` and any IREE runtime can run."""
+        write_atomically(Path(path), self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes."""
         files = self._files
         if "module.vmfb" not in files:
-            files = self._product("standalone") | files
-        saved.write(Path(path), self.target, files)
+            files = files_for(self._job_for("save()")._replace(product="standalone")) | files
+        return saved.pack(self.target, files)
 
     def __repr__(self) -> str:
         return f"<Compiled for {self.target}: {'; '.join(f'{name}{it}' for name, it in self.signatures.items())}>"
@@ -74,9 +79,6 @@ class Compiled:
         if self._job is None:
             raise ValueError(f"{purpose} needs the program, which a saved module does not hold")
         return self._job
-
-    def _product(self, product: Product) -> Files:
-        return files_for(self._job_for(product)._replace(product=product))
 
     def _call(self, function: str, /, *arguments: Any, **named: Any) -> Any:
         signature = self.signatures[function]

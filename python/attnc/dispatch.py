@@ -25,7 +25,7 @@ class Dispatcher:
 
     def __call__(self, values: Values) -> Any:
         """Takes `values` over."""
-        key: list[Hashable] = []
+        key: list[Any] = []
         foreign = None
         for name, value in tuple(values.items()):
             kind = type(value)
@@ -45,7 +45,7 @@ class Dispatcher:
         return call(values) if foreign is None else arrays.like(foreign, call(values))
 
 
-def _normalise(name: str, values: Values) -> Hashable:
+def _normalise(name: str, values: Values) -> Any:
     """Replaces the value with what `bind` expects, and returns its part of the key."""
     value = values[name]
     if name in FUNCTIONS:

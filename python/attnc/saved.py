@@ -10,7 +10,6 @@ from typing import Any
 from attn_passes.targets import TARGETS
 from attnc import machine
 from attnc.compiler.job import Files
-from attnc.files import write_atomically
 
 FORMAT = 1
 """Changes whenever an older attnc would misread the entries, or a newer one would launch their code wrongly."""
@@ -18,7 +17,7 @@ _FOLDER = "attnc/"
 _MANIFEST = "attnc.json"
 
 
-def write(path: Path, target: str, files: Files) -> None:
+def pack(target: str, files: Files) -> bytes:
     vmfb = files["module.vmfb"]
     entries = {name: content for name, content in files.items() if name != "module.vmfb"}
     manifest = {"format": FORMAT, "target": target, "runtime": _runtime(), "sha256": _digest(files)}
@@ -32,7 +31,7 @@ def write(path: Path, target: str, files: Files) -> None:
         for name, content in entries.items():
             archive.writestr(zipfile.ZipInfo(_FOLDER + name), content)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
-    write_atomically(path, data.getvalue())
+    return data.getvalue()
 
 
 def read(path: Path) -> tuple[str, Files]:

@@ -31,7 +31,10 @@ class Signature(NamedTuple):
     @staticmethod
     def from_json(data: Any) -> "Signature":
         def restored(parameters: Any) -> tuple[Parameter, ...]:
-            return tuple(Parameter(*(tuple(it) if isinstance(it, list) else it for it in row)) for row in parameters)
+            return tuple(
+                Parameter(name, type_, None if axes is None else tuple(axes), tuple(dropped))
+                for name, type_, axes, dropped in parameters
+            )
 
         return Signature(restored(data[0]), restored(data[1]), data[2])
 

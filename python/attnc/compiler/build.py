@@ -133,7 +133,7 @@ class _AttentionBuilder:
         return self._indexed(tensor, parameter)
 
     def _destination(self, result: Parameter) -> Indexed:
-        sizes = {axis: self._size("q", axis) for axis in ("batch", "q_len") if axis in result.kept_axes()}
+        sizes = {str(axis): self._size("q", axis) for axis in result.kept_axes() if axis in ("batch", "q_len")}
         sizes |= {"kv_heads": self.kv_heads, "group": self.group_size, "width": self.arguments[self.value].shape[-1]}
         return self._indexed(empty([sizes[it] for it in self._dimensions_of(result)], _element(result.type)), result)
 

@@ -1,0 +1,70 @@
+"""Runs a whole module through IREE's runtime, which owns its buffers: arguments and results are copied."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from iree import runtime
+
+from attnc import arrays
+from attnc.checks import mismatch
+from attnc.launch.plan import Layout
+from attnc.signature import Parameter, Signature
+
+_ELEMENT_TYPES = {
+    **{"f64": "FLOAT_64", "f32": "FLOAT_32", "f16": "FLOAT_16", "bf16": "BFLOAT_16"},
+    **{"f8E4M3FN": "FLOAT_8_E4M3_FN", "f8E5M2": "FLOAT_8_E5M2"},
+    **{"i1": "BOOL_8", "i8": "INT_8", "i16": "INT_16", "i32": "INT_32", "i64": "INT_64"},
+}
+
+
+class IreeLauncher:
+    def __init__(self, vmfb: bytes, function: str, signature: Signature, gpu: int | None) -> None:
+        for it in (*signature.parameters, *signature.results):
+            if it.type not in _ELEMENT_TYPES and (it.type, it.axes) != ("index", None):
+                raise TypeError(mismatch(f"{it.name} of {function}", it.type, " or ".join(_ELEMENT_TYPES)))
+        self._signature, self._gpu, self._lock = signature, gpu, threading.Lock()
+        self._device = runtime.get_device("local-task" if gpu is None else f"cuda://{gpu}")
+        instance = runtime.VmInstance()
+        module = runtime.VmModule.copy_buffer(instance, vmfb)
+        self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, self._device), module])
+        self._function = module.lookup_function(function)
+
+    def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
+        return self._run
+
+    def _run(self, *arguments: Any) -> list[Any]:
+        inputs, outputs = runtime.VmVariantList(len(arguments)), runtime.VmVariantList(len(self._signature.results))
+        for parameter, argument in zip(self._signature.parameters, arguments, strict=True):
+            if parameter.axes is not None:
+                inputs.push_ref(self._buffer(parameter, argument))
+            elif parameter.type.startswith("i"):
+                inputs.push_int(int(argument))
+            else:
+                inputs.push_float(argument)
+        with self._lock:  # A context runs one call at a time.
+            self._context.invoke(self._function, inputs, outputs)
+        results = [self._result(it, outputs, number) for number, it in enumerate(self._signature.results)]
+        if isinstance(next(filter(arrays.is_array, arguments), None), np.ndarray | None):
+            return results
+        return [arrays.to_torch(it, self._gpu) if arrays.is_array(it) else it for it in results]
+
+    def _buffer(self, parameter: Parameter, array: arrays.Array) -> Any:
+        host = arrays.contiguous(arrays.to_numpy(array))
+        return self._device.allocator.allocate_buffer_copy(
+            memory_type=runtime.MemoryType.DEVICE_LOCAL,
+            allowed_usage=runtime.BufferUsage.DEFAULT,
+            device=self._device,
+            buffer=host.view(f"i{host.itemsize}"),  # Python's buffer protocol has no bf16 or fp8.
+            element_type=getattr(runtime.HalElementType, _ELEMENT_TYPES[parameter.type]),
+        )
+
+    def _result(self, result: Parameter, outputs: Any, number: int) -> Any:
+        if result.axes is None:
+            return outputs.get_variant(number)
+        view, type_ = outputs.get_as_object(number, runtime.HalBufferView), arrays.numpy_type(result.type)
+        if not view.byte_length:
+            return np.empty(view.shape, type_)
+        as_bytes = runtime.HalBufferView(view.get_buffer(), [view.byte_length], runtime.HalElementType.UINT_8)
+        return runtime.DeviceArray(self._device, as_bytes).to_host().copy().view(type_).reshape(view.shape)

@@ -1,0 +1,118 @@
+"""attn-compile: from MLIR, or from a description given by flags, to a .vmfb, a stage's IR or assembly."""
+
+import argparse
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import attnc
+from attn_passes.targets import TARGETS
+from attnc.compiled import Program, job_for, stage_text
+from attnc.files import write_atomically
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(argv)
+    described = {it.name: getattr(options, it.name) for it in fields(attnc.Attention) if it.name in options}
+    if described and options.input is not None:
+        parser.error("give either an input file or a description, not both")
+    if described and "head_dim" not in described:
+        parser.error("a description needs --head-dim")
+    if options.emit == "vmfb" and options.output == "-" and sys.stdout.isatty():
+        parser.error("a .vmfb is binary: give -o FILE, or redirect the output")
+    try:
+        product = _product(attnc.Attention(**described) if described else _input(options.input), options)
+        if options.output == "-":
+            sys.stdout.buffer.write(product)
+            sys.stdout.flush()
+        else:
+            write_atomically(Path(options.output), product)
+    except (attnc.CompileError, ValueError, TypeError, OSError) as error:
+        print(error if ": error: " in str(error) else f"attn-compile: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _input(name: str | None) -> Program:
+    return sys.stdin.buffer.read() if name in (None, "-") else Path(str(name))
+
+
+def _product(program: Program, options: argparse.Namespace) -> bytes:
+    if options.emit not in ("vmfb", "asm", "signature"):
+        return stage_text(job_for(program, options.target, options.schedule, options.queries), options.emit).encode()
+    compiled = attnc.compile_attention(program, options.target, schedule=options.schedule, queries=options.queries)
+    if options.emit == "signature":
+        return "".join(f"{name}{signature}\n" for name, signature in compiled.signatures.items()).encode()
+    return compiled.asm().encode() if options.emit == "asm" else compiled.to_bytes()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="attn-compile", description=__doc__.partition(": ")[2], allow_abbrev=False)
+    add = parser.add_argument
+    add("input", nargs="?", help="MLIR at any stage, as text or bytecode; standard input by default")
+    add("-o", dest="output", default="-", metavar="FILE", help="standard output by default")
+    add("--target", choices=TARGETS, help="this machine's GPU by default, or else its CPU")
+    add("--emit", default="vmfb", metavar="WHAT", help="vmfb (default), asm, signature, or a stage such as decomposed")
+    add("--queries", type=int, metavar="N", help="about how many queries a sequence will have; 1 for decoding")
+    add("--schedule", type=_schedule, metavar="KEY=N,...", help="for example block_m=128,block_n=64")
+
+    description = parser.add_argument_group("a description, instead of an input", argument_default=argparse.SUPPRESS)
+    add = description.add_argument
+    add("--head-dim", type=int, metavar="N")
+    add("--v-head-dim", type=int, metavar="N", help="if V's differs")
+    add("--group-size", type=int, metavar="N", help="query heads for each head of K and V")
+    add("--dtype", metavar="TYPE", help="f32 (default), f16, bf16 or fp8")
+    add("--kv-dtype", metavar="TYPE", help="fp8, for such K and V under wider queries")
+    add("--kind", choices=("dense", "varlen", "paged"))
+    add("--layout", choices=("bhsd", "bshd"))
+    add("--causal", action="store_true", help="the last query sees the last key")
+    add(
+        "--causal-top-left", dest="causal", action="store_const", const="top_left", help="the first sees only the first"
+    )
+    add("--window", type=_window, metavar="N|LEFT,RIGHT", help="an empty side is open")
+    add("--softcap", type=float, metavar="C")
+    add("--mask", metavar="TYPE", help="takes a mask: bool, or the type of an additive one")
+    for flag in ("--scale", "--dropout-p", "--q-scale", "--k-scale", "--v-scale"):
+        add(
+            flag, type=_number_or_argument, metavar="X|arg", help="a number to compile in, or 'arg' to take an argument"
+        )
+    for flag in ("--alibi-slopes", "--kv-lens", "--sinks"):
+        add(flag, action="store_true", help="takes this array")
+    add("--return-lse", action="store_true", help="also returns the log of the denominator")
+    return parser
+
+
+def _number_or_argument(text: str) -> float:
+    try:
+        return True if text == "arg" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"got {text!r}, expected a number or 'arg'") from None
+
+
+def _window(text: str) -> Any:
+    try:
+        return tuple(int(side) if side else None for side in text.split(",")) if "," in text else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"got {text!r}, expected N or LEFT,RIGHT") from None
+
+
+def _schedule(text: str) -> attnc.Schedule:
+    keys = [it.name for it in fields(attnc.Schedule) if it.name != "mma"]
+    chosen: dict[str, Any] = {}
+    for entry in text.split(","):
+        key, _, number = entry.partition("=")
+        if key not in keys or not number.isdecimal():
+            raise argparse.ArgumentTypeError(f"got {entry!r}, expected KEY=N with a key among {', '.join(keys)}")
+        chosen[key] = int(number)
+    try:
+        return attnc.Schedule(**chosen)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
