@@ -32,11 +32,11 @@ class ConvertToOnline(ModulePass):
         if plain := [inner for inner in op.walk() if isinstance(inner, AttentionOp)]:
             for attention in plain:
                 with before(attention):
-                    _convert(attention)
+                    convert_to_online(attention)
             tidy(op)
 
 
-def _convert(op: AttentionOp) -> None:
+def convert_to_online(op: AttentionOp) -> None:
     operands, columns = op.indexed(), op.roles().n
     out_dims = operands["output"].dims
     row_dims = tuple(dim for dim in out_dims if dim not in columns)

@@ -14,7 +14,7 @@ from attn_passes.text.source import Source
 from attn_passes.text.syntax import contract
 from attn_passes.text.to_mlir import generic_text
 
-__all__ = ["Diagnostic", "InvalidIR", "Place", "describe", "read", "run_upstream", "to_mlir", "write"]
+__all__ = ["Diagnostic", "InvalidIR", "Place", "describe", "pipeline_error", "read", "run_upstream", "to_mlir", "write"]
 
 
 def read(source: str | bytes, name: str = "<input>", first_line: int = 1) -> ModuleOp:
@@ -24,10 +24,14 @@ def read(source: str | bytes, name: str = "<input>", first_line: int = 1) -> Mod
         return _verified(_parse(text.for_mlir, text), text)
 
 
-def write(module: ModuleOp, generic: bool = False) -> str:
-    """The module as `mlir-opt` would print it. Only the generic form is readable without `read`."""
-    parsed = to_mlir(module)
-    text = parsed.operation.get_asm(print_generic_op_form=generic, use_name_loc_as_prefix=True, assume_verified=True)
+def write(module: ModuleOp, generic: bool = False, local_scope: bool = False) -> str:
+    """The module as `mlir-opt` would print it. Only the generic form is readable without `read`.
+
+    With `local_scope`, attributes are spelled out where they are used, and resources are left out.
+    """
+    text = to_mlir(module).operation.get_asm(
+        print_generic_op_form=generic, use_local_scope=local_scope, use_name_loc_as_prefix=True, assume_verified=True
+    )
     return (text if generic else contract(text)).rstrip() + "\n"
 
 
@@ -42,6 +46,15 @@ def run_upstream(module: ModuleOp, pipeline: str) -> ModuleOp:
     with _diagnosed(source):
         passmanager.PassManager.parse(f"builtin.module({pipeline})", parsed.context).run(parsed.operation)
     return _verified(parsed, source)
+
+
+def pipeline_error(pipeline: str) -> str | None:
+    """What MLIR has against a pipeline for `run_upstream`."""
+    try:
+        passmanager.PassManager.parse(f"builtin.module({pipeline})", ir.Context())
+    except ValueError as error:
+        return str(error).strip()
+    return None
 
 
 def _no_source(module: ModuleOp) -> Source:

@@ -83,7 +83,7 @@ class _Writer:
         self.parts.append("{\n")
         for block in region.blocks:
             arguments = (
-                f"{self.names([it])}: {self.spelled(it.type)}{_location(it.location, it.name_hint if takes_hints else None)}"
+                f"{self.names([it])}: {self.types([it])}{_location(it.location, it.name_hint if takes_hints else None)}"
                 for it in block.args
             )
             self.parts.append(f"^bb{self.numbers[block]}({', '.join(arguments)}):\n")

@@ -1,0 +1,120 @@
+"""The passes that attn-opt knows, and the pipelines that name them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import get_args
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+import attn_dialect
+from attn_passes import text
+from attn_passes.backends import Lower
+from attn_passes.cleanup import tidy
+from attn_passes.convert_to_online import ConvertToOnline
+from attn_passes.decompose import Decompose
+from attn_passes.export_iree import ExportIree
+from attn_passes.fold import FoldBroadcastTranspose
+from attn_passes.import_iree import ImportIree
+from attn_passes.schedules import SelectSchedule
+from attn_passes.split_kv import SplitKV
+from attn_passes.text.scanner import ScanError, Scanner
+from attn_passes.tiling import Tile
+
+PASSES: dict[str, type[ModulePass]] = {
+    kind.name: kind
+    for kind in (
+        ImportIree,
+        FoldBroadcastTranspose,
+        SelectSchedule,
+        ConvertToOnline,
+        SplitKV,
+        Tile,
+        Decompose,
+        Lower,
+        ExportIree,
+    )
+}
+TIDYING = {
+    "canonicalize": "MLIR's canonicalizer; unused and repeated attn ops go too.",
+    "cse": "MLIR's common subexpression elimination; unused and repeated attn ops go too.",
+}
+
+_FLAG_VALUES = {"": True, "true": True, "1": True, "false": False, "0": False}
+_READERS: dict[str, Callable[[str], object]] = {"int": int, "str": str, "bool": _FLAG_VALUES.__getitem__}
+_ELEMENT = re.compile(r"([\w.-]+)\s*(?:\{(?P<options>.*)\}|(?P<nested>\(.*\)))?\s*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    work: ModulePass | str
+    """One of our passes, or a pipeline for MLIR."""
+
+    def run(self, module: ModuleOp) -> ModuleOp:
+        if isinstance(self.work, str):
+            module = text.run_upstream(module, self.work)
+            # MLIR must assume that an op it does not know has effects.
+            if self.name in TIDYING and any(isinstance(op, attn_dialect.AttnOp) for op in module.walk()):
+                tidy(module)
+        else:
+            self.work.apply(attn_dialect.new_context(), module)
+            attn_dialect.verify(module)
+        return module
+
+
+def step_named(name: str, options: str = "", anchors: tuple[str, ...] = ()) -> Step:
+    """`anchors` are the ops that a pass of MLIR is nested in. Ours always see the whole module."""
+    if name in PASSES:
+        return Step(name, _configured(PASSES[name], options))
+    pipeline = "".join(f"{anchor}(" for anchor in anchors) + f"{name}{{{options}}}" + ")" * len(anchors)
+    complaint = text.pipeline_error(pipeline)
+    if complaint and not anchors and (needed := re.search(r"restricted to '([\w.]+)'", complaint)):
+        return step_named(name, options, (needed[1],))
+    if complaint:
+        raise ValueError(f"unknown pass or flag '{name}'" if "does not refer to" in complaint else complaint)
+    return Step(name, pipeline)
+
+
+def _configured(kind: type[ModulePass], options: str) -> ModulePass:
+    types = options_of(kind)
+    values: dict[str, object] = {}
+    for option in re.findall(r"[^\s,]+", options):
+        key, _, value = option.partition("=")
+        type_ = types.get(key := key.replace("_", "-"))
+        if type_ is None:
+            raise ValueError(f"{kind.name} has no option '{key}'; its options are: {', '.join(types) or 'none'}")
+        try:
+            values[key.replace("-", "_")] = _READERS[type_](value)
+        except (KeyError, ValueError):
+            raise ValueError(f"{kind.name}: expected {key}=<{type_}>, got '{option}'") from None
+    return kind(**values)
+
+
+def options_of(kind: type[ModulePass]) -> dict[str, str]:
+    """The name of each option's type, which for `int | None` is `int`."""
+    return {it.name.replace("_", "-"): (get_args(it.type) or (it.type,))[0].__name__ for it in fields(kind)}
+
+
+def parse_pipeline(pipeline: str) -> list[Step]:
+    """`builtin.module(a, b{option=1}, func.func(c))`, where the outer `builtin.module` may be left out."""
+    whole = _ELEMENT.fullmatch(pipeline.strip())
+    inner = whole["nested"] if whole and whole[1] == "builtin.module" and whole["nested"] else f"({pipeline})"
+    try:
+        return _steps_in(inner, ())
+    except ScanError as error:
+        raise ValueError(f"cannot parse the pipeline '{pipeline}': {error}") from None
+
+
+def _steps_in(group: str, anchors: tuple[str, ...]) -> list[Step]:
+    scanner, steps = Scanner(group), []
+    for element in scanner.texts("("):
+        found = _ELEMENT.fullmatch(element) or scanner.fail(f"expected a pass, got '{element}'")
+        if found["nested"]:
+            steps += _steps_in(found["nested"], (*anchors, found[1]))
+        else:
+            steps.append(step_named(found[1], found["options"] or "", anchors))
+    if scanner.position < len(group):
+        scanner.fail("unbalanced ')'")
+    return steps
