@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from attn_passes.cpus import CPUS, Cpu, host_cpu
+
 
 @dataclass(frozen=True)
 class Target:
@@ -13,12 +15,14 @@ class Target:
     shared_bytes: int = 0
     """The most shared memory that a workgroup can have."""
     cache_kib: int = 0
+    cpu: Cpu | None = None
 
 
 TARGETS = {
     target.name: target
     for target in (
-        Target("cpu", "cpu"),
+        Target("cpu", "cpu", cpu=host_cpu()),
+        *(Target(name, "cpu", cpu=cpu) for name, cpu in CPUS.items()),
         Target("sm_90", "nvidia", workers=132, shared_bytes=227 * 1024, cache_kib=50 * 1024),
     )
 }

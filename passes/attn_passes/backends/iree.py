@@ -20,6 +20,11 @@ class Binary:
     asm: str
 
 
+def pipeline_layout(writes: Sequence[bool], constants: int) -> str:
+    bindings = ", ".join(f"#hal.pipeline.binding<storage_buffer{'' if it else ', ReadOnly'}>" for it in writes)
+    return f"#hal.pipeline.layout<constants = {constants}, bindings = [{bindings}]>"
+
+
 def executable(name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool], int]]) -> ir.Operation:
     """Wraps finished kernels, each given with whether it writes each binding and with its number of 32-bit constants.
 
@@ -27,12 +32,11 @@ def executable(name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool]
     """
     declarations = []
     for ordinal, (function, (code, writes, constants)) in enumerate(exports.items()):
-        bindings = ", ".join(f"#hal.pipeline.binding<storage_buffer{'' if it else ', ReadOnly'}>" for it in writes)
         details = f"""<workgroup_size = [{code.workgroup_size} : index, 1 : index, 1 : index],
                        workgroup_local_memory = {code.shared_bytes}>"""
         declarations.append(f"""
           hal.executable.export public @{function} ordinal({ordinal})
-              layout(#hal.pipeline.layout<constants = {constants}, bindings = [{bindings}]>)
+              layout({pipeline_layout(writes, constants)})
               count(%device: !hal.device, %workgroups: index) -> (index, index, index) {{
             %one = arith.constant 1 : index
             hal.return %workgroups, %one, %one : index, index, index

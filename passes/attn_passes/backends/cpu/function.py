@@ -1,0 +1,109 @@
+"""A kernel's function: its arguments, its scratch memory, and the items of one workgroup."""
+
+from iree.compiler import ir
+
+from attn_dialect.base import OpError
+from attn_dialect.tiles import LoadOp, MatmulOp
+from attn_dialect.types import bytes_of, tile_shape
+from attn_passes.backends.arguments import Arguments, read_direct, read_standalone, word_count
+from attn_passes.backends.cpu.numbers import from_memory, is_narrow, memory_type
+from attn_passes.backends.cpu.program import Program
+from attn_passes.backends.cpu.scratch import CACHE_LINE, COLUMNS, ROWS, Scratch, round_up
+from attn_passes.backends.cpu.storage import Storage, is_tile
+from attn_passes.backends.cpu.values import Values
+from attn_passes.backends.cpu.vectors import as_pointer, least, read, repeat, wide, write, zeros
+from attn_passes.backends.emit import Word, advance, bitcast, constant, create, integer
+from attn_passes.backends.iree import pipeline_layout
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode
+from attn_passes.cpus import Cpu
+
+MAX_SCRATCH = 2**20
+"""IREE gives each worker as much local memory as a core has L2 cache; attnc's own launches ask for this much."""
+
+DIRECT_LAYOUT = ((True,), 2)
+"""A direct kernel has one binding, which it ignores, and two constants: the halves of its arguments' address."""
+
+_FUNCTION = """func.func @{}() attributes {{
+    translation_info = #iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline>}} {{ return }}"""
+
+
+def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
+    ops = list(kernel.grid.body.walk())
+    matmul_rows = [tile_shape(op.result.type)[ROWS] for op in ops if isinstance(op, MatmulOp)]
+    along = ROWS if max(matmul_rows, default=0) > cpu.few_rows else COLUMNS
+    # A workgroup costs about as much to start as an item with no matmul costs to run.
+    items = 1 if matmul_rows else 8 if any(is_tile(it) for op in ops for it in op.results) else 64
+
+    module = ir.Module.parse(_FUNCTION.format(kernel.name))
+    with ir.InsertionPoint.at_block_terminator(module.body.operations[0].regions[0].blocks[0]):
+        memory = create("memref.alloc", [], [_local_memory(0)], operandSegmentSizes="array<i32: 0, 0>", alignment="64")
+        scratch = Scratch(_pointer_to(memory.result), cpu.lanes, along)
+        arguments = _read_arguments(kernel, convention)
+        values = Values(cpu, Storage(kernel.grid, along), scratch, arguments.buffers)
+        for scalar, value in arguments.scalars.items():
+            narrow = is_narrow(scalar.type)
+            values.scalars[scalar] = (
+                from_memory(bitcast(value, memory_type(scalar.type)), scalar.type) if narrow else value
+            )
+        program = Program(values, _zero_row(scratch, [op for op in ops if isinstance(op, LoadOp)]))
+        program.emit(kernel.prelude)
+
+        workgroup = create("hal.interface.workgroup.id", [], [ir.IndexType.get()], dimension="0 : index").result
+        first = _as_word(workgroup) * items
+
+        def run_item(number: Word) -> None:
+            values.scalars[kernel.grid.body.block.args[0]] = (first + number).to(32).value
+            program.emit(kernel.grid.body.ops)
+
+        repeat(1 if items == 1 else least(wide(Word(arguments.scalars[kernel.grid.count])) - first, items), run_item)
+
+    # A vector may be read a little past the last tile, and its surplus lanes ignored.
+    size = scratch.size + 2 * CACHE_LINE
+    if size > MAX_SCRATCH:
+        raise OpError(kernel.grid, f"needs {size} bytes for its tiles; the limit is {MAX_SCRATCH}: use smaller ones")
+    memory.result.set_type(_local_memory(size))
+    return KernelCode(module, items_per_workgroup=items, launch={"cpu": cpu.name})
+
+
+def _local_memory(size: int) -> ir.Type:
+    return ir.Type.parse(f"memref<{size}xi8, #iree_codegen.workgroup_local>")
+
+
+def _as_word(index: ir.Value) -> Word:
+    return Word(create("arith.index_cast", [index], [integer(64)]).result)
+
+
+def _pointer_to(memref: ir.Value) -> ir.Value:
+    index = create("memref.extract_aligned_pointer_as_index", [memref], [ir.IndexType.get()]).result
+    return as_pointer(_as_word(index).value)
+
+
+def _zero_row(scratch: Scratch, loads: list[LoadOp]) -> ir.Value:
+    """What every dead row is read from."""
+    widest = max((tile_shape(op.result.type)[COLUMNS] * bytes_of(op.result.type) for op in loads), default=1)
+    row = scratch.allocate(widest)
+    repeat(round_up(widest, CACHE_LINE), lambda start: write(zeros(CACHE_LINE // 4), advance(row, start)), CACHE_LINE)
+    return row
+
+
+def _read_arguments(kernel: Kernel, convention: Convention) -> Arguments:
+    count = word_count(kernel, convention)
+    standalone_layout = [it in kernel.destinations for it in kernel.buffers], count
+    writes, constants = DIRECT_LAYOUT if convention.direct else standalone_layout
+    layout = pipeline_layout(writes, constants)
+    words = [
+        create("hal.interface.constant.load", [], [integer(32)], layout=layout, ordinal=f"{number} : index").result
+        for number in range(constants)
+    ]
+    if convention.direct:
+        low, high = (Word(word).to(64, signed=False) for word in words)
+        block = as_pointer((low | high << 32).value)
+        read_words = (read(advance(block, 8 * number), integer(64)) for number in range(count))
+        return read_direct(kernel, convention, block.type, read_words)
+
+    def binding(number: int) -> ir.Value:
+        details = {"layout": layout, "binding": f"{number} : index", "operandSegmentSizes": "array<i32: 1, 0>"}
+        start = constant(0, ir.IndexType.get())
+        return create("hal.interface.binding.subspan", [start], [ir.Type.parse("memref<1xi8>")], **details).result
+
+    return read_standalone(kernel, [_pointer_to(binding(number)) for number in range(len(writes))], iter(words))

@@ -1,0 +1,156 @@
+"""Decides which tiles are kept in memory, which may overwrite another, and which rows are needed at all.
+
+A tile that is not kept is *lazy*: the one op that needs it computes it in its own loops, a vector at a time.
+"""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+
+from attn_dialect.base import name_of
+from attn_dialect.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, StoreOp
+from attn_dialect.types import tile_shape
+from attn_passes.backends.cpu.numbers import held_type
+from attn_passes.backends.cpu.scratch import COLUMNS, ROWS
+from attn_passes.backends.elementwise import is_elementwise
+from attn_passes.build.values import constant_of
+
+
+def is_tile(value: SSAValue) -> bool:
+    return isinstance(value.type, TensorType)
+
+
+def varies(value: SSAValue, axis: int) -> bool:
+    while isinstance(value.owner, BroadcastOp):
+        value = value.owner.source
+    return tile_shape(value.type)[axis] > 1 and constant_of(value) is None
+
+
+def runs_along_columns(op: GatherOp) -> bool:
+    """Whether it is a row's address plus a column's, with neighbouring columns likely to be neighbours in memory."""
+    separable = not any(varies(it, ROWS) and varies(it, COLUMNS) for it in op.at)
+    return separable and bool(op.at) and varies(op.at[-1], COLUMNS) and any(varies(it, ROWS) for it in op.at)
+
+
+def _loop_around(value: SSAValue | Operation) -> Operation | None:
+    inner = value.owner if isinstance(value, SSAValue) else value
+    op = inner.parent_op()
+    while op is not None and name_of(op) != "scf.for":
+        op = op.parent_op()
+    return op
+
+
+def _tile_operands(op: Operation) -> list[SSAValue]:
+    return [it for it in (op.at if isinstance(op, GatherOp) else op.operands) if is_tile(it)]
+
+
+class Storage:
+    def __init__(self, grid: GridOp, along: int) -> None:
+        ops = list(grid.body.walk())
+        self._along = along
+        self._order = {op: number for number, op in enumerate(ops)}
+        self._lazy: set[SSAValue] = set()
+        self._readers: dict[SSAValue, set[Operation]] = {}
+        for op in reversed(ops):
+            for result in filter(is_tile, op.results):
+                if self._may_be_lazy(result):
+                    self._lazy.add(result)
+
+        limits = {op.live for op in ops if isinstance(op, StoreOp) and is_tile(op.value)}
+        self.live_rows = limits.pop() if len(limits) == 1 and along == ROWS else None
+        """If every store stops at this many rows, no later one is seen: rows only mix in a matmul's second tile."""
+        self.needs_all_rows = _origins([op.ins[1] for op in ops if isinstance(op, MatmulOp)])
+
+    def is_lazy(self, value: SSAValue) -> bool:
+        return value in self._lazy or (is_tile(value) and name_of(value.owner) == "arith.constant")
+
+    def knows(self, value: SSAValue) -> bool:
+        return value.owner in self._order or self.is_lazy(value)
+
+    def recipe(self, value: SSAValue) -> list[OpResult]:
+        """The value, after the lazy values that it is computed from."""
+        found, pending = set(), [value]
+        while pending:
+            if (next_ := pending.pop()) not in found:
+                found.add(next_)
+                pending += filter(self.is_lazy, _tile_operands(next_.owner))  # type: ignore[arg-type]
+        return sorted(found, key=lambda it: self._order.get(it.owner, -1))  # type: ignore[arg-type]
+
+    def overwritable(self, result: SSAValue, sources: list[SSAValue]) -> SSAValue | None:
+        """A kept tile, read element by element through `sources`, whose memory `result` may take."""
+        op = result.owner
+        assert isinstance(op, Operation)
+        if sum(map(is_tile, op.results)) > 1:
+            return None
+        end = max(self._order[inner] for inner in op.walk())
+        for tile in self._kept_behind(sources):
+            fits = tile_shape(tile.type) == tile_shape(result.type) and held_type(tile.type) == held_type(result.type)
+            is_made_before = not op.is_ancestor(tile.owner) and _loop_around(tile) is _loop_around(op)
+            is_multiplied = isinstance(op, MatmulOp) and tile in op.ins
+            if (
+                fits
+                and is_made_before
+                and not is_multiplied
+                and max(map(self._order.__getitem__, self.readers(tile))) <= end
+            ):
+                return tile
+        return None
+
+    def readers(self, value: SSAValue) -> set[Operation]:
+        """The ops whose code reads the value, itself or through lazy values."""
+        if value not in self._readers:
+            self._readers[value] = {
+                reader
+                for use in value.uses
+                for result in use.operation.results or [None]
+                for reader in (self._readers[result] if result in self._lazy else [use.operation])
+            }
+        return self._readers[value]
+
+    def _kept_behind(self, sources: list[SSAValue]) -> Iterator[SSAValue]:
+        for source in filter(is_tile, sources):
+            steps = self.recipe(source) if self.is_lazy(source) else []
+            read = [it for step in steps for it in _tile_operands(step.op)] if steps else [source]
+            yield from (it for it in read if not self.is_lazy(it))
+
+    def _may_be_lazy(self, value: OpResult) -> bool:
+        op, readers = value.op, self.readers(value)
+        if isinstance(op, BroadcastOp | IotaOp) or constant_of(value) is not None:
+            return True
+        if isinstance(op, GatherOp):
+            if self._along == ROWS and runs_along_columns(op):
+                return False
+        elif not is_elementwise(op):
+            return False
+        once = len(readers) <= 1 and all(_loop_around(reader) is _loop_around(op) for reader in readers)
+        return once and not any(_wants_memory(use.operation, value) for use in value.uses)
+
+
+def _wants_memory(user: Operation, value: OpResult) -> bool:
+    if isinstance(user, BroadcastOp | GatherOp):
+        return tile_shape(user.result.type) != tile_shape(value.type)
+    if name_of(user) == "scf.yield":
+        return name_of(user.parent_op()) == "scf.for" or user.parent is not value.op.parent
+    return isinstance(user, MatmulOp) and value in user.ins
+
+
+def _origins(values: list[SSAValue]) -> set[SSAValue]:
+    """The values, and every tile that flows into them."""
+    found, pending = set(), list(values)
+    while pending:
+        if (value := pending.pop()) not in found and is_tile(value):
+            found.add(value)
+            op = value.owner.parent_op() if isinstance(value, BlockArgument) else value.owner
+            if isinstance(op, Operation) and not isinstance(op, GridOp):
+                blocks: list[Block] = [block for region in op.regions for block in region.blocks]
+                pending += op.at if isinstance(op, LoadOp | GatherOp) else op.operands
+                pending += [it for block in blocks for it in (*block.args, *block.last_op.operands)]  # type: ignore[union-attr]
+                pending += op.results
+    return found
+
+
+def fused_reductions(value: SSAValue) -> list[ReduceOp]:
+    """Those that can share the loop that computes `value`."""
+    users = [use.operation for use in value.uses]
+    return [user for user in users if isinstance(user, ReduceOp) and user.parent is value.owner.parent]

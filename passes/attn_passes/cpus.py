@@ -1,0 +1,56 @@
+"""The kinds of CPU that attnc tells apart. This module imports no compiler."""
+
+import platform
+from dataclasses import dataclass
+
+from numpy._core._multiarray_umath import __cpu_features__
+
+
+@dataclass(frozen=True)
+class Cpu:
+    name: str
+    architecture: str
+    llvm_name: str
+    needs: tuple[str, ...]
+    """Features, as NumPy names them."""
+    lanes: int
+    """Of f32 in a vector register."""
+    block: tuple[int, int]
+    """A matmul's accumulators, as vectors by columns: what the registers hold beside one step's operands."""
+    bf16_pairs: bool = False
+    """Multiplies bf16 with AVX512-BF16."""
+
+    @property
+    def few_rows(self) -> int:
+        """A tile of no more rows than this would leave most lanes empty, so its columns go in the lanes."""
+        return self.lanes // 2
+
+    def missing_features(self) -> list[str]:
+        return [feature for feature in self.needs if not __cpu_features__.get(feature)]
+
+
+_V2 = ("SSE42", "POPCNT")
+_V3 = (*_V2, "AVX2", "FMA3", "F16C")
+_V4 = (*_V3, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
+
+CPUS = {
+    cpu.name: cpu
+    for cpu in (
+        Cpu("x86-64-v4-bf16", "x86_64", "x86-64-v4", (*_V4, "AVX512BF16"), 16, (3, 8), bf16_pairs=True),
+        Cpu("x86-64-v4", "x86_64", "x86-64-v4", _V4, 16, (3, 8)),
+        Cpu("x86-64-v3", "x86_64", "x86-64-v3", _V3, 8, (3, 4)),
+        Cpu("x86-64-v2", "x86_64", "x86-64-v2", _V2, 4, (2, 4)),
+        Cpu("aarch64", "aarch64", "generic", ("ASIMD",), 4, (4, 4)),
+    )
+}
+"""The fastest first."""
+
+
+def host_cpu() -> Cpu | None:
+    return next((cpu for cpu in CPUS.values() if not cpu.missing_features()), None)
+
+
+def require_host_runs(name: str) -> None:
+    """Refuses code that would die on an illegal instruction."""
+    if missing := CPUS[name].missing_features():
+        raise ValueError(f"the code is for {name}, but this {platform.machine()} CPU lacks {', '.join(missing)}")
