@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -22,8 +23,23 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
+def device(request, monkeypatch):
+    """Also fills every new output and workspace with NaN, so that an element which no kernel writes shows."""
+    monkeypatch.setattr(np, "empty", _poisoned(np.empty, lambda array: array.ravel("K").view(np.uint8).fill(255)))
+    monkeypatch.setattr(
+        torch, "empty", _poisoned(torch.empty, lambda tensor: tensor.view(-1).view(torch.uint8).fill_(255))
+    )
     return request.param
+
+
+def _poisoned(allocate, set_all_bits):
+    def empty(*arguments, **options):
+        array = allocate(*arguments, **options)
+        if not getattr(array.dtype, "hasobject", False):
+            set_all_bits(array)
+        return array
+
+    return empty
 
 
 @pytest.fixture

@@ -1,0 +1,102 @@
+"""Random combinations of options, sizes and strides.
+
+PROPERTY_DRAWS sets how many, and PROPERTY_SEED which. A failure prints the combination.
+"""
+
+import os
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import attnc
+from numerics import TYPES, VIEWS, check, ints, normal, packed, paged, qkv
+
+SEED = int(os.environ.get("PROPERTY_SEED", "0"))
+DRAWS = int(os.environ.get("PROPERTY_DRAWS", "20"))
+CALLS_PER_DRAW = 3
+
+BIAS = np.cos(np.arange(37, dtype=np.float32))
+SCORE_MODS = [
+    lambda score, b, h, i, j: score + BIAS[(i + 2 * j + h) % 37],
+    lambda score, b, h, i, j: np.where((i + j + b) % 3 == 0, -score, score * 0.5),
+]
+MASK_MODS = [
+    lambda b, h, i, j: (j <= i) | (j < 20 * b),
+    lambda b, h, i, j: i // 48 == j // 100,
+    lambda b, h, i, j: (j + h) % 4 != 0,
+]
+
+
+def draw_variant(rng, device):
+    """What is compiled in. Options that hold arrays are only named here."""
+    dim = rng.choice([8, 24, 33, 40, 64, 64, 80, 96, 128, 128, 160, 256])
+    causal = rng.choice([False, True, True, "top_left"])
+    size = rng.choice([1, 2, 17, 64, 129, 300])
+    plain = {
+        "window": size if causal else (size, rng.choice([0, 3, 70, None])),
+        "scale": rng.choice([-0.1, 0.0, 0.05, 0.2]),
+        "softcap": rng.choice([1.0, 20.0]),
+        "score_mod": rng.choice(SCORE_MODS),
+        "mask_mod": rng.choice(MASK_MODS),
+        "schedule": attnc.Schedule(max_splits=rng.choice([2, 5]), workers=4096),
+    }
+    entry = rng.choice(["attention", "attention", "varlen_attention", "paged_attention"])
+    arrays = ["sinks", "alibi_slopes"]
+    arrays += {"attention": ["kv_lens", "mask", "dropout_p"], "paged_attention": ["mask"]}.get(entry, [])
+    return {
+        "entry": entry,
+        "type": rng.choice(list(TYPES) if device == "cpu" else ["f16", "bf16"]),
+        "sizes": {"dim": dim, "v_dim": rng.choice([dim, dim, 16, 72]), "group": rng.choice([1, 1, 2, 3, 8])},
+        "q_lengths": rng.choice([(1, 1), (2, 16), (17, 200), (17, 200)]),
+        "views": [rng.choice(list(VIEWS)) for _ in "qkv"],
+        "mask_type": rng.choice([torch.bool, torch.float32]),
+        "options": {"causal": causal, "return_lse": rng.random() < 0.5} | _some(rng, plain),
+        "arrays": list(_some(rng, dict.fromkeys(arrays))),
+    }
+
+
+def _some(rng, options):
+    return {name: value for name, value in options.items() if rng.random() < 0.3}
+
+
+def draw_call(rng, device, variant):
+    batch, heads, q_len = rng.randint(2, 3), 2, rng.randint(*variant["q_lengths"])
+    kv_len = rng.choice([rng.randint(2, 70), rng.randint(71, 250), rng.randint(251, 450)])
+    lengths = [rng.randint(0, kv_len) for _ in range(batch - 1)] + [kv_len]
+    dtype, sizes = TYPES[variant["type"]], {"heads": heads, **variant["sizes"]}
+    if variant["entry"] == "varlen_attention":
+        shift = rng.randint(0, q_len)
+        arguments = packed(device, dtype, [q_len - shift, q_len + shift, q_len][:batch], lengths, **sizes)
+    else:
+        arguments = qkv(device, dtype, q_len, kv_len, batch=batch, **sizes)
+    if variant["entry"] == "paged_attention":
+        page_size = rng.choice([1, 7, 16, 48])
+        arguments = arguments[0], *paged(*arguments[1:], lengths, page_size)
+        kv_len = arguments[3].shape[1] * page_size
+
+    q_heads = heads * sizes["group"]
+    bias = normal(device, torch.float32, rng.choice([1, batch]), q_heads, q_len, kv_len)
+    available = {
+        "sinks": {"sinks": 2 * normal(device, torch.float32, q_heads)},
+        "alibi_slopes": {"alibi_slopes": torch.rand(rng.choice([(q_heads,), (batch, q_heads)])).to(device) / 16},
+        "kv_lens": {"kv_lens": ints(device, lengths)},
+        "mask": {"mask": bias > -0.5 if variant["mask_type"] == torch.bool else bias},
+        "dropout_p": {"dropout_p": rng.choice([0.1, 0.5]), "seed": rng.getrandbits(63)},
+    }
+    options = {name: value for group in variant["arrays"] for name, value in available[group].items()}
+    views = [VIEWS[name](tensor) for name, tensor in zip(variant["views"], arguments, strict=False)]
+    return [*views, *arguments[3:]], variant["options"] | options
+
+
+@pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
+def test_random_combination(device, draw):
+    rng = random.Random(f"{SEED} {draw}")
+    torch.manual_seed(rng.getrandbits(32))
+    variant = draw_variant(rng, device)
+    print(variant)
+    for _ in range(CALLS_PER_DRAW):
+        arguments, options = draw_call(rng, device, variant)
+        print([(tuple(it.shape), it.stride()) for it in arguments])
+        check(*arguments, entry=variant["entry"], **options)
