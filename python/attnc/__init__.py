@@ -5,6 +5,8 @@ from attnc.compiler.cache import cache_info
 from attnc.compiler.job import CompileError, InvalidProgram
 from attnc.description import Attention, Schedule
 from attnc.functional import attention, merge, paged_attention, varlen_attention
+from attnc.picture import TilePicture, tile_picture
+from attnc.tracing import TraceError
 
 __all__ = [
     "Attention",
@@ -12,11 +14,14 @@ __all__ = [
     "Compiled",
     "InvalidProgram",
     "Schedule",
+    "TilePicture",
+    "TraceError",
     "attention",
     "cache_info",
     "compile_attention",
     "load",
     "merge",
     "paged_attention",
+    "tile_picture",
     "varlen_attention",
 ]

@@ -113,7 +113,7 @@ class Binding:
             apply(partial(np.array, dtype=np.float32))
         facts = arrays.facts_of(name, array)
         if name.partition("_capture_")[0] not in self._traced:
-            _check_type(parameter, facts.type)
+            _check_type(parameter, facts)
         if not arrays.has_plain_memory(array):
             facts = apply(partial(arrays.with_plain_memory, name))
         if name not in _BROADCAST:
@@ -177,10 +177,13 @@ class Binding:
         return "[" + ", ".join(f"{it} = {self.sizes[it]}" if it in self.sizes else str(it) for it in axes) + "]"
 
 
-def _check_type(parameter: Parameter, type_: str) -> None:
+def _check_type(parameter: Parameter, facts: Facts) -> None:
+    type_ = facts.type
     if parameter.name in SMALL:
         is_integer = type_ != "i1" and type_.startswith(("i", "uint"))
-        if not is_integer and (parameter.name in TABLES or not type_.startswith(("f", "bf"))):
+        # NumPy makes floats of an empty list.
+        takes_floats = parameter.name not in TABLES or 0 in facts.layout.shape
+        if not is_integer and not (takes_floats and type_.startswith(("f", "bf"))):
             expected = "integers" if parameter.name in TABLES else "numbers"
             raise TypeError(mismatch(parameter.name, f"type {type_}", expected))
     elif type_ != parameter.type:

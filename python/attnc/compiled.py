@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from attn_passes.cpus import require_host_runs
 from attn_passes.targets import target_named
 from attnc import arrays, machine, saved
 from attnc.binding import Binding, Launcher, Values, always_strided
@@ -97,16 +98,23 @@ class Compiled:
             if graph_text(values[name]) != text:
                 raise ValueError(f"{name} no longer does what was compiled: a Python value that it uses has changed")
         binding = Binding(signature, values)
-        target = machine.target_of(binding.device)
-        if target != self.target and not self._follows_inputs:
-            where = f"arrays on {arrays.device_name(binding.device)} ({target})"
-            raise ValueError(mismatch(function, where, f"arrays on the module's target, {self.target}"))
+        target = self._target_for(function, binding.device)
         if self._job is None:
             binding.copy_strided()
         strided = binding.strided() if "plan.json" in self._files else ()
         if (key := (function, binding.device, strided)) not in self._launchers:
             self._launchers[key] = self._launcher(function, target, binding.device, strided)
         return binding.finish(self._launchers[key], {})
+
+    def _target_for(self, function: str, device: int | None) -> str:
+        if device is None and (cpu := target_named(self.target).cpu):
+            require_host_runs(cpu.name)
+            return self.target
+        target = machine.target_of(device)
+        if target != self.target and not self._follows_inputs:
+            where = f"arrays on {arrays.device_name(device)} ({target})"
+            raise ValueError(mismatch(function, where, f"arrays on the module's target, {self.target}"))
+        return target
 
     def _launcher(self, function: str, target: str, device: int | None, strided: tuple[int, ...]) -> Launcher:
         files = self._files
@@ -124,9 +132,9 @@ def compile_attention(
 ) -> Compiled:
     """Compiles an `Attention`, or MLIR at any stage: text, bytes or a path.
 
-    `target` is "cpu" or a GPU's name, and needs no such GPU. Left out, it is the machine's, and a call with arrays on
-    another device compiles for that one too. `queries` is about how many each sequence will have, where the program
-    leaves that open: give 1 for decoding. Any number gives the right result.
+    `target` is "cpu" or the name of a GPU or a kind of CPU, which need not be present. Left out, it is the machine's,
+    and a call with arrays on another device compiles for that one too. `queries` is about how many each sequence will
+    have, where the program leaves that open: give 1 for decoding. Any number gives the right result.
     """
     job = job_for(program, target, schedule, queries)
     compiled = Compiled(job.target, files_for(job), job)

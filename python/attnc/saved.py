@@ -20,9 +20,8 @@ _MANIFEST = "attnc.json"
 def pack(target: str, files: Files) -> bytes:
     vmfb = files["module.vmfb"]
     entries = {name: content for name, content in files.items() if name != "module.vmfb"}
-    manifest = {"format": FORMAT, "target": target, "runtime": _runtime(), "sha256": _digest(files)}
-    if target == "cpu":
-        manifest |= {"architecture": machine.architecture(), "cpu_features": sorted(machine.cpu_features())}
+    chip = cpu.name if (cpu := TARGETS[target].cpu) else target
+    manifest = {"format": FORMAT, "target": chip, "runtime": _runtime(), "sha256": _digest(files)}
     data = io.BytesIO(vmfb)
     with zipfile.ZipFile(data, "a") as archive:
         # New entries go where the zip's directory was. Keeping it lets `read` restore the module exactly.
@@ -63,11 +62,8 @@ def _why_it_cannot_run(manifest: dict[str, Any]) -> str | None:
         return f"IREE {manifest['runtime']}, but this is IREE {_runtime()}"
     if manifest["target"] not in TARGETS:
         return f"{manifest['target']}, which this attnc does not know"
-    if manifest["target"] == "cpu":
-        if manifest["architecture"] != machine.architecture():
-            return f"{manifest['architecture']}, but this CPU is {machine.architecture()}"
-        if missing := sorted(set(manifest["cpu_features"]) - machine.cpu_features()):
-            return f"a CPU with {', '.join(missing)}, which this one lacks"
+    if (cpu := TARGETS[manifest["target"]].cpu) and (missing := cpu.missing_features()):
+        return f"{cpu.name}, but this CPU lacks {', '.join(missing)}"
     return None
 
 

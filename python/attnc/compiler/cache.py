@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from attn_passes.targets import TARGETS
 from attnc import machine
 from attnc.compiler.job import Files, Job
 from attnc.files import write_atomically
@@ -64,8 +65,9 @@ def _directory() -> Path:
 
 
 def _key(job: Job) -> str:
-    host = (machine.cpu_model(), sorted(machine.cpu_features()), machine.core_count()) if job.target == "cpu" else ()
-    return hashlib.sha256(repr((_toolchain(), host, machine.compiler_settings(), job)).encode()).hexdigest()
+    target = TARGETS[job.target]
+    cores = machine.core_count() if target.cpu else None
+    return hashlib.sha256(repr((_toolchain(), target, cores, job)).encode()).hexdigest()
 
 
 @cache

@@ -18,7 +18,6 @@ from typing import Any
 
 from attnc.checks import mismatch
 from attnc.compiler.job import CompileError, Files, InvalidProgram, Job, Source
-from attnc.machine import compiler_settings
 
 DEFAULT_TIMEOUT_SECONDS = 300
 IDLE_SECONDS = 10
@@ -27,7 +26,6 @@ _SHOWN_LOG_BYTES = 2000
 
 class _Worker:
     def __init__(self) -> None:
-        self.settings = compiler_settings()
         self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self.connection, theirs = Pipe()
         with theirs:
@@ -124,7 +122,7 @@ def _take_worker() -> _Worker:
         while True:
             worker, timer = _idle.popitem()
             timer.cancel()
-            if worker.process.poll() is None and worker.settings == compiler_settings():
+            if worker.process.poll() is None:
                 return worker
             worker.stop()
     return _Worker()

@@ -43,8 +43,13 @@ class IreeLauncher:
                 inputs.push_int(int(argument))
             else:
                 inputs.push_float(argument)
-        with self._lock:  # A context runs one call at a time.
-            self._context.invoke(self._function, inputs, outputs)
+        try:
+            with self._lock:  # A context runs one call at a time.
+                self._context.invoke(self._function, inputs, outputs)
+        except RuntimeError as error:
+            if failed_assertion := str(error).partition("FAILED_PRECONDITION; ")[2]:
+                raise ValueError(failed_assertion.partition(";")[0]) from None
+            raise
         results = [self._result(it, outputs, number) for number, it in enumerate(self._signature.results)]
         if isinstance(next(filter(arrays.is_array, arguments), None), np.ndarray | None):
             return results
