@@ -3,7 +3,17 @@
 from io import StringIO
 
 from iree.compiler import ir
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntegerType, ModuleOp, SymbolRefAttr, i8, i32, i64
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    IntegerType,
+    ModuleOp,
+    SymbolRefAttr,
+    i8,
+    i32,
+    i64,
+)
 from xdsl.ir import SSAValue
 from xdsl.printer import Printer
 
@@ -73,11 +83,14 @@ def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
     dispatch = upstream(
         "flow.dispatch",
         [operand for group in groups_of_operands for operand in group],
-        [out.type for out in outs],
+        [tensor.type for tensor in (*scratch, *outs)],
+        tied_operands=ArrayAttr(
+            IntegerAttr(it, INDEX) for it in [len(kernel.inputs)] * len(scratch) + [-1] * len(outs)
+        ),
         entry_points=ArrayAttr([SymbolRefAttr(kernel.name, [kernel.name])]),
         operandSegmentSizes=DenseArrayBase.from_list(i32, list(map(len, groups_of_operands))),
     )
-    return list(dispatch.results)
+    return list(dispatch.results[len(scratch) :])
 
 
 def _words(scalar: Val) -> list[Val]:

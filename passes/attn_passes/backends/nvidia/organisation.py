@@ -1,0 +1,79 @@
+"""How a kernel with matmuls divides its threads, registers and shared memory."""
+
+from attn_dialect.base import OpError
+from attn_dialect.config import Tuning
+from attn_dialect.tiles import MatmulOp
+from attn_dialect.types import shape_of
+from attn_passes.backends.kernel import Convention, Kernel
+from attn_passes.backends.nvidia.ptx import WARP, WARPGROUP
+from attn_passes.backends.nvidia.streams import Engine, find_streams
+from attn_passes.targets import Target
+
+CONSUMER_ROWS = 64
+CONTROL_BYTES = 1024
+"""At the start of shared memory, for barriers and the work queue."""
+_MOST_CONSUMERS = 4
+_MOST_COLUMNS = 256
+_MOST_STAGES = 8
+_REGISTERS = 65536
+
+
+class Organisation:
+    """One producer warpgroup fills rings of shared memory. Each consumer warpgroup computes 64 rows of every tile."""
+
+    def __init__(self, kernel: Kernel, target: Target, convention: Convention) -> None:
+        grid, tuning = kernel.grid, Tuning.of(kernel.grid)
+        matmuls = [op for op in grid.walk() if isinstance(op, MatmulOp)]
+        self.rows, self.cluster = shape_of(matmuls[0].result.type)[0], tuning.cluster or 1
+        for matmul in matmuls:
+            rows, columns = shape_of(matmul.result.type)
+            if rows != self.rows or columns > _MOST_COLUMNS:
+                expected = f"{self.rows} rows, like the first matmul, and at most {_MOST_COLUMNS} columns"
+                raise OpError(matmul, f"gives {rows}×{columns}; {target.name} needs {expected}")
+        if self.cluster not in (1, 2, 4) or (self.cluster > 1 and self.rows % (CONSUMER_ROWS * self.cluster)):
+            raise OpError(
+                grid, f"has cluster = {self.cluster}; it must be 1, 2 or 4, with 64 times as many rows or more"
+            )
+        self.consumers = -(-self.rows // (CONSUMER_ROWS * self.cluster))
+        warps = self.consumers * WARPGROUP // WARP
+        if self.consumers > _MOST_CONSUMERS:
+            most = _MOST_CONSUMERS * CONSUMER_ROWS * self.cluster
+            raise OpError(grid, f"has tiles of {self.rows} rows; {target.name} holds at most {most}")
+        if tuning.warps not in (None, warps):
+            raise OpError(
+                grid, f"has warps = {tuning.warps}, but tiles of {self.rows} rows take {warps} on {target.name}"
+            )
+        self.threads = WARPGROUP * (1 + self.consumers)
+        self.streams = find_streams(grid, self.consumers * CONSUMER_ROWS, self.cluster, convention.direct)
+        self.shared_bytes = self._allocate(tuning.stages, target.shared_bytes)
+        if self.shared_bytes > target.shared_bytes:
+            tiles = ", ".join(f"{it.stages} × {it.stage_bytes}" for it in self.streams.values())
+            needs = f"needs {self.shared_bytes} bytes of shared memory ({tiles})"
+            raise OpError(grid, f"{needs}, but {target.name} has {target.shared_bytes}")
+
+    def _allocate(self, stages: int | None, limit: int) -> int:
+        """Tiles loaded in a loop get `stages` buffers, by default as many as fit. The others get two if there is room."""
+
+        def place(inner: int, outer: int) -> int:
+            end = CONTROL_BYTES
+            for stream in self.streams.values():
+                stream.stages, stream.offset = inner if stream.is_in_loop else outer, end
+                end += stream.stages * stream.stage_bytes
+            return end
+
+        choices = [(inner, outer) for inner in ([stages] if stages else (2, 1)) for outer in (2, 1)]
+        inner, outer = next((choice for choice in choices if place(*choice) <= limit), choices[-1])
+        while stages is None and inner < _MOST_STAGES and place(inner + 1, outer) <= limit:
+            inner += 1
+        return place(inner, outer)
+
+    def registers(self) -> tuple[int, int] | None:
+        """For each producer thread and each consumer thread, if an even share is not enough."""
+        if self.consumers == 1:
+            return None
+        engines = {stream.engine for stream in self.streams.values()}
+        wanted = 88 if Engine.REGISTERS in engines else 56 if Engine.ASYNC_COPY in engines else 24
+        even = _REGISTERS // self.threads // 8 * 8
+        pool = even * (1 + self.consumers)
+        consumer = (pool - min(wanted, even)) // self.consumers // 8 * 8
+        return pool - consumer * self.consumers, consumer

@@ -1,0 +1,73 @@
+"""The warpgroup that loads. It runs the grid's loops and address arithmetic, and nothing else."""
+
+from iree.compiler import ir
+from xdsl.ir import Operation, SSAValue
+
+from attn_dialect.base import OpError
+from attn_dialect.tiles import AnyOp, MatmulOp
+from attn_dialect.types import shape_of
+from attn_passes.backends import emit
+from attn_passes.backends.emit import Word
+from attn_passes.backends.nvidia import ptx
+from attn_passes.backends.nvidia.copies import copy_by_threads
+from attn_passes.backends.nvidia.layouts import ThreadPerRow
+from attn_passes.backends.nvidia.program import Program
+from attn_passes.backends.nvidia.slices import Slice
+from attn_passes.backends.nvidia.streams import Engine
+from attn_passes.backends.nvidia.tma import TensorMap
+from attn_passes.backends.nvidia.workgroup import Workgroup
+
+_WARPS = ptx.WARPGROUP // ptx.WARP
+
+
+class Producer(Program):
+    """Each TMA stream has a warp of its own, so that one full ring never holds up another."""
+
+    def __init__(self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap]) -> None:
+        streams, entry = workgroup.plan.streams, workgroup.entry
+        part = Slice(entry.kernel, [stream.load for stream in streams.values()])
+        for op in part.ops():
+            if isinstance(op, MatmulOp | AnyOp):
+                raise OpError(op, "decides what a matmul loads, which this target works out ahead of the matmuls")
+        super().__init__(workgroup.arguments, ThreadPerRow(workgroup.thread), part)
+        self.workgroup, self.maps = workgroup, maps
+        self.warp = ptx.uniform(workgroup.thread // ptx.WARP)
+        self.warp_of = {value: number % _WARPS for number, value in enumerate(streams)}
+        self.map_addresses: dict[SSAValue, ir.Value] = {}
+        for number, (value, tensor_map) in enumerate(maps.items()):
+            address = self.map_addresses[value] = entry.tensor_map(number, len(maps))
+            with emit.when(workgroup.thread.compare("eq", self.warp_of[value] * ptx.WARP)):
+                if entry.convention.direct:
+                    ptx.asm("prefetch.tensormap [$0];", [address])
+                else:
+                    tensor_map.write(address, self.buffers[tensor_map.stream.load.source])
+
+    def draws_items(self) -> Word:
+        """The warp of a loop's first load is as far ahead of the consumers as is useful, and no further."""
+        streams = self.workgroup.plan.streams
+        warp = next((self.warp_of[value] for value, stream in streams.items() if stream.is_in_loop), 0)
+        return self.warp.compare("eq", warp) & (self.workgroup.rank < 1)
+
+    def emit(self, op: Operation) -> None:
+        workgroup = self.workgroup
+        stream = workgroup.plan.streams.get(op.results[0]) if op.results else None
+        if stream is None:
+            return super().emit(op)
+        value, ring = stream.load.result, workgroup.rings[stream.load.result]
+        access = self.access(stream.load, stream.load.source, value)
+        stage, full = workgroup.stage_address(value), ring.full(ring.stage())
+        if stream.engine is Engine.TMA:
+            with emit.when(self.warp.compare("eq", self.warp_of[value])):
+                ring.wait_until_empty()
+                with emit.when(_elect_first_lane()):
+                    self.maps[value].copy(self.map_addresses[value], access, stage, full, workgroup.rank)
+        else:
+            if stream.is_divided and workgroup.plan.cluster > 1 and any(shape_of(it.type) for it in stream.load.at):
+                raise OpError(op, "has a position for each row, so a cluster cannot divide its rows")
+            ring.wait_until_empty()
+            copy_by_threads(stream, access, stage, full, workgroup.rank * stream.rows if stream.is_divided else Word(0))
+        ring.advance()
+
+
+def _elect_first_lane() -> Word:
+    return Word(emit.create("nvvm.elect.sync", [], [emit.integer(1)]).result)

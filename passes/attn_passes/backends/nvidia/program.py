@@ -1,0 +1,184 @@
+"""Runs decomposed IR in registers: each op becomes the instructions for one thread's share of its result."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+
+from iree.compiler import ir
+from xdsl.ir import Block, Operation, SSAValue
+
+from attn_dialect.base import OpError, name_of
+from attn_dialect.tiles import AccessOp, AnyOp, BroadcastOp, GatherOp, IotaOp, LoadOp, ReduceOp, StoreOp
+from attn_dialect.types import shape_of, tile_shape
+from attn_passes.backends import emit
+from attn_passes.backends.arguments import Arguments
+from attn_passes.backends.elementwise import is_elementwise
+from attn_passes.backends.emit import Word
+from attn_passes.backends.nvidia import memory, ptx
+from attn_passes.backends.nvidia.arithmetic import instruction_for
+from attn_passes.backends.nvidia.layouts import Layout, Tile
+from attn_passes.backends.nvidia.slices import Slice
+
+Shape = tuple[int, int]
+_CHAINS = 4
+"""A reduction runs this many chains side by side, to hide each instruction's latency."""
+
+
+class Program:
+    """Emits the ops of one `Slice` in one `Layout`. A scalar is a tile of one register."""
+
+    def __init__(self, arguments: Arguments, layout: Layout, part: Slice, approximate: bool = False) -> None:
+        self.buffers, self.layout, self.part, self.approximate = arguments.buffers, layout, part, approximate
+        self.tiles = {scalar: Tile([[value]]) for scalar, value in arguments.scalars.items()}
+
+    def word(self, value: SSAValue) -> Word:
+        return Word(self.tiles[value].at(0))
+
+    def bind(self, value: SSAValue, word: Word) -> None:
+        self.tiles[value] = Tile([[word.value]])
+
+    def run(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            if op in self.part:
+                self.emit(op)
+
+    def emit(self, op: Operation) -> None:
+        if name_of(op) == "scf.for":
+            self.emit_loop(op)
+        elif name_of(op) == "scf.if":
+            self._emit_branch(op)
+        elif isinstance(op, StoreOp):
+            memory.store_tile(self.access(op, op.into, op.value), self.tiles[op.value])
+        else:
+            self.tiles[op.results[0]] = self._evaluate(op)
+
+    def _evaluate(self, op: Operation) -> Tile:
+        if is_elementwise(op):
+            instruction = instruction_for(op, self.approximate)
+            operands = [self.tiles[operand] for operand in op.operands]
+            return Tile.map(instruction, operands) if operands else Tile([[instruction([])]])
+        if isinstance(op, BroadcastOp):
+            return self._broadcast(op)
+        if isinstance(op, IotaOp):
+            return self._iota(op)
+        if isinstance(op, ReduceOp):
+            return self.across_lanes(op.kind.data, self.reduce_own_columns(op))
+        if isinstance(op, AnyOp):
+            return Tile([[ptx.any_lane(reduce(Word.__or__, map(Word, self.tiles[op.source].flat()))).value]])
+        if isinstance(op, GatherOp):
+            return memory.gather(self.buffers[op.source], [self.tiles[position] for position in op.at])
+        if isinstance(op, LoadOp):
+            return memory.load_tile(self.access(op, op.source, op.result))
+        raise OpError(op, "is not supported inside a grid")
+
+    def access(self, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> memory.Access:
+        live = [self.word(value) for value in op.clause("live")]
+        at = [self.tiles[position] for position in op.clause("at")]
+        rows = self._row_offsets(tile, op) if shape_of(tile.type) else [0]
+        return memory.Access(op, self.buffers[tensor], tensor, tile, self.layout, rows, at, live[0] if live else None)
+
+    def _row_offsets(self, value: SSAValue, op: Operation) -> list[int]:
+        rows = tile_shape(value.type)[0]
+        offsets = self.layout.row_offsets(rows)
+        if offsets is None and rows > 1:
+            raise OpError(op, f"has a tile of {rows} rows, but all tiles in registers must have the matmuls' rows")
+        return offsets or [0]
+
+    def full_shape(self, value: SSAValue, op: Operation) -> Shape:
+        """The registers that a value needs when nothing is known to repeat."""
+        shape = shape_of(value.type)
+        rows = len(self._row_offsets(value, op)) if shape else 1
+        return rows, len(self.layout.column_offsets(shape[1])) if len(shape) == 2 else 1
+
+    def _broadcast(self, op: BroadcastOp) -> Tile:
+        source, shape = self.tiles[op.source], shape_of(op.source.type)
+        if shape[1:] != (1,) or tile_shape(op.result.type)[1] == 1:
+            return source
+        owner = self.layout.thread % ptx.WARP & -self.layout.LANES_PER_ROW
+        return Tile([[ptx.shuffle(row[0], "idx", owner)] for row in source.registers])
+
+    def _iota(self, op: IotaOp) -> Tile:
+        """Padding repeats the last row or column, so that positions stay in bounds."""
+        rows, columns = tile_shape(op.result.type)
+        if len(shape_of(op.result.type)) == 1:
+            numbers = [self.layout.first_row() + offset for offset in self._row_offsets(op.result, op)]
+            return Tile([[_below(it, rows, rows == 1 or self.layout.is_padded(rows))] for it in numbers])
+        first, offsets = ptx.opaque(self.layout.first_column()), self.layout.column_offsets(columns)
+        return Tile([[_below(first + it, columns, self.layout.may_pass(it, columns)) for it in offsets]])
+
+    def without_padding(self, value: SSAValue, filler: float, op: Operation) -> Tile:
+        """A full tile whose columns past the end hold `filler`."""
+        tile, columns = self.tiles[value], tile_shape(value.type)[1]
+        offsets = self.layout.column_offsets(columns)
+
+        def element(row: int, column: int) -> ir.Value:
+            register = tile.at(row, column)
+            if not self.layout.may_pass(offsets[column], columns):
+                return register
+            is_real = self.layout.first_column() + offsets[column] < columns
+            return is_real.choose(register, emit.constant(filler, register.type))
+
+        return Tile.build(self.full_shape(value, op)[0], len(offsets), element)
+
+    def reduce_own_columns(self, op: ReduceOp) -> Tile:
+        kind = op.kind.data
+        tile = self.without_padding(op.source, 0.0 if kind == "add" else -math.inf, op)
+
+        def total(registers: Sequence[ir.Value]) -> ir.Value:
+            return reduce(lambda a, b: _combine(kind, a, b), registers)
+
+        return Tile(
+            [[total([total(row[i::_CHAINS]) for i in range(min(_CHAINS, len(row)))])] for row in tile.registers]
+        )
+
+    def across_lanes(self, kind: str, tile: Tile) -> Tile:
+        registers = tile.flat()
+        for bit in range(self.layout.LANES_PER_ROW.bit_length() - 1):
+            registers = [_combine(kind, it, ptx.shuffle(it, "bfly", 1 << bit)) for it in registers]
+        return Tile([[register] for register in registers])
+
+    def pack(self, values: Sequence[SSAValue], shapes: Sequence[Shape]) -> list[ir.Value]:
+        pairs = zip(values, shapes, strict=True)
+        return [it for value, shape in pairs for it in Tile.build(*shape, self.tiles[value].at).flat()]
+
+    def unpack(self, values: Sequence[SSAValue], shapes: Sequence[Shape], registers: Iterable[ir.Value]) -> None:
+        remaining: Iterator[ir.Value] = iter(registers)
+        for value, shape in zip(values, shapes, strict=True):
+            self.tiles[value] = Tile.build(*shape, lambda row, column: next(remaining))
+
+    def emit_loop(self, op: Operation) -> None:
+        loop = self.part.loop(op)
+        shapes = [self.full_shape(value, op) for value in loop.arguments]
+
+        def body(index: Word, *registers: ir.Value) -> list[ir.Value]:
+            self.bind(loop.index, index)
+            self.unpack(loop.arguments, shapes, registers)
+            self.run(loop.body.ops)
+            return self.pack(loop.yielded, shapes)
+
+        start, stop, step = map(self.word, op.operands[:3])
+        self.unpack(loop.results, shapes, emit.loop(start, stop, self.pack(loop.initial, shapes), body, step).results)
+
+    def _emit_branch(self, op: Operation) -> None:
+        results = [result for result in op.results if result in self.part]
+        shapes = [self.full_shape(result, op) for result in results]
+
+        def arm(block: Block | None) -> list[ir.Value]:
+            if block is None or block.last_op is None:
+                return []
+            self.run(block.ops)
+            return self.pack([block.last_op.operands[result.index] for result in results], shapes)
+
+        pairs = zip(results, shapes, strict=True)
+        types = [emit.machine_type(result.type) for result, shape in pairs for _ in range(math.prod(shape))]
+        then, otherwise = (region.first_block for region in op.regions)
+        registers = emit.branch(self.word(op.operands[0]), types, lambda: arm(then), lambda: arm(otherwise))
+        self.unpack(results, shapes, registers)
+
+
+def _below(number: Word, limit: int, may_pass: bool) -> ir.Value:
+    return (number.apply("minsi", limit - 1) if may_pass else number).value
+
+
+def _combine(kind: str, a: ir.Value, b: ir.Value) -> ir.Value:
+    return emit.create("arith.addf" if kind == "add" else "arith.maxnumf", [a, b], [a.type]).result

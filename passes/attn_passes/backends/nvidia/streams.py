@@ -1,0 +1,158 @@
+"""The tiles that matmuls read from shared memory, and where they lie in it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from xdsl.ir import Block, SSAValue
+
+from attn_dialect.base import OpError, name_of
+from attn_dialect.tiles import GridOp, LoadOp, MatmulOp
+from attn_dialect.types import bits_of, bytes_of, element_of, shape_of, tile_shape
+from attn_passes.backends.nvidia.memory import CHUNK, has_adjacent_columns, has_aligned_rows
+
+PANEL = 128
+"""Bytes in a row of a panel. A tile lies panel after panel, with chunk c of row r at place c ^ (r % 8)."""
+STEP = 32
+"""Bytes of the reduction that one matrix instruction takes."""
+_MOST_BOX_ROWS = 256
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the matrix instruction multiplies. An f32 is cut into three bf16 `planes`, which add up to it exactly."""
+
+    name: str
+    planes: int = 1
+
+    @property
+    def size(self) -> int:
+        return 1 if self.name.startswith("e") else 2
+
+
+_FORMATS = {"f16": Format("f16"), "bf16": Format("bf16"), "f8E4M3FN": Format("e4m3"), "f8E5M2": Format("e5m2")}
+_SPLIT = Format("bf16", planes=3)
+
+
+def format_of(matmul: MatmulOp) -> Format:
+    lhs, rhs = (str(element_of(value.type)) for value in matmul.ins)
+    if not {lhs, rhs} <= {*_FORMATS, "f32"}:
+        raise OpError(
+            matmul, f"cannot multiply {lhs} by {rhs} on this target; it takes f32, f16, bf16 and 8-bit floats"
+        )
+    left, right = _FORMATS.get(lhs), _FORMATS.get(rhs)
+    if right is None:
+        return _SPLIT
+    if not isinstance(matmul.ins[0].owner, LoadOp):
+        return right if right.size == 2 else _FORMATS["f16"]
+    if left is None or (left != right and left.size == right.size == 2):
+        return _SPLIT
+    # 8-bit instructions take both operands with the reduction innermost only.
+    if left == right and (left.size == 2 or matmul.transpose_rhs):
+        return left
+    return next((it for it in (left, right) if it.size == 2), _FORMATS["f16"])
+
+
+class Engine(Enum):
+    TMA = auto()
+    ASYNC_COPY = auto()
+    """Threads address the rows, and cp.async moves chunks."""
+    REGISTERS = auto()
+    """Threads load, convert and store."""
+
+
+@dataclass
+class Stream:
+    """The successive tiles of one attn.load."""
+
+    load: LoadOp
+    format: Format
+    rows: int
+    """That one workgroup holds, padding included."""
+    is_divided: bool
+    """Each workgroup of a cluster holds its own rows of the tile, rather than all of them."""
+    engine: Engine = Engine.REGISTERS
+    is_aligned: bool = False
+    """The kernel relies on a unit stride between columns and on rows that start at multiples of 16 bytes."""
+    stages: int = 1
+    offset: int = 0
+
+    @property
+    def columns(self) -> int:
+        return tile_shape(self.load.result.type)[1]
+
+    @property
+    def panels(self) -> int:
+        return -(-self.columns * self.format.size // PANEL)
+
+    @property
+    def panel_bytes(self) -> int:
+        return round_up(round_up(self.rows, self.load.pack_size), 8) * PANEL
+
+    @property
+    def plane_bytes(self) -> int:
+        return self.panels * self.panel_bytes
+
+    @property
+    def stage_bytes(self) -> int:
+        return self.format.planes * self.plane_bytes
+
+    @property
+    def is_in_loop(self) -> bool:
+        return not isinstance(self.load.parent_op(), GridOp)
+
+
+def find_streams(grid: GridOp, own_rows: int, cluster: int, direct: bool) -> dict[SSAValue, Stream]:
+    """`own_rows` is how many rows of a matmul's result one workgroup computes."""
+    streams: dict[SSAValue, Stream] = {}
+    for matmul in (op for op in grid.walk() if isinstance(op, MatmulOp)):
+        for is_lhs, operand in zip((True, False), matmul.ins, strict=True):
+            load = operand.owner
+            if isinstance(load, LoadOp):
+                rows = own_rows if is_lhs else round_up(shape_of(operand.type)[0], 16)
+                stream = Stream(load, format_of(matmul), rows, is_divided=is_lhs)
+                if streams.setdefault(operand, stream) != stream:
+                    raise OpError(load, "feeds matmuls in two different ways; load it once for each")
+            elif not is_lhs:
+                raise OpError(matmul, "needs its second tile to come straight from an attn.load on this target")
+    for value, stream in streams.items():
+        if not all(isinstance(use.operation, MatmulOp) and use.index < 2 for use in value.uses):
+            raise OpError(stream.load, "feeds a matmul and something else; load it once for each")
+        stream.engine, stream.is_aligned = _engine(stream, cluster, direct)
+    order = {op: position for position, op in enumerate(grid.walk())}
+    return dict(sorted(streams.items(), key=lambda item: order[item[1].load]))
+
+
+def _engine(stream: Stream, cluster: int, direct: bool) -> tuple[Engine, bool]:
+    load, source = stream.load, stream.load.source
+    is_aligned = has_aligned_rows(load, source, stream.columns, CHUNK)
+    if stream.format != _FORMATS.get(str(element_of(source.type))):
+        return Engine.REGISTERS, is_aligned and stream.columns % 8 == 0
+    # The launcher pads the rows of a direct kernel's input where it must.
+    is_whole = has_adjacent_columns(load, source) and shape_of(source.type)[-1] == stream.columns
+    can_pad = direct and _is_argument(source)
+    columns_fit = (is_whole and (can_pad or is_aligned)) or (
+        is_aligned and stream.columns * bytes_of(source.type) % PANEL == 0
+    )
+    is_box = load.row_axes and not any(shape_of(position.type) for position in load.at)
+    rows_fit = stream.rows <= _MOST_BOX_ROWS and (cluster == 1 or _divides_evenly(stream, cluster))
+    if columns_fit and is_box and rows_fit and load.pack_size <= _MOST_BOX_ROWS:
+        return Engine.TMA, True
+    return (Engine.ASYNC_COPY if is_aligned else Engine.REGISTERS), is_aligned
+
+
+def _is_argument(tensor: SSAValue) -> bool:
+    op = tensor.owner
+    return isinstance(op, Block) or (name_of(op).startswith("tensor.") and _is_argument(op.operands[0]))
+
+
+def _divides_evenly(stream: Stream, cluster: int) -> bool:
+    share = stream.rows if stream.is_divided else stream.rows // cluster
+    return share % stream.load.pack_size == 0 and share % 8 == 0
+
+
+def is_16_bit_at_most(streams: dict[SSAValue, Stream]) -> bool:
+    return all(bits_of(value.type) <= 16 for value in streams)

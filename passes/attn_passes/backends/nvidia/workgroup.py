@@ -1,0 +1,48 @@
+"""What the producer and the consumers of a workgroup share."""
+
+from xdsl.ir import SSAValue
+
+from attn_dialect.base import OpError
+from attn_passes.backends.emit import Word
+from attn_passes.backends.nvidia import ptx
+from attn_passes.backends.nvidia.entry import Entry
+from attn_passes.backends.nvidia.organisation import CONTROL_BYTES, Organisation
+from attn_passes.backends.nvidia.queue import WorkQueue
+from attn_passes.backends.nvidia.rings import Ring
+from attn_passes.backends.nvidia.streams import Engine
+
+
+class Workgroup:
+    """Making one emits the kernel's first instructions, which set up its barriers."""
+
+    def __init__(self, entry: Entry, plan: Organisation) -> None:
+        self.entry, self.plan, self.arguments = entry, plan, entry.arguments()
+        self.thread, self.shared = ptx.special("tid.x"), entry.shared_base()
+        self.warpgroup = ptx.uniform(self.thread // ptx.WARPGROUP)
+        self.rank = ptx.special("cluster.ctarank") if plan.cluster > 1 else Word(0)
+        self.rings: dict[SSAValue, Ring] = {}
+        used, is_first = 0, self.thread < 1
+        for value, stream in plan.streams.items():
+            self.rings[value] = ring = Ring(self.shared + used, stream.stages)
+            fillers = 1 if stream.engine is Engine.TMA else ptx.WARPGROUP
+            ring.initialise(fillers, plan.consumers * self.fillers_of(value), is_first)
+            used += Ring.size(stream.stages)
+        if used + WorkQueue.SIZE > CONTROL_BYTES:
+            raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {CONTROL_BYTES // 8 - 5}")
+        count = Word(self.arguments.scalars[entry.kernel.grid.count])
+        self.queue = WorkQueue(self.shared + used, entry.counter(), count, plan.cluster)
+        self.queue.initialise(plan.threads // ptx.WARP, is_first)
+        ptx.asm("fence.mbarrier_init.release.cluster;")
+        self.synchronise()
+
+    def fillers_of(self, value: SSAValue) -> int:
+        """How many workgroups write to this one's buffers for that tile."""
+        stream = self.plan.streams[value]
+        return self.plan.cluster if stream.engine is Engine.TMA and not stream.is_divided else 1
+
+    def stage_address(self, value: SSAValue) -> Word:
+        stream = self.plan.streams[value]
+        return self.shared + stream.offset + self.rings[value].stage() * stream.stage_bytes
+
+    def synchronise(self) -> None:
+        ptx.asm("barrier.cluster.arrive; barrier.cluster.wait;" if self.plan.cluster > 1 else "barrier.sync 0;")
