@@ -8,12 +8,12 @@ from xdsl.ir import Operation, Region, SSAValue
 from attn_dialect.base import name_of
 from attn_dialect.regions import DimensionOp, IndexOp
 from attn_dialect.tiles import BroadcastOp
-from attn_passes.build.insertion import insert, upstream
-from attn_passes.build.tiles import column_numbers, read, row_numbers
-from attn_passes.build.values import INDEX, Val, broadcast, cast, common_shape, constant, constant_of, select, shaped
+from attn_passes.build.insertion import upstream
+from attn_passes.build.lifting import lifted
+from attn_passes.build.tiles import column_numbers, row_numbers
+from attn_passes.build.values import INDEX, Val, broadcast, cast, constant, constant_of
 from attn_passes.tiling.regions import ROW
 
-_DIVISIONS = {f"arith.{name}{sign}i" for name in ("div", "rem", "ceildiv", "floordiv") for sign in "su"}
 _CONTRACT = UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, "contract")
 
 
@@ -36,23 +36,12 @@ def _vectorize_op(op: Operation, operands: list[Val], shape: Sequence[int]) -> l
         if isinstance(op, IndexOp):
             return [cast(row_numbers(size) if is_row else column_numbers(size), INDEX)]
         return [constant(size, INDEX)]
-    if name == "tensor.extract":
-        return [read(operands[0].ssa, operands[1:])]
-    if name == "tensor.dim" or not operands:
-        return list(map(Val, insert(op.clone({o: v.ssa for o, v in zip(op.operands, operands, strict=True)})).results))
-    if name == "arith.index_cast":
-        return [cast(operands[0], op.results[0].type)]
+    # A mask is computed as written: fused, `q * 0.1 - kv * 0.1 >= 0` could hide a query's own key.
+    if op.parent is None or not op.parent.args or name not in ("arith.mulf", "arith.addf", "arith.subf"):
+        return lifted(op, operands)
     if name == "arith.mulf" and (product := _regrouped(*sorted(operands, key=lambda it: not it.shape))) is not None:
         return [product]
-    if name in _DIVISIONS and not constant_of(operands[1].ssa):
-        # The code also runs on a tile's dead rows and columns, where a zero divisor would trap.
-        operands[1] = select((operands[1] < 0) | (operands[1] > 0), operands[1], 1)
-    properties = op.properties | ({"fastmath": _CONTRACT} if name in ("arith.mulf", "arith.addf", "arith.subf") else {})
-    common = common_shape(operands)
-    results = [shaped(result.type, common) for result in op.results]
-    new = upstream(name, [broadcast(operand, common).ssa for operand in operands], results, (), **properties)
-    new.location = op.location
-    return list(map(Val, new.results))
+    return lifted(op, operands, fastmath=_CONTRACT)
 
 
 def scaled_tile(tile: Val, factor: Val) -> Val:

@@ -17,6 +17,7 @@ from attn_passes.build.tiles import Access, clamped_i32, grid, read, row_numbers
 from attn_passes.build.values import Int, Val, cast, maximum
 from attn_passes.tiling.items import Item, heads_per_section, locate
 from attn_passes.tiling.keys import BandWalk, KeyTile, share_of
+from attn_passes.tiling.lists import TileLists, lists_for, walk_for
 from attn_passes.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
 from attn_passes.tiling.space import Space
 from attn_passes.tiling.state import destination_for, finalize_tiles, initial_tile, only_finalize, renumbered
@@ -30,7 +31,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
     with before(finalize or op):
         assert_sizes_agree(op)
         space = Space(op)
-        section_heads = heads_per_section(space)
+        section_heads, lists = heads_per_section(space), lists_for(space)
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (("output", "lse") if finalize else STATE) if name in results]
         outs = [destination_for(results[name], space.sizes) for name in names]
@@ -39,7 +40,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
             tiler = _ItemTiler(space, locate(space, section_heads, number), exact_max=finalize is None)
             # Read before the key loop, which then hides their latency.
             extras = {name: tiler.row_values(results[name]) for name in ("sinks", "output_scale") if name in results}
-            tiles = tiler.fold_keys()
+            tiles = tiler.fold_keys(lists)
             if finalize:
                 tiles = finalize_tiles(tiles, extras, with_lse="lse" in names)
             for name, tile, destination in zip(names, tiles, destinations, strict=True):
@@ -92,7 +93,7 @@ class _ItemTiler:
             access = updated(access, rows=[operand.dims.index(space.key)])
         return updated(access, at=[at[dim] for dim in operand.dims])
 
-    def fold_keys(self) -> list[Val]:
+    def fold_keys(self, lists: TileLists | None) -> list[Val]:
         """The state after the item's keys."""
         space, operands = self.space, self.space.operands
         query = self.row_access(operands["query"]).load(operands["query"].value, [space.block_m, space.depth])
@@ -101,7 +102,7 @@ class _ItemTiler:
             initial_tile(operands[name].value, self.row_access(operands[name]), shape)
             for name, shape in zip(STATE, shapes, strict=True)
         ]
-        walk = BandWalk(space, self.item)
+        walk = walk_for(space, self.item, lists)
         steps: tuple[Int, Int] = 0, walk.count
         if (split := space.op.attributes.get("split_dim")) is not None:
             steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]

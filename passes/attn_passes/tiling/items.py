@@ -38,6 +38,12 @@ class Item:
     keys: Span
     first_query: Int
     live_queries: Int
+    slot: Int
+    """Which of the space's query tiles it is."""
+
+    def extent(self, space: Space, dim: int) -> Int:
+        """What attn.extent gives."""
+        return {space.query: self.queries.length, space.key: self.keys.length}.get(dim, space.sizes[dim])
 
 
 def unflatten(number: Int, counts: Mapping[int, Int]) -> dict[int, Int]:
@@ -54,6 +60,15 @@ def unflatten(number: Int, counts: Mapping[int, Int]) -> dict[int, Int]:
     return digits
 
 
+def flatten(digits: Mapping[int, Int], counts: Mapping[int, Int]) -> Int:
+    """The reverse of `unflatten`. A dimension with a count of 1 is left out, whatever its digit."""
+    number: Int = 0
+    for dim, count in counts.items():
+        if not isinstance(count, int) or count != 1:
+            number = number * count + digits[dim]
+    return number
+
+
 def heads_per_section(space: Space) -> Int:
     """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one."""
     uneven = space.op.get_band().right is not None or space.packed is not None or space.op.regions[1].blocks
@@ -65,7 +80,7 @@ def heads_per_section(space: Space) -> Int:
 
 
 def locate(space: Space, section_heads: Int, number: Val) -> Item:
-    head, tile = _head_and_tile(space, section_heads, number)
+    head, slot = _head_and_tile(space, section_heads, number)
     at = unflatten(head, space.steps)
     if space.group is not None:
         at[space.group] *= space.pack
@@ -73,15 +88,15 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
         # The last tile of columns overlaps the one before, so that all have one width.
         at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)
 
-    queries, keys = Span(0, space.query_count), Span(0, space.key_count)
+    tile, queries, keys = slot, Span(0, space.query_count), Span(0, space.key_count)
     if space.packed is not None:
-        at[space.packed], tile, queries, keys = _find_sequence(space, tile)
+        at[space.packed], tile, queries, keys = _find_sequence(space, slot)
     if lengths := space.operands.get("key_lengths"):
         keys = Span(keys.start, clamped_i32(read(lengths.value, [at[dim] for dim in lengths.dims]), keys.length))
     first = (tile * space.block_queries).named("first_query")
     if space.query is not None:
         at[space.query] = first
-    return Item(at, queries, keys, first, clamp(queries.length - first, 0, space.block_queries))
+    return Item(at, queries, keys, first, clamp(queries.length - first, 0, space.block_queries), slot)
 
 
 def _head_and_tile(space: Space, section_heads: Int, number: Val) -> tuple[Val, Val]:

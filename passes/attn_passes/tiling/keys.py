@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 
-from xdsl.dialects.builtin import i32, i64
-
-from attn_passes.build.values import Int, Val, cast, ceil_div, clamp, maximum, minimum, select, value_of
+from attn_passes.build.values import Int, Val, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.tiling.items import Item, unflatten
 from attn_passes.tiling.space import Space
 
@@ -24,6 +22,9 @@ class KeyTile:
 
 class BandWalk:
     """Walks the keys that the band shows to an item, from the first, so that no key outside it is ever read."""
+
+    knows_whole_tiles = False
+    """Whether a tile's `partial` also speaks for the `visible` region."""
 
     def __init__(self, space: Space, item: Item) -> None:
         self.space, self.band = space, space.op.get_band()
@@ -78,6 +79,6 @@ _TILE = -1
 
 def share_of(steps: Int, part: Int, parts: Int) -> tuple[Int, Int]:
     """The range of steps that one of several even parts takes."""
-    count, divisor = (cast(value_of(number), i64) for number in (steps, parts))
-    first, last = (count * cast(value_of(part + i), i64) // divisor for i in (0, 1))
-    return cast(first, i32), cast(last, i32)
+    each = steps // parts
+    spare = steps - each * parts
+    return each * part + minimum(part, spare), each * (part + 1) + minimum(part + 1, spare)

@@ -64,7 +64,7 @@ class TileRegions:
 
     def partial(self) -> SSAValue | None:
         """The flag that spares whole tiles the `visible` region."""
-        always = self.boolean_mask or self.space.op.regions[1].blocks
+        always = self.boolean_mask or (self.space.op.regions[1].blocks and not self.walk.knows_whole_tiles)
         return None if always or self.tile.partial is None else self.tile.partial.ssa
 
     def weight(self) -> Region | None:
@@ -74,8 +74,7 @@ class TileRegions:
     def _inline(self, region: Region, *arguments: Val) -> Val:
         def dimension(op: DimensionOp) -> Int:
             dim = op.dim.value.data
-            live = {self.space.query: self.item.queries.length, self.space.key: self.item.keys.length}
-            return self._index(dim) if isinstance(op, IndexOp) else live.get(dim, self.space.sizes[dim])
+            return self._index(dim) if isinstance(op, IndexOp) else self.item.extent(self.space, dim)
 
         return inline(region, arguments, dimension)
 

@@ -1,0 +1,90 @@
+"""Shows which tiles a mask skips, by running the code that the attention's own kernel would."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from attnc import arrays
+from attnc.checks import integer
+from attnc.compiled import compile_attention
+from attnc.description import Attention, Schedule, Window
+from attnc.dispatch import trace
+from attnc.tracing.bounds import check_indices
+from attnc.variant import MAX_REACH, Variant, variant_of
+
+_KINDS = {".": "skipped", "+": "partial", "#": "whole"}
+
+
+@dataclass(frozen=True)
+class TilePicture:
+    rows: tuple[str, ...]
+    """A line for each tile of queries, with a character for each tile of keys: `.` skipped, `+` partial, `#` whole."""
+
+    def __repr__(self) -> str:
+        counts = (f"{sign} {sum(row.count(sign) for row in self.rows)} {kind}" for sign, kind in _KINDS.items())
+        return "\n".join((*self.rows, "   ".join(counts)))
+
+
+def tile_picture(
+    q_len: int,
+    kv_len: int,
+    *,
+    mask_mod: Callable[..., Any] | None = None,
+    causal: bool | Literal["top_left"] = False,
+    window: Window | None = None,
+    b: int = 0,
+    h: int = 0,
+    block_m: int = 128,
+    block_n: int = 128,
+) -> TilePicture:
+    """The tiles of `block_m` queries and `block_n` keys that `attention` visits in sequence `b` and head `h`.
+
+    A partial tile is masked score by score, a whole one is not, and a skipped one is never read.
+    """
+    q_len, kv_len, b, h = (
+        integer(name, value, 0, MAX_REACH - 1)
+        for name, value in (("q_len", q_len), ("kv_len", kv_len), ("b", b), ("h", h))
+    )
+    attention = Attention(1, mask_mod=mask_mod, causal=causal, window=window)
+    graphs, captures = {}, []
+    if mask_mod is not None:
+        traced = trace("mask_mod", mask_mod)
+        graphs["mask_mod"] = traced.graph
+        captures = [_on_host(array) for array in traced.captures]
+        check_indices(traced.graph, "mask_mod", [it.shape for it in captures], (b + 1, h + 1, q_len, kv_len))
+    program = _visits_program(variant_of(attention, graphs), Schedule(block_m=block_m, block_n=block_n))
+    q, k = (np.broadcast_to(np.float32(0), (b + 1, h + 1, length, 1)) for length in (q_len, kv_len))
+    visits = compile_attention(program, "cpu")(q, k, k, *captures)[-1]
+    return TilePicture(tuple(map("".join, np.array(list(_KINDS))[visits].tolist())))
+
+
+def _on_host(array: Any) -> np.ndarray:
+    array = arrays.to_numpy(array if isinstance(array, np.ndarray) else array.detach())
+    return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
+
+
+def _visits_program(variant: Variant, schedule: Schedule) -> str:
+    """The variant's function, changed to return its visits instead of its output."""
+    from xdsl.dialects.builtin import FunctionType
+
+    from attn_dialect import AttentionOp
+    from attn_dialect.config import Tuning
+    from attn_passes import text
+    from attn_passes.build.insertion import before
+    from attn_passes.cleanup import tidy
+    from attn_passes.tiling.visits import record_visits
+    from attnc.compiler.build import build
+
+    module = build(variant)
+    [function] = module.ops
+    body = function.regions[0].block
+    *ops, end = body.ops
+    [attention] = [op for op in ops if isinstance(op, AttentionOp)]
+    Tuning(**schedule.tuning()).write_to(attention)
+    with before(end):
+        end.operands = [record_visits(attention)]
+    function.properties["function_type"] = FunctionType.from_lists(body.arg_types, end.operand_types)
+    tidy(module)
+    return text.write(module)
