@@ -54,7 +54,8 @@ def run_iree(source: str, flags: Sequence[str]) -> Binary:
     with tempfile.TemporaryDirectory() as folder:
         session = api.Session()
         dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
-        session.set_flags(*flags, *dumps)
+        # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
+        session.set_flags(*flags, *dumps, "--iree-input-demote-f64-to-f32=false")
         invocation = session.invocation()
         invocation.enable_console_diagnostics()
         if not (invocation.parse_source(api.Source.wrap_buffer(session, source.encode())) and invocation.execute()):
