@@ -1,7 +1,5 @@
 """Modules that any IREE runtime can run: each grid becomes a dispatch, and IREE compiles whatever else is there."""
 
-from io import StringIO
-
 from iree.compiler import ir
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -15,7 +13,6 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import SSAValue
-from xdsl.printer import Printer
 
 from attn_dialect.tiles import GridOp
 from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
@@ -28,6 +25,7 @@ from attn_passes.build.tensors import filled, size_of
 from attn_passes.build.values import INDEX, Val, cast, ceil_div, elementwise, minimum, value_of
 from attn_passes.cleanup import tidy
 from attn_passes.targets import Target
+from attn_passes.text.to_mlir import generic_text
 
 _CONVENTION = Convention(direct=False)
 
@@ -46,17 +44,13 @@ def lower(module: ModuleOp, target: Target) -> str:
             with before(grid):
                 replace(grid, _dispatch(kernel, code))
         tidy(module)
-        host = StringIO()
-        Printer(host, print_generic_format=True).print_op(module)
         # The dispatches only verify once the executables are there.
         parts = "\n".join(op.get_asm(use_local_scope=True) for op in executables)
-        lowered = ir.Module.parse(
-            host.getvalue().replace("({\n", "({\n" + parts + "\n", 1) if parts else host.getvalue()
-        )
+        lowered = ir.Module.parse(generic_text(module).replace("():\n", f"():\n{parts}\n", 1))
         if executables:
             for name, attribute in backend.module_attributes(target).items():
                 lowered.operation.attributes[name] = attribute
-        return str(lowered.operation.get_asm(use_local_scope=True))
+        return str(lowered.operation.get_asm())  # Local scope would drop resources, such as a model's weights.
 
 
 def compile_lowered(lowered: str, target: Target) -> Binary:
