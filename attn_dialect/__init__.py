@@ -45,3 +45,4 @@ def verify(root: Operation) -> None:
     for op in root.walk():
         if isinstance(op, AttnOp):
             op.verify(verify_nested_ops=False)
+            op.verify_order()

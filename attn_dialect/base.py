@@ -6,8 +6,6 @@ from typing import ClassVar, NoReturn, Self
 from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, VariadicDef
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 
@@ -35,7 +33,8 @@ class AttnOp(IRDLOperation):
     """An op written as `name attr-dict? clause* region* (-> types)?`.
 
     A clause is `keyword(%values : types)`, where the keyword is the name of an operand group, and empty groups are left
-    out. Each region but the first is preceded by its name, and left out when it is empty.
+    out. Each region but the first is preceded by its name, and left out when it is empty. `attn_passes.text` reads
+    and writes this syntax.
     """
 
     BARE_FIRST_CLAUSE: ClassVar[bool] = False
@@ -76,47 +75,12 @@ class AttnOp(IRDLOperation):
     def emit_error(self, message: str, underlying_error: Exception) -> NoReturn:
         raise OpError(self, str(underlying_error)) from None
 
-    def print(self, printer: Printer) -> None:
-        printer.print_op_attributes(self.attributes, reserved_attr_names=["operandSegmentSizes"])
-        for position, name in enumerate(self.clause_names()):
-            if values := self.clause(name):
-                bare = position == 0 and self.BARE_FIRST_CLAUSE
-                printer.print_string(" " if bare else f" {name}(")
-                printer.print_list(values, printer.print_operand)
-                printer.print_string(" : ")
-                printer.print_list([value.type for value in values], printer.print_attribute)
-                printer.print_string("" if bare else ")")
-        for position, (name, region) in enumerate(zip(self.region_names(), self.regions, strict=True)):
-            if region.blocks:
-                printer.print_string(f" {name} " if position else " ")
-                printer.print_region(region)
-        if self.results:
-            printer.print_string(" -> ")
-            printer.print_list(self.result_types, printer.print_attribute)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        def values() -> Sequence[SSAValue]:
-            names = parser.parse_optional_undelimited_comma_separated_list(
-                parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand
-            )
-            if not names:
-                return []
-            parser.parse_punctuation(":")
-            return parser.resolve_operands(names, types(), parser.pos)
-
-        def types() -> list[Attribute]:
-            return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-
-        attributes: dict[str, Attribute | None] = {**parser.parse_optional_attr_dict()}
-        parts: dict[str, Sequence[SSAValue] | Region] = {}
-        for position, name in enumerate(cls.clause_names()):
-            if position == 0 and cls.BARE_FIRST_CLAUSE:
-                parts[name] = values()
-            elif parser.parse_optional_keyword(name):
-                with parser.in_parens():
-                    parts[name] = values()
-        for position, name in enumerate(cls.region_names()):
-            if position == 0 or parser.parse_optional_keyword(name):
-                parts[name] = parser.parse_region()
-        return cls.of(types() if parser.parse_optional_punctuation("->") else [], attributes, **parts)
+    def verify_order(self) -> None:
+        """MLIR takes the regions of an op that it does not know for graphs, where a use may precede its definition."""
+        for block in (block for region in self.regions for block in region.blocks):
+            later = set(block.ops)
+            for op in block.ops:
+                for user in op.walk():
+                    if any(operand.owner in later for operand in user.operands):
+                        raise OpError(user, "uses a value before its definition")
+                later.remove(op)

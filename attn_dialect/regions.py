@@ -6,8 +6,6 @@ from typing import ClassVar, Self
 from xdsl.dialects.builtin import IndexType, IntegerAttr, TensorType, i64
 from xdsl.ir import Attribute, Region
 from xdsl.irdl import attr_def, irdl_op_definition, result_def, traits_def, var_operand_def
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
 from attn_dialect.base import AttnOp, OpError, name_of, require
@@ -40,15 +38,6 @@ class DimensionOp(AttnOp):
     def verify_(self) -> None:
         inside = name_of(self.parent_op()) in ("attn.attention", "attn.online_attention")
         require(inside, "must be directly inside a region of an attention op")
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(f" {self.dim.value.data} : index")
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        dim = parser.parse_integer(allow_boolean=False)
-        parser.parse_punctuation(":")
-        return cls.of([parser.parse_type()], {"dim": IntegerAttr(dim, i64)})
 
 
 @irdl_op_definition

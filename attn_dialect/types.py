@@ -1,6 +1,6 @@
 """Questions about types that the verifiers and the passes both ask."""
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, NoneAttr, TensorType
 from xdsl.ir import Attribute
 
 DYNAMIC = DYNAMIC_INDEX
@@ -13,6 +13,10 @@ def shape_of(type_: Attribute) -> tuple[int, ...]:
 
 def element_of(type_: Attribute) -> Attribute:
     return type_.element_type if isinstance(type_, TensorType) else type_
+
+
+def has_encoding(type_: Attribute) -> bool:
+    return isinstance(type_, TensorType) and not isinstance(type_.encoding, NoneAttr)
 
 
 def is_float(type_: Attribute) -> bool:

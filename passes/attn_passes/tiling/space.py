@@ -8,7 +8,7 @@ from attn_dialect.attention import BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
 from attn_dialect.tiles import GridOp
-from attn_dialect.types import bytes_of
+from attn_dialect.types import bytes_of, has_encoding
 from attn_passes.build.tensors import size_along, size_of
 from attn_passes.build.values import Int, ceil_div, minimum
 
@@ -34,6 +34,8 @@ class Axes:
 
     def __init__(self, op: BaseAttentionOp) -> None:
         self.op, self.roles, self.operands = op, op.roles(), op.indexed()
+        if encoded := [name for name, it in self.operands.items() if has_encoding(it.value.type)]:
+            raise OpError(op, f"has an encoding on its {encoded[0]}; kernels address plain tensors only")
         self.query, self.key = op.position_dims()
         groups = {dim: size for dim in self.roles.m if dim != self.query and (size := op.static_size(dim))}
         self.group = max(groups, key=groups.__getitem__, default=None)
