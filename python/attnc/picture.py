@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -65,6 +66,7 @@ def _on_host(array: Any) -> np.ndarray:
     return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
 
 
+@lru_cache(maxsize=16)
 def _visits_program(variant: Variant, schedule: Schedule) -> str:
     """The variant's function, changed to return its visits instead of its output."""
     from xdsl.dialects.builtin import FunctionType

@@ -24,7 +24,7 @@ class BandWalk:
     """Walks the keys that the band shows to an item, from the first, so that no key outside it is ever read."""
 
     knows_whole_tiles = False
-    """Whether a tile's `partial` also speaks for the `visible` region."""
+    """Whether a tile's `partial` also speaks for the `visible` region and a boolean mask."""
 
     def __init__(self, space: Space, item: Item) -> None:
         self.space, self.band = space, space.op.get_band()

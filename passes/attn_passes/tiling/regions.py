@@ -64,7 +64,7 @@ class TileRegions:
 
     def partial(self) -> SSAValue | None:
         """The flag that spares whole tiles the `visible` region."""
-        always = self.boolean_mask or (self.space.op.regions[1].blocks and not self.walk.knows_whole_tiles)
+        always = (self.boolean_mask or self.space.op.regions[1].blocks) and not self.walk.knows_whole_tiles
         return None if always or self.tile.partial is None else self.tile.partial.ssa
 
     def weight(self) -> Region | None:

@@ -29,9 +29,9 @@ from attn_passes.build.values import (
     select,
     value_of,
 )
-from attn_passes.tiling.dependence import Dependence
-from attn_passes.tiling.intervals import Interval, anything, hull
 from attn_passes.tiling.items import flatten, unflatten
+from attn_passes.tiling.lists.dependence import Dependence
+from attn_passes.tiling.lists.intervals import Interval, anything, hull
 
 _BLOCKS_PER_ITEM = 4
 _BLOCK = -1

@@ -3,7 +3,7 @@
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.regions import DimensionOp, IndexOp
-from attn_passes.tiling.intervals import rule_for
+from attn_passes.tiling.lists.intervals import rule_for
 from attn_passes.tiling.space import Space
 
 _LENGTH = -1
