@@ -1,21 +1,24 @@
 """attn.matmul, as blocks of accumulators that stay in registers for a whole reduction."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from iree.compiler import ir
 
 from attn_dialect.tiles import MatmulOp
+from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.operands import Operands
+from attn_passes.backends.cpu.prefetch import Prefetcher
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile
 from attn_passes.backends.cpu.values import Values
 from attn_passes.backends.cpu.vectors import (
     Index,
-    across_lanes,
     apply,
     chunks,
     f32,
     first_lanes,
     fold,
+    four_sums,
     lanes_of,
     least,
     read,
@@ -27,21 +30,20 @@ from attn_passes.backends.cpu.vectors import (
 )
 from attn_passes.backends.emit import Word, loop
 
-_FEW_ROWS = 4
-"""Rows of a block where the columns are in the lanes."""
-
 
 class Matmul:
-    def __init__(self, values: Values, op: MatmulOp, operands: Operands, result: Tile) -> None:
+    def __init__(self, values: Values, op: MatmulOp, operands: Operands, result: Tile, prefetcher: Prefetcher) -> None:
         self.values, self.op, self.result, self.lanes = values, op, result, values.cpu.lanes
         self.lhs, self.rhs, self.multiply_add = operands.lhs, operands.rhs, operands.multiply_add
+        self.prefetcher, self.per_step = prefetcher, tile_shape(op.ins[0].type)[COLUMNS] // self.lhs.shape[COLUMNS]
+        self.accumulators = math.prod(values.cpu.block)
 
     def emit(self) -> None:
         if self.values.scratch.along == ROWS:
             self._with_rows_in_lanes()
         else:
             block = self._dot_products if self.op.transpose_rhs else self._with_columns_in_lanes
-            chunks(self.result.shape[ROWS], _FEW_ROWS, block)
+            chunks(self.result.shape[ROWS], 4 if self.accumulators >= 16 else 2, block)
 
     def _with_rows_in_lanes(self) -> None:
         """Full panels of rows, then what is left a vector at a time: dead rows cost no more than one vector."""
@@ -61,20 +63,27 @@ class Matmul:
         in_panels = (rows + (self.lanes - 1)) // height * height if vectors > 1 else 0
         if vectors > 1:
             panels(0, in_panels, vectors, columns)
-        panels(in_panels, rows, 1, max(columns, 8))
+        # A transposed second tile takes a scalar register for each column.
+        panels(in_panels, rows, 1, 8 if self.op.transpose_rhs or self.accumulators < 16 else 16)
 
     def _block(self, tops: Sequence[Word], rows: Word, left: Word, count: int) -> None:
         """Vectors of the first tile times elements of the second, which is therefore read where it lies."""
         rhs, columns = self.rhs, [left + j for j in range(count)]
+        waits_for_memory = len(tops) == 1
         if self.op.transpose_rhs:
             depth: Index = Word((left < wide(rhs.live)).choose(wide(self.lhs.shape[COLUMNS]).value, wide(0).value))
             addresses = [rhs.address(column) for column in columns]
+            if waits_for_memory:
+                self.prefetcher.rows(left, count)
         else:
             depth = rhs.live
 
         def elements(k: Word) -> list[ir.Value]:
             if self.op.transpose_rhs:
                 return [read(rhs.column(address, k), f32()) for address in addresses]
+            if waits_for_memory:
+                for i in range(self.per_step):
+                    self.prefetcher.columns(k * self.per_step + i, left, count)
             first = rhs.column(rhs.address(k), left)
             return [read(rhs.column(first, j), f32()) for j in range(count)]
 
@@ -86,14 +95,13 @@ class Matmul:
 
     def _with_columns_in_lanes(self, top: Word, height: int) -> None:
         """Elements of the first tile times vectors of the second's rows."""
-        vectors, columns = self.values.cpu.block
-        per_row = min(vectors * columns // height, 8)
-        per_row = per_row if per_row < 4 else per_row // 4 * 4
+        per_row = 8 if self.accumulators >= 8 * height else 4
 
         def block(left: Word, count: int) -> None:
             parts = [(left + start, min(count - start, self.lanes)) for start in range(0, count, self.lanes)]
 
             def row_of_rhs(k: Word) -> list[ir.Value]:
+                self.prefetcher.columns(k, left, count)
                 address = self.rhs.address(k)
                 return [self.rhs.read(address, column, used) for column, used in parts]
 
@@ -121,11 +129,10 @@ class Matmul:
 
     def _dot_products(self, top: Word, height: int) -> None:
         """Both tiles have the reduction in the lanes, so each result ends with a sum across them."""
-        vectors, columns = self.values.cpu.block
-        width = min(self.lanes, 8, 2 ** ((vectors * columns // height).bit_length() - 1))
 
         def block(left: Word, count: int) -> None:
             addresses = [self.rhs.address(left + j) for j in range(count)]
+            self.prefetcher.rows(left, count)
 
             def step(k: Word, used: int, *sums: ir.Value) -> list[ir.Value]:
                 lhs = [self.lhs.read(Point(top + i, k, COLUMNS, used)) for i in range(height)]
@@ -136,11 +143,11 @@ class Matmul:
             nothing = zeros(self.lanes)
             sums = chunks(self.lhs.shape[COLUMNS], self.lanes, step, [nothing] * (count * height))
             for i in range(height):
-                of_row = sums[i::height] + [nothing] * (width - count)
-                total = across_lanes(of_row, lambda a, b: apply("arith.addf", a, b))
-                self._finish(Point(top + i, left, COLUMNS, count), total)
+                of_row = sums[i::height] + [nothing] * 3
+                for j in range(0, count, 4):
+                    self._finish(Point(top + i, left + j, COLUMNS, min(count - j, 4)), four_sums(*of_row[j : j + 4]))
 
-        chunks(self.result.shape[COLUMNS], width, block)
+        chunks(self.result.shape[COLUMNS], 8 if height == 1 else 4, block)
 
     def _finish(self, point: Point, total: ir.Value) -> None:
         """`plus` comes last: the products of one tile then round against each other, not against a long sum."""

@@ -11,7 +11,7 @@ from attn_dialect.tiles import AccessOp, StoreOp
 from attn_dialect.types import bytes_of, shape_of, tile_shape
 from attn_passes.backends.cpu.gather import byte_offsets, read_each, write_each
 from attn_passes.backends.cpu.numbers import from_memory, held_type, memory_type, to_memory
-from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile
+from attn_passes.backends.cpu.scratch import CACHE_LINE, COLUMNS, ROWS, Point, Tile
 from attn_passes.backends.cpu.storage import is_tile
 from attn_passes.backends.cpu.values import Source, Values
 from attn_passes.backends.cpu.vectors import (
@@ -32,7 +32,7 @@ from attn_passes.backends.cpu.vectors import (
     wide,
     write,
 )
-from attn_passes.backends.emit import Word, advance, integer
+from attn_passes.backends.emit import Word, advance, create, integer
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Rows:
     """A tile where it lies, as the address of each row."""
 
     address: Callable[[Index], ir.Value]
+    shape: tuple[int, int]
     element: Attribute
     live: Index
     lanes: int
@@ -47,6 +48,8 @@ class Rows:
     """Bytes from one column to the next, if that is a constant."""
     scattered: Callable[[ir.Value, Index], ir.Value] | None = None
     """Otherwise, the addresses of a vector of columns in a row."""
+    row_bytes: Index | None = None
+    """From one row to the next, where they are evenly spaced."""
 
     @property
     def is_dense(self) -> bool:
@@ -72,6 +75,12 @@ class Rows:
     def column(self, row: ir.Value, column: Index) -> ir.Value:
         assert self.step is not None
         return advance(row, wide(column) * self.step)
+
+    def prefetch(self, row: Index, column: Index = 0, count: int | None = None) -> None:
+        if self.is_dense:
+            first = self.column(self.address(row), column)
+            for offset in range(0, (count or self.shape[COLUMNS]) * bytes_of(self.element), CACHE_LINE):
+                create("llvm.intr.prefetch", [advance(first, offset)], rw="0 : i32", hint="2 : i32", cache="1 : i32")
 
     def source(self, point: Point) -> ir.Value:
         assert isinstance(point.count, int)
@@ -110,9 +119,12 @@ def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue, zero_
 
     sizes = [shape_of(tensor.type)[axis] for axis in op.column_axes]
     is_dense = all(buffer.strides[axis] == math.prod(sizes[i + 1 :]) for i, axis in enumerate(op.column_axes))
-    if columns == 1 or (is_dense and op.column_axes):
-        return Rows(address, buffer.element, live, lanes, bytes_of(buffer.element))
-    return Rows(address, buffer.element, live, lanes, None, scattered)
+    shape, size = (rows, columns), bytes_of(buffer.element)
+    if columns > 1 and not (is_dense and op.column_axes):
+        return Rows(address, shape, buffer.element, live, lanes, None, scattered)
+    is_even = len(op.row_axes) == 1 and not any(map(is_tile, at))
+    row_bytes = buffer.strides[op.row_axes[0]] * size if is_even else None
+    return Rows(address, shape, buffer.element, live, lanes, size, row_bytes=row_bytes)
 
 
 def fill(values: Values, into: Tile, rows: Index, source: Source) -> None:
@@ -149,6 +161,7 @@ def store(values: Values, op: StoreOp, target: Rows) -> None:
         repeat(target.live, lambda row: _each_chunk(shape, lanes, row, put))
         return
     square = _square(values, held_type(op.value.type))
+    repeat(target.live, target.prefetch)
 
     def block(top: Word, left: Word, count: int) -> None:
         height = least(wide(target.live) - top, lanes)

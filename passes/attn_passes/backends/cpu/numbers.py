@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, OpResult
 from attn_dialect.base import name_of
 from attn_dialect.types import bits_of, bytes_of, element_of, is_float
 from attn_passes.backends.cpu.functions import FUNCTIONS
-from attn_passes.backends.cpu.vectors import apply, compare, element_type, f32, first_lane, select, splat
+from attn_passes.backends.cpu.vectors import apply, compare, element_type, f32, first_lane, intrinsic, select, splat
 from attn_passes.backends.elementwise import Elementwise, widen_fp8, with_element
 from attn_passes.backends.emit import create, integer, machine_type
 from attn_passes.build.values import constant_of
@@ -82,8 +82,17 @@ def compute(result: OpResult, operands: Sequence[ir.Value], cpu: Cpu) -> ir.Valu
         op = Elementwise(result.op)
         op.element = held
         value = op(operands)
+    if name == "arith.mulf" and _must_round_alone(result):
+        value = intrinsic("arithmetic.fence", [value], value.type)
     is_exact = name in ("arith.constant", "arith.select", "arith.extf")
     return from_memory(to_memory(value, element), element) if is_narrow(element) and not is_exact else value
+
+
+def _must_round_alone(product: OpResult) -> bool:
+    """IREE lets LLVM fuse any product into a sum, whatever their flags. Then x · y − round(x · y) would not be zero."""
+    flags = str(product.op.properties.get("fastmath"))
+    is_added = any(name_of(use.operation) in ("arith.addf", "arith.subf", "arith.negf") for use in product.uses)
+    return is_added and "contract" not in flags and "<fast>" not in flags
 
 
 def _safe_divisor(dividend: ir.Value, divisor: ir.Value, signed: bool) -> ir.Value:

@@ -52,7 +52,7 @@ def _kept(values: Values, value: SSAValue) -> Tile:
 
 
 def _rows_of(tile: Tile, live: Index) -> Rows:
-    return Rows(lambda row: tile.address(row, 0), single, live, tile.lanes, tile.step(COLUMNS))
+    return Rows(lambda row: tile.address(row, 0), tile.shape, single, live, tile.lanes, tile.step(COLUMNS))
 
 
 def _in_pairs(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows) -> Operands:
@@ -77,7 +77,9 @@ def _in_pairs(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows) -> Operands:
     paired = values.scratch.tile((rows, depth // 2), f32(), ROWS, purpose="lhs")
     values.sweep(paired.shape, values.rows_needed(op.result), pair_of_columns, paired)
     if op.transpose_rhs:
-        return Operands(paired, Rows(rhs.address, single, rhs.live, lanes, 4), multiply_add)
+        return Operands(
+            paired, Rows(rhs.address, (rhs.shape[ROWS], depth // 2), single, rhs.live, lanes, 4), multiply_add
+        )
     copy = values.scratch.tile((depth // 2, tile_shape(op.ins[1].type)[COLUMNS]), f32(), COLUMNS, purpose="rhs")
     live = (wide(rhs.live) + 1) // 2
     values.sweep(copy.shape, live, pair_of_rows, copy)

@@ -12,10 +12,11 @@ from attn_passes.backends.cpu import memory
 from attn_passes.backends.cpu.matmul import Matmul
 from attn_passes.backends.cpu.numbers import compute, from_memory, held_type, memory_type, to_memory
 from attn_passes.backends.cpu.operands import prepare
+from attn_passes.backends.cpu.prefetch import Prefetcher
 from attn_passes.backends.cpu.scratch import ROWS, Point, Tile
 from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_along_columns
 from attn_passes.backends.cpu.values import Values
-from attn_passes.backends.cpu.vectors import apply, as_bits, first_lane, first_lanes, fold, read, wide, write
+from attn_passes.backends.cpu.vectors import apply, as_bits, first_lane, first_lanes, fold, read, repeat, wide, write
 from attn_passes.backends.elementwise import is_elementwise
 from attn_passes.backends.emit import Word, branch, loop, when
 
@@ -51,7 +52,8 @@ class Program:
             self._store(op)
         elif isinstance(op, MatmulOp):
             result = self._home(op.result, op.clause("plus"))
-            Matmul(values, op, prepare(values, op, self.loaded.get(op.ins[1])), result).emit()
+            operands = prepare(values, op, self.loaded.get(op.ins[1]))
+            Matmul(values, op, operands, result, Prefetcher(op, self.loaded)).emit()
             values.tiles[op.result] = result
         elif isinstance(op, ReduceOp):
             if op.result not in values.tiles:
@@ -96,6 +98,9 @@ class Program:
         rows = self.loaded[result] = memory.locate(values, op, op.source, result, self.zero_row)
         if not all(isinstance(use.operation, MatmulOp) and use.index == 1 for use in result.uses):
             tile = values.tiles[result] = values.scratch.tile_for(result.type)
+            # Transposing reads down the columns, an order that the hardware's own prefetching does not follow.
+            if tile.along == ROWS:
+                repeat(rows.live, rows.prefetch)
             memory.fill(values, tile, values.rows_needed(result), rows.source)
 
     def _store(self, op: StoreOp) -> None:

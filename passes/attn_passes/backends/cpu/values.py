@@ -17,12 +17,13 @@ from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Scratch, Tile
 from attn_passes.backends.cpu.storage import Storage, is_tile
 from attn_passes.backends.cpu.vectors import (
     Index,
-    across_lanes,
+    add,
     apply,
     chunks,
     compare,
     f32,
     first_lanes,
+    folded,
     lane_numbers,
     least,
     repeat,
@@ -36,7 +37,7 @@ from attn_passes.cpus import Cpu
 Source = Callable[[Point], ir.Value]
 
 _REDUCTIONS: dict[str, tuple[float, Callable[[ir.Value, ir.Value], ir.Value]]] = {
-    "add": (0.0, lambda total, new: apply("arith.addf", total, new)),
+    "add": (0.0, add),
     # One instruction on x86, where arith.maxnumf takes three.
     "max": (-math.inf, lambda total, new: select(compare("gt", new, total), new, total)),
 }
@@ -130,7 +131,7 @@ class Values:
             totals = chunks(shape[COLUMNS], chains * width, step, initial)
             for number, ((_, combine), result) in enumerate(zip(kinds, results, strict=True)):
                 total = reduce(combine, totals[number * chains : (number + 1) * chains])
-                result.write(Point(row, 0, along, 1), total if along == ROWS else across_lanes([total], combine))
+                result.write(Point(row, 0, along, 1), total if along == ROWS else folded(total, 1, combine))
 
         repeat(rows, row_of_vectors, lanes if along == ROWS else 1)
         self.tiles.update({op.result: result for op, result in zip(reductions, results, strict=True)})

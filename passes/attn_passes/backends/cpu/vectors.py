@@ -98,19 +98,27 @@ def transposed(vectors: Sequence[ir.Value]) -> list[ir.Value]:
     return list(vectors)
 
 
-def across_lanes(vectors: Sequence[ir.Value], combine: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
-    """Combines the lanes of each vector into one lane of the result. Their number is a power of two."""
+def folded(vector: ir.Value, lanes: int, combine: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
+    """Combines its halves until `lanes` are left."""
+    while (half := lanes_of(vector) // 2) >= lanes:
+        vector = combine(*(shuffle(vector, vector, range(start, start + half)) for start in (0, half)))
+    return vector
 
-    def of_neighbours(a: ir.Value, b: ir.Value, lanes: int) -> ir.Value:
-        return combine(*(shuffle(a, b, range(start, 2 * lanes, 2)) for start in (0, 1)))
 
-    wanted = len(vectors)
-    while len(vectors) > 1:
-        vectors = [of_neighbours(a, b, lanes_of(a)) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
-    [result] = vectors
-    while lanes_of(result) > wanted:
-        result = of_neighbours(result, result, lanes_of(result) // 2)
-    return result
+def add(a: ir.Value, b: ir.Value) -> ir.Value:
+    return apply("arith.addf", a, b)
+
+
+def four_sums(a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Value) -> ir.Value:
+    """The sum of each one's lanes. Shuffles within groups of four lanes are the cheapest, so those come first."""
+    lanes = lanes_of(a)
+
+    def mix(x: ir.Value, y: ir.Value, *patterns: tuple[int, ...]) -> ir.Value:
+        picks = ([group + i % 4 + i // 4 * lanes for group in range(0, lanes, 4) for i in it] for it in patterns)
+        return add(*(shuffle(x, y, it) for it in picks))
+
+    ab, cd = (mix(x, y, (0, 4, 1, 5), (2, 6, 3, 7)) for x, y in ((a, b), (c, d)))
+    return folded(mix(ab, cd, (0, 1, 4, 5), (2, 3, 6, 7)), 4, add)
 
 
 def intrinsic(name: str, operands: Sequence[ir.Value], result: ir.Type) -> ir.Value:
