@@ -2,15 +2,17 @@
 
 import dataclasses
 import gc
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 import attnc
-from api_helpers import assert_close, inputs, mlir, mlir_inputs
+from api_helpers import assert_close, inputs, mlir, mlir_inputs, python
 from attn_dialect.config import TUNING_KEYS
 from attn_passes.targets import TARGETS
 from attnc import dispatch, functional, reference
@@ -193,6 +195,31 @@ def test_other_work_and_several_functions_run_through_iree(tmp_path):
         model(q, k, v)
     with pytest.raises(ValueError, match="must be as long as"):
         model.function("plain")(q, k, v[:, :6])
+
+
+def test_a_forked_child_runs_a_module_through_iree():
+    code = f"""if True:
+        import os, numpy as np, attnc
+        model, ones = attnc.compile_attention({mlir(plus_q=True)!r}, "cpu"), np.ones((2, 5, 8), np.float32)
+        model(ones, ones, ones)
+        if not (child := os.fork()):
+            raise SystemExit(not np.allclose(model(ones, ones, ones), 2))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert python(code) == "0"
+
+
+@pytest.mark.parametrize("shape", [(23,), (2, 1, 1, 23), (20, 1), (2, 2, 20, 23)])
+def test_masks_broadcast_in_numpys_default_type(shape):
+    arrays, mask = inputs(), np.random.default_rng(0).standard_normal(shape)
+    assert_close(attnc.attention(*arrays, mask=mask), reference.attention(*arrays, mask=mask).out)
+
+
+def test_the_manuals_samples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.DOTALL)
+    assert samples
+    exec("\n".join(samples), {})
 
 
 def test_hopper_compiles_without_a_gpu():

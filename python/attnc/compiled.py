@@ -27,14 +27,20 @@ Program = Attention | str | bytes | os.PathLike[str]
 class Compiled:
     """A compiled module. Call it with the arguments of its `signature`, in order or by name."""
 
-    def __init__(self, target: str, files: Files, job: Job | None = None) -> None:
-        """`job` is None for a module that was loaded."""
+    def __init__(
+        self,
+        target: str,
+        files: Files,
+        job: Job | None = None,
+        functions: Values | None = None,
+        any_device: bool = False,
+    ) -> None:
+        """`job` is None for a module that was loaded. `functions` holds a description's score_mod and mask_mod."""
+        self._functions, self._any_device = functions or {}, any_device
         self.target, self._files, self._job = target, files, job
         self.signatures = {name: Signature.from_json(it) for name, it in json.loads(files["functions.json"]).items()}
         self._dispatchers = {name: Dispatcher(partial(self._bind, name)) for name in self.signatures}
         self._launchers: dict[tuple[object, ...], Launcher] = {}
-        self._functions: Values = {}
-        self._follows_inputs = False
 
     @property
     def signature(self) -> Signature:
@@ -111,7 +117,7 @@ class Compiled:
             require_host_runs(cpu.name)
             return self.target
         target = machine.target_of(device)
-        if target != self.target and not self._follows_inputs:
+        if target != self.target and not self._any_device:
             where = f"arrays on {arrays.device_name(device)} ({target})"
             raise ValueError(mismatch(function, where, f"arrays on the module's target, {self.target}"))
         return target
@@ -137,9 +143,7 @@ def compile_attention(
     have, where the program leaves that open: give 1 for decoding. Any number gives the right result.
     """
     job = job_for(program, target, schedule, queries)
-    compiled = Compiled(job.target, files_for(job), job)
-    compiled._functions, compiled._follows_inputs = _functions_of(program), target is None
-    return compiled
+    return Compiled(job.target, files_for(job), job, _functions_of(program), any_device=target is None)
 
 
 def load(path: str | os.PathLike[str]) -> Compiled:

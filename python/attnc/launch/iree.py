@@ -1,7 +1,9 @@
 """Runs a whole module through IREE's runtime, which owns its buffers: arguments and results are copied."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from iree import runtime
 
 from attnc import arrays
 from attnc.checks import mismatch
+from attnc.launch.cpu import _runtime as host_runtime
 from attnc.launch.plan import Layout
 from attnc.signature import Parameter, Signature
 
@@ -24,17 +27,23 @@ class IreeLauncher:
         for it in (*signature.parameters, *signature.results):
             if it.type not in _ELEMENT_TYPES and (it.type, it.axes) != ("index", None):
                 raise TypeError(mismatch(f"{it.name} of {function}", it.type, " or ".join(_ELEMENT_TYPES)))
+        # A forked child has none of its parent's threads, so each process loads the module for itself.
+        self._loaded_in = cache(lambda process: _Function(vmfb, function, signature, gpu))
+
+    def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
+        return lambda *arguments: self._loaded_in(os.getpid()).run(arguments)
+
+
+class _Function:
+    def __init__(self, vmfb: bytes, function: str, signature: Signature, gpu: int | None) -> None:
         self._signature, self._gpu, self._lock = signature, gpu, threading.Lock()
-        self._device = runtime.get_device("local-task" if gpu is None else f"cuda://{gpu}")
+        self._device = host_runtime("local-task")[1] if gpu is None else runtime.get_device(f"cuda://{gpu}")
         instance = runtime.VmInstance()
         module = runtime.VmModule.copy_buffer(instance, vmfb)
         self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, self._device), module])
         self._function = module.lookup_function(function)
 
-    def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
-        return self._run
-
-    def _run(self, *arguments: Any) -> list[Any]:
+    def run(self, arguments: Sequence[Any]) -> list[Any]:
         inputs, outputs = runtime.VmVariantList(len(arguments)), runtime.VmVariantList(len(self._signature.results))
         for parameter, argument in zip(self._signature.parameters, arguments, strict=True):
             if parameter.axes is not None:
