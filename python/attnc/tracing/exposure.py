@@ -5,7 +5,6 @@ sees its surroundings through proxies, which hand it each ndarray as a view that
 changed. An array that gets to the function some other way still meets `Tracer.__array__`, which raises.
 """
 
-import builtins
 import operator
 import sys
 from collections.abc import Callable
@@ -47,19 +46,7 @@ class Exposure:
             return value.view(ExposedArray)
         if type(value) is tuple:
             return tuple(map(self, value))
-        if isinstance(value, type):
-            # The classes of the libraries serve as dtypes, and `type` must not see a proxy.
-            is_opaque = _is_library(value.__module__) and value is not type
-        else:
-            is_opaque = isinstance(value, Enum | int | float | str | np.generic | np.dtype) or value is sys.modules.get(
-                "torch"
-            )
-            is_opaque = (
-                is_opaque
-                or (type(value).__module__ == "torch" and not callable(value))
-                or hasattr(type(value), "__torch_function__")
-            )
-        return value if is_opaque else _Proxy(value, self)
+        return value if _is_left_alone(value) else _Proxy(value, self)
 
     def call(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if isinstance(target, partial):
@@ -74,16 +61,10 @@ class Exposure:
         return target(*map(_unwrapped, args), **{name: _unwrapped(value) for name, value in kwargs.items()})
 
     def _rebound(self, function: FunctionType) -> FunctionType:
-        code, scope = function.__code__, function.__globals__
-        names = {name: self(scope[name]) for name in _names_in(code) if name in scope}
-        names |= {
-            name: self(getattr(builtins, name))
-            for name in _SEE_THROUGH
-            if name not in scope and name in _names_in(code)
-        }
-        names["__name__"] = scope.get("__name__", "")
+        code, scope = function.__code__, _SEE_THROUGH | function.__globals__
+        scope |= {name: self(scope[name]) for name in _names_in(code) if name in scope}
         cells = tuple(map(self._cell, code.co_freevars, function.__closure__ or ()))
-        copy = FunctionType(code, names, function.__name__, self(function.__defaults__), cells)
+        copy = FunctionType(code, scope, function.__name__, self(function.__defaults__), cells)
         copy.__kwdefaults__ = {name: self(value) for name, value in (function.__kwdefaults__ or {}).items()}
         return copy
 
@@ -119,7 +100,9 @@ for _function in (len, bool, hash, str, repr, int, float, next, reversed, setatt
 
 _get, _set = object.__getattribute__, object.__setattr__
 _PLAIN = {type(None), bool, int, float, str, slice, range, type(...), object, Tracer, ExposedArray, _Proxy}
-_SEE_THROUGH = ("type", "isinstance", "issubclass", "callable", "id")
+_SCALARS = (Enum, int, float, str, np.generic, np.dtype)
+_SEE_THROUGH = {builtin.__name__: builtin for builtin in (type, isinstance, issubclass, callable, id)}
+"""Exposed like globals, so that they are called with the objects themselves."""
 _EMPTY_CELL = CellType()
 
 
@@ -127,8 +110,12 @@ def _unwrapped(value: Any) -> Any:
     return _get(value, "parts")[0] if type(value) is _Proxy else value
 
 
-def _is_library(module: str) -> bool:
-    return module.partition(".")[0] in (*LIBRARIES, "builtins", "ml_dtypes")
+def _is_left_alone(value: Any) -> bool:
+    """What holds no array, and is apt to be passed to code that would not take a proxy."""
+    if isinstance(value, type):
+        return value is not type and value.__module__.partition(".")[0] in (*LIBRARIES, "builtins", "ml_dtypes")
+    is_torchs = type(value).__module__ == "torch" or hasattr(type(value), "__torch_function__")
+    return is_torchs or isinstance(value, _SCALARS) or value is sys.modules.get("torch")
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Lists of the key tiles that a `visible` region or a boolean mask may show, worked out by grids ahead of the attention.
+"""Lists of the key tiles that a `visible` region or a boolean mask may show, made by grids ahead of the main one.
 
 cells.py            which items share a list, and how their keys are cut into cells
 region_bounds.py    what the region can give in a cell, by way of dependence.py, extremes.py and intervals.py
