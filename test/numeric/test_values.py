@@ -35,7 +35,9 @@ def test_equal_huge_scores_weigh_the_same(device, dtype, score):
 
 @pytest.mark.parametrize("slope", [0.05, -0.05, 1.0])
 def test_a_maximum_that_keeps_moving(device, dtype, slope):
+    """Halves add up exactly, so even at a score of 450 any error is the softmax's."""
     q, k, v = qkv(device, dtype, 150, 450)
+    q, k = (q * 2).round() / 2, (k * 2).round() / 2
     q[..., 0], k[..., 0] = 8, (slope * torch.arange(450)).round().to(device)
     check(q, k, v, causal=True)
 
