@@ -191,3 +191,41 @@ def test_documents_at_262144_tokens():
     for document in (slice(0, 100), slice(131_000, 131_100), slice(262_100, None)):
         own = q[:, :, document]
         np.testing.assert_allclose(out[:, :, document], reference.attention(own, own, own).out, atol=1e-5)
+
+
+STATIC = """
+#q = affine_map<(m, k1, k2, n) -> (m, k1)>
+#k = affine_map<(m, k1, k2, n) -> (k2, k1)>
+#v = affine_map<(m, k1, k2, n) -> (k2, n)>
+#scale = affine_map<(m, k1, k2, n) -> ()>
+#out = affine_map<(m, k1, k2, n) -> (m, n)>
+!queries = tensor<200x64xTYPE>
+!keys = tensor<768x64xTYPE>
+func.func @main(%q: !queries, %k: !keys, %v: !keys, %times: tensor<768xf16>, %limit: f16) -> !queries {
+  %scale = arith.constant 0.125 : f32
+  %out = attn.attention {indexing_maps = [#q, #k, #v, #scale, #out]}
+      ins(%q, %k, %v, %scale : !queries, !keys, !keys, f32) outs(%q : !queries) {
+  ^bb0(%score: f32):
+    attn.yield %score : f32
+  } visible {
+    %i = attn.index 0 : index
+    %j = attn.index 2 : index
+    %length = attn.extent 2 : index
+    %time = tensor.extract %times[%j] : tensor<768xf16>
+    %early = arith.cmpf olt, %time, %limit : f16
+    %sum = arith.addi %i, %j : index
+    %late = arith.cmpi sge, %sum, %length : index
+    %either = arith.ori %early, %late : i1
+    attn.yield %either : i1
+  } -> !queries
+  return %out : !queries
+}
+"""
+
+
+def test_a_region_written_in_mlir_with_static_sizes(device, dtype):
+    q, k, v = qkv(device, dtype, 200, 768, batch=1, heads=1)
+    hide_with_nan(k, v, slice(256, 512))
+    model = attnc.compile_attention(STATIC.replace("TYPE", f"f{8 * q.element_size()}"))
+    got = model(q[0, 0], k[0, 0], v[0, 0], torch.arange(768, device=device).half(), 99.5)
+    assert_matches(got[None, None], q, k, v, mask_mod=lambda b, h, i, j: (j < 100) | (i + j >= 768))

@@ -31,7 +31,7 @@ from attn_passes.build.values import (
 )
 from attn_passes.tiling.items import flatten, unflatten
 from attn_passes.tiling.lists.dependence import Dependence
-from attn_passes.tiling.lists.intervals import Interval, anything, hull
+from attn_passes.tiling.lists.intervals import Interval, hull
 
 _BLOCKS_PER_ITEM = 4
 _BLOCK = -1
@@ -102,23 +102,25 @@ class Extremes:
         ).results
 
     def _in_blocks(self, side: _Side, digits: Mapping[int, Int]) -> list[Val]:
-        shape = _BLOCKS_PER_ITEM, side.tile * side.pack
+        """Each value's least and then its greatest, in the block of each row."""
+        shape, group = (_BLOCKS_PER_ITEM, side.tile * side.pack), self.space.group
 
-        def widen(tile: Val, *ends: Val) -> list[Val]:
+        def in_tile(tile: Int) -> list[Val]:
+            """Flipping every bit reverses the order, so the least is found as a greatest."""
             column, at = column_numbers(shape[1]), dict(digits)
             if side.dim is not None:
                 first = (digits[_BLOCK] * side.tiles + tile) * side.tile
                 at[side.dim] = minimum(column // side.pack + first, side.length - 1)
-            if self.space.group in digits:
-                at[self.space.group] = column % side.pack + digits[self.space.group] * self.space.pack
-            wider = []
-            for value, low, high in zip(self._evaluate(side.values, at), ends[::2], ends[1::2], strict=True):
-                ordered = broadcast(_ordered(value), shape)
-                wider += [minimum(low, _row_maximum(ordered ^ -1) ^ -1), maximum(high, _row_maximum(ordered))]
-            return list(map(value_of, wider))
+            if group is not None and group in digits:
+                at[group] = column % side.pack + digits[group] * self.space.pack
+            numbers = [broadcast(_ordered(value), shape) for value in self._evaluate(side.values, at)]
+            return [it for number in numbers for it in (number ^ -1, number)]
 
-        nothing = [broadcast(end, shape[:1]) for end in reversed(anything(i64))]
-        return loop(0, side.tiles, nothing * len(side.values), widen)
+        def widen(tile: Val, *greatest: Val) -> list[Val]:
+            return [value_of(maximum(*pair)) for pair in zip(greatest, in_tile(tile), strict=True)]
+
+        ends = list(map(_row_maximum, loop(1, side.tiles, in_tile(0), widen)))
+        return [end if place % 2 else end ^ -1 for place, end in enumerate(ends)]
 
     def _evaluate(self, wanted: Sequence[SSAValue], at: Mapping[int, Int]) -> list[Val]:
         """Ops that are not behind the wanted values come out unused, and are dropped later."""
