@@ -37,7 +37,7 @@ class Tuning:
     cache_kib: int | None = None
     """The cache that the order of tiles tries to keep K and V in."""
     rescale_slack: int | None = None
-    """The running maximum moves only once a score passes it by this many powers of two."""
+    """The running maximum moves only once a tile's weights add up to more than 2 to this power; 0 always moves it."""
 
     @staticmethod
     def of(op: Operation) -> "Tuning":
@@ -58,7 +58,7 @@ class Tuning:
 
 
 TUNING_KEYS = tuple(field.name for field in fields(Tuning))
-LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 14), "stages": (1, 16)}
+LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16)}
 
 
 def entries_of(op: Operation) -> dict[str, Attribute]:

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from attn_passes.row_tiles import best_rows
 from attn_passes.targets import Target
 from attnc import machine
 from attnc.variant import Variant
 
-QUERY_CLASSES = ((1, 1), (16, 16), (1024, 512))
+QUERY_CLASSES = ((1, 1), (16, 16), (96, 64), (1024, 512))
 """The most queries of each class, and the number that its schedule is chosen for. Longer calls get None."""
+FEW_QUERIES = 16
 MIN_KEYS_TO_SPLIT = 512
-ROWS_PER_TILE = {"cpu": 64, "nvidia": 128}
-"""Roughly, by back end."""
+CPU_ROWS = 64
+"""About how many rows a CPU's tile has."""
 
 
 class ScheduleClass(NamedTuple):
@@ -19,6 +21,7 @@ class ScheduleClass(NamedTuple):
 
     queries: int | None
     split: bool | None
+    rows: int | None = None
 
 
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
@@ -30,8 +33,15 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     left, right = variant.reach
     if left is not None and right is not None:
         keys = min(keys, left + right + queries)
-    tiles = sequences * sizes["kv_heads"] * -(-queries * variant.signature.group_size // ROWS_PER_TILE[target.backend])
-    return ScheduleClass(
-        queries=next((typical for most, typical in QUERY_CLASSES if queries <= most), None),
-        split=keys >= MIN_KEYS_TO_SPLIT and 0 < 2 * tiles <= (target.workers or machine.core_count()),
-    )
+    typical = next((typical for most, typical in QUERY_CLASSES if queries <= most), None)
+    heads, group, rows = sequences * sizes["kv_heads"], variant.signature.group_size, None
+    if target.backend == "nvidia":
+        head_size = max(it.axes[-1] for it in variant.signature.parameters[:3] if it.axes)
+        # Within a class the choice must not follow the lengths, or each would need its own compilation.
+        lengths = (queries, group, keys) if typical is None else (typical, group, typical)
+        rows = best_rows(int(head_size), target.workers, max(heads, 1), *lengths, right is not None and left is None)
+        if queries <= FEW_QUERIES:
+            rows = 64 if (typical or 0) * group <= 64 else 128
+    tiles = heads * -(-queries * group // (rows or CPU_ROWS))
+    split = keys >= MIN_KEYS_TO_SPLIT and 0 < 2 * tiles <= (target.workers or machine.core_count())
+    return ScheduleClass(typical, split, rows)

@@ -89,8 +89,8 @@ def _bind(variant: Variant, values: Values, fixed: Values) -> Callable[[Values],
     binding = Binding(variant.signature, values)
     target = target_named(machine.target_of(binding.device))
     schedule: Schedule | None = values.get("schedule")
-    queries, split = schedule_class(variant, binding.sizes, target)
-    job = Job(variant, target.name, schedule, queries, split, binding.strided())
+    queries, split, rows = schedule_class(variant, binding.sizes, target)
+    job = Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows)
     return binding.finish(_launcher(job, binding.device), fixed)
 
 

@@ -167,6 +167,17 @@ def branch(condition: Word, types: Sequence[ir.Type], then: Body, otherwise: Bod
     return list(op.results)
 
 
+def branch_like(condition: Word, then: Body, otherwise: Body) -> list[ir.Value]:
+    """A branch whose results have the types of what `then` gives, which need not be known before it is built."""
+    draft = ir.Operation.create("scf.if", [], [condition.value], regions=2)
+    types = [value.type for value in _fill(draft.regions[0], [], then)]
+    op = ir.Operation.create("scf.if", types, [condition.value], regions=2)
+    draft.regions[0].blocks[0].append_to(op.regions[0])
+    draft.erase()
+    _fill(op.regions[1], [], otherwise)
+    return list(op.results)
+
+
 @contextmanager
 def when(condition: Word) -> Iterator[None]:
     op = ir.Operation.create("scf.if", [], [condition.value], regions=2)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, f32
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, bf16, f32
 from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 
@@ -67,7 +67,10 @@ def _decompose_attention(op: OnlineAttentionOp) -> list[Val]:
     query, key, value, scale = map(Val, op.ins)
     state = State(*map(Val, op.outs))
     products = matmul(query, key, None, True, _tags(op, "qk_attrs")).named("qk")
-    state, weights = state.update(score_tile(op, products, scale), Tuning.of(op).rescale_slack or 0)
+    scores = score_tile(op, products, scale)
+    # The weights may be rounded to V's type, or to f16 if that is narrower.
+    slack = min(Tuning.of(op).rescale_slack or 0, 30 if value.element in (f32, bf16) else 15)
+    state, weights = state.update_lazily(scores, slack) if slack else state.update(scores)
     if op.weight.blocks:
         weights = vectorize(op.weight, [weights], weights.shape)
     return [matmul(weights, value, state.accumulator, False, _tags(op, "pv_attrs")).named("pv"), state.max, state.sum]

@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import f32
+
 from attn_passes.build.control import branch
 from attn_passes.build.tiles import any_row, reduce_rows
-from attn_passes.build.values import Number, Val, compare, elementwise, select
+from attn_passes.build.values import Number, Val, broadcast, compare, constant, elementwise, select
 
 LOG2_E = math.log2(math.e)
 MODERATE = 2.0**12
@@ -29,27 +31,38 @@ class State(NamedTuple):
     max: Val
     sum: Val
 
-    def update(self, scores: Scores, slack: int) -> tuple["State", Val]:
-        """Takes in a tile of scores. Returns the state, still without the tile's values, and their weights.
+    def update(self, scores: Scores) -> tuple["State", Val]:
+        """Takes in a tile of scores. Returns the state, still without the tile's values, and their weights."""
+        weights, new_max, new_sum, rescale = self._move_max(scores)
+        return State(self.accumulator * rescale, new_max, new_sum), weights
 
-        With `slack`, the maximum lags until a score passes it by that many powers of two, which spares most tiles the
-        rescaling of the accumulator. Any reference point near the maximum gives the same quotient.
+    def update_lazily(self, scores: Scores, slack: int) -> tuple["State", Val]:
+        """As `update`, but most tiles need no maximum and no rescaling.
+
+        Any origin near the maximum gives the same quotient. So this tries the old one, and moves it only if the tile's
+        weights then add up to more than 2^slack.
         """
-        tile_max = scores.times_unit(reduce_rows("max", scores.tile))
-        if slack:
-            moves = tile_max - self.max > slack / LOG2_E
-            new_max = select(moves, tile_max, self.max).named("new_max")
-        else:
-            new_max = _larger(self.max, tile_max).named("new_max")
+
+        def keep_max() -> list[Val]:
+            weights = _exp_of_fma(scores, scores.tile, self.max * -LOG2_E)
+            return [weights, reduce_rows("add", weights)]
+
+        is_settled = any_row(_is_far(self.max)) ^ True
+        failed = [broadcast(constant(it, f32), like.shape) for it, like in ((0, scores.tile), (math.inf, self.sum))]
+        weights, total = branch(is_settled, keep_max, failed)
+        moves = any_row(total > 2.0**slack).named("max_moves")
+        kept = [weights, self.max, self.sum + total, broadcast(constant(1, f32), self.sum.shape)]
+        weights, new_max, new_sum, rescale = branch(moves, lambda: self._move_max(scores), kept)
+        [accumulator] = branch(moves, lambda: [self.accumulator * rescale], [self.accumulator])
+        return State(accumulator, new_max, new_sum), weights
+
+    def _move_max(self, scores: Scores) -> list[Val]:
+        """The tile's weights, the new maximum and sum, and the factor that brings the old state to that maximum."""
+        new_max = _larger(self.max, scores.times_unit(reduce_rows("max", scores.tile))).named("new_max")
         origin = _origin(new_max)
         rescale = _exp(self.max - origin).named("rescale")
         weights = _weights(scores, origin).named("weights")
-        new_sum = _fma(self.sum, rescale, reduce_rows("add", weights)).named("new_sum")
-        if slack:
-            [accumulator] = branch(any_row(moves), lambda: [self.accumulator * rescale], [self.accumulator])
-        else:
-            accumulator = self.accumulator * rescale
-        return State(accumulator, new_max, new_sum), weights
+        return [weights, new_max, _fma(self.sum, rescale, reduce_rows("add", weights)).named("new_sum"), rescale]
 
     def merge(self, other: "State") -> "State":
         new_max, mine, theirs = _rebase(self.max, other.max)
@@ -70,15 +83,22 @@ class State(NamedTuple):
 
 def _weights(scores: Scores, origin: Val) -> Val:
     """exp(score − origin), as exp2 of one FMA. Far from zero that would not cancel, so there the origin goes first."""
-    far = any_row(elementwise("math.absf", origin) > MODERATE)
+    far = any_row(_is_far(origin))
 
     def subtracted() -> list[Val]:
         difference = scores.times_unit(scores.tile) - origin
         return [difference if scores.unit is None else difference * (1.0 / scores.unit)]
 
     [tile] = branch(far, subtracted, [scores.tile])
-    slope = LOG2_E if scores.unit is None else scores.unit * LOG2_E
-    return elementwise("math.exp2", _fma(tile, slope, select(far, 0.0, origin * -LOG2_E)))
+    return _exp_of_fma(scores, tile, select(far, 0.0, origin * -LOG2_E))
+
+
+def _exp_of_fma(scores: Scores, tile: Val, shift: Val) -> Val:
+    return elementwise("math.exp2", _fma(tile, LOG2_E if scores.unit is None else scores.unit * LOG2_E, shift))
+
+
+def _is_far(origin: Val) -> Val:
+    return elementwise("math.absf", origin) > MODERATE
 
 
 def _rebase(a: Val, b: Val) -> tuple[Val, Val, Val]:

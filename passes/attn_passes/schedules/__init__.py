@@ -21,7 +21,8 @@ class SelectSchedule(ModulePass):
     """Completes each attention's decomposition_config with a schedule for `target`. What is there already stays.
 
     `queries` is about how many queries a sequence will have, where the IR does not say. `split` says whether the keys
-    should be split; left out, they are when the sizes show too few tiles to occupy the machine.
+    should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
+    height of tile to use on a GPU if it fits.
     """
 
     name = "attn-select-schedule"
@@ -29,13 +30,14 @@ class SelectSchedule(ModulePass):
     target: str = "cpu"
     queries: int | None = None
     split: bool | None = None
+    rows: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
         model = import_module(f"attn_passes.schedules.{target.backend}")
         for attention in op.walk():
             if isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
-                problem = Problem.of(attention, self.queries)
+                problem = Problem.of(attention, self.queries, self.rows)
                 tuning: Tuning = model.choose(problem, target)
                 split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split
                 tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from xdsl.ir import Region, SSAValue
+
 from attn_dialect.attention import BaseAttentionOp
 from attn_dialect.band import Band
+from attn_dialect.base import name_of
 from attn_dialect.config import Tuning
+from attn_dialect.regions import IndexOp
 from attn_dialect.types import bytes_of
 from attn_passes.tiling.space import Axes
 
@@ -31,11 +35,16 @@ class Problem:
     score_ops: int
     """How much code the regions and the mask add to each score."""
     has_visible_region: bool
+    has_weight_region: bool
+    reads_each_score: bool
+    """A mask or a region reads memory at places that depend on the key."""
+    rows: int | None
+    """The tile height that suits the caller's sizes, which the IR does not show."""
     given: Tuning
     """What the user has chosen already. The rest must fit with it."""
 
     @staticmethod
-    def of(op: BaseAttentionOp, expected_queries: int | None) -> "Problem":
+    def of(op: BaseAttentionOp, expected_queries: int | None, rows: int | None = None) -> "Problem":
         axes = Axes(op)
         queries, keys = (1 if dim is None else op.static_size(dim) for dim in (axes.query, axes.key))
         packed = op.packed_dim() is not None
@@ -59,6 +68,9 @@ class Problem:
             score_ops=sum(len(region.block.ops) - 1 for region in (op.regions[0], op.regions[2]) if region.blocks)
             + 4 * ("mask" in axes.operands),
             has_visible_region=bool(op.regions[1].blocks),
+            has_weight_region=bool(op.regions[2].blocks),
+            reads_each_score="mask" in axes.operands or any(_reads_along(it, axes.key) for it in op.regions),
+            rows=rows,
             given=Tuning.of(op),
         )
 
@@ -71,3 +83,13 @@ class Problem:
         packs = [pack for pack in range(1, min(self.group, block_m) + 1) if self.group % pack == 0]
         fewest = min(map(tiles, packs))
         return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
+
+
+def _reads_along(region: Region, dim: int | None) -> bool:
+    varying: set[SSAValue] = set()
+    for op in region.walk():
+        if (isinstance(op, IndexOp) and op.dim.value.data == dim) or not varying.isdisjoint(op.operands):
+            if name_of(op) == "tensor.extract":
+                return True
+            varying.update(op.results)
+    return False

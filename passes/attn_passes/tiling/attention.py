@@ -106,7 +106,18 @@ class _ItemTiler:
         steps: tuple[Int, Int] = 0, walk.count
         if (split := space.op.attributes.get("split_dim")) is not None:
             steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]
-        return loop(*steps, state, lambda step, *state: self._fold_tile(query.named("q"), walk, walk.tile(step), state))
+        # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
+        backwards = (
+            space.tuning.rescale_slack
+            and space.op.get_band().right is not None
+            and len(space.op.regions[0].block.ops) > 1
+        )
+
+        def fold(step: Val, *state: Val) -> list[Val]:
+            tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
+            return self._fold_tile(query.named("q"), walk, tile, state)
+
+        return loop(*steps, state, fold)
 
     def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:
         space, operands = self.space, self.space.operands

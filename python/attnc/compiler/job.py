@@ -34,6 +34,7 @@ class Job(NamedTuple):
     strided: tuple[int, ...] = ()
     """The arguments whose last axis may have a stride other than 1."""
     product: Product = "runnable"
+    rows: int | None = None
 
 
 class CompileError(RuntimeError):

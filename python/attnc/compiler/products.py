@@ -31,7 +31,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     if not isinstance(program, Source):
         report("input", str(module).encode())
     files = {}
-    for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split)):
+    for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows)):
         report("stage", f"pass after '{stage}'")
         if job.product == "stages":
             files[stage] = text.write(module).encode()

@@ -38,8 +38,7 @@ class Entry:
             parameters = [_block(TENSOR_MAP_BYTES * max(tensor_maps, 1), 64), _block(8 * (2 + words), 8)]
         else:
             parameters = [_GLOBAL] * (len(kernel.buffers) + self.has_scratch) + ["i32"] * words
-        attributes = ["nvvm.kernel"]
-        attributes += ["nvvm.minctasm = 1 : i32"] if shared_bytes else []
+        attributes = ["nvvm.kernel", "nvvm.minctasm = 1 : i32"]
         attributes += [f"nvvm.cluster_dim = array<i32: {cluster}, 1, 1>"] if cluster > 1 else []
         shared = f"llvm.mlir.global private @shared() {{addr_space = 3 : i32}} : !llvm.array<{shared_bytes} x i8>"
         # Without translation_info, IREE takes the workgroup to be one thread and LLVM deletes most of the kernel.
@@ -87,11 +86,11 @@ class Entry:
         pointer = emit.create("llvm.mlir.addressof", [], [ir.Type.parse("!llvm.ptr<3>")], global_name="@shared").result
         return Word(emit.create("llvm.ptrtoint", [pointer], [emit.integer(32)]).result)
 
-    def await_earlier_kernels(self) -> None:
+    def await_earlier_kernels(self, only_if: Word | None = None) -> None:
         """A direct kernel starts while the one before it ends, and must touch no global memory before this."""
         if self.convention.direct:
-            ptx.asm("griddepcontrol.wait;")
-            ptx.asm("griddepcontrol.launch_dependents;")
+            ptx.asm("griddepcontrol.wait;", only_if=only_if)
+            ptx.asm("griddepcontrol.launch_dependents;", only_if=only_if)
 
     def finish(self) -> ir.Module:
         """IREE lowers scf in func.func only."""

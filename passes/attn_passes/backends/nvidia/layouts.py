@@ -6,12 +6,13 @@ registers, its share of the rows' maxima is 2×1, and lanes 4 to 7 together hold
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from iree.compiler import ir
 
+from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.nvidia.ptx import WARP, WARPGROUP
 
@@ -124,4 +125,36 @@ class Tile:
         return self.registers[row if rows > 1 else 0][column if columns > 1 else 0]
 
     def flat(self) -> list[ir.Value]:
-        return [register for row in self.registers for register in row]
+        return [self.at(row, column) for row in range(self.shape[0]) for column in range(self.shape[1])]
+
+    @staticmethod
+    def join(tiles: Sequence["Tile"]) -> list[ir.Value]:
+        return [register for tile in tiles for register in tile.flat()]
+
+    @staticmethod
+    def refill(tiles: Sequence["Tile"], registers: Iterable[ir.Value]) -> list["Tile"]:
+        """Tiles like these, in other registers."""
+        remaining = iter(registers)
+        kinds = [MatrixOperand if isinstance(tile, MatrixOperand) else Tile for tile in tiles]
+        return [
+            kind([[next(remaining) for _ in row] for row in tile.registers])
+            for kind, tile in zip(kinds, tiles, strict=True)
+        ]
+
+    @staticmethod
+    def branch(
+        condition: Word, then: Callable[[], list["Tile"]], otherwise: Callable[[], list["Tile"]]
+    ) -> list["Tile"]:
+        """Both arms must give tiles of the same kinds and shapes."""
+        taken: list[Tile] = []
+
+        def first_arm() -> list[ir.Value]:
+            taken.extend(then())
+            return Tile.join(taken)
+
+        registers = emit.branch_like(condition, first_arm, lambda: Tile.join(otherwise()))
+        return Tile.refill(taken, registers)
+
+
+class MatrixOperand(Tile):
+    """A matmul's first tile, converted: each row has a word for each pair of its columns, plane after plane."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from attn_dialect.base import name_of
 from attn_dialect.tiles import AccessOp
@@ -19,6 +19,12 @@ from attn_passes.build.values import constant_of
 
 CHUNK = 16
 """Bytes in the widest access."""
+
+
+def is_argument(tensor: SSAValue) -> bool:
+    """Whether it is the caller's memory, or a view of it, rather than another kernel's result."""
+    op = tensor.owner
+    return isinstance(op, Block) or (name_of(op).startswith("tensor.") and any(map(is_argument, op.operands[:1])))
 
 
 def has_adjacent_columns(op: AccessOp, tensor: SSAValue) -> bool:
@@ -154,7 +160,10 @@ def store_tile(access: Access, tile: Tile) -> None:
         for first in range(0, len(columns), run):
             offset, exists = columns[first]
             only_if = is_live if exists is None else is_live & exists
-            ptx.store("global", emit.advance(address, offset), registers[first : first + run], only_if)
+            values = registers[first : first + run]
+            ptx.store(
+                "global", emit.advance(address, offset), ptx.pack_words(values) if run * size == 4 else values, only_if
+            )
 
 
 def _store_chunks(layout: MatrixLayout, address: ir.Value, is_live: Word, words: list[ir.Value], width: int) -> None:

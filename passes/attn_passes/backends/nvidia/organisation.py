@@ -5,17 +5,15 @@ from attn_dialect.config import Tuning
 from attn_dialect.tiles import MatmulOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.kernel import Convention, Kernel
+from attn_passes.backends.nvidia.budget import CONTROL_BYTES, consumer_registers, even_registers
 from attn_passes.backends.nvidia.ptx import WARP, WARPGROUP
 from attn_passes.backends.nvidia.streams import Engine, find_streams
 from attn_passes.targets import Target
 
 CONSUMER_ROWS = 64
-CONTROL_BYTES = 1024
-"""At the start of shared memory, for barriers and the work queue."""
 _MOST_CONSUMERS = 4
 _MOST_COLUMNS = 256
 _MOST_STAGES = 8
-_REGISTERS = 65536
 
 
 class Organisation:
@@ -67,13 +65,12 @@ class Organisation:
             inner += 1
         return place(inner, outer)
 
-    def registers(self) -> tuple[int, int] | None:
-        """For each producer thread and each consumer thread, if an even share is not enough."""
-        if self.consumers == 1:
-            return None
+    @property
+    def consumer_registers(self) -> int:
         engines = {stream.engine for stream in self.streams.values()}
-        wanted = 88 if Engine.REGISTERS in engines else 56 if Engine.ASYNC_COPY in engines else 24
-        even = _REGISTERS // self.threads // 8 * 8
-        pool = even * (1 + self.consumers)
-        consumer = (pool - min(wanted, even)) // self.consumers // 8 * 8
-        return pool - consumer * self.consumers, consumer
+        needs = 88 if Engine.REGISTERS in engines else 56 if Engine.ASYNC_COPY in engines else 24
+        return consumer_registers(self.consumers, needs)
+
+    @property
+    def producer_registers(self) -> int:
+        return even_registers(self.consumers) * (1 + self.consumers) - self.consumer_registers * self.consumers

@@ -9,13 +9,12 @@ else touches that value, into the next iteration:
 `rest`. The split follows from the dependences alone.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.tiles import LoadOp, MatmulOp, StoreOp
-from attn_passes.backends.nvidia.slices import Loop, Slice
+from attn_passes.backends.nvidia.slices import Loop, Slice, dependents, operands_within
 
 
 @dataclass(frozen=True)
@@ -27,19 +26,6 @@ class Overlap:
     """Which of the loop's carried values belong to `late`."""
     handed_on: list[SSAValue]
     """What `late` takes from the earlier part of its own iteration."""
-
-
-def operands_within(op: Operation) -> Iterator[SSAValue]:
-    return (operand for inner in op.walk() for operand in inner.operands)
-
-
-def _dependents(values: set[SSAValue], ops: list[Operation]) -> list[Operation]:
-    found, values = [], set(values)
-    for op in ops:
-        if not values.isdisjoint(operands_within(op)):
-            found.append(op)
-            values.update(op.results)
-    return found
 
 
 def find_overlap(loop: Loop, part: Slice) -> Overlap | None:
@@ -55,7 +41,7 @@ def find_overlap(loop: Loop, part: Slice) -> Overlap | None:
     ]
     sums = {loop.yielded[position].owner for position in late_carried}
     state = {loop.arguments[position] for position in late_carried}
-    late = set(_dependents(state, ops))
+    late = set(dependents(state, ops))
     late_values = state | {result for op in late for result in op.results}
     early_yields = [value for position, value in enumerate(loop.yielded) if position not in late_carried]
     if not sums or {op for op in late if isinstance(op, MatmulOp)} != sums or late_values & set(early_yields):
@@ -68,10 +54,10 @@ def find_overlap(loop: Loop, part: Slice) -> Overlap | None:
 
     early = [op for op in ops if op not in late]
     first = [op for op in early if isinstance(op, MatmulOp)]
-    if not first or set(first) & set(_dependents({op.result for op in first}, early)):
+    if not first or set(first) & set(dependents({op.result for op in first}, early)):
         return None
     cut = early.index(first[-1]) + 1
-    waiting = set(_dependents({op.result for op in first}, early[:cut]))
+    waiting = set(dependents({op.result for op in first}, early[:cut]))
     start = [op for op in early[:cut] if op not in waiting]
     own = {loop.index, *loop.arguments, *(result for op in early for result in op.results)} - state
     taken = [it for op in ops if op in late and not _feeds_matmul(op) for it in operands_within(op) if it in own]

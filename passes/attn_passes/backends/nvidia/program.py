@@ -1,7 +1,7 @@
 """Runs decomposed IR in registers: each op becomes the instructions for one thread's share of its result."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from iree.compiler import ir
@@ -17,6 +17,7 @@ from attn_passes.backends.emit import Word
 from attn_passes.backends.nvidia import memory, ptx
 from attn_passes.backends.nvidia.arithmetic import instruction_for
 from attn_passes.backends.nvidia.layouts import Layout, Tile
+from attn_passes.backends.nvidia.predicates import as_flags
 from attn_passes.backends.nvidia.slices import Slice
 
 Shape = tuple[int, int]
@@ -56,13 +57,15 @@ class Program:
         if is_elementwise(op):
             instruction = instruction_for(op, self.approximate)
             operands = [self.tiles[operand] for operand in op.operands]
-            return Tile.map(instruction, operands) if operands else Tile([[instruction([])]])
+            if not operands:
+                return Tile([[instruction([])]])
+            return as_flags(op, operands, self.layout) or Tile.map(instruction, operands)
         if isinstance(op, BroadcastOp):
             return self._broadcast(op)
         if isinstance(op, IotaOp):
             return self._iota(op)
         if isinstance(op, ReduceOp):
-            return self.across_lanes(op.kind.data, self.reduce_own_columns(op))
+            return self._reduce(op)
         if isinstance(op, AnyOp):
             return Tile([[ptx.any_lane(reduce(Word.__or__, map(Word, self.tiles[op.source].flat()))).value]])
         if isinstance(op, GatherOp):
@@ -95,7 +98,7 @@ class Program:
         if shape[1:] != (1,) or tile_shape(op.result.type)[1] == 1:
             return source
         owner = self.layout.thread % ptx.WARP & -self.layout.LANES_PER_ROW
-        return Tile([[ptx.shuffle(row[0], "idx", owner)] for row in source.registers])
+        return Tile([[ptx.shuffle(source.at(row), "idx", owner)] for row in range(source.shape[0])])
 
     def _iota(self, op: IotaOp) -> Tile:
         """Padding repeats the last row or column, so that positions stay in bounds."""
@@ -120,65 +123,53 @@ class Program:
 
         return Tile.build(self.full_shape(value, op)[0], len(offsets), element)
 
-    def reduce_own_columns(self, op: ReduceOp) -> Tile:
-        kind = op.kind.data
-        tile = self.without_padding(op.source, 0.0 if kind == "add" else -math.inf, op)
+    def _reduce(self, op: ReduceOp) -> Tile:
+        name, identity = ("arith.addf", 0.0) if op.kind.data == "add" else ("arith.maxnumf", -math.inf)
 
         def total(registers: Sequence[ir.Value]) -> ir.Value:
-            return reduce(lambda a, b: _combine(kind, a, b), registers)
+            return reduce(lambda a, b: emit.create(name, [a, b], [a.type]).result, registers)
 
-        return Tile(
-            [[total([total(row[i::_CHAINS]) for i in range(min(_CHAINS, len(row)))])] for row in tile.registers]
-        )
-
-    def across_lanes(self, kind: str, tile: Tile) -> Tile:
-        registers = tile.flat()
+        rows = self.without_padding(op.source, identity, op).registers
+        totals = [total([total(row[i::_CHAINS]) for i in range(min(_CHAINS, len(row)))]) for row in rows]
         for bit in range(self.layout.LANES_PER_ROW.bit_length() - 1):
-            registers = [_combine(kind, it, ptx.shuffle(it, "bfly", 1 << bit)) for it in registers]
-        return Tile([[register] for register in registers])
+            totals = [total([it, ptx.shuffle(it, "bfly", 1 << bit)]) for it in totals]
+        return Tile([[register] for register in totals])
 
-    def pack(self, values: Sequence[SSAValue], shapes: Sequence[Shape]) -> list[ir.Value]:
-        pairs = zip(values, shapes, strict=True)
-        return [it for value, shape in pairs for it in Tile.build(*shape, self.tiles[value].at).flat()]
+    def assign(self, values: Sequence[SSAValue], tiles: Sequence[Tile]) -> None:
+        self.tiles.update(zip(values, tiles, strict=True))
 
-    def unpack(self, values: Sequence[SSAValue], shapes: Sequence[Shape], registers: Iterable[ir.Value]) -> None:
-        remaining: Iterator[ir.Value] = iter(registers)
-        for value, shape in zip(values, shapes, strict=True):
-            self.tiles[value] = Tile.build(*shape, lambda row, column: next(remaining))
+    def held(self, value: SSAValue, as_: SSAValue, op: Operation) -> Tile:
+        """The registers in which `value` becomes `as_`, a result or an argument of a loop or branch."""
+        return Tile.build(*self.full_shape(value, op), self.tiles[value].at)
+
+    def all_held(self, values: Sequence[SSAValue], as_: Sequence[SSAValue], op: Operation) -> list[Tile]:
+        return [self.held(value, target, op) for value, target in zip(values, as_, strict=True)]
 
     def emit_loop(self, op: Operation) -> None:
         loop = self.part.loop(op)
-        shapes = [self.full_shape(value, op) for value in loop.arguments]
+        initial = self.all_held(loop.initial, loop.arguments, op)
 
         def body(index: Word, *registers: ir.Value) -> list[ir.Value]:
             self.bind(loop.index, index)
-            self.unpack(loop.arguments, shapes, registers)
+            self.assign(loop.arguments, Tile.refill(initial, registers))
             self.run(loop.body.ops)
-            return self.pack(loop.yielded, shapes)
+            return Tile.join(self.all_held(loop.yielded, loop.arguments, op))
 
         start, stop, step = map(self.word, op.operands[:3])
-        self.unpack(loop.results, shapes, emit.loop(start, stop, self.pack(loop.initial, shapes), body, step).results)
+        self.assign(loop.results, Tile.refill(initial, emit.loop(start, stop, Tile.join(initial), body, step).results))
 
     def _emit_branch(self, op: Operation) -> None:
         results = [result for result in op.results if result in self.part]
-        shapes = [self.full_shape(result, op) for result in results]
 
-        def arm(block: Block | None) -> list[ir.Value]:
+        def arm(block: Block | None) -> list[Tile]:
             if block is None or block.last_op is None:
                 return []
             self.run(block.ops)
-            return self.pack([block.last_op.operands[result.index] for result in results], shapes)
+            return self.all_held([block.last_op.operands[result.index] for result in results], results, op)
 
-        pairs = zip(results, shapes, strict=True)
-        types = [emit.machine_type(result.type) for result, shape in pairs for _ in range(math.prod(shape))]
         then, otherwise = (region.first_block for region in op.regions)
-        registers = emit.branch(self.word(op.operands[0]), types, lambda: arm(then), lambda: arm(otherwise))
-        self.unpack(results, shapes, registers)
+        self.assign(results, Tile.branch(self.word(op.operands[0]), lambda: arm(then), lambda: arm(otherwise)))
 
 
 def _below(number: Word, limit: int, may_pass: bool) -> ir.Value:
     return (number.apply("minsi", limit - 1) if may_pass else number).value
-
-
-def _combine(kind: str, a: ir.Value, b: ir.Value) -> ir.Value:
-    return emit.create("arith.addf" if kind == "add" else "arith.maxnumf", [a, b], [a.type]).result

@@ -78,6 +78,11 @@ def opaque(word: Word) -> Word:
     return Word(asm("mov.b32 $0, $1;", [word], [integer(32)])[0])
 
 
+def end_basic_block() -> None:
+    """A branch that is never taken. ptxas would otherwise move each load down to its use, to save registers."""
+    asm("trap;", only_if=opaque(special("ctaid.y")) >= 1)
+
+
 def shuffle(value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
     """`kind` is "idx", to read that lane, or "bfly", to read the lane whose number differs in those bits."""
     if value.type == integer(64):

@@ -1,9 +1,11 @@
 """Kernels without a matmul: every thread runs the whole grid body, and nothing is shared."""
 
-from iree.compiler import ir
-from xdsl.ir import Operation
+from dataclasses import replace
 
-from attn_dialect.tiles import StoreOp
+from iree.compiler import ir
+from xdsl.ir import Operation, SSAValue
+
+from attn_dialect.tiles import AccessOp, GatherOp, LoadOp, StoreOp
 from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
@@ -11,12 +13,15 @@ from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.backends.nvidia import ptx
 from attn_passes.backends.nvidia.entry import Entry
 from attn_passes.backends.nvidia.layouts import Tile, WarpPerRow
+from attn_passes.backends.nvidia.memory import Access, is_argument
 from attn_passes.backends.nvidia.program import Program
-from attn_passes.backends.nvidia.slices import Slice
+from attn_passes.backends.nvidia.slices import Slice, dependents
 
 _MOST_WARPS = 16
 _SCALAR_THREADS = 64
-_UNROLL = 8
+_UNROLL = 16
+_REGISTERS_IN_FLIGHT = 96
+_REHEARSING_WORKGROUPS = 256
 _MOST_UNROLLED_OPS = 120
 
 
@@ -29,36 +34,64 @@ def generate_simple(kernel: Kernel, convention: Convention) -> KernelCode:
     with entry.body():
         thread, workgroup = ptx.special("tid.x"), ptx.special("ctaid.x")
         part = Slice(kernel, [op for op in ops if isinstance(op, StoreOp)])
-        program = _Unrolling(entry.arguments(), WarpPerRow(thread, threads // ptx.WARP), part)
-        entry.await_earlier_kernels()
-        program.run(kernel.prelude)
+        program = _SimpleProgram(entry.arguments(), WarpPerRow(thread, threads // ptx.WARP), part)
         item = workgroup if rows else workgroup * threads + thread
-        with emit.when(item < program.word(kernel.grid.count)):
-            program.bind(kernel.grid.body.block.args[0], item)
-            program.run(kernel.grid.body.block.ops)
+
+        def run(round_: Word) -> list[ir.Value]:
+            program.is_real = round_ >= 1
+            entry.await_earlier_kernels(only_if=program.is_real)
+            program.run(kernel.prelude)
+            with emit.when(item < program.word(kernel.grid.count)):
+                program.bind(kernel.grid.body.block.args[0], item)
+                program.run(kernel.grid.body.block.ops)
+            return []
+
+        rehearses = convention.direct and rows and _loads_but_never_gathers_results(ops)
+        emit.loop((workgroup >= _REHEARSING_WORKGROUPS).to(32, signed=False) if rehearses else 1, 2, [], run)
     return KernelCode(entry.finish(), threads, items_per_workgroup=1 if rows else threads)
 
 
-class _Unrolling(Program):
+def _loads_but_never_gathers_results(ops: list[Operation]) -> bool:
+    """Such a kernel follows another, and can be kept from reading that one's results."""
+    readers = [op for op in ops if isinstance(op, LoadOp | GatherOp) and not is_argument(op.source)]
+    return bool(readers) and all(isinstance(op, LoadOp) and shape_of(op.result.type) for op in readers)
+
+
+class _SimpleProgram(Program):
+    is_real: Word
+    """False in a rehearsal: a run with no live rows while the kernel before is busy, which fetches the instructions."""
+
+    def access(self, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Access:
+        access = super().access(op, tensor, tile)
+        live = Word(tile_shape(tile.type)[0]) if access.live is None else access.live
+        return replace(access, live=Word(self.is_real.choose(live.value, Word(0).value)))
+
     def emit_loop(self, op: Operation) -> None:
         """Runs several iterations at once, so that their loads overlap. Those past the end repeat one and are ignored."""
         loop = self.part.loop(op)
         ops = [inner for inner in loop.body.ops if inner in self.part]
         if len(ops) > _MOST_UNROLLED_OPS or any(inner.regions or isinstance(inner, StoreOp) for inner in ops):
             return super().emit_loop(op)
-        shapes = [self.full_shape(value, op) for value in loop.arguments]
+        initial = self.all_held(loop.initial, loop.arguments, op)
         start, stop, step = map(self.word, op.operands[:3])
 
+        unroll = max(min(_UNROLL, _REGISTERS_IN_FLIGHT // max(len(Tile.join(initial)), 1)), 1)
+        chained = dependents(loop.arguments, ops)
+
         def body(first: Word, *carried: ir.Value) -> list[ir.Value]:
-            registers = list(carried)
-            for ahead in range(_UNROLL):
-                index = first + step * ahead if ahead else first
-                is_real = index < stop
-                self.tiles[loop.index] = Tile([[is_real.choose(index.value, first.value)]])
-                self.unpack(loop.arguments, shapes, registers)
-                self.run(ops)
-                registers = list(map(is_real.choose, self.pack(loop.yielded, shapes), registers))
+            registers, prepared = list(carried), []
+            for index in (first + step * ahead for ahead in range(unroll)):
+                self.bind(loop.index, Word((index < stop).choose(index.value, first.value)))
+                self.run(it for it in ops if it not in chained)
+                prepared.append((index < stop, dict(self.tiles)))
+            ptx.end_basic_block()
+            for is_real, tiles in prepared:
+                self.tiles = tiles
+                self.assign(loop.arguments, Tile.refill(initial, registers))
+                self.run(chained)
+                updated = Tile.join(self.all_held(loop.yielded, loop.arguments, op))
+                registers = list(map(is_real.choose, updated, registers))
             return registers
 
-        results = emit.loop(start, stop, self.pack(loop.initial, shapes), body, step * _UNROLL).results
-        self.unpack(loop.results, shapes, results)
+        results = emit.loop(start, stop, Tile.join(initial), body, step * unroll).results
+        self.assign(loop.results, Tile.refill(initial, results))

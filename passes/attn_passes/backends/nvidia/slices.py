@@ -1,6 +1,6 @@
 """The part of a grid that one role of threads runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
@@ -55,6 +55,20 @@ class Slice:
         groups = (op.operands[3:], body.args[1:], body.last_op.operands, op.results)
         kept = [position for position, argument in enumerate(body.args[1:]) if argument in self]
         return Loop(body, body.args[0], *([group[position] for position in kept] for group in groups))
+
+
+def operands_within(op: Operation) -> Iterator[SSAValue]:
+    return (operand for inner in op.walk() for operand in inner.operands)
+
+
+def dependents(values: Iterable[SSAValue], ops: Iterable[Operation]) -> list[Operation]:
+    """Those of a block's ops that use the values, directly or not."""
+    found, reached = [], set(values)
+    for op in ops:
+        if not reached.isdisjoint(operands_within(op)):
+            found.append(op)
+            reached.update(op.results)
+    return found
 
 
 def _needs_of_op(op: Operation) -> list[Operation | SSAValue]:

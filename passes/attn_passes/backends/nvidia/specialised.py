@@ -7,9 +7,9 @@ from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.consumer import Consumer
 from attn_passes.backends.nvidia.entry import TENSOR_MAP_BYTES, Entry
 from attn_passes.backends.nvidia.organisation import Organisation
+from attn_passes.backends.nvidia.overlapping import OverlappingConsumer
 from attn_passes.backends.nvidia.producer import Producer
 from attn_passes.backends.nvidia.program import Program
 from attn_passes.backends.nvidia.slices import Slice
@@ -23,7 +23,6 @@ def generate_specialised(kernel: Kernel, target: Target, convention: Convention)
     plan = Organisation(kernel, target, convention)
     by_tma = {value: stream for value, stream in plan.streams.items() if stream.engine is Engine.TMA}
     entry = Entry(kernel, convention, plan.threads, plan.shared_bytes, plan.cluster, len(by_tma))
-    registers = plan.registers()
 
     def run(program: Program, draws: Word | None = None) -> list[ir.Value]:
         def run_item(item: Word) -> None:
@@ -36,17 +35,17 @@ def generate_specialised(kernel: Kernel, target: Target, convention: Convention)
         return []
 
     def produce() -> list[ir.Value]:
-        if registers:
-            ptx.asm(f"setmaxnreg.dec.sync.aligned.u32 {registers[0]};")
+        if plan.consumers > 1:
+            ptx.asm(f"setmaxnreg.dec.sync.aligned.u32 {plan.producer_registers};")
         producer = Producer(workgroup, maps)
         return run(producer, producer.draws_items())
 
     def consume() -> list[ir.Value]:
-        if registers:
-            ptx.asm(f"setmaxnreg.inc.sync.aligned.u32 {registers[1]};")
+        if plan.consumers > 1:
+            ptx.asm(f"setmaxnreg.inc.sync.aligned.u32 {plan.consumer_registers};")
         roots = [op for op in kernel.grid.walk() if isinstance(op, StoreOp | MatmulOp)]
         loads = {stream.load for stream in plan.streams.values()}
-        return run(Consumer(workgroup, Slice(kernel, roots, is_supplied=loads.__contains__)))
+        return run(OverlappingConsumer(workgroup, Slice(kernel, roots, is_supplied=loads.__contains__)))
 
     with entry.body():
         maps = {value: TensorMap(stream, plan.cluster, entry.map_origin()) for value, stream in by_tma.items()}

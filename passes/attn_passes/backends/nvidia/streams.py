@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 
-from attn_dialect.base import OpError, name_of
+from attn_dialect.base import OpError
 from attn_dialect.tiles import GridOp, LoadOp, MatmulOp
 from attn_dialect.types import bits_of, bytes_of, element_of, shape_of, tile_shape
-from attn_passes.backends.nvidia.memory import CHUNK, has_adjacent_columns, has_aligned_rows
+from attn_passes.backends.nvidia.memory import CHUNK, has_adjacent_columns, has_aligned_rows, is_argument
 
 PANEL = 128
 """Bytes in a row of a panel. A tile lies panel after panel, with chunk c of row r at place c ^ (r % 8)."""
@@ -133,7 +133,7 @@ def _engine(stream: Stream, cluster: int, direct: bool) -> tuple[Engine, bool]:
         return Engine.REGISTERS, is_aligned and stream.columns % 8 == 0
     # The launcher pads the rows of a direct kernel's input where it must.
     is_whole = has_adjacent_columns(load, source) and shape_of(source.type)[-1] == stream.columns
-    can_pad = direct and _is_argument(source)
+    can_pad = direct and is_argument(source)
     columns_fit = (is_whole and (can_pad or is_aligned)) or (
         is_aligned and stream.columns * bytes_of(source.type) % PANEL == 0
     )
@@ -142,11 +142,6 @@ def _engine(stream: Stream, cluster: int, direct: bool) -> tuple[Engine, bool]:
     if columns_fit and is_box and rows_fit and load.pack_size <= _MOST_BOX_ROWS:
         return Engine.TMA, True
     return (Engine.ASYNC_COPY if is_aligned else Engine.REGISTERS), is_aligned
-
-
-def _is_argument(tensor: SSAValue) -> bool:
-    op = tensor.owner
-    return isinstance(op, Block) or (name_of(op).startswith("tensor.") and _is_argument(op.operands[0]))
 
 
 def _divides_evenly(stream: Stream, cluster: int) -> bool:

@@ -5,8 +5,9 @@ from xdsl.ir import SSAValue
 from attn_dialect.base import OpError
 from attn_passes.backends.emit import Word
 from attn_passes.backends.nvidia import ptx
+from attn_passes.backends.nvidia.budget import CONTROL_BYTES
 from attn_passes.backends.nvidia.entry import Entry
-from attn_passes.backends.nvidia.organisation import CONTROL_BYTES, Organisation
+from attn_passes.backends.nvidia.organisation import Organisation
 from attn_passes.backends.nvidia.queue import WorkQueue
 from attn_passes.backends.nvidia.rings import Ring
 from attn_passes.backends.nvidia.streams import Engine
@@ -25,7 +26,7 @@ class Workgroup:
         for value, stream in plan.streams.items():
             self.rings[value] = ring = Ring(self.shared + used, stream.stages)
             fillers = 1 if stream.engine is Engine.TMA else ptx.WARPGROUP
-            ring.initialise(fillers, plan.consumers * self.fillers_of(value), is_first)
+            ring.initialise(fillers, plan.consumers * ptx.WARPGROUP // ptx.WARP * self.fillers_of(value), is_first)
             used += Ring.size(stream.stages)
         if used + WorkQueue.SIZE > CONTROL_BYTES:
             raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {CONTROL_BYTES // 8 - 5}")
