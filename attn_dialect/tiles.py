@@ -248,7 +248,8 @@ class MatmulOp(AttnOp):
     """The product of the two tiles in `ins`, in f32, added to the tile in `plus` if there is one.
 
     With `transpose_rhs` the second tile is stored [columns, reduction]. A back end multiplies in a type that holds the
-    second tile exactly; it may round an f32 first tile to that type, or to 16 bits if that is more.
+    second tile exactly; it may round an f32 first tile to that type, or to 16 bits if that is more. It may skip the
+    products with a load's dead rows.
     """
 
     name = "attn.matmul"

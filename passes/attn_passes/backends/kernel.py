@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from iree.compiler import ir
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from attn_dialect.base import OpError, name_of
 from attn_dialect.tiles import GridOp
@@ -39,6 +40,7 @@ def outline(grid: GridOp, name: str) -> Kernel:
     """Constants stay in the kernel, and so does all that follows from a scalar argument, which changes every call."""
     for op in [op for op in grid.walk() if name_of(op) == "tensor.dim"]:
         _hoist(op, grid)
+    _sink_constant_tiles(grid)
     kernel, seen = Kernel(grid, name, scalars=[grid.count]), set()
 
     def capture(value: SSAValue) -> None:
@@ -58,6 +60,18 @@ def outline(grid: GridOp, name: str) -> Kernel:
         for operand in op.operands:
             capture(operand)
     return kernel
+
+
+def _sink_constant_tiles(grid: GridOp) -> None:
+    """--canonicalize lifts them out of the grid, where they would pass for tensors in memory."""
+    for op in list(grid.body.walk()):
+        first_tile = 1 if name_of(op) in ("attn.load", "attn.gather") else 0
+        for number, value in list(enumerate(op.operands))[first_tile:]:
+            is_constant_tile = isinstance(value.type, TensorType) and name_of(value.owner) == "arith.constant"
+            if is_constant_tile and isinstance(value.owner, Operation) and not grid.is_ancestor(value.owner):
+                copy = value.owner.clone()
+                Rewriter.insert_op(copy, InsertPoint.before(op))
+                op.operands[number] = copy.results[0]
 
 
 def _hoist(op: Operation, grid: GridOp) -> None:
