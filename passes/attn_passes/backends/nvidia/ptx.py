@@ -80,7 +80,7 @@ def opaque(word: Word) -> Word:
 
 def end_basic_block() -> None:
     """A branch that is never taken. ptxas would otherwise move each load down to its use, to save registers."""
-    asm("trap;", only_if=opaque(special("ctaid.y")) >= 1)
+    asm("{ .reg .pred p; .reg .b32 sm; again: mov.u32 sm, %smid; setp.eq.u32 p, sm, -1; @p bra again; }")
 
 
 def shuffle(value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
