@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     BoolAttr,
+    DenseArrayBase,
     DenseIntOrFPElementsAttr,
     IntegerType,
     ModuleOp,
-    NoneAttr,
     SymbolRefAttr,
     TensorType,
     f32,
     i1,
+    i8,
+    i32,
 )
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
@@ -23,13 +25,15 @@ from attn_dialect import verify
 from attn_dialect.attention import AttentionOp, BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.config import entries_of
+from attn_dialect.indexed import Indexed
 from attn_dialect.regions import IndexOp
 from attn_dialect.roles import Dims
-from attn_dialect.types import element_of, is_float, shape_of
+from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
 from attn_passes.build.control import attn_region
 from attn_passes.build.insertion import before, insert, replace, upstream
-from attn_passes.build.linalg import mapped
-from attn_passes.build.values import Val, cast, constant_of, elementwise
+from attn_passes.build.linalg import generic, mapped, position
+from attn_passes.build.tensors import empty, extract
+from attn_passes.build.values import INDEX, Val, cast, constant, constant_of, elementwise
 
 OUR_OPS: dict[str, type[BaseAttentionOp]] = {
     "iree_linalg_ext.attention": AttentionOp,
@@ -63,7 +67,7 @@ def _import(theirs: Operation) -> list[SSAValue]:
     count = len(theirs.results)
     ins, outs = list(theirs.operands[:-count]), list(theirs.operands[-count:])
     ins[:3] = map(_with_known_shape, ins[:3])
-    ins[4:] = map(_plain_mask, ins[4:])
+    ins[4:] = [_plain_mask(theirs, mask) for mask in ins[4:]]
     attributes = {key: value for key, value in (theirs.properties | theirs.attributes).items() if key != "op_name__"}
     ours = insert(
         OUR_OPS[name_of(theirs)].of(
@@ -100,14 +104,34 @@ def _with_known_shape(tensor: SSAValue) -> SSAValue:
     return tensor
 
 
-def _plain_mask(mask: SSAValue) -> SSAValue:
+def _plain_mask(theirs: Operation, mask: SSAValue) -> SSAValue:
     """IREE reads the lowest bit of any integer, and may pack booleans."""
     element = element_of(mask.type)
     if not isinstance(mask.type, TensorType) or not isinstance(element, IntegerType):
         return mask
-    if element == i1:
-        return mask if isinstance(mask.type.encoding, NoneAttr) else mapped(mask, lambda flag: flag)
-    return mapped(mask, lambda number: elementwise("arith.trunci", number, to=i1), i1)
+    if element != i1:
+        return mapped(mask, _lowest_bit, i1)
+    if str(mask.type.encoding) != "#iree_encoding.packed_storage":
+        return mask
+    shape = shape_of(mask.type)
+    if DYNAMIC in shape:
+        raise OpError(theirs, f"has a packed mask, which needs a static shape, but got {mask.type}")
+    packed = upstream(
+        "flow.tensor.bitcast",
+        [mask],
+        [TensorType(i8, [math.ceil(math.prod(shape) / 8)])],
+        operandSegmentSizes=DenseArrayBase.from_list(i32, [1, 0, 0]),
+    )
+
+    def unpack(_: Val) -> Val:
+        bit = sum((position(axis) * math.prod(shape[axis + 1 :]) for axis in range(len(shape))), constant(0, INDEX))
+        return _lowest_bit(elementwise("arith.shrui", extract(packed.results[0], [bit // 8]), cast(bit % 8, i8)))
+
+    return generic([], Indexed(empty(shape, i1), tuple(range(len(shape)))), unpack)
+
+
+def _lowest_bit(number: Val) -> Val:
+    return elementwise("arith.trunci", number, to=i1)
 
 
 def _score_region(theirs: Operation, score_dims: Dims) -> Region:
@@ -138,6 +162,7 @@ def _inline(block: Block, arguments: Iterable[SSAValue], score_dims: Dims, depth
         results: Sequence[SSAValue]
         if name_of(op) == "iree_linalg_ext.index":
             results = insert(IndexOp.along(_indexed_dim(op, score_dims))).results
+            results[0].name_hint = op.results[0].name_hint
         elif name_of(op) in ("func.call", "util.call"):
             if depth == MAX_CALL_DEPTH:
                 raise OpError(op, f"cannot be inlined into a score region: calls nest deeper than {MAX_CALL_DEPTH}")

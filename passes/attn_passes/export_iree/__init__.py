@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, UnitAttr, f32
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from attn_dialect.attention import AttentionOp, BaseAttentionOp, OnlineAttentionOp
-from attn_dialect.base import AttnOp
+from attn_dialect.base import AttnOp, name_of
 from attn_dialect.config import CONFIG, MATMUL_KEYS, entries_of
 from attn_dialect.indexed import Indexed, indexing_maps
 from attn_dialect.regions import DimensionOp, YieldOp
 from attn_dialect.state import FinalizeOp
-from attn_dialect.types import element_of
+from attn_dialect.types import element_of, shape_of
 from attn_passes.build.insertion import before, inside, replace, upstream
 from attn_passes.build.linalg import generic, mapped
 from attn_passes.build.tensors import size_along
@@ -58,11 +58,21 @@ class ExportIree(ModulePass):
                 with before(ours):
                     assert isinstance(ours, BaseAttentionOp | FinalizeOp)
                     replace(ours, _export_finalize(ours) if isinstance(ours, FinalizeOp) else _export_attention(ours))
+            for splat in [it for it in op.walk() if name_of(it) == "tensor.splat" and len(it.operands) > 1]:
+                with before(splat):
+                    replace(splat, [_as_loop(splat)])
             tidy(op)
 
 
 def _outer_ops(module: ModuleOp) -> list[AttnOp]:
     return [op for op in module.walk() if isinstance(op, AttnOp) and not isinstance(op, YieldOp | DimensionOp)]
+
+
+def _as_loop(splat: Operation) -> SSAValue:
+    """IREE cannot compile a `tensor.splat` with dynamic sizes."""
+    (value, *sizes), type_ = splat.operands, splat.results[0].type
+    out = Indexed(upstream("tensor.empty", sizes, [type_]).results[0], tuple(range(len(shape_of(type_)))))
+    return generic([], out, lambda _: Val(value))
 
 
 def _export_attention(op: BaseAttentionOp) -> list[SSAValue]:

@@ -8,9 +8,9 @@ from xdsl.passes import ModulePass
 
 from attn_dialect.attention import AttentionOp, BaseAttentionOp
 from attn_passes.build.insertion import before
+from attn_passes.fold.leftovers import erase_unused
 from attn_passes.fold.operands import fold_consumer, fold_producer
 from attn_passes.fold.split import split_repeated_dim
-from attn_passes.fold.views import erase_unused
 from attn_passes.tiling.space import is_tiled
 
 FOLDED_OPERANDS = ("query", "key", "value", "mask")

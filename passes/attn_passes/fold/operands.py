@@ -13,8 +13,9 @@ from attn_passes.build.insertion import replace
 from attn_passes.build.linalg import sizes_of
 from attn_passes.build.tensors import empty
 from attn_passes.build.values import INDEX, value_of
+from attn_passes.fold.leftovers import erase_unused, forward_sizes
 from attn_passes.fold.reshapes import without_axes
-from attn_passes.fold.views import erase_unused, forward_sizes, view_of
+from attn_passes.fold.views import view_of
 
 
 def set_operands(op: BaseAttentionOp, rank: int, operands: dict[str, Indexed]) -> None:

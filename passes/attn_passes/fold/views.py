@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, NoneAttr, TensorType
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
-from xdsl.rewriter import Rewriter
 
 from attn_dialect.base import name_of
-from attn_dialect.types import element_of, shape_of
-from attn_passes.cleanup import is_pure
+from attn_dialect.types import element_of, has_encoding, shape_of
 
 Groups = list[list[int]]
 """For each axis on the collapsed side of a reshape, its axes on the expanded side."""
@@ -37,7 +35,7 @@ def view_of(tensor: SSAValue) -> View | None:
 
 
 def _is_plain(type_: Attribute) -> bool:
-    return isinstance(type_, TensorType) and isinstance(type_.encoding, NoneAttr)
+    return isinstance(type_, TensorType) and not has_encoding(type_)
 
 
 def _followed_axes(op: Operation, source: tuple[int, ...], result: tuple[int, ...]) -> Iterable[int | None] | None:
@@ -102,26 +100,3 @@ def repeats(tensor: SSAValue, axes: Iterable[int]) -> bool:
         source, groups = collapse
         return repeats(source, [inner for axis in axes for inner in groups[axis]])
     return False
-
-
-def forward_sizes(tensor: SSAValue, same_shape: SSAValue) -> None:
-    """Makes each `tensor.dim` of a tensor ask another, so that it no longer keeps the first alive."""
-    for use in list(tensor.uses):
-        if name_of(use.operation) == "tensor.dim":
-            use.operation.operands[0] = same_shape
-
-
-def erase_unused(values: Iterable[SSAValue]) -> None:
-    """Erases the copies and pure ops that made these values, if only their sizes are still asked for."""
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        op = value.owner
-        if not isinstance(op, Operation) or op.parent is None:
-            continue
-        is_copy = name_of(op).startswith("linalg.") and view_of(value) is not None
-        if is_copy and all(name_of(use.operation) == "tensor.dim" for use in value.uses):
-            forward_sizes(value, op.operands[1])
-        if (is_copy or is_pure(op)) and all(result.first_use is None for result in op.results):
-            pending += op.operands
-            Rewriter.erase_op(op)

@@ -1,6 +1,7 @@
 """The custom syntax of `attn` ops. MLIR knows only their generic form, so each is rewritten as text into the other."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -22,7 +23,7 @@ Piece = Span | str
 class Syntax:
     """One op's instance of the grammar that `AttnOp` describes."""
 
-    clauses: dict[str, tuple[int, int | None]]
+    clauses: Mapping[str, tuple[int, int | None]]
     """The least and most values in each."""
     regions: tuple[str, ...]
     bare_first_clause: bool = False
@@ -124,7 +125,7 @@ def _keyword(name: str, opener: str) -> re.Pattern[str]:
     return re.compile(rf"{name}\s*(?={re.escape(opener)})")
 
 
-def _listed(opener: str, items: list[list[Piece]], closer: str) -> list[Piece]:
+def _listed(opener: str, items: Sequence[Sequence[Piece]], closer: str) -> list[Piece]:
     return [opener, *[piece for item in items for piece in (", ", *item)][1:], closer]
 
 

@@ -1,6 +1,7 @@
 """attn-opt: runs passes on MLIR, as mlir-opt does."""
 
 import argparse
+import gc
 import multiprocessing
 import re
 import signal
@@ -78,6 +79,7 @@ def _isolated(flags: argparse.Namespace, data: bytes, name: str, first_line: int
     receiver, sender = forking.Pipe(duplex=False)
 
     def work() -> None:
+        gc.disable()  # Collecting would walk the whole IR again and again, in a process that is about to end.
         receiver.close()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         sender.send(_optimize(flags, data, name, first_line, sender))

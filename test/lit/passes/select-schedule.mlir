@@ -1,0 +1,23 @@
+// RUN: attn-opt %s --attn-select-schedule | FileCheck %s
+// RUN: attn-opt %s --attn-select-schedule="target=sm_90 split=false" | FileCheck %s --check-prefix=GPU
+// RUN: not attn-opt %s --attn-select-schedule=target=tpu 2>&1 | FileCheck %s --check-prefix=BAD
+
+#q = affine_map<(b, m, k1, k2, n) -> (b, m, k1)>
+#k = affine_map<(b, m, k1, k2, n) -> (b, k2, k1)>
+#v = affine_map<(b, m, k1, k2, n) -> (b, k2, n)>
+#s = affine_map<(b, m, k1, k2, n) -> ()>
+#o = affine_map<(b, m, k1, k2, n) -> (b, m, n)>
+!t = tensor<2x1000x64xf16>
+
+// CHECK: decomposition_config = {block_m = {{[0-9]+}} : i64, block_n = 32 : i64, {{.*}}qk_attrs = {tag}
+// GPU:   block_n = 32 : i64, {{.*}}max_splits = 1 : i64, {{.*}}qk_attrs = {tag}, {{.*}}workers = 132
+// BAD:   error: target: got 'tpu', expected one of
+func.func @keeps_what_is_given(%q: !t, %k: !t, %v: !t, %scale: f32, %init: !t) -> !t {
+  %out = attn.attention {decomposition_config = {block_n = 32, qk_attrs = {tag}},
+      indexing_maps = [#q, #k, #v, #s, #o]}
+      ins(%q, %k, %v, %scale : !t, !t, !t, f32) outs(%init : !t) {
+  ^bb0(%score: f32):
+    attn.yield %score : f32
+  } -> !t
+  return %out : !t
+}
