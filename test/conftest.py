@@ -22,6 +22,16 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA GPU")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_logfinish():
+    """After an illegal access every CUDA call of the process fails. xdist replaces a worker that ends."""
+    if "PYTEST_XDIST_WORKER" in os.environ and torch.cuda.is_initialized():
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            os._exit(1)
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request, monkeypatch):
     """Also fills every new output and workspace with NaN, so that an element which no kernel writes shows."""

@@ -40,7 +40,7 @@ def draw_variant(rng, device):
         "softcap": rng.choice([1.0, 20.0]),
         "score_mod": rng.choice(SCORE_MODS),
         "mask_mod": rng.choice(MASK_MODS),
-        "schedule": attnc.Schedule(max_splits=rng.choice([2, 5]), workers=4096),
+        "schedule": draw_schedule(rng, device),
     }
     entry = rng.choice(["attention", "attention", "varlen_attention", "paged_attention"])
     arrays = ["sinks", "alibi_slopes"]
@@ -55,6 +55,13 @@ def draw_variant(rng, device):
         "options": {"causal": causal, "return_lse": rng.random() < 0.5} | _some(rng, plain),
         "arrays": list(_some(rng, dict.fromkeys(arrays))),
     }
+
+
+def draw_schedule(rng, device):
+    """Split keys and a lagging maximum; on the CPU, which takes any, also odd tiles."""
+    tiles = {"block_m": rng.choice([8, 24, 128]), "block_n": rng.choice([5, 16, 112])}
+    splits = {"max_splits": rng.choice([2, 5]), "workers": 4096}
+    return attnc.Schedule(**splits, rescale_slack=rng.choice([0, 8]), **(tiles if device == "cpu" else {}))
 
 
 def _some(rng, options):
