@@ -38,7 +38,9 @@ class BaseAttentionOp(IndexedOp):
 
     def operand_names(self) -> list[str]:
         groups = {"ins": ("query", "key", "value", "scale", "mask"), "outs": self.OUTS}
-        return [name for group in self.clause_names() for name in groups.get(group, [group])[: len(self.clause(group))]]
+        # Reading the counts at once is several times faster than asking for each clause, and every pass comes here.
+        counts = zip(self.clause_names(), self.attributes["operandSegmentSizes"].get_values(), strict=True)  # type: ignore[attr-defined]
+        return [name for group, count in counts for name in groups.get(group, [group])[:count]]
 
     def is_sized_by(self, name: str, dim: int) -> bool:
         if name in ("key", "value") and (table := self.indexed().get("page_table")):
