@@ -18,6 +18,8 @@ from numerics import assert_matches, qkv, to_numpy
 
 LENGTH = 32
 Q, KV = torch.meshgrid(torch.arange(LENGTH), torch.arange(LENGTH), indexing="ij")
+SMALL_TILES = attnc.Schedule(block_n=16)
+"""Dozens of functions in one kernel make for many live values."""
 
 
 def disagreements(device, dtype, functions, tolerance=None, indices=(Q, KV)):
@@ -34,7 +36,7 @@ def disagreements(device, dtype, functions, tolerance=None, indices=(Q, KV)):
         return score
 
     v = torch.eye(LENGTH, device=device, dtype=dtype).expand(1, len(functions), LENGTH, LENGTH)
-    agreed = attnc.attention(torch.zeros_like(v), v, v, score_mod=score_mod)[0] > 0
+    agreed = attnc.attention(torch.zeros_like(v), v, v, score_mod=score_mod, schedule=SMALL_TILES)[0] > 0
     return [(number, *(~it).nonzero()[0].tolist()) for number, it in enumerate(agreed) if not it.all()]
 
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attnc.tracing import functions
+from attnc.tracing import functions  # noqa: F401 (it gives Tracer its operators)
 from attnc.tracing.dtypes import SCORE
 from attnc.tracing.errors import TraceError, Untraceable, located
 from attnc.tracing.exposure import ExposedArray, Exposure
 from attnc.tracing.graph import Graph
 from attnc.tracing.tracer import MetNumpy, Recording, Tracer, as_tracer, number_as, recording
 
-__all__ = ["Graph", "TraceError", "Traced", "functions", "trace_mask_mod", "trace_score_mod"]
+__all__ = ["Graph", "TraceError", "Traced", "trace_mask_mod", "trace_score_mod"]
 
 _INDICES = {"b": "int64", "h": "int64", "q_idx": "int64", "kv_idx": "int64"}
 
