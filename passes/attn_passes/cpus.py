@@ -17,6 +17,8 @@ class Cpu:
     """Of f32 in a vector register."""
     block: tuple[int, int]
     """A matmul's accumulators, as vectors by columns: what the registers hold beside one step's operands."""
+    l2_kib: int = 256
+    """The least that such a core has. Schedules fit their tiles in it."""
     bf16_pairs: bool = False
     """Multiplies bf16 with AVX512-BF16."""
 
@@ -36,8 +38,8 @@ _V4 = (*_V3, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
 CPUS = {
     cpu.name: cpu
     for cpu in (
-        Cpu("x86-64-v4-bf16", "x86_64", "x86-64-v4", (*_V4, "AVX512BF16"), 16, (3, 8), bf16_pairs=True),
-        Cpu("x86-64-v4", "x86_64", "x86-64-v4", _V4, 16, (3, 8)),
+        Cpu("x86-64-v4-bf16", "x86_64", "x86-64-v4", (*_V4, "AVX512BF16"), 16, (3, 8), 512, bf16_pairs=True),
+        Cpu("x86-64-v4", "x86_64", "x86-64-v4", _V4, 16, (3, 8), 512),
         Cpu("x86-64-v3", "x86_64", "x86-64-v3", _V3, 8, (3, 4)),
         Cpu("x86-64-v2", "x86_64", "x86-64-v2", _V2, 4, (2, 4)),
         Cpu("aarch64", "aarch64", "generic", ("ASIMD",), 4, (4, 4)),

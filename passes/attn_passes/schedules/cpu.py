@@ -1,26 +1,65 @@
-"""Schedules for CPUs."""
+"""Schedules for CPUs. The constants were tuned on a Zen 5."""
 
 import os
 
 from attn_dialect.config import Tuning
+from attn_passes.cpus import Cpu
 from attn_passes.schedules.problem import Problem
 from attn_passes.targets import Target
+from attn_passes.tiling.space import MAX_HEAD_SIZE
+
+ROWS = 48
+"""Enough rows for each element of K and V that streams in from L2 or L3."""
 
 
 def choose(problem: Problem, target: Target) -> Tuning:
     cpu, given = target.cpu, problem.given
     assert cpu is not None
-    panel = cpu.lanes * cpu.block[0]
-    rows = None if problem.queries is None else problem.queries * (given.pack or problem.group)
-    if rows is not None and rows <= cpu.few_rows:
-        block_m = rows
-    else:
-        block_m = max(-(-48 // panel) * panel, given.pack or 1)
-    block_m = given.block_m or block_m
+    block_m, block_n = given.block_m or _rows(problem, cpu), given.block_n or _keys(problem, cpu)
+
+    # Wide heads give up keys first, which only costs passes over the accumulator, and then rows.
+    while _scratch_bytes(problem, block_m, block_n) > cpu.l2_kib * 1024:
+        if not given.block_n and block_n > 16:
+            block_n //= 2
+        elif not given.block_m and block_m - cpu.lanes >= max(cpu.lanes, given.pack or 1):
+            block_m -= cpu.lanes
+        else:
+            break
+    pack, workers = problem.best_pack(block_m), len(os.sched_getaffinity(0))
     return Tuning(
-        block_m=block_m,
-        block_n=64,
-        block_v=1024,
-        pack=problem.best_pack(block_m),
-        workers=len(os.sched_getaffinity(0)),
+        block_m=block_m, block_n=block_n, block_v=min(problem.width, MAX_HEAD_SIZE), pack=pack, workers=workers
     )
+
+
+def _all_rows(problem: Problem) -> int | None:
+    """The rows that share one head of K."""
+    return None if problem.queries is None else problem.queries * (problem.given.pack or problem.group)
+
+
+def _has_edges(problem: Problem) -> bool:
+    return problem.band.left is not None or problem.band.right is not None or problem.has_visible_region
+
+
+def _rows(problem: Problem, cpu: Cpu) -> int:
+    rows, panel = _all_rows(problem), cpu.lanes * cpu.block[0]
+    if rows is not None and rows <= cpu.few_rows:
+        return rows
+    # More rows share the widening of 16-bit keys, but a tile on a mask's edge wastes work for each query that it spans.
+    is_tall = (problem.key_bytes < 4 or problem.queries is None) and (problem.group > 1 or not _has_edges(problem))
+    wanted = min(2 * ROWS if is_tall else ROWS, rows or 2 * ROWS)
+    return max(-(-wanted // panel) * panel, problem.given.pack or 1)
+
+
+def _keys(problem: Problem, cpu: Cpu) -> int:
+    """Elementwise code runs on a tile's dead keys too, and a tile is also how far prefetching looks ahead."""
+    rows = _all_rows(problem)
+    if rows is not None and rows <= cpu.few_rows:
+        return 64 if (problem.depth + problem.width) * problem.key_bytes > 512 else 128
+    is_short = problem.band.left is not None or (problem.queries is not None and _has_edges(problem))
+    return 64 if is_short else 128
+
+
+def _scratch_bytes(problem: Problem, block_m: int, block_n: int) -> int:
+    """Q and its bf16 copy, the accumulator, widened K and V, and a few tiles of scores."""
+    heads = problem.depth + min(problem.width, MAX_HEAD_SIZE)
+    return 4 * (block_m * (heads + problem.depth // 2) + block_n * heads + 4 * block_m * block_n)

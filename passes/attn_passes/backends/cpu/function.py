@@ -8,10 +8,10 @@ from attn_dialect.types import bytes_of, tile_shape
 from attn_passes.backends.arguments import Arguments, read_direct, read_standalone, word_count
 from attn_passes.backends.cpu.numbers import from_memory, is_narrow, memory_type
 from attn_passes.backends.cpu.program import Program
-from attn_passes.backends.cpu.scratch import CACHE_LINE, COLUMNS, ROWS, Scratch, round_up
+from attn_passes.backends.cpu.scratch import CACHE_LINE, COLUMNS, ROWS, Scratch
 from attn_passes.backends.cpu.storage import Storage, is_tile
 from attn_passes.backends.cpu.values import Values
-from attn_passes.backends.cpu.vectors import as_pointer, least, read, repeat, wide, write, zeros
+from attn_passes.backends.cpu.vectors import as_pointer, least, read, repeat, wide
 from attn_passes.backends.emit import Word, advance, bitcast, constant, create, integer
 from attn_passes.backends.iree import pipeline_layout
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
@@ -34,10 +34,13 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
     # A workgroup costs about as much to start as an item with no matmul costs to run.
     items = 1 if matmul_rows else 8 if any(is_tile(it) for op in ops for it in op.results) else 64
 
+    loaded = [op.result.type for op in ops if isinstance(op, LoadOp)]
+    widest_row = max((tile_shape(it)[COLUMNS] * bytes_of(it) for it in loaded), default=1)
+
     module = ir.Module.parse(_FUNCTION.format(kernel.name))
     with ir.InsertionPoint.at_block_terminator(module.body.operations[0].regions[0].blocks[0]):
         memory = create("memref.alloc", [], [_local_memory(0)], operandSegmentSizes="array<i32: 0, 0>", alignment="64")
-        scratch = Scratch(_pointer_to(memory.result), cpu.lanes, along)
+        scratch = Scratch(_pointer_to(memory.result), cpu.lanes, along, widest_row)
         arguments = _read_arguments(kernel, convention)
         values = Values(cpu, Storage(kernel.grid, along), scratch, arguments.buffers)
         for scalar, value in arguments.scalars.items():
@@ -45,7 +48,7 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
             values.scalars[scalar] = (
                 from_memory(bitcast(value, memory_type(scalar.type)), scalar.type) if narrow else value
             )
-        program = Program(values, _zero_row(scratch, [op for op in ops if isinstance(op, LoadOp)]))
+        program = Program(values)
         program.emit(kernel.prelude)
 
         workgroup = create("hal.interface.workgroup.id", [], [ir.IndexType.get()], dimension="0 : index").result
@@ -76,14 +79,6 @@ def _as_word(index: ir.Value) -> Word:
 def _pointer_to(memref: ir.Value) -> ir.Value:
     index = create("memref.extract_aligned_pointer_as_index", [memref], [ir.IndexType.get()]).result
     return as_pointer(_as_word(index).value)
-
-
-def _zero_row(scratch: Scratch, loads: list[LoadOp]) -> ir.Value:
-    """What every dead row is read from."""
-    widest = max((tile_shape(op.result.type)[COLUMNS] * bytes_of(op.result.type) for op in loads), default=1)
-    row = scratch.allocate(widest)
-    repeat(round_up(widest, CACHE_LINE), lambda start: write(zeros(CACHE_LINE // 4), advance(row, start)), CACHE_LINE)
-    return row
 
 
 def _read_arguments(kernel: Kernel, convention: Convention) -> Arguments:

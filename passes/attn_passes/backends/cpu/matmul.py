@@ -22,13 +22,15 @@ from attn_passes.backends.cpu.vectors import (
     lanes_of,
     least,
     read,
+    repeat,
     resized,
     select,
     splat,
+    vector_of,
     wide,
     zeros,
 )
-from attn_passes.backends.emit import Word, loop
+from attn_passes.backends.emit import Word, load, loop
 
 
 class Matmul:
@@ -69,12 +71,12 @@ class Matmul:
     def _block(self, tops: Sequence[Word], rows: Word, left: Word, count: int) -> None:
         """Vectors of the first tile times elements of the second, which is therefore read where it lies."""
         rhs, columns = self.rhs, [left + j for j in range(count)]
-        waits_for_memory = len(tops) == 1
+        waits_for_memory = len(tops) < self.values.cpu.block[0]
         if self.op.transpose_rhs:
             depth: Index = Word((left < wide(rhs.live)).choose(wide(self.lhs.shape[COLUMNS]).value, wide(0).value))
             addresses = [rhs.address(column) for column in columns]
             if waits_for_memory:
-                self.prefetcher.rows(left, count)
+                repeat(count, lambda j: self.prefetcher.reads(left + j))
         else:
             depth = rhs.live
 
@@ -83,7 +85,7 @@ class Matmul:
                 return [read(rhs.column(address, k), f32()) for address in addresses]
             if waits_for_memory:
                 for i in range(self.per_step):
-                    self.prefetcher.columns(k * self.per_step + i, left, count)
+                    self.prefetcher.reads(k * self.per_step + i, left, count)
             first = rhs.column(rhs.address(k), left)
             return [read(rhs.column(first, j), f32()) for j in range(count)]
 
@@ -101,7 +103,7 @@ class Matmul:
             parts = [(left + start, min(count - start, self.lanes)) for start in range(0, count, self.lanes)]
 
             def row_of_rhs(k: Word) -> list[ir.Value]:
-                self.prefetcher.columns(k, left, count)
+                self.prefetcher.reads(k, left, count)
                 address = self.rhs.address(k)
                 return [self.rhs.read(address, column, used) for column, used in parts]
 
@@ -124,7 +126,7 @@ class Matmul:
             pairs = [(vector, spread) for it in elements(k) for spread in [splat(it, self.lanes)] for vector in loaded]
             return [self.multiply_add(*pair, total) for pair, total in zip(pairs, sums, strict=True)]
 
-        for point, total in zip(points, fold(depth, [zeros(self.lanes)] * len(points), step), strict=True):
+        for point, total in zip(points, fold(depth, self._zeros(len(points)), step), strict=True):
             self._finish(point, total)
 
     def _dot_products(self, top: Word, height: int) -> None:
@@ -132,9 +134,10 @@ class Matmul:
 
         def block(left: Word, count: int) -> None:
             addresses = [self.rhs.address(left + j) for j in range(count)]
-            self.prefetcher.rows(left, count)
 
             def step(k: Word, used: int, *sums: ir.Value) -> list[ir.Value]:
+                for j in range(count):
+                    self.prefetcher.reads(left + j, k, used)
                 lhs = [self.lhs.read(Point(top + i, k, COLUMNS, used)) for i in range(height)]
                 lhs = lhs if used == self.lanes else [select(first_lanes(used, self.lanes), it, 0) for it in lhs]
                 pairs = [(a, b) for address in addresses for b in [self.rhs.read(address, k, used)] for a in lhs]
@@ -148,6 +151,11 @@ class Matmul:
                     self._finish(Point(top + i, left + j, COLUMNS, min(count - j, 4)), four_sums(*of_row[j : j + 4]))
 
         chunks(self.result.shape[COLUMNS], 8 if height == 1 else 4, block)
+
+    def _zeros(self, count: int) -> list[ir.Value]:
+        """Each is its own value. Given one constant, LLVM may copy every accumulator in and out at each step."""
+        zero_row, type_ = self.values.scratch.zero_row, vector_of(self.lanes, f32())
+        return [load(zero_row, type_, 1, volatile_="unit") for _ in range(count)]
 
     def _finish(self, point: Point, total: ir.Value) -> None:
         """`plus` comes last: the products of one tile then round against each other, not against a long sum."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iree.compiler import ir
 from xdsl.ir import Attribute, SSAValue
@@ -20,6 +20,7 @@ from attn_passes.backends.cpu.vectors import (
     as_address,
     as_pointer,
     chunks,
+    first_lane,
     first_lanes,
     lane_numbers,
     least,
@@ -87,11 +88,11 @@ class Rows:
         return self.read(self.address(point.row), point.column, point.count)
 
 
-def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue, zero_row: ir.Value) -> Rows:
+def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Rows:
     """Writes a table of the rows' addresses. Dead rows point at zeros, so that readers need no test."""
     buffer, lanes, at = values.buffers[tensor], values.cpu.lanes, op.clause("at")
     rows, columns = tile_shape(tile.type)
-    live, nowhere = values.clamped(next(iter(op.clause("live")), None), rows), as_address(zero_row)
+    live, nowhere = values.clamped(next(iter(op.clause("live")), None), rows), as_address(values.scratch.zero_row)
     start = as_address(buffer.address([0 if is_tile(it) else Word(values.scalars[it]) for it in at]))
 
     def addresses(point: Point) -> ir.Value:
@@ -120,11 +121,11 @@ def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue, zero_
     sizes = [shape_of(tensor.type)[axis] for axis in op.column_axes]
     is_dense = all(buffer.strides[axis] == math.prod(sizes[i + 1 :]) for i, axis in enumerate(op.column_axes))
     shape, size = (rows, columns), bytes_of(buffer.element)
-    if columns > 1 and not (is_dense and op.column_axes):
-        return Rows(address, shape, buffer.element, live, lanes, None, scattered)
     is_even = len(op.row_axes) == 1 and not any(map(is_tile, at))
     row_bytes = buffer.strides[op.row_axes[0]] * size if is_even else None
-    return Rows(address, shape, buffer.element, live, lanes, size, row_bytes=row_bytes)
+    if columns > 1 and not (is_dense and op.column_axes):
+        return Rows(address, shape, buffer.element, live, lanes, None, scattered, row_bytes)
+    return Rows(address, shape, buffer.element, live, lanes, size, None, row_bytes)
 
 
 def fill(values: Values, into: Tile, rows: Index, source: Source) -> None:
@@ -148,6 +149,32 @@ def fill(values: Values, into: Tile, rows: Index, source: Source) -> None:
         repeat(count, put)
 
     repeat(rows, lambda top: _each_chunk(into.shape, lanes, top, block), lanes)
+
+
+def widen(values: Values, into: Tile, rows: Index, source: Rows) -> None:
+    """Copies a tile that has its columns in the lanes. A tensor that lies the other way is read that way and turned."""
+    lanes, scattered = values.cpu.lanes, source.scattered
+    if scattered is None or source.row_bytes is None:
+        values.sweep(into.shape, rows, source.source, into)
+        return
+    square, rows_touch = _square(values, into.element), wide(source.row_bytes).compare("eq", bytes_of(source.element))
+    turned = wide(source.live) // lanes * lanes * rows_touch.to(64, signed=False)
+
+    def block(top: Word, left: Word, count: int) -> None:
+        def fetch(j: Word) -> None:
+            column = as_pointer(first_lane(scattered(source.address(top), left + j)))
+            bits = read(column, memory_type(source.element), lanes)
+            square.write(Point(j, 0, COLUMNS, lanes), from_memory(bits, source.element))
+
+        repeat(count, fetch)
+        _transpose(square)
+        repeat(
+            lanes, lambda i: into.write(Point(top + i, left, COLUMNS, count), square.read(Point(i, 0, COLUMNS, count)))
+        )
+
+    repeat(turned, lambda top: _each_chunk(into.shape, lanes, top, block), lanes)
+    rest = replace(into, pointer=into.address(turned, 0))
+    values.sweep(into.shape, wide(rows) - turned, lambda at: source.source(at._replace(row=turned + at.row)), rest)
 
 
 def store(values: Values, op: StoreOp, target: Rows) -> None:

@@ -12,7 +12,8 @@ from xdsl.ir import Attribute, OpResult
 
 from attn_dialect.base import name_of
 from attn_dialect.types import bits_of, bytes_of, element_of, is_float
-from attn_passes.backends.cpu.functions import FUNCTIONS
+from attn_passes.backends.cpu.exp2 import exp2
+from attn_passes.backends.cpu.formulas import F64_FORMULAS, FORMULAS, MISSING
 from attn_passes.backends.cpu.vectors import apply, compare, element_type, f32, first_lane, intrinsic, select, splat
 from attn_passes.backends.elementwise import Elementwise, widen_fp8, with_element
 from attn_passes.backends.emit import create, integer, machine_type
@@ -64,6 +65,8 @@ def to_memory(value: ir.Value, element: Attribute) -> ir.Value:
 def compute(result: OpResult, operands: Sequence[ir.Value], cpu: Cpu) -> ir.Value:
     """One result of an `arith` or `math` op. The operands are all scalars, or all vectors."""
     name, element, held = name_of(result.op), element_of(result.type), held_type(result.type)
+    if name in MISSING:
+        raise ValueError("has no implementation on CPUs")
     if name == "arith.bitcast":
         source = element_of(result.op.operands[0].type)
         return from_memory(apply(name, to_memory(operands[0], source), to=memory_type(element)), element)
@@ -74,10 +77,12 @@ def compute(result: OpResult, operands: Sequence[ir.Value], cpu: Cpu) -> ir.Valu
         operands = [operands[0], _safe_divisor(*operands, signed=name in _SIGNED_DIVISIONS)]
     if name in ("arith.extf", "arith.truncf") and element_type(operands[0]) == held:
         value = operands[0]
-    elif name in FUNCTIONS and held == f32():
+    elif name == "math.exp2" and held == f32():
         is_vector = isinstance(operands[0].type, ir.VectorType)
-        value = FUNCTIONS[name](operands[0] if is_vector else splat(operands[0], cpu.lanes), cpu)
+        value = exp2(operands[0] if is_vector else splat(operands[0], cpu.lanes), cpu)
         value = value if is_vector else first_lane(value)
+    elif formula := (FORMULAS if held == f32() else F64_FORMULAS).get(name):
+        value = formula(*operands)
     else:
         op = Elementwise(result.op)
         op.element = held

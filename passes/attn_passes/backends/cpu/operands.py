@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.tiles import MatmulOp
 from attn_dialect.types import bits_of, element_of, tile_shape
-from attn_passes.backends.cpu.memory import Rows
+from attn_passes.backends.cpu.memory import Rows, widen
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile
 from attn_passes.backends.cpu.values import Values
 from attn_passes.backends.cpu.vectors import Index, apply, f32, intrinsic, shuffle, vector_of, wide
@@ -39,7 +39,7 @@ def prepare(values: Values, op: MatmulOp, loaded: Rows | None) -> Operands:
         return Operands(lhs, loaded)
     # A broadcast needs an f32 in memory, so the tile is widened once for all the rows that it meets.
     copy = values.scratch.tile(shape, f32(), COLUMNS, purpose="rhs")
-    values.sweep(shape, shape[ROWS] if op.transpose_rhs else loaded.live, loaded.source, copy)
+    widen(values, copy, shape[ROWS] if op.transpose_rhs else loaded.live, loaded)
     return Operands(lhs, _rows_of(copy, loaded.live))
 
 

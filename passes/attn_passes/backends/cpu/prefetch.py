@@ -6,8 +6,10 @@ from iree.compiler import ir
 from xdsl.ir import SSAValue
 
 from attn_dialect.tiles import MatmulOp
+from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.memory import Rows
-from attn_passes.backends.cpu.vectors import Index, least, repeat, wide
+from attn_passes.backends.cpu.scratch import COLUMNS, ROWS
+from attn_passes.backends.cpu.vectors import Index, least, wide
 from attn_passes.backends.emit import advance
 
 _LEAD = 16
@@ -15,30 +17,26 @@ _LEAD = 16
 
 
 class Prefetcher:
-    """Each request names a part of the matmul's own second tile, and fetches the like part of the coming one."""
+    """Hears what a matmul reads of its own second tile, and fetches the like part of the coming one."""
 
     def __init__(self, op: MatmulOp, loaded: dict[SSAValue, Rows]) -> None:
         assert op.parent is not None
-        tiles = [it.ins[1] for it in op.parent.ops if isinstance(it, MatmulOp)]
-        position = [it for it in op.parent.ops if isinstance(it, MatmulOp)].index(op)
-        self.own = loaded.get(op.ins[1])
-        coming = loaded.get(tiles[(position + 1) % len(tiles)])
-        if coming is not None and position + 1 == len(tiles):
+        matmuls = [it for it in op.parent.ops if isinstance(it, MatmulOp)]
+        following = (matmuls.index(op) + 1) % len(matmuls)
+        own, coming = loaded.get(op.ins[1]), loaded.get(matmuls[following].ins[1])
+        if coming is not None and following == 0:
             coming = _in_next_step(coming)
-        usable = self.own is not None and coming is not None and coming.shape[0] == self.own.shape[0]
-        self.coming = coming if usable else None
+        self.columns = tile_shape(op.ins[1].type)[COLUMNS]
+        self.wanted = [coming] if coming and own and coming.shape[ROWS] == own.shape[ROWS] else []
+        if own is not None and own.row_bytes is None and op is matmuls[0]:
+            # The step before could not guess where these rows would be.
+            self.wanted.append(replace(own, address=lambda row: own.address(least(row + _LEAD, own.shape[ROWS] - 1))))
 
-    def rows(self, first: Index, count: int) -> None:
-        if (coming := self.coming) is not None:
-            repeat(count, lambda i: coming.prefetch(i + first))
-        if (own := self.own) is not None and own.row_bytes is None:
-            # Nobody could guess where its rows would be.
-            repeat(count, lambda i: own.prefetch(least(i + first + _LEAD, own.shape[0] - 1)))
-
-    def columns(self, row: Index, first: Index, count: int) -> None:
-        if self.coming is not None and self.own is not None:
-            theirs, ours = self.coming.shape[1], self.own.shape[1]
-            self.coming.prefetch(row, wide(first) * theirs // ours, -(-count * theirs // ours))
+    def reads(self, row: Index, first: Index = 0, count: int | None = None) -> None:
+        for tile in self.wanted:
+            theirs = tile.shape[COLUMNS]
+            column = first if theirs == self.columns else wide(first) * theirs // self.columns
+            tile.prefetch(row, column, -(-(count or self.columns) * theirs // self.columns))
 
 
 def _in_next_step(rows: Rows) -> Rows | None:
@@ -47,6 +45,6 @@ def _in_next_step(rows: Rows) -> Rows | None:
         return None
 
     def address(row: Index) -> ir.Value:
-        return advance(rows.address(row), wide(row_bytes) * rows.shape[0])
+        return advance(rows.address(row), wide(row_bytes) * rows.shape[ROWS])
 
     return replace(rows, address=address)

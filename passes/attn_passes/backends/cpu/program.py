@@ -3,32 +3,38 @@
 from collections.abc import Iterable, Sequence
 
 from iree.compiler import ir
+from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 
 from attn_dialect.base import OpError, name_of
 from attn_dialect.tiles import AnyOp, GatherOp, LoadOp, MatmulOp, ReduceOp, StoreOp
-from attn_dialect.types import tile_shape
+from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
 from attn_passes.backends.cpu import memory
 from attn_passes.backends.cpu.matmul import Matmul
 from attn_passes.backends.cpu.numbers import compute, from_memory, held_type, memory_type, to_memory
 from attn_passes.backends.cpu.operands import prepare
 from attn_passes.backends.cpu.prefetch import Prefetcher
 from attn_passes.backends.cpu.scratch import ROWS, Point, Tile
-from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_along_columns
+from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_along_columns, yielded
 from attn_passes.backends.cpu.values import Values
 from attn_passes.backends.cpu.vectors import apply, as_bits, first_lane, first_lanes, fold, read, repeat, wide, write
 from attn_passes.backends.elementwise import is_elementwise
 from attn_passes.backends.emit import Word, branch, loop, when
 
 
-def _yielded(block: Block) -> Sequence[SSAValue]:
-    assert block.last_op is not None
-    return block.last_op.operands
+def _require_supported(op: Operation) -> None:
+    for type_ in op.result_types:
+        element, shape = element_of(type_), shape_of(type_)
+        is_number = is_float(element) or isinstance(element, IntegerType | IndexType)
+        if not is_number or bits_of(element) not in (1, 8, 16, 32, 64):
+            raise ValueError(f"gives {element}; expected a number of 1, 8, 16, 32 or 64 bits")
+        if len(shape) > 2 or min(shape, default=1) < 1:
+            raise ValueError(f"gives {type_}; a tile is static and has rank 1 or 2")
 
 
 class Program:
-    def __init__(self, values: Values, zero_row: ir.Value) -> None:
-        self.values, self.storage, self.zero_row = values, values.storage, zero_row
+    def __init__(self, values: Values) -> None:
+        self.values, self.storage = values, values.storage
         self.loaded: dict[SSAValue, memory.Rows] = {}
 
     def emit(self, ops: Iterable[Operation]) -> None:
@@ -40,6 +46,9 @@ class Program:
 
     def _emit(self, op: Operation) -> None:
         values, name = self.values, name_of(op)
+        _require_supported(op)
+        if isinstance(op, LoadOp | GatherOp) and op.source not in values.buffers:
+            raise ValueError("must read a tensor from outside the grid, not a tile")
         if name in ("scf.yield", "attn.yield") or (op.results and all(map(self.storage.is_lazy, op.results))):
             return
         if name == "scf.for":
@@ -95,7 +104,7 @@ class Program:
             address = self._scalar_address(op, op.source)
             values.scalars[result] = from_memory(read(address, memory_type(result.type)), buffer.element)
             return
-        rows = self.loaded[result] = memory.locate(values, op, op.source, result, self.zero_row)
+        rows = self.loaded[result] = memory.locate(values, op, op.source, result)
         if not all(isinstance(use.operation, MatmulOp) and use.index == 1 for use in result.uses):
             tile = values.tiles[result] = values.scratch.tile_for(result.type)
             # Transposing reads down the columns, an order that the hardware's own prefetching does not follow.
@@ -106,7 +115,7 @@ class Program:
     def _store(self, op: StoreOp) -> None:
         values = self.values
         if is_tile(op.value):
-            memory.store(values, op, memory.locate(values, op, op.into, op.value, self.zero_row))
+            memory.store(values, op, memory.locate(values, op, op.into, op.value))
             return
         with when(wide(values.clamped(op.live, 1)).compare("gt", 0)):
             write(to_memory(values.scalars[op.value], op.value.type), self._scalar_address(op, op.into))
@@ -115,7 +124,7 @@ class Program:
         values, point = self.values, Point(0, 0, ROWS, 1)
         at = [first_lane(values.at(it, point)) if is_tile(it) else values.scalars[it] for it in op.at]
         is_live = wide(values.clamped(op.live, 1)).compare("gt", 0)
-        return is_live.choose(values.buffers[tensor].address(list(map(Word, at))), self.zero_row)
+        return is_live.choose(values.buffers[tensor].address(list(map(Word, at))), values.scratch.zero_row)
 
     def _any(self, op: AnyOp) -> None:
         values, lanes = self.values, self.values.cpu.lanes
@@ -131,7 +140,7 @@ class Program:
     def _if(self, op: Operation) -> None:
         values, blocks = self.values, [region.first_block for region in op.regions]
         homes = {
-            result: self._home(result, [_yielded(block)[result.index] for block in reversed(blocks) if block])
+            result: self._home(result, [yielded(block)[result.index] for block in reversed(blocks) if block])
             for result in filter(is_tile, op.results)
         }
 
@@ -140,8 +149,8 @@ class Program:
                 return []
             self.emit(block.ops)
             for result, home in homes.items():
-                values.assign(home, _yielded(block)[result.index], values.rows_needed(result))
-            return self._scalars(_yielded(block))
+                values.assign(home, yielded(block)[result.index], values.rows_needed(result))
+            return self._scalars(yielded(block))
 
         types = [held_type(result.type) for result in op.results if not is_tile(result)]
         condition = Word(values.scalars[op.operands[0]])
@@ -163,9 +172,9 @@ class Program:
             # A new value may lie in the home of another, so those move out before any moves in.
             moves = []
             for number, argument in carried:
-                new, rows = _yielded(block)[number], values.rows_needed(argument)
+                new, rows = yielded(block)[number], values.rows_needed(argument)
                 others = [home for home in homes.values() if home is not homes[number]]
-                if self.storage.is_lazy(new) or any(values.tiles.get(new) is home for home in others):
+                if new not in values.tiles or any(values.tiles[new] is home for home in others):
                     spare = values.scratch.tile_for(new.type)
                     values.assign(spare, new, rows)
                     moves.append((spare, homes[number], rows))
@@ -173,7 +182,7 @@ class Program:
                     moves.append((values.tiles[new], homes[number], rows))
             for source, home, rows in moves:
                 values.sweep(home.shape, rows, source.read, home)
-            return self._scalars(_yielded(block))
+            return self._scalars(yielded(block))
 
         self._define_scalars(op.results, loop(start, stop, self._scalars(initial), body, step).results)
         values.tiles.update({op.results[number]: home for number, home in homes.items()})

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute
 
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.numbers import held_type
-from attn_passes.backends.cpu.vectors import Index, apply, compare, first_lane, read, splat, wide, write
+from attn_passes.backends.cpu.vectors import Index, apply, compare, first_lane, read, repeat, splat, wide, write, zeros
 from attn_passes.backends.emit import advance, integer
 
 ROWS, COLUMNS = 0, 1
@@ -76,9 +76,12 @@ class Tile:
 class Scratch:
     """Hands out the memory. `along` is the axis that lies in the lanes, in tiles that have two."""
 
-    def __init__(self, pointer: ir.Value, lanes: int, along: int) -> None:
+    def __init__(self, pointer: ir.Value, lanes: int, along: int, widest_row: int) -> None:
         self.pointer, self.lanes, self.along, self.size = pointer, lanes, along, 0
         self._shared: dict[tuple[str, int], int] = {}
+        self.zero_row = self.allocate(widest_row)
+        """What every dead row is read from."""
+        repeat(self.size, lambda start: write(zeros(CACHE_LINE // 4), advance(self.zero_row, start)), CACHE_LINE)
 
     def lane_axis(self, shape: tuple[int, int]) -> int:
         return ROWS if shape[COLUMNS] == 1 else COLUMNS if shape[ROWS] == 1 else self.along

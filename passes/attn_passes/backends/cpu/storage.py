@@ -3,13 +3,13 @@
 A tile that is not kept is *lazy*: the one op that needs it computes it in its own loops, a vector at a time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from attn_dialect.base import name_of
-from attn_dialect.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, StoreOp
+from attn_dialect.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, MatmulOp, ReduceOp, StoreOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.numbers import held_type
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS
@@ -58,15 +58,18 @@ class Storage:
                     self._lazy.add(result)
 
         limits = {op.live for op in ops if isinstance(op, StoreOp) and is_tile(op.value)}
-        self.live_rows = limits.pop() if len(limits) == 1 and along == ROWS else None
+        limit = limits.pop() if len(limits) == 1 and along == ROWS else None
+        is_fixed = limit is not None and (limit.owner.parent is grid.body.block or limit.owner not in self._order)
+        self.live_rows = limit if is_fixed and isinstance(limit, OpResult) else None
         """If every store stops at this many rows, no later one is seen: rows only mix in a matmul's second tile."""
         self.needs_all_rows = _origins([op.ins[1] for op in ops if isinstance(op, MatmulOp)])
 
     def is_lazy(self, value: SSAValue) -> bool:
-        return value in self._lazy or (is_tile(value) and name_of(value.owner) == "arith.constant")
+        return value in self._lazy
 
     def knows(self, value: SSAValue) -> bool:
-        return value.owner in self._order or self.is_lazy(value)
+        """Whether it is a tile of the grid, rather than a tensor in memory."""
+        return _defining_op(value) in self._order
 
     def recipe(self, value: SSAValue) -> list[OpResult]:
         """The value, after the lazy values that it is computed from."""
@@ -112,7 +115,7 @@ class Storage:
         for source in filter(is_tile, sources):
             steps = self.recipe(source) if self.is_lazy(source) else []
             read = [it for step in steps for it in _tile_operands(step.op)] if steps else [source]
-            yield from (it for it in read if not self.is_lazy(it))
+            yield from (it for it in read if self.knows(it) and not self.is_lazy(it))
 
     def _may_be_lazy(self, value: OpResult) -> bool:
         op, readers = value.op, self.readers(value)
@@ -136,18 +139,36 @@ def _wants_memory(user: Operation, value: OpResult) -> bool:
 
 
 def _origins(values: list[SSAValue]) -> set[SSAValue]:
-    """The values, and every tile that flows into them."""
+    """The values, and all that flows into them."""
     found, pending = set(), list(values)
     while pending:
-        if (value := pending.pop()) not in found and is_tile(value):
+        if (value := pending.pop()) not in found:
             found.add(value)
-            op = value.owner.parent_op() if isinstance(value, BlockArgument) else value.owner
-            if isinstance(op, Operation) and not isinstance(op, GridOp):
-                blocks: list[Block] = [block for region in op.regions for block in region.blocks]
-                pending += op.at if isinstance(op, LoadOp | GatherOp) else op.operands
-                pending += [it for block in blocks for it in (*block.args, *block.last_op.operands)]  # type: ignore[union-attr]
-                pending += op.results
+            pending += _sources(value)
     return found
+
+
+def _sources(value: SSAValue) -> Sequence[SSAValue]:
+    op = _defining_op(value)
+    assert isinstance(value, OpResult | BlockArgument)
+    if name_of(op) == "scf.if":
+        return [op.operands[0], *(yielded(region.block)[value.index] for region in op.regions)]
+    if name_of(op) == "scf.for":
+        carried = value.index - isinstance(value, BlockArgument)
+        ends = [op.operands[3 + carried], yielded(op.regions[0].block)[carried]] if carried >= 0 else []
+        return [*op.operands[:3], *ends]
+    return [] if op.regions else op.operands
+
+
+def _defining_op(value: SSAValue) -> Operation:
+    op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+    assert op is not None
+    return op
+
+
+def yielded(block: Block) -> Sequence[SSAValue]:
+    assert block.last_op is not None
+    return block.last_op.operands
 
 
 def fused_reductions(value: SSAValue) -> list[ReduceOp]:

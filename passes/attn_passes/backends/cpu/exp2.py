@@ -1,6 +1,6 @@
-"""The f32 functions that run on every score, as short polynomials. IREE expands the others."""
+"""2^x in f32, the one function that runs on every score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from iree.compiler import ir
 
@@ -36,6 +36,3 @@ def exp2(x: ir.Value, cpu: Cpu) -> ir.Value:
     exponent = apply("arith.bitcast", apply("arith.addf", whole, 2.0**23 + 127), to=integer(32))
     power = apply("arith.bitcast", apply("arith.shli", exponent, 23), to=f32())
     return apply("arith.mulf", _polynomial(apply("arith.subf", x, whole), _EXP2), power)
-
-
-FUNCTIONS: dict[str, Callable[[ir.Value, Cpu], ir.Value]] = {"math.exp2": exp2}

@@ -1,0 +1,87 @@
+"""The `math` ops that IREE lacks on CPUs, or gets wrong somewhere, written with those that it gets right."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from iree.compiler import ir
+
+from attn_passes.backends.cpu.vectors import add, apply, compare, element_type, f32, like, select
+
+MISSING = ("math.erfc", "math.cbrt", "math.acosh", "math.sincos")
+
+
+def _converted(x: ir.Value, to: ir.Type) -> ir.Value:
+    name = "arith.extf" if to.width > element_type(x).width else "arith.truncf"
+    return x if element_type(x) == to else apply(name, x, to=to)
+
+
+def _in_f32(name: str, *operands: ir.Value) -> ir.Value:
+    """For functions with a bounded result, of which IREE has only the f32 version."""
+    return _converted(apply(name, *(_converted(it, f32()) for it in operands)), element_type(operands[0]))
+
+
+def _half_difference(name: str, x: ir.Value) -> ir.Value:
+    return apply("arith.mulf", apply("arith.subf", apply(name, x), apply(name, apply("arith.negf", x))), 0.5)
+
+
+def _within_a_turn(x: ir.Value) -> ir.Value:
+    """In f64, since IREE's own reduction loses a digit for each one of x. From about 1e15 on, no digit is left."""
+    turns = apply("arith.mulf", _converted(x, ir.F64Type.get()), 1 / math.tau)
+    angle = apply("arith.mulf", apply("arith.subf", turns, apply("math.roundeven", turns)), math.tau)
+    return _converted(angle, element_type(x))
+
+
+def _sin(x: ir.Value) -> ir.Value:
+    angle = _within_a_turn(x)
+    return apply("math.copysign", _in_f32("math.sin", apply("math.absf", angle)), angle)
+
+
+def _cos(x: ir.Value) -> ir.Value:
+    return _in_f32("math.cos", _within_a_turn(x))
+
+
+def _asinh(x: ir.Value) -> ir.Value:
+    """log1p(a + a² / (1 + √(1 + a²))) for a = |x|, with the quotient divided by a so that nothing overflows."""
+    size = apply("math.absf", x)
+    inverse = apply("arith.divf", like(x, 1.0), size)
+    rest = apply("arith.divf", size, add(inverse, apply("math.sqrt", apply("math.fma", inverse, inverse, 1.0))))
+    return apply("math.copysign", apply("math.log1p", add(size, rest)), x)
+
+
+def _pow(x: ir.Value, y: ir.Value) -> ir.Value:
+    """IREE's is exp(y · log x), which is NaN for every negative x and for 0^0."""
+
+    def is_whole(value: ir.Value) -> ir.Value:
+        return compare("eq", apply("math.floor", value), value)
+
+    base = apply("math.absf", x)
+    size = select(
+        apply("arith.ori", compare("eq", y, 0.0), compare("eq", base, 1.0)), like(x, 1.0), apply("math.powf", base, y)
+    )
+    signed = select(is_whole(apply("arith.mulf", y, 0.5)), size, apply("math.copysign", size, x))
+    has_no_root = apply("arith.andi", compare("lt", x, 0.0), compare("gt", x, -math.inf))
+    return select(is_whole(y), signed, select(has_no_root, like(x, math.nan), size))
+
+
+def _log(base: float, x: ir.Value) -> ir.Value:
+    return apply("arith.divf", apply("math.log", x), math.log(base))
+
+
+def _tanh(x: ir.Value) -> ir.Value:
+    less = apply("math.expm1", apply("arith.mulf", apply("math.absf", x), -2.0))
+    return apply("math.copysign", apply("arith.divf", less, apply("arith.addf", less, 2.0)), x)
+
+
+FORMULAS: dict[str, Callable[..., ir.Value]] = {
+    "math.sin": _sin,
+    "math.cos": _cos,
+    "math.tan": lambda x: apply("arith.divf", _sin(x), _cos(x)),
+    "math.sinh": partial(_half_difference, "math.expm1"),
+    "math.atanh": partial(_half_difference, "math.log1p"),
+    "math.asinh": _asinh,
+    "math.powf": _pow,
+    "math.log10": partial(_log, 10),
+    **{f"math.{name}": partial(_in_f32, f"math.{name}") for name in ("erf", "asin", "acos", "atan", "atan2")},
+}
+F64_FORMULAS = FORMULAS | {"math.log2": partial(_log, 2), "math.tanh": _tanh}
