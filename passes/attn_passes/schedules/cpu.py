@@ -37,7 +37,7 @@ def _all_rows(problem: Problem) -> int | None:
 
 
 def _has_edges(problem: Problem) -> bool:
-    return problem.band.left is not None or problem.band.right is not None or problem.has_visible_region
+    return problem.band.left is not None or problem.band.right is not None
 
 
 def _rows(problem: Problem, cpu: Cpu) -> int:
