@@ -1,0 +1,42 @@
+# make demo    compiles an example, checks it against the reference and prints its speed
+# make test    runs every check
+# Each first sets up .venv, which takes Python 3.11 or newer.
+
+PYTHON ?= python3
+JOBS ?= 2
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint test-ir test-python test-gpu
+
+demo: .venv/has-attnc
+	$(BIN)/python examples/run_mlir.py
+
+test: lint test-ir test-python
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-ir: .venv/has-dev
+	$(BIN)/cmake -B build
+	$(BIN)/cmake --build build --target check-attn
+
+test-python: .venv/has-dev
+	$(BIN)/python -m pytest -n $(JOBS)
+
+test-gpu: .venv/has-dev
+	$(BIN)/python -m pytest -n $(JOBS) -m gpu
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-attnc: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
