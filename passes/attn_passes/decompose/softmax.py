@@ -1,6 +1,7 @@
 """The online softmax: the only place that knows its equations."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import f32
@@ -33,8 +34,8 @@ class State(NamedTuple):
 
     def update(self, scores: Scores) -> tuple["State", Val]:
         """Takes in a tile of scores. Returns the state, still without the tile's values, and their weights."""
-        weights, new_max, new_sum, rescale = self._move_max(scores)
-        return State(self.accumulator * rescale, new_max, new_sum), weights
+        weights, total, new_max, rescale = self._move_max(scores)
+        return self._advanced(self.accumulator * rescale, total, new_max, rescale), weights
 
     def update_lazily(self, scores: Scores, slack: int) -> tuple["State", Val]:
         """As `update`, but most tiles need no maximum and no rescaling.
@@ -51,26 +52,29 @@ class State(NamedTuple):
         failed = [broadcast(constant(it, f32), like.shape) for it, like in ((0, scores.tile), (math.inf, self.sum))]
         weights, total = branch(is_settled, keep_max, failed)
         moves = any_row(total > 2.0**slack).named("max_moves")
-        kept = [weights, self.max, self.sum + total, broadcast(constant(1, f32), self.sum.shape)]
-        weights, new_max, new_sum, rescale = branch(moves, lambda: self._move_max(scores), kept)
+        kept = [weights, total, self.max, broadcast(constant(1, f32), self.sum.shape)]
+        weights, total, new_max, rescale = branch(moves, lambda: self._move_max(scores), kept)
         [accumulator] = branch(moves, lambda: [self.accumulator * rescale], [self.accumulator])
-        return State(accumulator, new_max, new_sum), weights
+        return self._advanced(accumulator, total, new_max, rescale), weights
 
     def _move_max(self, scores: Scores) -> list[Val]:
-        """The tile's weights, the new maximum and sum, and the factor that brings the old state to that maximum."""
+        """The tile's weights and their total, the new maximum, and the factor that brings the old state to it."""
         new_max = _larger(self.max, scores.times_unit(reduce_rows("max", scores.tile))).named("new_max")
         origin = _origin(new_max)
         rescale = _exp(self.max - origin).named("rescale")
         weights = _weights(scores, origin).named("weights")
-        return [weights, new_max, _fma(self.sum, rescale, reduce_rows("add", weights)).named("new_sum"), rescale]
+        return [weights, reduce_rows("add", weights), new_max, rescale]
+
+    def _advanced(self, accumulator: Val, total: Val, new_max: Val, rescale: Val) -> "State":
+        return State(accumulator, new_max, _fma(self.sum, rescale, total).named("new_sum"))
 
     def merge(self, other: "State") -> "State":
         new_max, mine, theirs = _rebase(self.max, other.max)
         accumulator = _fma(other.accumulator, theirs, self.accumulator * mine)
         return State(accumulator, new_max, _fma(other.sum, theirs, self.sum * mine))
 
-    def finalize(self, sinks: Val | None, output_scale: Val | None) -> tuple[Val, Val]:
-        """The output and the LSE. A sink is the state (0, sink, 1); merging it costs the accumulator nothing extra."""
+    def finalize(self, sinks: Val | None, output_scale: Val | None) -> tuple[Val, Val, Val, Val]:
+        """The output, LSE, max and sum. A sink is the state (0, sink, 1), which costs the accumulator nothing extra."""
         top, total, numerator = self.max, self.sum, None
         if sinks is not None:
             top, numerator, sink_weight = _rebase(top, sinks)
@@ -78,18 +82,45 @@ class State(NamedTuple):
         factor = select(compare("eq", total, 0.0), 0.0, (1.0 if numerator is None else numerator) / total)
         if output_scale is not None:
             factor = factor * output_scale
-        return (self.accumulator * factor).named("out"), (top + elementwise("math.log", total)).named("lse")
+        return (self.accumulator * factor).named("out"), (top + elementwise("math.log", total)).named("lse"), top, total
+
+
+class Normaliser(NamedTuple):
+    """Gives a finished row's weights again, as exp2((score − origin) · log2(e) + shift). The origin is mostly zero."""
+
+    origin: Val
+    shift: Val
+
+    @staticmethod
+    def of(maximum: Val, total: Val) -> "Normaliser":
+        origin = far_origin(maximum)
+        shift = (origin - maximum) * LOG2_E - elementwise("math.log2", total)
+        return Normaliser(origin, select(compare("eq", total, 0.0), -math.inf, shift))
+
+    def weight_of(self, logit: Val) -> Val:
+        return elementwise("math.exp2", _fma(logit - self.origin, LOG2_E, self.shift))
+
+
+def far_origin(maximum: Val) -> Val:
+    return select(_is_far(maximum), _origin(maximum), 0.0)
+
+
+def normalised_weights(scores: Scores, shift: Val, far: Val, origin: Callable[[], Val]) -> Val:
+    """A `Normaliser`'s weights. Where the scalar `far` is false its origin is zero throughout, and is not read."""
+    [tile] = branch(far, lambda: [_less(scores, origin())], [scores.tile])
+    return _exp_of_fma(scores, tile, shift)
+
+
+def _less(scores: Scores, origin: Val) -> Val:
+    """score − origin, in the scores' unit."""
+    difference = scores.times_unit(scores.tile) - origin
+    return difference if scores.unit is None else difference * (1.0 / scores.unit)
 
 
 def _weights(scores: Scores, origin: Val) -> Val:
     """exp(score − origin), as exp2 of one FMA. Far from zero that would not cancel, so there the origin goes first."""
     far = any_row(_is_far(origin))
-
-    def subtracted() -> list[Val]:
-        difference = scores.times_unit(scores.tile) - origin
-        return [difference if scores.unit is None else difference * (1.0 / scores.unit)]
-
-    [tile] = branch(far, subtracted, [scores.tile])
+    [tile] = branch(far, lambda: [_less(scores, origin)], [scores.tile])
     return _exp_of_fma(scores, tile, select(far, 0.0, origin * -LOG2_E))
 
 

@@ -1,8 +1,9 @@
 """What a schedule is chosen from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xdsl.ir import Region, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 
 from attn_dialect.attention import BaseAttentionOp
 from attn_dialect.band import Band
@@ -11,6 +12,14 @@ from attn_dialect.config import Tuning
 from attn_dialect.regions import IndexOp
 from attn_dialect.types import bytes_of
 from attn_passes.tiling.space import Axes
+
+_COSTS = {
+    **{f"math.{name}": 2 for name in ("absf", "absi", "fma", "exp", "exp2", "log", "tanh", "floor", "ceil")},
+    **{f"arith.{name}{sign}i": 20 for name in ("div", "rem", "floordiv", "ceildiv") for sign in "su"},
+    "arith.index_cast": 0,
+    "tensor.extract": 6,
+}
+"""Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,8 @@ class Problem:
     band: Band
     paged: bool
     packed: bool
-    score_ops: int
-    """How much code the regions and the mask add to each score."""
-    has_visible_region: bool
+    score_cost: int
+    """About how many instructions the regions add to each score."""
     has_weight_region: bool
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
@@ -53,6 +61,7 @@ class Problem:
             if dim not in (axes.query, axes.group, axes.column):
                 size = op.static_size(dim)
                 heads = None if heads is None or size is None else heads * size
+        per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key)]
         return Problem(
             depth=axes.depth,
             width=axes.width,
@@ -65,11 +74,9 @@ class Problem:
             band=op.get_band(),
             paged="page_table" in axes.operands,
             packed=packed,
-            score_ops=sum(len(region.block.ops) - 1 for region in (op.regions[0], op.regions[2]) if region.blocks)
-            + 4 * ("mask" in axes.operands),
-            has_visible_region=bool(op.regions[1].blocks),
+            score_cost=sum(_COSTS.get(name_of(it), 25 if "math." in name_of(it) else 1) for it in per_key),
             has_weight_region=bool(op.regions[2].blocks),
-            reads_each_score="mask" in axes.operands or any(_reads_along(it, axes.key) for it in op.regions),
+            reads_each_score="mask" in axes.operands or any(name_of(it) == "tensor.extract" for it in per_key),
             rows=rows,
             given=Tuning.of(op),
         )
@@ -85,11 +92,11 @@ class Problem:
         return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
 
 
-def _reads_along(region: Region, dim: int | None) -> bool:
-    varying: set[SSAValue] = set()
+def _ops_along(region: Region, dim: int | None) -> Iterator[Operation]:
+    """Those whose result changes along that dimension."""
+    varying: set[SSAValue] = {argument for block in region.blocks for argument in block.args}
     for op in region.walk():
-        if (isinstance(op, IndexOp) and op.dim.value.data == dim) or not varying.isdisjoint(op.operands):
-            if name_of(op) == "tensor.extract":
-                return True
+        is_index = isinstance(op, IndexOp) and op.dim.value.data == dim
+        if op.results and (is_index or not varying.isdisjoint(op.operands)):
             varying.update(op.results)
-    return False
+            yield op
