@@ -59,7 +59,7 @@ class Cuda:
         return sample
 
     def host_seconds(self, call: Callable[[], Any]) -> float | None:
-        seconds = [seconds_of(call) for _ in range(11)]
+        seconds = [seconds_of(call) for _ in range(101)]
         self.wait()
         return median(seconds)
 
