@@ -5,15 +5,28 @@ from xdsl.dialects.builtin import Builtin
 from xdsl.ir import Dialect, Operation
 
 from attn_dialect.attention import AttentionOp, OnlineAttentionOp
+from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.band import BandAttr
 from attn_dialect.base import AttnOp
 from attn_dialect.regions import ExtentOp, IndexOp, YieldOp
 from attn_dialect.state import FinalizeOp, MergeOp
-from attn_dialect.tiles import AnyOp, BroadcastOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, StoreOp
+from attn_dialect.tiles import (
+    AnyOp,
+    BroadcastOp,
+    GatherOp,
+    GridOp,
+    IotaOp,
+    LoadOp,
+    MatmulOp,
+    ReduceOp,
+    ScatterAddOp,
+    StoreOp,
+)
 
 OPS: list[type[AttnOp]] = [
     AttentionOp,
     OnlineAttentionOp,
+    AttentionBackwardOp,
     MergeOp,
     FinalizeOp,
     IndexOp,
@@ -23,6 +36,7 @@ OPS: list[type[AttnOp]] = [
     LoadOp,
     StoreOp,
     GatherOp,
+    ScatterAddOp,
     IotaOp,
     BroadcastOp,
     ReduceOp,

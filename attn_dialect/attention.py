@@ -1,5 +1,6 @@
 """The two attention ops."""
 
+from collections.abc import Collection, Sequence
 from typing import ClassVar
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, IntegerType, TensorType, f32, i1, i32, i64
@@ -24,10 +25,17 @@ from attn_dialect.roles import Roles
 from attn_dialect.types import element_of, is_float
 
 SEQUENCE_OPERANDS = ("key_lengths", "query_offsets", "key_offsets", "page_table")
+SAVED = ("saved_max", "saved_sum")
+RESULTS = ("output", "lse", *SAVED)
+"""A finished attention has the first, the first two, or all."""
+
+
+def verify_result_count(count: int) -> None:
+    require(count in (1, 2, 4), f"expects the output and an optional LSE in outs, got {count}; max and sum follow both")
 
 
 class BaseAttentionOp(IndexedOp):
-    """What the plain and the online op share."""
+    """What the plain, the online and the backward op share."""
 
     OUTS: ClassVar[tuple[str, ...]]
 
@@ -36,11 +44,13 @@ class BaseAttentionOp(IndexedOp):
     outputs = var_result_def(TensorType)
     traits = traits_def(Pure())
 
+    def names_in(self, clause: str) -> Sequence[str]:
+        return {"ins": ("query", "key", "value", "scale", "mask"), "outs": self.OUTS}.get(clause, [clause])
+
     def operand_names(self) -> list[str]:
-        groups = {"ins": ("query", "key", "value", "scale", "mask"), "outs": self.OUTS}
         # Reading the counts at once is several times faster than asking for each clause, and every pass comes here.
         counts = zip(self.clause_names(), self.attributes["operandSegmentSizes"].get_values(), strict=True)  # type: ignore[attr-defined]
-        return [name for group, count in counts for name in groups.get(group, [group])[:count]]
+        return [name for clause, count in counts for name in self.names_in(clause)[:count]]
 
     def is_sized_by(self, name: str, dim: int) -> bool:
         if name in ("key", "value") and (table := self.indexed().get("page_table")):
@@ -99,6 +109,11 @@ class BaseAttentionOp(IndexedOp):
             verify_scalar_region(weight, "weight", [f32], f32, roles.of_scores())
         return roles
 
+    def verify_rows(self, rows: Collection[int], names: Sequence[str]) -> None:
+        for name, operand in self.indexed().items():
+            fits = name not in names or set(operand.dims) == set(rows)
+            require(fits, f"{name} must have exactly the output's batch and M dimensions")
+
     def _verify_types(self) -> None:
         for name, operand in self.indexed().items():
             type_ = operand.value.type
@@ -149,10 +164,13 @@ class AttentionOp(BaseAttentionOp):
     packed sequences. With a `page_table` indexed by (sequence, key), those two axes of K and V are the page and the
     slot in it. `sequence_dims` names the dimensions that count queries and keys, where there is a choice.
     `sinks` adds one logit to each row's denominator, and `output_scale` multiplies each row of the output.
+
+    For a backward pass, `outs` has two more tensors after the LSE: a number near each row's greatest score, and the sum
+    of exp(score - that number), sinks included. One LSE would lose the sum where the scores are huge.
     """
 
     name = "attn.attention"
-    OUTS: ClassVar[tuple[str, ...]] = ("output", "lse")
+    OUTS: ClassVar[tuple[str, ...]] = RESULTS
 
     ins = var_operand_def()
     key_lengths = opt_operand_def()
@@ -168,13 +186,12 @@ class AttentionOp(BaseAttentionOp):
     irdl_options = (AttrSizedOperandSegments(),)
 
     def verify_(self) -> None:
-        require(len(self.outs) in (1, 2), f"expects the output and an optional LSE in outs, got {len(self.outs)}")
+        verify_result_count(len(self.outs))
         roles = self.verify_attention()
         rows = set(roles.of_rows()) - {self.packed_dim()}
         for name in ("sinks", "output_scale"):
             self.verify_dims(name, rows, "batch and M")
-        if lse := self.indexed().get("lse"):
-            require(set(lse.dims) == rows, "lse must have exactly the output's batch and M dimensions")
+        self.verify_rows(rows, RESULTS[1:])
 
 
 @irdl_op_definition
@@ -207,8 +224,7 @@ class OnlineAttentionOp(BaseAttentionOp):
         require(len(self.outs) == 3, f"expects the accumulator, max and sum in outs, got {len(self.outs)} operands")
         roles, operands = self.verify_attention(), self.indexed()
         rows = set(roles.of_rows()) - {self.packed_dim()}
-        for name in ("max", "sum"):
-            require(set(operands[name].dims) == rows, f"{name} must have exactly the output's batch and M dimensions")
+        self.verify_rows(rows, ("max", "sum"))
         if self.split_dim is not None:
             holders = [name for name, operand in operands.items() if self.split_dim.value.data in operand.dims]
             require(holders == list(self.OUTS), "split_dim must be a dimension of the state alone")

@@ -8,6 +8,8 @@ from xdsl.ir import Attribute, Operation
 from attn_dialect.base import require
 
 CONFIG = "decomposition_config"
+KEY_CONFIG = "key_config"
+"""The backward op has a second config, for its grid over keys."""
 MATMUL_KEYS = ("qk_attrs", "pv_attrs")
 MAX_TILE = 4096
 
@@ -40,8 +42,8 @@ class Tuning:
     """The running maximum moves only once a tile's weights add up to more than 2 to this power; 0 always moves it."""
 
     @staticmethod
-    def of(op: Operation) -> "Tuning":
-        entries = entries_of(op)
+    def of(op: Operation, name: str = CONFIG) -> "Tuning":
+        entries = entries_of(op, name)
         return Tuning(
             **{k: v.value.data for k, v in entries.items() if k in TUNING_KEYS and isinstance(v, IntegerAttr)}
         )
@@ -52,31 +54,31 @@ class Tuning:
     def chosen(self) -> dict[str, int]:
         return {key: value for key in TUNING_KEYS if (value := getattr(self, key)) is not None}
 
-    def write_to(self, op: Operation) -> None:
+    def write_to(self, op: Operation, name: str = CONFIG) -> None:
         chosen = {key: IntegerAttr(value, i64) for key, value in self.chosen().items()}
-        op.attributes[CONFIG] = DictionaryAttr({**entries_of(op), **chosen})
+        op.attributes[name] = DictionaryAttr({**entries_of(op, name), **chosen})
 
 
 TUNING_KEYS = tuple(field.name for field in fields(Tuning))
 LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16)}
 
 
-def entries_of(op: Operation) -> dict[str, Attribute]:
-    config = op.attributes.get(CONFIG)
+def entries_of(op: Operation, name: str = CONFIG) -> dict[str, Attribute]:
+    config = op.attributes.get(name)
     return dict(config.data) if isinstance(config, DictionaryAttr) else {}
 
 
-def verify_config(op: Operation) -> None:
-    config = op.attributes.get(CONFIG)
-    require(config is None or isinstance(config, DictionaryAttr), f"{CONFIG} must be a dictionary, got {config}")
-    for key, value in entries_of(op).items():
+def verify_config(op: Operation, name: str = CONFIG) -> None:
+    config = op.attributes.get(name)
+    require(config is None or isinstance(config, DictionaryAttr), f"{name} must be a dictionary, got {config}")
+    for key, value in entries_of(op, name).items():
         if key in MATMUL_KEYS:
             require(isinstance(value, DictionaryAttr), f"{key} must be a dictionary, got {value}")
         elif key == "use_exp2":
             require(isinstance(value, IntegerAttr) and value.type == i1, f"use_exp2 must be true or false, got {value}")
         else:
             known = ", ".join((*MATMUL_KEYS, "use_exp2", *TUNING_KEYS))
-            require(key in TUNING_KEYS, f"unknown {CONFIG} key '{key}'; the keys are {known}")
+            require(key in TUNING_KEYS, f"unknown {name} key '{key}'; the keys are {known}")
             least, most = LIMITS.get(key, (1, MAX_TILE))
             in_range = isinstance(value, IntegerAttr) and value.type != i1 and least <= value.value.data <= most
             require(in_range, f"{key} must be an integer from {least} to {most}, got {value}")

@@ -1,6 +1,6 @@
 """Ops whose operands index one iteration space through affine maps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, TensorType
@@ -34,6 +34,9 @@ class IndexedOp(AttnOp):
         """What diagnostics and passes call each operand."""
         raise NotImplementedError
 
+    def mapped_operands(self) -> Sequence[SSAValue]:
+        return self.operands
+
     def is_sized_by(self, name: str, dim: int) -> bool:
         """Whether that operand's axis along `dim` is as long as the dimension."""
         return True
@@ -46,7 +49,7 @@ class IndexedOp(AttnOp):
         dims = [[expr.position for expr in attr.data.results] for attr in self.indexing_maps]  # type: ignore[attr-defined]
         return {
             name: Indexed(value, tuple(its_dims))
-            for name, value, its_dims in zip(self.operand_names(), self.operands, dims, strict=True)
+            for name, value, its_dims in zip(self.operand_names(), self.mapped_operands(), dims, strict=True)
         }
 
     def axes_along(self, dim: int) -> list[tuple[str, SSAValue, int]]:
@@ -64,7 +67,7 @@ class IndexedOp(AttnOp):
     def verify_maps(self) -> None:
         names, maps = self.operand_names(), [attr.data for attr in self.indexing_maps]
         require(len(maps) == len(names), f"expects {len(names)} indexing maps ({', '.join(names)}), got {len(maps)}")
-        for name, value, map_ in zip(names, self.operands, maps, strict=True):
+        for name, value, map_ in zip(names, self.mapped_operands(), maps, strict=True):
             require(map_.num_dims == self.rank, f"the {name} map has {map_.num_dims} dimensions, expected {self.rank}")
             plain = all(isinstance(expr, AffineDimExpr) for expr in map_.results) and not map_.num_symbols
             distinct = len(set(map_.results)) == len(map_.results)

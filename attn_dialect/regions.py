@@ -36,7 +36,7 @@ class DimensionOp(AttnOp):
         return cls.of([IndexType()], {"dim": IntegerAttr(dim, i64)})
 
     def verify_(self) -> None:
-        inside = name_of(self.parent_op()) in ("attn.attention", "attn.online_attention")
+        inside = name_of(self.parent_op()) in ("attn.attention", "attn.online_attention", "attn.attention_backward")
         require(inside, "must be directly inside a region of an attention op")
 
 

@@ -11,6 +11,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
+from attn_dialect.attention import RESULTS, verify_result_count
 from attn_dialect.base import require
 from attn_dialect.indexed import IndexedOp
 from attn_dialect.types import is_float
@@ -65,7 +66,7 @@ class MergeOp(StateOp):
 class FinalizeOp(StateOp):
     """Turns a state into the output, accumulator / sum, and optionally the LSE, max + log(sum).
 
-    `sinks` and `output_scale` are those of `attn.attention`. A row whose sum is zero gives zeros.
+    `sinks`, `output_scale` and `outs` are those of `attn.attention`. A row whose sum is zero gives zeros.
     """
 
     name = "attn.finalize"
@@ -78,14 +79,15 @@ class FinalizeOp(StateOp):
 
     def operand_names(self) -> list[str]:
         extras = [name for name in ("sinks", "output_scale") if self.clause(name)]
-        return [*STATE, *extras, *("output", "lse")[: len(self.outs)]]
+        return [*STATE, *extras, *RESULTS[: len(self.outs)]]
 
     def verify_(self) -> None:
-        require(len(self.outs) in (1, 2), f"expects the output and an optional LSE in outs, got {len(self.outs)}")
+        verify_result_count(len(self.outs))
         self.verify_state()
         operands = self.indexed()
         rows = set(operands["max"].dims)
         require(len(operands["output"].dims) == self.rank, "the output must have every dimension")
-        require("lse" not in operands or set(operands["lse"].dims) == rows, "lse must have the dimensions of max")
+        for name in RESULTS[1 : len(self.outs)]:
+            require(set(operands[name].dims) == rows, f"{name} must have the dimensions of max")
         for name in ("sinks", "output_scale"):
             self.verify_dims(name, rows, "the max's")

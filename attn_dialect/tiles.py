@@ -4,6 +4,7 @@ A tile is a static tensor inside an `attn.grid`: `tensor<RxC>`, `tensor<R>` with
 with one for each column. Upstream `arith` and `math` ops apply to tiles elementwise. Positions are i32.
 """
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.dialects.builtin import (
@@ -16,6 +17,7 @@ from xdsl.dialects.builtin import (
     f32,
     i1,
     i32,
+    i64,
 )
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
@@ -49,12 +51,28 @@ def _verify_broadcasts(source: Attribute, result: Attribute) -> None:
     require(fits, f"{source} does not broadcast to {result}")
 
 
+def _verify_positions(tensor: SSAValue, at: Sequence[SSAValue], tile: Attribute) -> None:
+    _verify_tile(tile)
+    rank = len(shape_of(tensor.type))
+    require(len(at) == rank, f"expects {rank} positions in at, got {len(at)}")
+    require(element_of(tile) == element_of(tensor.type), "must keep the element type")
+    for position in at:
+        require(element_of(position.type) == i32, f"positions must hold i32, got {position.type}")
+        _verify_broadcasts(position.type, tile)
+
+
+def _verify_destination(tensor: SSAValue) -> None:
+    owner = tensor.owner
+    require(not isinstance(owner, AttnOp) and isinstance(owner.parent_op(), GridOp), "into must be a destination")
+
+
 @irdl_op_definition
 class GridOp(AttnOp):
     """Runs its body once for each item from 0 to `count`, in parallel; lower items start first.
 
     The body takes the item's number and a destination for each result. `outs` gives the results' shapes only: an
-    element that no item stores is undefined. The `decomposition_config` holds the schedule for the back end.
+    element that no item stores is undefined. With `in_place`, the destinations start as the `outs` instead, which must
+    be results of grids that nothing else reads. The `decomposition_config` holds the schedule for the back end.
     """
 
     name = "attn.grid"
@@ -63,6 +81,7 @@ class GridOp(AttnOp):
     outs = var_operand_def(TensorType)
     outputs = var_result_def(TensorType)
     body = region_def("single_block")
+    in_place = opt_attr_def(UnitAttr)
 
     def verify_(self) -> None:
         types = [value.type for value in self.outs]
@@ -70,6 +89,8 @@ class GridOp(AttnOp):
         require(list(self.body.block.arg_types) == [i32, *types], "the body must take an i32 and one argument per out")
         end = self.body.block.last_op
         require(isinstance(end, YieldOp) and not end.operands, "the body must end with an empty attn.yield")
+        own = all(isinstance(value.owner, GridOp) and value.has_one_use() for value in self.outs)
+        require(own or not self.in_place, "with in_place, outs must be results of grids that nothing else reads")
         verify_config(self)
 
 
@@ -145,8 +166,7 @@ class StoreOp(AccessOp):
 
     def verify_(self) -> None:
         self.verify_access(self.into, self.value.type)
-        owner = self.into.owner
-        require(not isinstance(owner, AttnOp) and isinstance(owner.parent_op(), GridOp), "into must be a destination")
+        _verify_destination(self.into)
 
 
 @irdl_op_definition
@@ -162,13 +182,30 @@ class GatherOp(AttnOp):
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
-        _verify_tile(self.result.type)
-        rank = len(shape_of(self.source.type))
-        require(len(self.at) == rank, f"expects {rank} positions in at, got {len(self.at)}")
-        require(element_of(self.result.type) == element_of(self.source.type), "must keep the element type")
-        for position in self.at:
-            require(element_of(position.type) == i32, f"positions must hold i32, got {position.type}")
-            _verify_broadcasts(position.type, self.result.type)
+        _verify_positions(self.source, self.at, self.result.type)
+
+
+@irdl_op_definition
+class ScatterAddOp(AttnOp):
+    """Adds each element of an i64 tile `into` a destination, at positions like those of `attn.gather`.
+
+    Any number of items may add to one element. Integers give the same sum in every order, so the result is repeatable.
+    """
+
+    name = "attn.scatter_add"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    value = operand_def(TensorType)
+    into = operand_def(TensorType)
+    at = var_operand_def()
+
+    def verify_(self) -> None:
+        require(element_of(self.value.type) == i64, f"adds i64 only, got {self.value.type}")
+        _verify_positions(self.into, self.at, self.value.type)
+        _verify_destination(self.into)
+
+
+WriteOp = StoreOp | ScatterAddOp
 
 
 @irdl_op_definition

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import Region, SSAValue
 from xdsl.passes import ModulePass
 
-from attn_dialect.attention import SEQUENCE_OPERANDS, AttentionOp, BaseAttentionOp, OnlineAttentionOp
+from attn_dialect.attention import RESULTS, SEQUENCE_OPERANDS, AttentionOp, BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.indexed import indexing_maps
 from attn_dialect.roles import Dims
 from attn_dialect.state import FinalizeOp
@@ -43,7 +43,7 @@ def convert_to_online(op: AttentionOp) -> None:
     state_dims = [out_dims, row_dims, row_dims]
     online = restart_online(op, op.rank, state_dims, {dim: size_along(op, dim) for dim in out_dims})
 
-    rest = [operands[name].dims for name in ("sinks", "output_scale", "output", "lse") if name in operands]
+    rest = [operands[name].dims for name in ("sinks", "output_scale", *RESULTS) if name in operands]
     maps = indexing_maps(len(out_dims), [tuple(map(out_dims.index, dims)) for dims in (*state_dims, *rest)])
     finalize = FinalizeOp.of(
         op.result_types,

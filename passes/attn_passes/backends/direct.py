@@ -108,8 +108,11 @@ class _Planner:
 
     def _launch(self, kernel: Kernel) -> None:
         for result, out in zip(kernel.grid.results, kernel.grid.outs, strict=True):
-            sizes = [self._size(out, axis) for axis in range(len(shape_of(out.type)))]
-            self.numbers[result] = self._step("empty", str(element_of(out.type)), sizes)
+            if kernel.grid.in_place:
+                self.numbers[result] = self._number(out)
+            else:
+                sizes = [self._size(out, axis) for axis in range(len(shape_of(out.type)))]
+                self.numbers[result] = self._step("empty", str(element_of(out.type)), sizes)
         buffers = list(map(self._number, (*kernel.inputs, *kernel.grid.results)))
         scalars = [self._integer(kernel.scalars[0]), *map(self._number, kernel.scalars[1:])]
         self._step("launch", len(self.kernels), buffers, scalars)

@@ -53,8 +53,10 @@ def lower(module: ModuleOp, target: Target) -> str:
         return str(lowered.operation.get_asm())  # Local scope would drop resources, such as a model's weights.
 
 
-def compile_lowered(lowered: str, target: Target) -> Binary:
-    return run_iree(lowered, backend_for(target).iree_flags(target))
+def compile_lowered(lowered: str, target: Target, weights: str | None = None) -> Binary:
+    """With the path of a parameter archive, the module holds its parameters instead of loading them."""
+    embed = [f"--iree-parameter-import={weights}", f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
+    return run_iree(lowered, [*backend_for(target).iree_flags(target), *embed])
 
 
 def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
@@ -68,10 +70,11 @@ def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
     input_sizes, result_sizes = dynamic_sizes(kernel.inputs), dynamic_sizes(outs)
     words = [*input_sizes, *result_sizes, *(word for scalar in kernel.scalars for word in _words(Val(scalar)))]
     scratch = [filled([code.scratch_bytes], 0, i8)] if code.scratch_bytes else []
+    tied = [*scratch, *(outs if kernel.grid.in_place else [])]
     groups_of_operands = [
         [cast(value_of(groups), INDEX).ssa],
-        [*kernel.inputs, *scratch, *(word.ssa for word in words)],
-        [cast(size, INDEX).ssa for size in input_sizes],
+        [*kernel.inputs, *tied, *(word.ssa for word in words)],
+        [cast(size, INDEX).ssa for size in (*input_sizes, *dynamic_sizes(tied))],
         [cast(size, INDEX).ssa for size in result_sizes],
     ]
     dispatch = upstream(
@@ -79,7 +82,7 @@ def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
         [operand for group in groups_of_operands for operand in group],
         [tensor.type for tensor in (*scratch, *outs)],
         tied_operands=ArrayAttr(
-            IntegerAttr(it, INDEX) for it in [len(kernel.inputs)] * len(scratch) + [-1] * len(outs)
+            IntegerAttr(len(kernel.inputs) + it if it < len(tied) else -1, INDEX) for it in range(len(scratch + outs))
         ),
         entry_points=ArrayAttr([SymbolRefAttr(kernel.name, [kernel.name])]),
         operandSegmentSizes=DenseArrayBase.from_list(i32, list(map(len, groups_of_operands))),

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from attn_dialect.base import name_of
 from attn_dialect.config import Tuning
-from attn_dialect.tiles import AnyOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, StoreOp
+from attn_dialect.tiles import AnyOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import element_of
 from attn_passes.build.control import attn_region
 from attn_passes.build.insertion import insert
@@ -16,7 +16,9 @@ from attn_passes.build.tensors import size_of
 from attn_passes.build.values import INDEX, Int, Val, cast, clamp, common_shape, shaped, value_of
 
 
-def grid(count: Int, outs: Sequence[SSAValue], tuning: Tuning, body: Callable[..., None]) -> GridOp:
+def grid(
+    count: Int, outs: Sequence[SSAValue], tuning: Tuning, body: Callable[..., None], in_place: bool = False
+) -> GridOp:
     """Runs `body(item, *destinations)` for each item."""
 
     def run(item: Val, *destinations: Val) -> list[Val]:
@@ -25,6 +27,8 @@ def grid(count: Int, outs: Sequence[SSAValue], tuning: Tuning, body: Callable[..
 
     types = [out.type for out in outs]
     op = insert(GridOp.of(types, count=value_of(count).ssa, outs=outs, body=attn_region([i32, *types], run)))
+    if in_place:
+        op.attributes["in_place"] = UnitAttr()
     if tuning.chosen():
         tuning.write_to(op)
     return op
@@ -64,12 +68,20 @@ def read(source: SSAValue, at: Sequence[Int]) -> Val:
     """The scalar or tile at these positions, each clamped to the tensor: dead rows and bad tables stay in bounds."""
     if isinstance(source.owner, Operation) and name_of(source.owner) == "tensor.splat":
         return Val(source.owner.operands[0])
-    positions = [_clamped(position, size_of(source, axis)) for axis, position in enumerate(at)]
+    positions = clamped_positions(source, at)
     shape = common_shape(positions) if positions else ()
     if not shape:
         return Access(positions).load(source)
     result = TensorType(element_of(source.type), shape)
     return Val(insert(GatherOp.of([result], source=source, at=[position.ssa for position in positions])).result)
+
+
+def scatter_add(tile: Val, into: SSAValue, positions: Sequence[Val]) -> None:
+    insert(ScatterAddOp.of(value=tile.ssa, into=into, at=[position.ssa for position in positions]))
+
+
+def clamped_positions(tensor: SSAValue, at: Sequence[Int]) -> list[Val]:
+    return [_clamped(position, size_of(tensor, axis)) for axis, position in enumerate(at)]
 
 
 def _clamped(position: Int, size: Int) -> Val:

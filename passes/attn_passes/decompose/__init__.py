@@ -3,20 +3,21 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, bf16, f32
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import ModuleOp, bf16, f32
 from xdsl.passes import ModulePass
 
 from attn_dialect.attention import OnlineAttentionOp
+from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.base import OpError
-from attn_dialect.config import Tuning, entries_of
+from attn_dialect.config import Tuning
 from attn_dialect.state import FinalizeOp, MergeOp, StateOp
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.insertion import before, replace
 from attn_passes.build.tiles import matmul
 from attn_passes.build.values import Val
 from attn_passes.cleanup import tidy
-from attn_passes.decompose.scores import score_tile
+from attn_passes.decompose.backward import decompose_backward
+from attn_passes.decompose.scores import score_tile, tags_of
 from attn_passes.decompose.softmax import State
 from attn_passes.decompose.vectorize import vectorize
 from attn_passes.tiling import Tile
@@ -27,13 +28,17 @@ from attn_passes.tiling.regions import COLUMN, DEPTH, KEY, ROW
 class Decompose(ModulePass):
     """Expands attention on tiles into the QK matmul, the score code, the softmax update and the PV matmul.
 
-    The config's `qk_attrs` and `pv_attrs` land on the two matmuls. What is not tiled yet is tiled first.
+    The config's `qk_attrs` and `pv_attrs` land on the two matmuls. What is not tiled yet is tiled first. An
+    attn.attention_backward becomes its grids here, tiled and decomposed in one step.
     """
 
     name = "attn-decompose"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         Tile().apply(ctx, op)
+        for backward in [it for it in op.walk() if isinstance(it, AttentionBackwardOp)]:
+            with before(backward):
+                replace(backward, decompose_backward(backward))
         for inner in [it for it in op.walk() if isinstance(it, OnlineAttentionOp | StateOp)]:
             _require_tile_form(inner)
             with before(inner):
@@ -66,22 +71,14 @@ def _require_tile_form(op: OnlineAttentionOp | StateOp) -> None:
 def _decompose_attention(op: OnlineAttentionOp) -> list[Val]:
     query, key, value, scale = map(Val, op.ins)
     state = State(*map(Val, op.outs))
-    products = matmul(query, key, None, True, _tags(op, "qk_attrs")).named("qk")
+    products = matmul(query, key, None, True, tags_of(op, "qk_attrs")).named("qk")
     scores = score_tile(op, products, scale)
     # The weights may be rounded to V's type, or to f16 if that is narrower.
     slack = min(Tuning.of(op).rescale_slack or 0, 30 if value.element in (f32, bf16) else 15)
     state, weights = state.update_lazily(scores, slack) if slack else state.update(scores)
     if op.weight.blocks:
         weights = vectorize(op.weight, [weights], weights.shape)
-    return [matmul(weights, value, state.accumulator, False, _tags(op, "pv_attrs")).named("pv"), state.max, state.sum]
-
-
-def _tags(op: OnlineAttentionOp, key: str) -> dict[str, Attribute]:
-    tags = entries_of(op).get(key)
-    found = dict(tags.data) if isinstance(tags, DictionaryAttr) else {}
-    if taken := sorted(found.keys() & {"transpose_rhs", "operandSegmentSizes"}):
-        raise OpError(op, f"has '{taken[0]}' in {key}, which attn.matmul reserves")
-    return found
+    return [matmul(weights, value, state.accumulator, False, tags_of(op, "pv_attrs")).named("pv"), state.max, state.sum]
 
 
 def _decompose_finalize(op: FinalizeOp) -> list[Val]:

@@ -2,10 +2,12 @@
 
 import math
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import DictionaryAttr
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from attn_dialect.attention import OnlineAttentionOp
-from attn_dialect.base import name_of
+from attn_dialect.base import OpError, name_of
+from attn_dialect.config import entries_of
 from attn_passes.build.control import branch
 from attn_passes.build.values import Val, constant_of, select
 from attn_passes.decompose.softmax import Scores
@@ -15,17 +17,34 @@ SMALLEST_UNIT = 1e-30
 
 
 def score_tile(op: OnlineAttentionOp, products: Val, scale: Val) -> Scores:
-    tile = vectorize(op.score, [scaled_tile(products, scale)], products.shape)
-    # A positive factor commutes with the maximum, so the exponent's FMA can apply it for free.
+    tile, unit = with_unit(vectorize(op.score, [scaled_tile(products, scale)], products.shape))
+    return Scores(hidden(tile, -math.inf, op.visible, op.partial).named("scores"), unit)
+
+
+def with_unit(tile: Val) -> Scores:
+    """A positive factor commutes with the maximum, so the exponent's FMA can apply it for free."""
     factored = split_scalar_factor(tile)
-    tile, unit = factored if factored and _is_positive(factored[1].ssa) else (tile, None)
-    if op.visible.blocks:
+    return Scores(*factored) if factored and _is_positive(factored[1].ssa) else Scores(tile, None)
 
-        def masked() -> list[Val]:
-            return [select(vectorize(op.visible, [], products.shape), tile, -math.inf)]
 
-        [tile] = masked() if op.partial is None else branch(Val(op.partial), masked, [tile])
-    return Scores(tile.named("scores"), unit)
+def hidden(tile: Val, filler: float, visible: Region, partial: SSAValue | None) -> Val:
+    """The tile with `filler` wherever the region says no. A false `partial` spares it the region."""
+
+    def masked() -> list[Val]:
+        return [select(vectorize(visible, [], tile.shape), tile, filler)]
+
+    if not visible.blocks:
+        return tile
+    [result] = masked() if partial is None else branch(Val(partial), masked, [tile])
+    return result
+
+
+def tags_of(op: Operation, key: str) -> dict[str, Attribute]:
+    tags = entries_of(op).get(key)
+    found = dict(tags.data) if isinstance(tags, DictionaryAttr) else {}
+    if taken := sorted(found.keys() & {"transpose_rhs", "operandSegmentSizes"}):
+        raise OpError(op, f"has '{taken[0]}' in {key}, which attn.matmul reserves")
+    return found
 
 
 def _is_positive(value: SSAValue) -> bool:

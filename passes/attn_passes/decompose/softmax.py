@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import f32
 from attn_passes.build.control import branch
 from attn_passes.build.tiles import any_row, reduce_rows
 from attn_passes.build.values import Number, Val, broadcast, compare, constant, elementwise, select
+from attn_passes.decompose.vectorize import APPROXIMATE
 
 LOG2_E = math.log2(math.e)
 MODERATE = 2.0**12
@@ -79,10 +80,15 @@ class State(NamedTuple):
         if sinks is not None:
             top, numerator, sink_weight = _rebase(top, sinks)
             total = _fma(total, numerator, sink_weight)
-        factor = select(compare("eq", total, 0.0), 0.0, (1.0 if numerator is None else numerator) / total)
+        factor = select(compare("eq", total, 0.0), 0.0, _quotient(1.0 if numerator is None else numerator, total))
         if output_scale is not None:
             factor = factor * output_scale
-        return (self.accumulator * factor).named("out"), (top + elementwise("math.log", total)).named("lse"), top, total
+        return (
+            (self.accumulator * factor).named("out"),
+            (top + elementwise("math.log", total, fastmath=APPROXIMATE)).named("lse"),
+            top,
+            total,
+        )
 
 
 class Normaliser(NamedTuple):
@@ -114,7 +120,7 @@ def normalised_weights(scores: Scores, shift: Val, far: Val, origin: Callable[[]
 def _less(scores: Scores, origin: Val) -> Val:
     """score − origin, in the scores' unit."""
     difference = scores.times_unit(scores.tile) - origin
-    return difference if scores.unit is None else difference * (1.0 / scores.unit)
+    return difference if scores.unit is None else difference * _quotient(1.0, scores.unit)
 
 
 def _weights(scores: Scores, origin: Val) -> Val:
@@ -151,6 +157,10 @@ def _larger(a: Val, b: Val) -> Val:
 
 def _exp(value: Val) -> Val:
     return elementwise("math.exp2", value * LOG2_E)
+
+
+def _quotient(a: Number, b: Number) -> Val:
+    return elementwise("arith.divf", a, b, fastmath=APPROXIMATE)
 
 
 def _fma(a: Number, b: Number, c: Number) -> Val:

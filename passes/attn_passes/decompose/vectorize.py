@@ -14,18 +14,40 @@ from attn_passes.build.tiles import column_numbers, row_numbers
 from attn_passes.build.values import INDEX, Val, broadcast, cast, constant, constant_of
 from attn_passes.tiling.regions import ROW
 
-_CONTRACT = UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, "contract")
+_CONTRACT, APPROXIMATE = (
+    UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, flag)
+    for flag in ("contract", "afn")
+)
+_APPROXIMABLE = ("arith.divf", "math.exp", "math.log", "math.tanh")
+
+
+class Vectorized(dict[SSAValue, Val]):
+    """What each value of a region comes to on a tile.
+
+    Each gets the least shape that holds it: work on a row's or a column's index is not repeated.
+    """
+
+    def __init__(self, region: Region, arguments: Sequence[Val], shape: Sequence[int]) -> None:
+        super().__init__(zip(region.block.args, arguments, strict=True))
+        *ops, end = region.block.ops
+        # What follows from the score is inexact already, but a function of indices may be floored or compared.
+        rounded: set[SSAValue] = set(region.block.args)
+        for op in ops:
+            operands = [self[it] for it in op.operands]
+            if not rounded.isdisjoint(op.operands):
+                rounded.update(op.results)
+            if name_of(op) in _APPROXIMABLE and op.results[0] in rounded:
+                [self[op.results[0]]] = lifted(op, operands, fastmath=APPROXIMATE)
+            else:
+                self.update(zip(op.results, _vectorize_op(op, operands, shape), strict=True))
+        self.result = broadcast(self[end.operands[0]], shape)
+
+    def __missing__(self, outside: SSAValue) -> Val:
+        return Val(outside)
 
 
 def vectorize(region: Region, arguments: Sequence[Val], shape: Sequence[int]) -> Val:
-    """Each value gets the least shape that holds it: work on a row's or a column's index is not repeated."""
-    values: dict[SSAValue, Val] = dict(zip(region.block.args, arguments, strict=True))
-    *ops, end = region.block.ops
-    for op in ops:
-        operands = [values[operand] if operand in values else Val(operand) for operand in op.operands]
-        values.update(zip(op.results, _vectorize_op(op, operands, shape), strict=True))
-    result = end.operands[0]
-    return broadcast(values[result] if result in values else Val(result), shape)
+    return Vectorized(region, arguments, shape).result
 
 
 def _vectorize_op(op: Operation, operands: list[Val], shape: Sequence[int]) -> list[Val]:

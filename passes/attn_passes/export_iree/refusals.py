@@ -2,7 +2,7 @@
 
 import math
 
-from attn_dialect.attention import SEQUENCE_OPERANDS, BaseAttentionOp, OnlineAttentionOp
+from attn_dialect.attention import SAVED, SEQUENCE_OPERANDS, BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.base import AttnOp, OpError
 from attn_dialect.regions import IndexOp
 from attn_dialect.state import FinalizeOp
@@ -24,6 +24,8 @@ def require_exportable(op: AttnOp, for_gpu: bool) -> None:
 def _reason(op: BaseAttentionOp, for_gpu: bool) -> str | None:
     operands, (score, _, weight) = op.indexed(), op.regions
     extras = [name for name in (*SEQUENCE_OPERANDS, "partial", "split_dim") if name in operands | op.attributes]
+    if SAVED[0] in operands:
+        return "IREE's attention has no backward pass"
     if extras or weight.blocks:
         return f"IREE's attention has no {extras[0] if extras else 'weight region'}"
     if not score_is_bias(op) and any(isinstance(inner, IndexOp) for inner in score.ops):

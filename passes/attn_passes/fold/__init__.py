@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from attn_dialect.attention import AttentionOp, BaseAttentionOp
+from attn_dialect.attention import AttentionOp, BaseAttentionOp, OnlineAttentionOp
 from attn_passes.build.insertion import before
 from attn_passes.fold.leftovers import erase_unused
 from attn_passes.fold.operands import fold_consumer, fold_producer
@@ -28,7 +28,9 @@ class FoldBroadcastTranspose(ModulePass):
     name = "attn-fold-broadcast-transpose"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for attention in [it for it in op.walk() if isinstance(it, BaseAttentionOp) and not is_tiled(it)]:
+        for attention in [
+            it for it in op.walk() if isinstance(it, AttentionOp | OnlineAttentionOp) and not is_tiled(it)
+        ]:
             with before(attention):
                 while True:
                     operands = list(attention.operands)

@@ -8,7 +8,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from attn_dialect.attention import BaseAttentionOp
-from attn_dialect.config import Tuning
+from attn_dialect.backward import AttentionBackwardOp
+from attn_dialect.config import CONFIG, KEY_CONFIG, Tuning
+from attn_passes.schedules import backward
 from attn_passes.schedules.problem import Problem
 from attn_passes.targets import target_named
 from attn_passes.tiling.space import DEFAULTS, is_tiled
@@ -36,7 +38,11 @@ class SelectSchedule(ModulePass):
         target = target_named(self.target)
         model = import_module(f"attn_passes.schedules.{target.backend}")
         for attention in op.walk():
-            if isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
+            if isinstance(attention, AttentionBackwardOp):
+                for name, choose in ((CONFIG, backward.by_queries), (KEY_CONFIG, backward.by_keys)):
+                    problem = replace(Problem.of(attention, self.queries), given=Tuning.of(attention, name))
+                    problem.given.over(choose(problem, target)).write_to(attention, name)
+            elif isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
                 problem = Problem.of(attention, self.queries, self.rows)
                 tuning: Tuning = model.choose(problem, target)
                 split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split

@@ -1,20 +1,20 @@
 """Tiles one attn.online_attention, together with the attn.finalize that consumes it."""
 
 from collections.abc import Sequence
-from dataclasses import replace as updated
 
 from xdsl.dialects.builtin import DictionaryAttr, f32
 from xdsl.ir import SSAValue
 
-from attn_dialect.attention import OnlineAttentionOp
-from attn_dialect.config import CONFIG, TUNING_KEYS, Tuning, entries_of
-from attn_dialect.indexed import Indexed, indexing_maps
+from attn_dialect.attention import RESULTS, OnlineAttentionOp
+from attn_dialect.config import CONFIG, TUNING_KEYS, entries_of
+from attn_dialect.indexed import indexing_maps
 from attn_dialect.state import STATE
 from attn_passes.build.control import loop
 from attn_passes.build.insertion import before, insert, replace
-from attn_passes.build.tensors import assert_sizes_agree, size_of
-from attn_passes.build.tiles import Access, clamped_i32, grid, read, row_numbers
-from attn_passes.build.values import Int, Val, cast, maximum
+from attn_passes.build.tensors import assert_sizes_agree
+from attn_passes.build.tiles import grid
+from attn_passes.build.values import Int, Val, cast
+from attn_passes.tiling.access import ItemAccess
 from attn_passes.tiling.items import Item, heads_per_section, locate
 from attn_passes.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.tiling.lists import TileLists, lists_for, walk_for
@@ -33,7 +33,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         space = Space(op)
         section_heads, lists = heads_per_section(space), lists_for(space)
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
-        names = [name for name in (("output", "lse") if finalize else STATE) if name in results]
+        names = [name for name in (RESULTS if finalize else STATE) if name in results]
         outs = [destination_for(results[name], space.sizes) for name in names]
 
         def body(number: Val, *destinations: SSAValue) -> None:
@@ -42,56 +42,22 @@ def tile_attention(op: OnlineAttentionOp) -> None:
             extras = {name: tiler.row_values(results[name]) for name in ("sinks", "output_scale") if name in results}
             tiles = tiler.fold_keys(lists)
             if finalize:
-                tiles = finalize_tiles(tiles, extras, with_lse="lse" in names)
+                tiles = finalize_tiles(tiles, extras, len(names))
             for name, tile, destination in zip(names, tiles, destinations, strict=True):
                 tiler.row_access(results[name]).store(tile, destination)
 
-        for_back_end = Tuning(warps=space.tuning.warps, stages=space.tuning.stages, cluster=space.tuning.cluster)
-        tiled = grid(space.item_count, outs, for_back_end, body)
+        tiled = grid(space.item_count, outs, space.back_end_tuning(), body)
     replace(finalize or op, tiled.results)
     if finalize:
         replace(op, op.outs)
 
 
-class _ItemTiler:
+class _ItemTiler(ItemAccess):
     """Builds the work of one item of the grid."""
 
     def __init__(self, space: Space, item: Item, exact_max: bool) -> None:
-        self.space, self.item, self.exact_max = space, item, exact_max
-        self.at = item.at | dict.fromkeys(space.roles.k1, 0)
-        if space.query is not None:
-            self.at[space.query] += item.queries.start
-
-    def row_access(self, operand: Indexed) -> Access:
-        """The item's rows in Q or in a result."""
-        space = self.space
-        row_dims = [dim for dim in (space.query, space.group if space.pack > 1 else None) if dim is not None]
-        rows = [operand.dims.index(dim) for dim in row_dims]
-        at = [self.at[dim] for dim in operand.dims]
-        return Access(at, rows, space.pack, self._columns(operand), self.item.live_queries * space.pack)
-
-    def row_values(self, operand: Indexed) -> Val:
-        """An operand that may be broadcast along some of the rows' dimensions."""
-        space, row = self.space, row_numbers(self.space.block_m)
-        within = {space.query: row // space.pack, space.group: row % space.pack}
-        return read(operand.value, [self.at[dim] + within.get(dim, 0) for dim in operand.dims])
-
-    def _columns(self, operand: Indexed) -> list[int]:
-        return [operand.dims.index(dim) for dim in (*self.space.roles.k1, self.space.column) if dim in operand.dims]
-
-    def _key_access(self, operand: Indexed, tile: KeyTile) -> Access:
-        space, at = self.space, self.at | tile.at
-        access = Access([], columns=self._columns(operand), live=tile.live)
-        if table := space.operands.get("page_table"):
-            sequence, key = table.dims
-            position, page_size = row_numbers(space.block_n) + tile.first_key, maximum(space.page_size(), 1)
-            page = read(table.value, [at[sequence], position // page_size])
-            pages = size_of(operand.value, operand.dims.index(sequence))
-            at |= {sequence: clamped_i32(page, pages - 1), key: position % page_size}
-        elif space.key is not None:
-            at[space.key] += self.item.keys.start
-            access = updated(access, rows=[operand.dims.index(space.key)])
-        return updated(access, at=[at[dim] for dim in operand.dims])
+        super().__init__(space, item)
+        self.exact_max = exact_max
 
     def fold_keys(self, lists: TileLists | None) -> list[Val]:
         """The state after the item's keys."""
@@ -109,7 +75,7 @@ class _ItemTiler:
         # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
         backwards = (
             space.tuning.rescale_slack
-            and space.op.get_band().right is not None
+            and space.band.right is not None
             and len(space.op.regions[0].block.ops) > 1
         )
 
@@ -122,7 +88,7 @@ class _ItemTiler:
     def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:
         space, operands = self.space, self.space.operands
         key, value = (
-            self._key_access(operands[name], tile).load(operands[name].value, [space.block_n, width]).named(name[0])
+            self.key_access(operands[name], tile).load(operands[name].value, [space.block_n, width]).named(name[0])
             for name, width in (("key", space.depth), ("value", space.block_v))
         )
         regions = TileRegions(space, self.item, walk, tile)

@@ -21,6 +21,8 @@ from attn_passes.build.values import (
 )
 from attn_passes.tiling.space import Space
 
+_ITEMS_PER_WORKER = 3
+
 
 @dataclass(frozen=True)
 class Span:
@@ -40,6 +42,8 @@ class Item:
     live_queries: Int
     slot: Int
     """Which of the space's query tiles it is."""
+    stored_queries: Int
+    """How many of its queries the results have: those past a `query_lengths` too."""
 
     def extent(self, space: Space, dim: int) -> Int:
         """What attn.extent gives."""
@@ -71,12 +75,15 @@ def flatten(digits: Mapping[int, Int], counts: Mapping[int, Int]) -> Int:
 
 def heads_per_section(space: Space) -> Int:
     """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one."""
-    uneven = space.op.get_band().right is not None or space.packed is not None or space.op.regions[1].blocks
+    is_banded = space.band.right is not None or _falls_in_cost(space)
+    uneven = is_banded or space.packed is not None or space.op.regions[1].blocks
     if not uneven or not space.tuning.cache_kib:
         return 1
     cached_keys = space.tuning.cache_kib * 1024 // space.bytes_per_key() * (space.group_size // space.pack)
-    most = maximum(min(cached_keys, 2**30) // maximum(space.key_count, 1), 1)
-    return maximum(ceil_div(space.heads, maximum(ceil_div(space.heads, most), 1)), 1)
+    cached = min(cached_keys, 2**30) // maximum(space.key_count, 1)
+    # A section needs enough work to fill the time that its longest tile takes, or the last leaves workers idle.
+    busy = ceil_div(_ITEMS_PER_WORKER * (space.tuning.workers or 1), maximum(space.query_tiles, 1))
+    return clamp(maximum(cached, busy), 1, space.heads)
 
 
 def locate(space: Space, section_heads: Int, number: Val) -> Item:
@@ -91,24 +98,38 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
     tile, queries, keys = slot, Span(0, space.query_count), Span(0, space.key_count)
     if space.packed is not None:
         at[space.packed], tile, queries, keys = _find_sequence(space, slot)
-    if lengths := space.operands.get("key_lengths"):
-        keys = Span(keys.start, clamped_i32(read(lengths.value, [at[dim] for dim in lengths.dims]), keys.length))
+
+    def shortened(span: Span, by: str) -> Span:
+        if lengths := space.operands.get(by):
+            return Span(span.start, clamped_i32(read(lengths.value, [at[dim] for dim in lengths.dims]), span.length))
+        return span
+
+    whole, queries, keys = queries, shortened(queries, "query_lengths"), shortened(keys, "key_lengths")
     first = (tile * space.block_queries).named("first_query")
     if space.query is not None:
         at[space.query] = first
-    return Item(at, queries, keys, first, clamp(queries.length - first, 0, space.block_queries), slot)
+    live, stored = (clamp(span.length - first, 0, space.block_queries) for span in (queries, whole))
+    return Item(at, queries, keys, first, live, slot, stored)
+
+
+def _falls_in_cost(space: Space) -> bool:
+    return space.band.left is not None and space.band.right is None
 
 
 def _head_and_tile(space: Space, section_heads: Int, number: Val) -> tuple[Val, Val]:
-    """Later queries come first, since under a causal band they have the most keys."""
+    """The tiles with the most keys come first: under a causal band, those of later queries."""
     tiles = maximum(space.query_tiles, 1)
-    section = number // (tiles * section_heads)
-    within, first_head = number - section * (tiles * section_heads), section * section_heads
     if isinstance(section_heads, int) and section_heads == 1:
-        return first_head, tiles - 1 - within
-    heads = minimum(section_heads, space.heads - first_head)
+        head = number // tiles
+        within = number - head * tiles
+        return head, within if _falls_in_cost(space) else tiles - 1 - within
+    # The first section is the one that falls short.
+    missing = ceil_div(space.heads, section_heads) * section_heads - space.heads
+    end = (number + missing * tiles) // (tiles * section_heads) * section_heads + (section_heads - missing)
+    first_head = value_of(maximum(end - section_heads, 0))
+    within, heads = number - first_head * tiles, end - first_head
     row = within // heads
-    return first_head + (within - row * heads), tiles - 1 - row
+    return first_head + (within - row * heads), row if _falls_in_cost(space) else tiles - 1 - row
 
 
 def _find_sequence(space: Space, slot: Val) -> tuple[Int, Val, Span, Span]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from operator import and_, or_
+from operator import and_, mul, or_
 
 from attn_passes.build.values import Int, Val, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.tiling.items import Item, unflatten
@@ -27,7 +27,7 @@ class BandWalk:
     """Whether a tile's `partial` also speaks for the `visible` region and a boolean mask."""
 
     def __init__(self, space: Space, item: Item) -> None:
-        self.space, self.band = space, space.op.get_band()
+        self.space, self.band = space, space.band
         self.first_position = item.first_query + (item.keys.length - item.queries.length if self.band.align_end else 0)
         self.last_position = self.first_position + item.live_queries - 1
         self.begin, self.end = 0, item.keys.length
@@ -35,17 +35,23 @@ class BandWalk:
             self.begin = maximum(self.first_position - self.band.left, 0)
         if self.band.right is not None:
             self.end = clamp(self.last_position + (self.band.right + 1), 0, self.end)
-        if space.packed is not None:
+        if space.packed is not None or "query_lengths" in space.operands:
             self.end = select(value_of(item.live_queries) > 0, self.end, 0)
         width = self.end if self.band.left is None else maximum(self.end - self.begin, 0)
         self.ragged = not isinstance(width, int) or width % space.block_n != 0
-        self.counts = {dim: space.sizes[dim] for dim in space.roles.k2 if dim != space.key}
-        self.counts[_TILE] = ceil_div(width, space.block_n)
-        self.count: Int = reduce(lambda a, b: a * b, self.counts.values())
+        self.tiles = ceil_div(width, space.block_n)
+
+    @property
+    def count(self) -> Int:
+        """The steps of the key loop: each tile, at each position along the other K2 dimensions."""
+        return reduce(mul, self.space.outer_keys().values(), self.tiles)
 
     def tile(self, step: Val) -> KeyTile:
-        at = unflatten(step, self.counts)
-        return self.tile_from(at.pop(_TILE) * self.space.block_n + self.begin, at)
+        at = unflatten(step, {_TILE: self.tiles} | self.space.outer_keys())
+        return self.numbered(at.pop(_TILE), at)
+
+    def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
+        return self.tile_from(number * self.space.block_n + self.begin, at)
 
     def tile_from(self, first: Int, at: dict[int, Int], most: Int | None = None) -> KeyTile:
         """The tile that starts at key `first` and holds at most `most` keys."""

@@ -37,6 +37,7 @@ class Axes:
         if encoded := [name for name, it in self.operands.items() if has_encoding(it.value.type)]:
             raise OpError(op, f"has an encoding on its {encoded[0]}; kernels address plain tensors only")
         self.query, self.key = op.position_dims()
+        self.band = op.get_band()
         groups = {dim: size for dim in self.roles.m if dim != self.query and (size := op.static_size(dim))}
         self.group = max(groups, key=groups.__getitem__, default=None)
         self.group_size = 1 if self.group is None else groups[self.group]
@@ -61,7 +62,10 @@ class Space(Axes):
 
     def __init__(self, op: BaseAttentionOp) -> None:
         super().__init__(op)
-        self.tuning = Tuning.of(op).over(DEFAULTS)
+        self.cut(Tuning.of(op))
+
+    def cut(self, tuning: Tuning) -> None:
+        op, self.tuning = self.op, tuning.over(DEFAULTS)
         chosen = self.tuning.chosen()
         self.block_m, self.block_n, self.pack = chosen["block_m"], chosen["block_n"], chosen["pack"]
         self.block_v = min(chosen["block_v"], self.width)
@@ -96,13 +100,20 @@ class Space(Axes):
             return size_of(table.value, 1) * self.page_size()
         return size_along(self.op, dim)
 
+    def back_end_tuning(self) -> Tuning:
+        return Tuning(warps=self.tuning.warps, stages=self.tuning.stages, cluster=self.tuning.cluster)
+
+    def outer_keys(self) -> dict[int, Int]:
+        """The sizes of the K2 dimensions that the key loop walks besides that of its tiles."""
+        return {dim: self.sizes[dim] for dim in self.roles.k2 if dim != self.key}
+
     def page_size(self) -> Int:
         key = self.operands["key"]
         return size_of(key.value, key.dims.index(self.operands["page_table"].dims[1]))
 
     def widest_key_range(self) -> Int:
         """The most keys that one tile of queries can see."""
-        band = self.op.get_band()
+        band = self.band
         if band.left is None or band.right is None:
             return self.key_count
         return minimum(self.key_count, min(band.left + band.right + self.block_queries, 2**31 - 1))

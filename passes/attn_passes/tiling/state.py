@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
+from attn_dialect.attention import RESULTS
 from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
 from attn_dialect.indexed import Indexed, indexing_maps
@@ -49,11 +50,11 @@ def initial_tile(tensor: SSAValue, access: Access, shape: Sequence[int]) -> Val:
     return cast(access.load(tensor, shape), f32) if number is None else broadcast(constant(number, f32), shape)
 
 
-def finalize_tiles(state: Sequence[Val], extras: Mapping[str, Val], with_lse: bool) -> list[Val]:
-    """`extras` holds the rows' sinks and output scales."""
+def finalize_tiles(state: Sequence[Val], extras: Mapping[str, Val], count: int) -> list[Val]:
+    """The first `count` results. `extras` holds the rows' sinks and output scales."""
     rows = state[1].shape
-    outs = [empty(shape, f32) for shape in (state[0].shape, rows)[: 1 + with_lse]]
-    maps = [(0, 1), (0,), (0,), *[(0,)] * len(extras), (0, 1), (0,)][: 3 + len(extras) + len(outs)]
+    outs = [empty(shape, f32) for shape in (state[0].shape, *[rows] * (count - 1))]
+    maps = [(0, 1), (0,), (0,), *[(0,)] * len(extras), (0, 1), *[(0,)] * (count - 1)]
     op = FinalizeOp.of(
         [out.type for out in outs],
         {"indexing_maps": indexing_maps(2, maps)},
@@ -69,7 +70,7 @@ def tile_state(op: StateOp) -> None:
     operands = op.indexed()
     finalize = op if isinstance(op, FinalizeOp) else only_finalize(op)
     results = operands if finalize in (op, None) else renumbered(finalize, operands["merged accumulator"].dims)
-    names = [name for name in (("output", "lse") if finalize else [f"merged {it}" for it in STATE]) if name in results]
+    names = [name for name in (RESULTS if finalize else [f"merged {it}" for it in STATE]) if name in results]
     with before(finalize or op):
         assert_sizes_agree(op)
         tiler = _StateTiler(op)
@@ -83,7 +84,7 @@ def tile_state(op: StateOp) -> None:
                     for name in ("sinks", "output_scale")
                     if name in results
                 }
-                tiles = finalize_tiles(tiles, extras, with_lse="lse" in names)
+                tiles = finalize_tiles(tiles, extras, len(names))
             for name, tile, destination in zip(names, tiles, destinations, strict=True):
                 tiler.access(results[name], at, live).store(tile, destination)
 

@@ -14,9 +14,11 @@ from attn_passes.backends import Lower
 from attn_passes.cleanup import tidy
 from attn_passes.convert_to_online import ConvertToOnline
 from attn_passes.decompose import Decompose
+from attn_passes.differentiate import Differentiate
 from attn_passes.export_iree import ExportIree
 from attn_passes.fold import FoldBroadcastTranspose
 from attn_passes.import_iree import ImportIree
+from attn_passes.recognise import Recognise
 from attn_passes.schedules import SelectSchedule
 from attn_passes.split_kv import SplitKV
 from attn_passes.text.scanner import ScanError, Scanner
@@ -25,8 +27,10 @@ from attn_passes.tiling import Tile
 PASSES: dict[str, type[ModulePass]] = {
     kind.name: kind
     for kind in (
+        Recognise,
         ImportIree,
         FoldBroadcastTranspose,
+        Differentiate,
         SelectSchedule,
         ConvertToOnline,
         SplitKV,

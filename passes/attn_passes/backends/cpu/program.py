@@ -7,13 +7,14 @@ from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 
 from attn_dialect.base import OpError, name_of
-from attn_dialect.tiles import AnyOp, GatherOp, LoadOp, MatmulOp, ReduceOp, StoreOp
+from attn_dialect.tiles import AnyOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
 from attn_passes.backends.cpu import memory
 from attn_passes.backends.cpu.matmul import Matmul
 from attn_passes.backends.cpu.numbers import compute, from_memory, held_type, memory_type, to_memory
 from attn_passes.backends.cpu.operands import prepare
 from attn_passes.backends.cpu.prefetch import Prefetcher
+from attn_passes.backends.cpu.scatter import scatter_add
 from attn_passes.backends.cpu.scratch import ROWS, Point, Tile
 from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_along_columns, yielded
 from attn_passes.backends.cpu.values import Values
@@ -59,11 +60,13 @@ class Program:
             self._load(op)
         elif isinstance(op, StoreOp):
             self._store(op)
+        elif isinstance(op, ScatterAddOp):
+            scatter_add(values, op)
         elif isinstance(op, MatmulOp):
-            result = self._home(op.result, op.clause("plus"))
+            home = self._home(op.result, op.clause("plus"))
             operands = prepare(values, op, self.loaded.get(op.ins[1]))
-            Matmul(values, op, operands, result, Prefetcher(op, self.loaded)).emit()
-            values.tiles[op.result] = result
+            Matmul(values, op, operands, home, Prefetcher(op, self.loaded)).emit()
+            values.tiles[op.result] = home
         elif isinstance(op, ReduceOp):
             if op.result not in values.tiles:
                 shape, rows = tile_shape(op.source.type), values.rows_needed(op.result)
@@ -139,7 +142,7 @@ class Program:
 
     def _if(self, op: Operation) -> None:
         values, blocks = self.values, [region.first_block for region in op.regions]
-        homes = {
+        homes: dict[SSAValue, Tile] = {
             result: self._home(result, [yielded(block)[result.index] for block in reversed(blocks) if block])
             for result in filter(is_tile, op.results)
         }
@@ -148,8 +151,8 @@ class Program:
             if block is None:
                 return []
             self.emit(block.ops)
-            for result, home in homes.items():
-                values.assign(home, yielded(block)[result.index], values.rows_needed(result))
+            for result in filter(is_tile, op.results):
+                values.assign(homes[result], yielded(block)[result.index], values.rows_needed(result))
             return self._scalars(yielded(block))
 
         types = [held_type(result.type) for result in op.results if not is_tile(result)]

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from attn_dialect.base import name_of
-from attn_dialect.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, MatmulOp, ReduceOp, StoreOp
+from attn_dialect.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.numbers import held_type
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS
@@ -58,6 +58,7 @@ class Storage:
                     self._lazy.add(result)
 
         limits = {op.live for op in ops if isinstance(op, StoreOp) and is_tile(op.value)}
+        limits |= {None for op in ops if isinstance(op, ScatterAddOp)}
         limit = limits.pop() if len(limits) == 1 and along == ROWS else None
         is_fixed = limit is not None and (limit.owner.parent is grid.body.block or limit.owner not in self._order)
         self.live_rows = limit if is_fixed and isinstance(limit, OpResult) else None
@@ -133,6 +134,8 @@ class Storage:
 def _wants_memory(user: Operation, value: OpResult) -> bool:
     if isinstance(user, BroadcastOp | GatherOp):
         return tile_shape(user.result.type) != tile_shape(value.type)
+    if isinstance(user, ScatterAddOp):
+        return tile_shape(user.value.type) != tile_shape(value.type)
     if name_of(user) == "scf.yield":
         return name_of(user.parent_op()) == "scf.for" or user.parent is not value.op.parent
     return isinstance(user, MatmulOp) and value in user.ins

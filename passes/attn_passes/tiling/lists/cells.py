@@ -16,7 +16,7 @@ class Sharing:
     """One list serves all the items that differ only along dimensions that are not `used`, nor set the keys' length."""
 
     def __init__(self, space: Space, used: set[int]) -> None:
-        lengths = space.operands.get("key_lengths")
+        lengths = space.operands.get("key_lengths") or space.operands.get("query_lengths")
         used = used | set(lengths.dims if lengths else ())
         self.space = shared = copy(space)
         """Has an item for each list."""
@@ -27,7 +27,7 @@ class Sharing:
         tiles = ceil_div(space.widest_key_range(), space.block_n)
         self.tiles_per_cell = _next_power_of_two(maximum(ceil_div(tiles, MAX_CELLS), 1))
         # A band's keys may start within a cell, and so reach into one more.
-        self.most_cells = ceil_div(tiles, self.tiles_per_cell) + int(space.op.get_band().left is not None)
+        self.most_cells = ceil_div(tiles, self.tiles_per_cell) + int(space.band.left is not None)
 
     def locate(self, number: Val, parts: Int) -> tuple["Cells", Val]:
         """For a grid that has `parts` items for each list: the list's cells, and which part this is."""

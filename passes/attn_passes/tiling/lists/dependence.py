@@ -36,8 +36,8 @@ class Dependence:
         return set().union(*(self._dims.get(value, ()) for value in values))
 
     def varies(self, value: SSAValue) -> bool:
-        """Whether it differs between the scores of one tile."""
-        return bool(self.dims_of(value) & (self.row_dims | self.column_dims))
+        """Whether it differs between the scores of one cell, which spans all of any further K2 dimension."""
+        return bool(self.dims_of(value) & {*self.row_dims, *self.space.roles.k2})
 
     def worth_evaluating(self, along: set[int]) -> list[SSAValue]:
         """The largest expressions that vary `along` the rows alone or the columns alone, and read an array or the like.
@@ -45,7 +45,7 @@ class Dependence:
         Evaluating one at each position gives its exact bounds, in time that is linear in the length. That would not be
         so if each packed sequence gave it other values.
         """
-        barred = (self.row_dims | self.column_dims) - along | {_LENGTH, self.space.packed}
+        barred = {*self.row_dims, *self.space.roles.k2} - along | {_LENGTH, self.space.packed}
         fit = [it for op in self.ops for it in op.results if it in self._opaque and not self.dims_of(it) & barred]
         inner = {result.owner for result in fit}
         return [value for value in fit if any(use.operation not in inner for use in value.uses)]

@@ -35,7 +35,7 @@ def lists_for(space: Space) -> "TileLists | None":
     mask = boolean_mask(space)
     mask_to_read = mask if mask and is_worth_reading(space, mask) else None
     dependence = Dependence(space) if space.op.regions[1].blocks else None
-    if len(space.roles.k2) != 1 or not (dependence or mask_to_read):
+    if space.key is None or not (dependence or mask_to_read):
         return None
     return TileLists(space, dependence, mask_to_read)
 

@@ -25,8 +25,10 @@ def boolean_mask(space: Space) -> Indexed | None:
 def is_worth_reading(space: Space, mask: Indexed) -> bool:
     """Only if several heads or sequences then share what was found."""
     shared = [count for dim, count in space.steps.items() if dim not in mask.dims]
+    shared += space.outer_keys().values()
     is_shared = space.pack > 1 or any(not isinstance(count, int) or count > 1 for count in shared)
-    return is_shared and space.key in mask.dims and (space.pack == 1 or space.group not in mask.dims)
+    along_keys = set(mask.dims) & set(space.roles.k2) == {space.key}
+    return is_shared and along_keys and (space.pack == 1 or space.group not in mask.dims)
 
 
 class MaskBounds:

@@ -20,6 +20,8 @@ class RegionBounds:
         space, dependence, item = self.space, self.dependence, cells.item
         first_key, last_key = cells.keys_of(cell)
         last = {space.query: item.first_query + item.live_queries - 1, space.key: last_key}
+        last |= {dim: size - 1 for dim, size in space.outer_keys().items()}
+        firsts = dict.fromkeys(space.outer_keys(), 0) | item.at
         if space.group is not None:
             last[space.group] = item.at[space.group] + (space.pack - 1)
         exact = self.extremes.look_up(cells.digits, item.first_query, first_key)
@@ -32,7 +34,7 @@ class RegionBounds:
             operands = list(map(interval, op.operands))
             if isinstance(op, DimensionOp):
                 dim = op.dim.value.data
-                first = _index(item.at.get(dim, first_key) if isinstance(op, IndexOp) else item.extent(space, dim))
+                first = _index(firsts.get(dim, first_key) if isinstance(op, IndexOp) else item.extent(space, dim))
                 results = [Interval(first, _index(last[dim]) if dependence.varies(op.result) else first)]
             elif any(map(dependence.varies, op.operands)):
                 results = bound(op, operands)

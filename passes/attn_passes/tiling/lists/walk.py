@@ -20,20 +20,20 @@ class ListWalk(BandWalk):
         self.cells, self.tiles_per_cell = Cells(lists.sharing, item), lists.sharing.tiles_per_cell
         self.shift = elementwise("math.cttz", self.tiles_per_cell)
         self.first_step = self._read(0)
-        self.count = self._read(1) - self.first_step
+        self.tiles = self._read(1) - self.first_step
 
     def _read(self, place: Int) -> Val:
         return Access([self.cells.list, place]).load(self.lists)
 
-    def tile(self, step: Val) -> KeyTile:
-        step, block = step + self.first_step, self.space.block_n
+    def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
+        step, block = self.first_step + number, self.space.block_n
         entry = self._read(elementwise("arith.shrui", step, self.shift) + HEADER).named("entry")
         first = entry // 2 * self.cells.size + (step & (self.tiles_per_cell - 1)) * block
         if self.band.left is None:
-            tile = self.tile_from(first, {})
+            tile = self.tile_from(first, at)
         else:
             first += self.cells.origin
             cut = maximum(first, self.begin)
-            tile = self.tile_from(cut, {}, most=first + block - cut)
+            tile = self.tile_from(cut, at, most=first + block - cut)
         partial = compare("ne", entry & 1, 0)
         return replace(tile, partial=partial if tile.partial is None else partial | tile.partial)

@@ -1,0 +1,154 @@
+"""Recomputes the weights of each tile that an item visits, and finds the gradient of its scores."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Operation, Region, SSAValue
+
+from attn_dialect.backward import AttentionBackwardOp
+from attn_passes.build.control import loop
+from attn_passes.build.tiles import any_row, grid, matmul
+from attn_passes.build.values import Val, broadcast, cast, compare, constant
+from attn_passes.decompose.backward.spaces import GradientSpace
+from attn_passes.decompose.backward.statistics import Field, Statistics
+from attn_passes.decompose.scores import hidden, tags_of, with_unit
+from attn_passes.decompose.softmax import normalised_weights
+from attn_passes.decompose.vectorize import Vectorized, scaled_tile, vectorize
+from attn_passes.differentiate.scalar import pull_back
+from attn_passes.tiling.access import ItemAccess
+from attn_passes.tiling.items import Item, heads_per_section, locate
+from attn_passes.tiling.keys import BandWalk, KeyTile
+from attn_passes.tiling.lists import TileLists, lists_for, walk_for
+from attn_passes.tiling.regions import TileRegions
+
+_OF_QUERIES, _OF_KEYS = ("query", "output_gradient"), ("key", "value")
+
+
+class Sweeps:
+    """Builds grids that visit every visible score. They share the statistics, and the lists of tiles."""
+
+    def __init__(self, op: AttentionBackwardOp) -> None:
+        self.op, self.statistics = op, Statistics(op)
+        self._lists = cache(lambda by_keys: lists_for(GradientSpace(op, by_keys)))
+
+    def run(
+        self, space: GradientSpace, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False
+    ) -> Sequence[SSAValue]:
+        """The results of a grid that runs `body(GradientItem, *destinations)`."""
+        section_heads, lists = heads_per_section(space), self._lists(space.by_keys)
+
+        def run_item(number: Val, *destinations: SSAValue) -> None:
+            item = locate(space, section_heads, number)
+            body(GradientItem(space, self.statistics, lists, item, number), *destinations)
+
+        return grid(space.item_count, outs, space.back_end_tuning(), run_item, in_place).results
+
+
+class GradientItem(ItemAccess):
+    """Holds the two operands of its rows, and streams the other two."""
+
+    space: GradientSpace
+
+    def __init__(
+        self, space: GradientSpace, statistics: Statistics, lists: TileLists | None, item: Item, number: Val
+    ) -> None:
+        super().__init__(space, item)
+        self.statistics, self.lists, self.number = statistics, lists, number
+        self.scale = cast(Val(space.operands["scale"].value), f32)
+        self.whole = ItemAccess(space, replace(item, at=item.at | dict.fromkeys(space.head_sizes, 0)))
+        """Addresses all of a head's columns."""
+        self.held = [
+            self.whole.row_access(operand).load(operand.value, [space.block_m, self.head_size(name)]).named(name)
+            for name in (_OF_KEYS if space.by_keys else _OF_QUERIES)
+            for operand in [space.operands[name]]
+        ]
+        self.of_rows: dict[Field, Val] = {}
+        if not space.by_keys:
+            for field in (Field.SHIFT, Field.ORIGIN, Field.DELTA):
+                self.of_rows[field] = statistics.of_rows(field, self.row_access, space.block_m)
+            self.far = any_row(compare("ne", self.of_rows[Field.ORIGIN], 0.0)).named("far")
+
+    def head_dim(self, name: str) -> int:
+        return next(dim for dim in self.space.operands[name].dims if dim in self.space.head_sizes)
+
+    def head_size(self, name: str) -> int:
+        return self.space.head_sizes[self.head_dim(name)]
+
+    def fold(self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]]) -> list[Val]:
+        """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
+        walk = walk_for(self.space, self.item, self.lists)
+
+        def step(number: Val, *sums: Val) -> Sequence[Val]:
+            tile = ScoreTile(self, walk, walk.tile(number))
+            sums_after = body(tile, *sums)
+            tile.close()
+            return sums_after
+
+        return loop(0, walk.count, [broadcast(constant(0, f32), shape) for shape in shapes], step)
+
+
+class ScoreTile:
+    """Its tiles are transposed if the item's rows are keys. Hidden scores are zeroed last, so no NaN there survives."""
+
+    def __init__(self, item: GradientItem, walk: BandWalk, tile: KeyTile) -> None:
+        self.item, self.tile, space = item, tile, item.space
+        regions = TileRegions(space, item.item, walk, tile)
+        self.score, self.visible, self.weight = regions.score(), regions.visible() or Region(), regions.weight()
+        self.partial, self.shape = regions.partial(), [space.block_m, space.block_n]
+        # Read before the matmuls, which then hide their latency.
+        shift, self.delta = self._statistic(Field.SHIFT), self._statistic(Field.DELTA)
+        far = item.statistics.may_be_far(self._position()) if space.by_keys else item.far
+        names, tags = _OF_QUERIES if space.by_keys else _OF_KEYS, tags_of(space.op, "qk_attrs")
+        products, self.weight_gradient = (
+            matmul(held, self.streamed(name, item.whole, held.shape[1]), None, True, tags).named(hint)
+            for held, name, hint in zip(item.held, names, ("qk", "dp"), strict=True)
+        )
+        self.values = Vectorized(self.score, [scaled_tile(products, item.scale)], self.shape)
+        scores = with_unit(self.values.result)
+        self.weights = normalised_weights(scores, shift, far, lambda: self._statistic(Field.ORIGIN)).named("weights")
+
+    def streamed(self, name: str, access: ItemAccess, columns: int) -> Val:
+        operand = self.item.space.operands[name]
+        return access.key_access(operand, self.tile).load(operand.value, [self.shape[1], columns]).named(name)
+
+    def value_weights(self) -> Val:
+        """What multiplied V in the forward pass."""
+        return self._shown(self._weighted(self.weights)).named("p")
+
+    def score_gradient(self) -> Val:
+        """That of the score region's argument."""
+        found = self._pulled_back(()).get(self.score.block.args[0])
+        return broadcast(constant(0, f32), self.shape) if found is None else self._shown(found).named("ds")
+
+    def read_gradients(self, tensors: Collection[SSAValue]) -> list[tuple[SSAValue, list[Val], Val]]:
+        """For each read from one of the tensors: the tensor, the positions, and the gradient of what was read."""
+        return [
+            (op.operands[0], [self.values[it] for it in op.operands[1:]], self._shown(gradient))
+            for value, gradient in self._pulled_back(tensors).items()
+            if isinstance(op := value.owner, Operation)
+        ]
+
+    def close(self) -> None:
+        for region in (self.score, self.visible, self.weight or Region()):
+            region.drop_all_references()
+
+    def _pulled_back(self, tensors: Collection[SSAValue]) -> dict[SSAValue, Val]:
+        gradient = self.weights * (self._weighted(self.weight_gradient) - self.delta)
+        return pull_back(self.score.block, self.values, gradient, tensors)
+
+    def _weighted(self, tile: Val) -> Val:
+        """The weight region is linear, so it is its own derivative."""
+        return vectorize(self.weight, [tile], self.shape) if self.weight else tile
+
+    def _shown(self, tile: Val) -> Val:
+        return hidden(tile, 0.0, self.visible, self.partial)
+
+    def _statistic(self, field: Field) -> Val:
+        item = self.item
+        return item.statistics.of_columns(field, self._position()) if item.space.by_keys else item.of_rows[field]
+
+    def _position(self) -> dict[int, Val | int]:
+        item = self.item
+        return item.at | self.tile.at | {item.statistics.query: self.tile.first_key + item.item.keys.start}

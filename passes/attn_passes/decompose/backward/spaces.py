@@ -1,0 +1,33 @@
+"""The backward grids as spaces that the forward pass's items, walks and lists understand."""
+
+from dataclasses import replace
+
+from attn_dialect.backward import AttentionBackwardOp
+from attn_dialect.band import Band
+from attn_dialect.config import CONFIG, KEY_CONFIG, Tuning
+from attn_passes.tiling.space import Axes, Space
+
+_EXCHANGED = {"query_offsets": "key_offsets", "key_offsets": "query_offsets", "key_lengths": "query_lengths"}
+
+
+class GradientSpace(Space):
+    """A space whose items divide the head dimension `column`, or none.
+
+    With `by_keys`, queries and keys exchange their parts. Whatever the tiling code calls a query is then a key, and its
+    "key loop" walks the queries that see a tile of keys, for each head of the group.
+    """
+
+    def __init__(self, op: AttentionBackwardOp, by_keys: bool, column: int | None = None) -> None:
+        Axes.__init__(self, op)
+        self.by_keys, roles = by_keys, self.roles
+        self.head_sizes = {roles.k1[0]: self.depth, roles.n[0]: self.width}
+        whole = tuple(dim for dim in self.head_sizes if dim != column)
+        self.roles, self.column = replace(roles, k1=whole, n=() if column is None else (column,)), column
+        if column is not None:
+            self.depth, self.width = self.head_sizes[whole[0]], self.head_sizes[column]
+        if by_keys:
+            self.roles = replace(self.roles, m=roles.k2, k2=roles.m)
+            self.query, self.key, self.group, self.group_size = self.key, self.query, None, 1
+            self.operands = {_EXCHANGED.get(name, name): operand for name, operand in self.operands.items()}
+            self.band = Band(self.band.right, self.band.left, self.band.align_end)
+        self.cut(Tuning.of(op, KEY_CONFIG if by_keys else CONFIG))

@@ -1,0 +1,44 @@
+"""Schedules for the two kinds of backward grid: by queries (dQ) and by keys (dK and dV)."""
+
+from dataclasses import replace
+
+from attn_dialect.config import Tuning
+from attn_passes.schedules.problem import Problem
+from attn_passes.targets import Target
+
+_GPU_COLUMNS = 256
+"""Of accumulators, in an item: half a thread's registers."""
+_CPU_ROWS = 48
+_CPU_COLUMNS = 512
+
+
+def by_queries(problem: Problem, target: Target) -> Tuning:
+    tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth, 128)
+    return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
+
+
+def by_keys(problem: Problem, target: Target) -> Tuning:
+    return _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth + problem.width, 64)
+
+
+def _on_cpu(problem: Problem, target: Target) -> Tuning:
+    assert target.cpu is not None
+    panel, is_wide = target.cpu.lanes * target.cpu.block[0], problem.depth + problem.width > _CPU_COLUMNS
+    rows = problem.given.block_m or -(-(panel if is_wide else _CPU_ROWS) // panel) * panel
+    return Tuning(block_m=rows, block_n=32 if is_wide else 64, block_v=_CPU_COLUMNS)
+
+
+def _on_gpu(problem: Problem, target: Target, columns: int, widest: int) -> Tuning:
+    """An item holds two operands of its rows, and streams two in each stage."""
+    given, planes = problem.given, 3 if problem.query_bytes == 4 else 1
+    block_v = given.block_v or _GPU_COLUMNS
+    row_bytes = sum(-(-size // 64) * 128 * planes for size in (problem.depth, problem.width))
+    rows_that_fit = (target.shared_bytes - 1024) // row_bytes
+    block_m = given.block_m or (128 if planes == 1 and rows_that_fit >= 128 + 2 * 32 else 64)
+    # A gradient that is cut into columns streams those columns as a third tile.
+    streamed = 2 if max(problem.depth, problem.width) <= block_v else 3
+    by_memory = (rows_that_fit - block_m) // streamed
+    is_heavy = planes > 1 or problem.reads_each_score or problem.has_weight_region
+    by_registers = 64 if min(columns, block_v) <= 128 else 32
+    most = min(by_memory, widest, by_registers if is_heavy else 2 * by_registers)
+    return Tuning(block_m=block_m, block_n=max(most // 16 * 16, 16), block_v=block_v, cache_kib=target.cache_kib // 2)
