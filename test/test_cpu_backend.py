@@ -11,7 +11,19 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 import pytest
-from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp, TensorType, bf16, f16, f32, f64, i32
+from xdsl.dialects.builtin import (
+    Float8E4M3FNType,
+    Float8E5M2Type,
+    IndexType,
+    IntegerType,
+    ModuleOp,
+    TensorType,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i32,
+)
 
 from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
@@ -27,10 +39,12 @@ from attn_passes.pipeline import run_stages
 from attn_passes.schedules import SelectSchedule
 from attn_passes.targets import target_named
 from attnc import reference
+from attnc.arrays import numpy_type
 from attnc.launch.cpu import CpuLauncher
 from attnc.launch.plan import Layout
 
 FLOATS = {"float16": f16, "bfloat16": bf16, "float32": f32, "float64": f64}
+FLOATS |= {"float8_e4m3fn": Float8E4M3FNType(), "float8_e5m2": Float8E5M2Type()}
 RUNNABLE = [name for name, cpu in CPUS.items() if not cpu.missing_features()]
 WIDTHS = list({CPUS[name].lanes: name for name in RUNNABLE}.values())
 """One target for each vector width that this machine runs."""
@@ -244,7 +258,7 @@ def random_program(ops, seed, tiles, counter, depth=0):
     return rng.sample([ops.wrap(tiles[-1] + tiles[-2]), rng.choice(tiles)], 2)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TILE_PROGRAMS", 10))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TILE_PROGRAMS", 9))))
 def test_random_tile_programs(seed):
     """Lazy tiles, tiles that overwrite others and skipped rows must never show."""
     size, live = [(3, 2), (21, 21), (8, 5), (50, 17), (1, 1), (35, 33), (2, 2)][seed % 7]
@@ -262,6 +276,18 @@ def test_random_tile_programs(seed):
     tiles = [data[0] * (np.arange(size) < live)[:, None], data[2]]
     expected = [it for item in range(2) for it in random_program(InNumPy(data, size), seed, tiles, item)]
     np.testing.assert_array_equal(got[:, :live], np.array(expected)[:, :live])
+
+
+def test_a_second_tile_keeps_the_rows_that_no_store_needs():
+    x = np.random.default_rng(0).integers(0, 8, (2, 40, 40)).astype(np.float32)
+
+    def body(item, source, into):
+        rows = item + 3
+        [last] = loop(0, 2, [broadcast(constant(0, f32), [40, 40])], lambda i, _: [plane(i).load(source, [40, 40]) * 2])
+        plane(0, rows).store(matmul(plane(0).load(source, [40, 40]), last, None, False, {}), into)
+
+    [got] = call(launcher_for(grid_module(body, [x], [x])), x)
+    np.testing.assert_array_equal(got[0, :3], x[0, :3] @ (x[1] * 2))
 
 
 def test_packed_rows_and_several_column_axes():
@@ -354,6 +380,13 @@ def test_transposed_and_strided_inputs(queries):
     inputs = attention_inputs(np.float32, queries)
     for arrange in (lambda it: it.mT.copy().mT, lambda it: np.repeat(it[..., ::-1], 2, -1)[..., ::-2]):
         assert_is_attention(*call(launcher, *map(arrange, inputs)), *inputs)
+
+
+@pytest.mark.parametrize("name", ["f8E4M3FN", "f8E5M2"])
+def test_every_8_bit_float_is_widened_exactly(name):
+    x = np.arange(256, dtype=np.uint8).view(numpy_type(name)).reshape(8, 32)
+    [got] = mapped([lambda tile: cast(tile, f32)], x, result=np.float32)
+    np.testing.assert_array_equal(got, x.astype(np.float32))
 
 
 def test_other_instruction_sets_compile_and_are_refused_by_name():

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from numpy._core._multiarray_umath import __cpu_features__
 
+MAX_SCRATCH = 2**20
+"""The most bytes that a kernel's tiles may take. By default IREE gives a worker the size of its L2 cache."""
+
 
 @dataclass(frozen=True)
 class Cpu:
@@ -49,7 +52,9 @@ CPUS = {
 
 
 def host_cpu() -> Cpu | None:
-    return next((cpu for cpu in CPUS.values() if not cpu.missing_features()), None)
+    """The cores that also have AVX512-FP16 are Intel's, which multiply bf16 fast only with AMX."""
+    runnable = (cpu for cpu in CPUS.values() if not cpu.missing_features())
+    return next((cpu for cpu in runnable if not (cpu.bf16_pairs and __cpu_features__.get("AVX512FP16"))), None)
 
 
 def require_host_runs(name: str) -> None:

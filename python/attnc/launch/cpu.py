@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from iree import runtime
 
-from attn_passes.cpus import require_host_runs
+from attn_passes.cpus import MAX_SCRATCH, require_host_runs
 from attnc.arrays import numpy_type
 from attnc.launch.plan import Call, Layout, Passed, evaluate
 
@@ -77,6 +77,7 @@ _runtimes: dict[str, tuple[Any, Any]] = {}
 
 def _runtime(driver: str) -> tuple[Any, Any]:
     if driver not in _runtimes:
+        runtime.flags.parse_flags(f"--task_worker_local_memory={MAX_SCRATCH}")
         device = runtime._binding.create_hal_driver(driver).create_default_device()
         _runtimes.setdefault(driver, (runtime.VmInstance(), device))
     return _runtimes[driver]

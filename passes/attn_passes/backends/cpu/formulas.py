@@ -84,4 +84,4 @@ FORMULAS: dict[str, Callable[..., ir.Value]] = {
     "math.log10": partial(_log, 10),
     **{f"math.{name}": partial(_in_f32, f"math.{name}") for name in ("erf", "asin", "acos", "atan", "atan2")},
 }
-F64_FORMULAS = FORMULAS | {"math.log2": partial(_log, 2), "math.tanh": _tanh}
+F64_FORMULAS: dict[str, Callable[..., ir.Value]] = FORMULAS | {"math.log2": partial(_log, 2), "math.tanh": _tanh}

@@ -1,6 +1,6 @@
 """A kernel's function: its arguments, its scratch memory, and the items of one workgroup."""
 
-from iree.compiler import ir
+from iree.compiler import ir, passmanager
 
 from attn_dialect.base import OpError
 from attn_dialect.tiles import LoadOp, MatmulOp
@@ -15,10 +15,7 @@ from attn_passes.backends.cpu.vectors import as_pointer, least, read, repeat, wi
 from attn_passes.backends.emit import Word, advance, bitcast, constant, create, integer
 from attn_passes.backends.iree import pipeline_layout
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
-from attn_passes.cpus import Cpu
-
-MAX_SCRATCH = 2**20
-"""IREE gives each worker as much local memory as a core has L2 cache; attnc's own launches ask for this much."""
+from attn_passes.cpus import MAX_SCRATCH, Cpu
 
 DIRECT_LAYOUT = ((True,), 2)
 """A direct kernel has one binding, which it ignores, and two constants: the halves of its arguments' address."""
@@ -31,7 +28,7 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
     ops = list(kernel.grid.body.walk())
     matmul_rows = [tile_shape(op.result.type)[ROWS] for op in ops if isinstance(op, MatmulOp)]
     along = ROWS if max(matmul_rows, default=0) > cpu.few_rows else COLUMNS
-    # A workgroup costs about as much to start as an item with no matmul costs to run.
+    # Items with no matmul are short, so several share the cost of starting a workgroup.
     items = 1 if matmul_rows else 8 if any(is_tile(it) for op in ops for it in op.results) else 64
 
     loaded = [op.result.type for op in ops if isinstance(op, LoadOp)]
@@ -44,10 +41,9 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
         arguments = _read_arguments(kernel, convention)
         values = Values(cpu, Storage(kernel.grid, along), scratch, arguments.buffers)
         for scalar, value in arguments.scalars.items():
-            narrow = is_narrow(scalar.type)
-            values.scalars[scalar] = (
-                from_memory(bitcast(value, memory_type(scalar.type)), scalar.type) if narrow else value
-            )
+            if is_narrow(scalar.type):
+                value = from_memory(bitcast(value, memory_type(scalar.type)), scalar.type)
+            values.scalars[scalar] = value
         program = Program(values)
         program.emit(kernel.prelude)
 
@@ -65,6 +61,8 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
     if size > MAX_SCRATCH:
         raise OpError(kernel.grid, f"needs {size} bytes for its tiles; the limit is {MAX_SCRATCH}: use smaller ones")
     memory.result.set_type(_local_memory(size))
+    # Sharing constants and addresses halves the IR that each of IREE's passes walks.
+    passmanager.PassManager.parse("builtin.module(canonicalize,cse)").run(module.operation)
     return KernelCode(module, items_per_workgroup=items, launch={"cpu": cpu.name})
 
 

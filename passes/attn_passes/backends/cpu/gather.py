@@ -65,13 +65,13 @@ def gather(op: GatherOp, buffer: Buffer, positions: Sequence[ir.Value], point: P
 
     def one_by_one() -> list[ir.Value]:
         addresses = byte_offsets(buffer, apart, splat(as_address(first).value, lanes))
-        return [read_each(addresses, element, point.count)]
+        return [read_each(addresses, element, point.used)]
 
     if not apart:
         bits = splat(read(first, element), lanes)
     elif last in apart and buffer.strides[last] == 1:
         tests = [compare("eq", step, lane_numbers(lanes) if axis == last else 0) for axis, step in apart.items()]
-        in_line = reduce(lambda a, b: apply("arith.andi", a, b), tests, first_lanes(point.count, lanes))
+        in_line = reduce(lambda a, b: apply("arith.andi", a, b), tests, first_lanes(point.used, lanes))
         types = [vector_of(lanes, element)]
         [bits] = branch(as_bits(in_line).compare("eq", -1), types, lambda: [read(first, element, lanes)], one_by_one)
     else:

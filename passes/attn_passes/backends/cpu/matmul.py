@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from iree.compiler import ir
 
@@ -37,8 +38,9 @@ class Matmul:
     def __init__(self, values: Values, op: MatmulOp, operands: Operands, result: Tile, prefetcher: Prefetcher) -> None:
         self.values, self.op, self.result, self.lanes = values, op, result, values.cpu.lanes
         self.lhs, self.rhs, self.multiply_add = operands.lhs, operands.rhs, operands.multiply_add
-        self.prefetcher, self.per_step = prefetcher, tile_shape(op.ins[0].type)[COLUMNS] // self.lhs.shape[COLUMNS]
-        self.accumulators = math.prod(values.cpu.block)
+        self.prefetcher, self.accumulators = prefetcher, math.prod(values.cpu.block)
+        self.per_step = tile_shape(op.ins[0].type)[COLUMNS] // self.lhs.shape[COLUMNS]
+        """Elements of the reduction that one multiply-add takes."""
 
     def emit(self) -> None:
         if self.values.scratch.along == ROWS:
@@ -56,9 +58,7 @@ class Matmul:
         def panels(start: Index, stop: Index, vectors: int, width: int) -> None:
             def panel(top: Word) -> list[ir.Value]:
                 tops = [top + i * self.lanes for i in range(vectors)]
-                return chunks(
-                    self.result.shape[COLUMNS], width, lambda left, count: self._block(tops, rows, left, count)
-                )
+                return chunks(self.result.shape[COLUMNS], width, partial(self._block, tops, rows))
 
             loop(wide(start), wide(stop), [], panel, wide(vectors * self.lanes))
 
@@ -143,17 +143,16 @@ class Matmul:
                 pairs = [(a, b) for address in addresses for b in [self.rhs.read(address, k, used)] for a in lhs]
                 return [self.multiply_add(*pair, total) for pair, total in zip(pairs, sums, strict=True)]
 
-            nothing = zeros(self.lanes)
-            sums = chunks(self.lhs.shape[COLUMNS], self.lanes, step, [nothing] * (count * height))
+            sums = chunks(self.lhs.shape[COLUMNS], self.lanes, step, self._zeros(count * height))
             for i in range(height):
-                of_row = sums[i::height] + [nothing] * 3
+                of_row = sums[i::height] + [zeros(self.lanes)] * 3
                 for j in range(0, count, 4):
                     self._finish(Point(top + i, left + j, COLUMNS, min(count - j, 4)), four_sums(*of_row[j : j + 4]))
 
         chunks(self.result.shape[COLUMNS], 8 if height == 1 else 4, block)
 
     def _zeros(self, count: int) -> list[ir.Value]:
-        """Each is its own value. Given one constant, LLVM may copy every accumulator in and out at each step."""
+        """Each is its own value. Given one constant, LLVM may confine them all to 16 registers, and spill."""
         zero_row, type_ = self.values.scratch.zero_row, vector_of(self.lanes, f32())
         return [load(zero_row, type_, 1, volatile_="unit") for _ in range(count)]
 

@@ -84,8 +84,8 @@ class Rows:
                 create("llvm.intr.prefetch", [advance(first, offset)], rw="0 : i32", hint="2 : i32", cache="1 : i32")
 
     def source(self, point: Point) -> ir.Value:
-        assert isinstance(point.count, int)
-        return self.read(self.address(point.row), point.column, point.count)
+        assert isinstance(point.used, int)
+        return self.read(self.address(point.row), point.column, point.used)
 
 
 def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Rows:

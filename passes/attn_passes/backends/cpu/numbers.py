@@ -74,7 +74,7 @@ def compute(result: OpResult, operands: Sequence[ir.Value], cpu: Cpu) -> ir.Valu
         types = [with_element(operands[0].type, held_type(it)) for it in result.op.result_types]
         return create(name, operands, types).results[result.index]
     if name in _DIVISIONS and (constant_of(result.op.operands[1]) or 0) <= 0:
-        operands = [operands[0], _safe_divisor(*operands, signed=name in _SIGNED_DIVISIONS)]
+        operands = [operands[0], _safe_divisor(operands[0], operands[1], signed=name in _SIGNED_DIVISIONS)]
     if name in ("arith.extf", "arith.truncf") and element_type(operands[0]) == held:
         value = operands[0]
     elif name == "math.exp2" and held == f32():

@@ -67,8 +67,8 @@ def _in_pairs(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows) -> Operands:
         return bitcast(shuffle(both, both, interleaved), singles)
 
     def pair_of_rows(point: Point) -> ir.Value:
-        assert isinstance(point.count, int)
-        even, odd = (rhs.bits(rhs.address(wide(point.row) * 2 + i), point.column, point.count) for i in (0, 1))
+        assert isinstance(point.used, int)
+        even, odd = (rhs.bits(rhs.address(wide(point.row) * 2 + i), point.column, point.used) for i in (0, 1))
         return bitcast(shuffle(even, odd, interleaved), singles)
 
     def multiply_add(a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:

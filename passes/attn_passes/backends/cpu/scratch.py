@@ -25,7 +25,7 @@ class Point(NamedTuple):
     row: Index
     column: Index
     along: int
-    count: Index
+    used: Index
     """How many lanes matter, at least one. The others may hold anything."""
 
 

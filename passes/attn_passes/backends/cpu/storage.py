@@ -72,14 +72,14 @@ class Storage:
         """Whether it is a tile of the grid, rather than a tensor in memory."""
         return _defining_op(value) in self._order
 
-    def recipe(self, value: SSAValue) -> list[OpResult]:
+    def recipe(self, value: OpResult) -> list[OpResult]:
         """The value, after the lazy values that it is computed from."""
         found, pending = set(), [value]
         while pending:
-            if (next_ := pending.pop()) not in found:
-                found.add(next_)
-                pending += filter(self.is_lazy, _tile_operands(next_.owner))  # type: ignore[arg-type]
-        return sorted(found, key=lambda it: self._order.get(it.owner, -1))  # type: ignore[arg-type]
+            if (step := pending.pop()) not in found:
+                found.add(step)
+                pending += [it for it in _tile_operands(step.op) if isinstance(it, OpResult) and self.is_lazy(it)]
+        return sorted(found, key=lambda it: (self._order[it.op], it.index))
 
     def overwritable(self, result: SSAValue, sources: list[SSAValue]) -> SSAValue | None:
         """A kept tile, read element by element through `sources`, whose memory `result` may take."""
@@ -92,12 +92,8 @@ class Storage:
             fits = tile_shape(tile.type) == tile_shape(result.type) and held_type(tile.type) == held_type(result.type)
             is_made_before = not op.is_ancestor(tile.owner) and _loop_around(tile) is _loop_around(op)
             is_multiplied = isinstance(op, MatmulOp) and tile in op.ins
-            if (
-                fits
-                and is_made_before
-                and not is_multiplied
-                and max(map(self._order.__getitem__, self.readers(tile))) <= end
-            ):
+            dies = all(self._order[reader] <= end for reader in self.readers(tile))
+            if fits and is_made_before and dies and not is_multiplied:
                 return tile
         return None
 
@@ -114,7 +110,7 @@ class Storage:
 
     def _kept_behind(self, sources: list[SSAValue]) -> Iterator[SSAValue]:
         for source in filter(is_tile, sources):
-            steps = self.recipe(source) if self.is_lazy(source) else []
+            steps = self.recipe(source) if isinstance(source, OpResult) and self.is_lazy(source) else []
             read = [it for step in steps for it in _tile_operands(step.op)] if steps else [source]
             yield from (it for it in read if self.knows(it) and not self.is_lazy(it))
 
@@ -157,9 +153,10 @@ def _sources(value: SSAValue) -> Sequence[SSAValue]:
     if name_of(op) == "scf.if":
         return [op.operands[0], *(yielded(region.block)[value.index] for region in op.regions)]
     if name_of(op) == "scf.for":
-        carried = value.index - isinstance(value, BlockArgument)
-        ends = [op.operands[3 + carried], yielded(op.regions[0].block)[carried]] if carried >= 0 else []
-        return [*op.operands[:3], *ends]
+        # A carried tile's argument and result share their memory.
+        number, body = value.index - isinstance(value, BlockArgument), op.regions[0].block
+        carried = [op.operands[3 + number], body.args[1 + number], yielded(body)[number]] if number >= 0 else []
+        return [*op.operands[:3], *carried]
     return [] if op.regions else op.operands
 
 
@@ -177,4 +174,4 @@ def yielded(block: Block) -> Sequence[SSAValue]:
 def fused_reductions(value: SSAValue) -> list[ReduceOp]:
     """Those that can share the loop that computes `value`."""
     users = [use.operation for use in value.uses]
-    return [user for user in users if isinstance(user, ReduceOp) and user.parent is value.owner.parent]
+    return [user for user in users if isinstance(user, ReduceOp) and user.parent is _defining_op(value).parent]

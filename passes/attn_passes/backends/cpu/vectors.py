@@ -1,7 +1,7 @@
 """Builds vector code and counted loops. Loop counters have 64 bits, like the addresses that they feed."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from iree.compiler import ir
 
@@ -10,7 +10,7 @@ from attn_passes.backends.emit import Word, constant, create, integer, load, loo
 from attn_passes.build.values import FLOAT_PREDICATES, INT_PREDICATES
 
 Index = Word | int
-Operand = ir.Value | float
+Operand: TypeAlias = ir.Value | float
 
 
 def f32() -> ir.Type:
