@@ -23,7 +23,7 @@ TARGETS = {
     for target in (
         Target("cpu", "cpu", cpu=host_cpu()),
         *(Target(name, "cpu", cpu=cpu) for name, cpu in CPUS.items()),
-        Target("sm_90", "nvidia", workers=132, shared_bytes=227 * 1024, cache_kib=50 * 1024),
+        Target("sm_90", "hopper", workers=132, shared_bytes=227 * 1024, cache_kib=50 * 1024),
     )
 }
 

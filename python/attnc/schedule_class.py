@@ -27,6 +27,8 @@ class ScheduleClass(NamedTuple):
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
     if variant.kind == "merge":
         return ScheduleClass(None, None)
+    if variant.training and variant.training.part == "backward":
+        return ScheduleClass(None, None)
     sequences, queries, keys = sizes["batch"], sizes["q_len"], sizes["kv_len"]
     if variant.kind == "varlen":
         queries, keys = (-(-total // max(sequences, 1)) for total in (queries, keys))
@@ -35,7 +37,7 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         keys = min(keys, left + right + queries)
     typical = next((typical for most, typical in QUERY_CLASSES if queries <= most), None)
     heads, group, rows = sequences * sizes["kv_heads"], variant.signature.group_size, None
-    if target.backend == "nvidia":
+    if target.backend == "hopper":
         head_size = max(it.axes[-1] for it in variant.signature.parameters[:3] if it.axes)
         # Within a class the choice must not follow the lengths, or each would need its own compilation.
         lengths = (queries, group, keys) if typical is None else (typical, group, typical)

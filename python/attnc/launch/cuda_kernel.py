@@ -29,14 +29,14 @@ class Kernel:
             checked(driver.cuFuncSetAttribute(self.function, shared, details["shared_bytes"]))
             if details["max_workgroups"]:
                 cluster = details["cluster"]
-                config = self.config(cluster, _cluster_attribute(cluster))
+                config = self.config(cluster, [_cluster_attribute(cluster)])
                 self.resident = cluster * checked(driver.cuOccupancyMaxActiveClusters(self.function, config))
 
-    def config(self, workgroups: int, attribute: Any) -> Any:
+    def config(self, workgroups: int, attributes: list[Any]) -> Any:
         config = driver.CUlaunchConfig()
         config.gridDimX, config.gridDimY, config.gridDimZ = workgroups, 1, 1
         config.blockDimX, config.blockDimY, config.blockDimZ = self.details["workgroup_size"], 1, 1
-        config.sharedMemBytes, config.attrs, config.numAttrs = self.details["shared_bytes"], [attribute], 1
+        config.sharedMemBytes, config.attrs, config.numAttrs = self.details["shared_bytes"], attributes, len(attributes)
         return config
 
 
@@ -67,7 +67,7 @@ def strides_of(layout: Layout) -> list[int]:
 def _tensor_map(
     origin: int, element_bytes: int, sizes: tuple[int, ...], strides: tuple[int, ...], box: tuple[int, ...]
 ) -> bytes:
-    """Maps start at one origin (see `attn_passes.backends.nvidia.tma`), so they do not change with the tensor."""
+    """Maps start at one origin (see `attn_passes.backends.hopper.tma`), so they do not change with the tensor."""
     encoded = driver.cuTensorMapEncodeTiled(
         driver.CUtensorMapDataType(element_bytes - 1),
         len(sizes),
@@ -114,7 +114,8 @@ class BoundKernel:
         self._parameters = ctypes.addressof(self._blocks)
 
         workgroups = -(-self._scalars[0] // details["items_per_workgroup"]) * details["cluster"]
-        self._config, self._stream = kernel.config(min(workgroups, kernel.resident), _EARLY_START), 0
+        attributes = [_EARLY_START] * details["starts_early"]
+        self._config, self._stream = kernel.config(min(workgroups, kernel.resident), attributes), 0
         self._lock = threading.Lock()
 
     def launch(self, stream: int, addresses: Sequence[int], arguments: Sequence[Any]) -> None:

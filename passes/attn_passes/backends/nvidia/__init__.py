@@ -4,18 +4,9 @@ import json
 
 from iree.compiler import ir
 
-from attn_dialect.tiles import MatmulOp
 from attn_passes.backends.iree import executable, run_iree
-from attn_passes.backends.kernel import Convention, Kernel, KernelCode
-from attn_passes.backends.nvidia.simple import generate_simple
-from attn_passes.backends.nvidia.specialised import generate_specialised
+from attn_passes.backends.kernel import KernelCode
 from attn_passes.targets import Target
-
-
-def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
-    if any(isinstance(op, MatmulOp) for op in kernel.grid.walk()):
-        return generate_specialised(kernel, target, convention)
-    return generate_simple(kernel, convention)
 
 
 def module_attributes(target: Target) -> dict[str, ir.Attribute]:

@@ -14,8 +14,9 @@ from attn_dialect.base import name_of
 from attn_dialect.tiles import BroadcastOp, IotaOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.emit import Word, integer
+from attn_passes.backends.gpu.layouts import Layout
+from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.layouts import Layout, Tile
 from attn_passes.build.values import INT_PREDICATES
 
 _BITS = 32
@@ -48,11 +49,11 @@ def as_flags(op: Operation, operands: Sequence[Tile], layout: Layout) -> Flags |
     is_below, width = predicate.value.data == INT_PREDICATES["lt"], _width_of_column_numbers(op.operands[0])
     if width is None or not (is_below or predicate.value.data == INT_PREDICATES["ge"]):
         return None
-    columns, period = operands[0].shape[1], layout.LANES_PER_ROW * layout.RUN
+    columns, period = operands[0].shape[1], layout.lanes.period
     words = []
     for limit in operands[1].flat():
         reach = (Word(limit).apply("maxsi", 0) - layout.first_column()).apply("maxsi", 0)
-        below = reach // period * layout.RUN + (reach % period).apply("minsi", layout.RUN)
+        below = reach // period * layout.lanes.run + (reach % period).apply("minsi", layout.lanes.run)
         # PTX clamps a shift's distance, where LLVM would call a long one undefined. As an effect, the shift also
         # keeps LLVM from turning a branch around it into selects.
         shifts = [(below - first).apply("maxsi", 0) for first in range(0, columns, _BITS)]

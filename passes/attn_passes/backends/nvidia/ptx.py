@@ -59,12 +59,6 @@ def compute(instruction: str, *inputs: Operand, result: ir.Type | None = None) -
     return asm(f"{instruction} {slots(0, len(inputs) + 1)};", inputs, [result or ir.F32Type.get()], pure=True)[0]
 
 
-def intrinsic(name: str, *inputs: ir.Value) -> ir.Value:
-    """Unlike inline PTX, LLVM can fold it and hoist it. The result has the inputs' type."""
-    sizes = {"operandSegmentSizes": f"array<i32: {len(inputs)}, 0>", "op_bundle_sizes": "array<i32>"}
-    return create("llvm.call_intrinsic", inputs, [inputs[0].type], intrin=f'"llvm.{name}"', **sizes).result
-
-
 def special(register: str) -> Word:
     return Word(create(f"nvvm.read.ptx.sreg.{register}", [], [integer(32)]).result)
 
@@ -73,21 +67,17 @@ def address_bits(pointer: ir.Value) -> Word:
     return Word(create("llvm.ptrtoint", [pointer], [integer(64)]).result)
 
 
+def shared_address(pointer: ir.Value) -> Word:
+    return Word(create("llvm.ptrtoint", [pointer], [integer(32)]).result)
+
+
 def opaque(word: Word) -> Word:
-    """The same value, hidden from LLVM, which would otherwise hoist all that follows from it into spare registers."""
+    """See `Isa.opaque`."""
     return Word(asm("mov.b32 $0, $1;", [word], [integer(32)])[0])
 
 
-def end_basic_block() -> None:
-    """A branch that is never taken. ptxas would otherwise move each load down to its use, to save registers."""
-    asm("{ .reg .pred p; .reg .b32 sm; again: mov.u32 sm, %smid; setp.eq.u32 p, sm, -1; @p bra again; }")
-
-
 def shuffle(value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
-    """`kind` is "idx", to read that lane, or "bfly", to read the lane whose number differs in those bits."""
-    if value.type == integer(64):
-        low, high = (Word(shuffle(half.to(32).value, kind, lane)) for half in (Word(value), Word(value) >> 32))
-        return (low.to(64, signed=False) | high.to(64) << 32).value
+    """Of 32 bits. `kind` is "idx", to read that lane, or "bfly", to read the lane that differs in those bits."""
     operands = [Word(-1).value, value, Word(lane).value, Word(WARP - 1).value]
     return create("nvvm.shfl.sync", operands, [value.type], kind=f"#nvvm.shfl_kind<{kind}>").result
 
@@ -95,28 +85,6 @@ def shuffle(value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
 def uniform(word: Word) -> Word:
     """Shows ptxas that all lanes agree, which lets it use uniform registers and branches."""
     return Word(shuffle(word.value, "idx", 0))
-
-
-def any_lane(flag: Word) -> Word:
-    return Word(
-        create("nvvm.vote.sync", [Word(-1).value, flag.value], [integer(1)], kind="#nvvm.vote_sync_kind<any>").result
-    )
-
-
-def pack_halves(low: ir.Value, high: ir.Value, half_type: str) -> ir.Value:
-    """Rounds two f32 to "f16" or "bf16", in one register."""
-    return compute(f"cvt.rn.{half_type}x2.f32", high, low, result=integer(32))
-
-
-def pack_words(elements: Sequence[ir.Value]) -> list[ir.Value]:
-    """Elements of up to 32 bits, as the registers that hold them in memory order."""
-    count, words = 32 // elements[0].type.width, []
-    for first in range(0, len(elements), count):
-        vector = create("llvm.mlir.poison", [], [ir.VectorType.get([count], elements[0].type)]).result
-        for position, element in enumerate(elements[first : first + count]):
-            vector = create("llvm.insertelement", [vector, element, Word(position).value], [vector.type]).result
-        words.append(bitcast(vector, integer(32)))
-    return words
 
 
 def load_if(condition: Word, address: ir.Value, bits: int, count: int = 1) -> list[ir.Value]:
@@ -141,7 +109,7 @@ def _vector(count: int) -> str:
 
 
 class Variable:
-    """A word that can be assigned, whatever the control flow. Make it in the entry block, and LLVM gives it a register."""
+    """A word that can be assigned, whatever the control flow. Made in the entry block, it gets a register."""
 
     def __init__(self, initial: int = 0) -> None:
         pointer, word = ir.Type.parse("!llvm.ptr"), ir.TypeAttr.get(integer(32))

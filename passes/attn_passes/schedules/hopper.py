@@ -1,7 +1,7 @@
 """Default schedules for Hopper: the widest key tile that the registers and two stages of shared memory hold."""
 
 from attn_dialect.config import Tuning
-from attn_passes.backends.nvidia.budget import CONTROL_BYTES, SPARE_REGISTERS, consumer_registers
+from attn_passes.backends.hopper.budget import CONTROL_BYTES, SPARE_REGISTERS, consumer_registers
 from attn_passes.row_tiles import best_rows, row_choices
 from attn_passes.schedules.problem import Problem
 from attn_passes.targets import Target

@@ -9,13 +9,13 @@ from attn_dialect.base import name_of
 from attn_dialect.tiles import MatmulOp
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.slices import operands_within
+from attn_passes.backends.gpu.tiles import MatrixOperand, Tile
+from attn_passes.backends.hopper.budget import SPARE_REGISTERS
+from attn_passes.backends.hopper.consumer import Consumer
+from attn_passes.backends.hopper.overlap import Overlap, find_overlap
+from attn_passes.backends.hopper.workgroup import Workgroup
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.budget import SPARE_REGISTERS
-from attn_passes.backends.nvidia.consumer import Consumer
-from attn_passes.backends.nvidia.layouts import MatrixOperand, Tile
-from attn_passes.backends.nvidia.overlap import Overlap, find_overlap
-from attn_passes.backends.nvidia.slices import Slice, operands_within
-from attn_passes.backends.nvidia.workgroup import Workgroup
 
 _FIRST_TURN_BARRIER = 1
 
@@ -23,8 +23,8 @@ _FIRST_TURN_BARRIER = 1
 class OverlappingConsumer(Consumer):
     """Consumers start their matmuls in turn, so that one has the matrix unit while the others do the rest."""
 
-    def __init__(self, workgroup: Workgroup, part: Slice) -> None:
-        super().__init__(workgroup, part)
+    def __init__(self, workgroup: Workgroup) -> None:
+        super().__init__(workgroup)
         self.takes_turns = self.plan.consumers > 1
         if self.takes_turns:
             with emit.when(self.number.compare("eq", self.plan.consumers - 1)):

@@ -2,36 +2,39 @@
 
 from collections.abc import Iterable, Sequence
 
-from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.base import name_of
 from attn_dialect.tiles import MatmulOp
-from attn_dialect.types import shape_of
-from attn_passes.backends import emit
-from attn_passes.backends.nvidia import ptx, rings, wgmma
-from attn_passes.backends.nvidia.layouts import MatrixLayout, MatrixOperand, Tile
-from attn_passes.backends.nvidia.organisation import CONSUMER_ROWS
-from attn_passes.backends.nvidia.planes import to_planes
-from attn_passes.backends.nvidia.program import Program
-from attn_passes.backends.nvidia.slices import Slice, operands_within
-from attn_passes.backends.nvidia.streams import PANEL, Engine, format_of, is_16_bit_at_most, round_up
-from attn_passes.backends.nvidia.workgroup import Workgroup
+from attn_passes.backends.gpu.lanes import Lanes
+from attn_passes.backends.gpu.layouts import MatrixLayout
+from attn_passes.backends.gpu.matmuls import MatmulProgram
+from attn_passes.backends.gpu.slices import operands_within
+from attn_passes.backends.gpu.tiles import Tile
+from attn_passes.backends.hopper import rings, wgmma
+from attn_passes.backends.hopper.entry import ISA
+from attn_passes.backends.hopper.organisation import CONSUMER_ROWS
+from attn_passes.backends.hopper.streams import PANEL, Engine
+from attn_passes.backends.hopper.workgroup import Workgroup
+from attn_passes.backends.nvidia import ptx
+
+_LANES = Lanes(per_row=4, run=2)
 
 
-class Consumer(Program):
+class Consumer(MatmulProgram):
     """Waits for a tile in shared memory before the first op that reads it, and gives it back after the last."""
 
-    def __init__(self, workgroup: Workgroup, part: Slice) -> None:
+    def __init__(self, workgroup: Workgroup) -> None:
         plan = self.plan = workgroup.plan
         thread = workgroup.thread - ptx.WARPGROUP + workgroup.rank * (plan.consumers * ptx.WARPGROUP)
-        super().__init__(workgroup.arguments, MatrixLayout(thread, plan.rows), part, is_16_bit_at_most(plan.streams))
+        layout = MatrixLayout(ISA, thread, _LANES, plan.rows, 4 * plan.consumers * plan.cluster, CONSUMER_ROWS // 4)
+        loads = [stream.load for stream in plan.streams.values()]
+        super().__init__(workgroup.entry.kernel, workgroup.arguments, layout, loads)
         self.workgroup, self.number = workgroup, workgroup.warpgroup - 1
         self.first_reader: dict[SSAValue, Operation] = {}
         self.last_reader: dict[SSAValue, Operation] = {}
         for value, stream in plan.streams.items():
             assert stream.load.parent is not None
-            readers = [op for op in stream.load.parent.ops if op in part and value in operands_within(op)]
+            readers = [op for op in stream.load.parent.ops if op in self.part and value in operands_within(op)]
             self.first_reader[value], self.last_reader[value] = readers[0], readers[-1]
 
     def emit(self, op: Operation) -> None:
@@ -77,30 +80,3 @@ class Consumer(Program):
         stream, address = self.plan.streams[value], self.workgroup.stage_address(value)
         own_rows = self.number * (CONSUMER_ROWS * PANEL) if stream.is_divided else 0
         return wgmma.SharedOperand(stream, address + own_rows)
-
-    def held(self, value: SSAValue, as_: SSAValue, op: Operation) -> Tile:
-        """A tile that only a matmul will read crosses a branch converted, in half the registers."""
-        matmul = _sole_matmul_of(as_)
-        return super().held(value, as_, op) if matmul is None else self.converted(value, matmul)
-
-    def converted(self, value: SSAValue, matmul: MatmulOp) -> Tile:
-        """In registers of the instruction's type, padded with zeros to whole instructions."""
-        if isinstance(self.tiles[value], MatrixOperand):
-            return self.tiles[value]
-        single, rows = ir.F32Type.get(), []
-        for row in self.without_padding(value, 0.0, matmul).registers:
-            values = [it if it.type == single else emit.create("arith.extf", [it], [single]).result for it in row]
-            values += [emit.constant(0.0, single)] * (round_up(shape_of(value.type)[1], 16) // 4 - len(values))
-            rows.append([word for plane in to_planes(values, format_of(matmul)) for word in plane])
-        return MatrixOperand(rows)
-
-
-def _sole_matmul_of(value: SSAValue) -> MatmulOp | None:
-    """The matmul whose first tile is all that becomes of this value, directly or out of branches."""
-    use = value.first_use
-    if use is None or not value.has_one_use():
-        return None
-    parent = use.operation.parent_op()
-    if name_of(use.operation) == "scf.yield" and parent is not None and name_of(parent) == "scf.if":
-        return _sole_matmul_of(parent.results[use.index])
-    return use.operation if isinstance(use.operation, MatmulOp) and use.index == 0 else None

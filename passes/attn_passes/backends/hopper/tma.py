@@ -17,9 +17,9 @@ from iree.compiler import ir
 from attn_dialect.types import shape_of
 from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.memory import Access
+from attn_passes.backends.hopper.streams import PANEL, Stream
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.memory import Access
-from attn_passes.backends.nvidia.streams import PANEL, Stream
 
 _LOW_SHIFT, _HIGH_SHIFT = 4, 34
 _ADDRESS_STEPS = 2**30

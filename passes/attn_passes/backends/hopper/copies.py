@@ -3,22 +3,21 @@
 Each thread works out the address of one row. Then eight lanes at a time take a row, one chunk of each panel apiece.
 """
 
-from collections.abc import Sequence
-
 from iree.compiler import ir
 
 from attn_dialect.types import bytes_of, element_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
-from attn_passes.backends.nvidia import ptx, rings
-from attn_passes.backends.nvidia.memory import CHUNK, Access
-from attn_passes.backends.nvidia.planes import to_planes
-from attn_passes.backends.nvidia.streams import PANEL, Engine, Stream
+from attn_passes.backends.gpu.formats import convert
+from attn_passes.backends.gpu.memory import CHUNK, Access
+from attn_passes.backends.hopper import rings
+from attn_passes.backends.hopper.entry import ISA
+from attn_passes.backends.hopper.streams import PANEL, Engine, Stream
+from attn_passes.backends.nvidia import ptx
 
 _LANES_PER_ROW = PANEL // CHUNK
 _ROWS_PER_PASS = ptx.WARPGROUP // _LANES_PER_ROW
 _REGISTERS_IN_FLIGHT = 32
-_FP8_NAMES = {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 
 
 def copy_by_threads(stream: Stream, access: Access, stage: Word, full: Word, first_row: Word) -> None:
@@ -56,7 +55,7 @@ class _Copier:
             for ahead in range(batch):
                 holder = (first + ahead) * (ptx.WARP // _LANES_PER_ROW) + self.lane // _LANES_PER_ROW
                 row = holder * 4 + self.warp + base
-                address = emit.create("llvm.inttoptr", [ptx.shuffle(own_bits, "idx", holder)], [own.type]).result
+                address = emit.create("llvm.inttoptr", [ISA.shuffle(own_bits, "idx", holder)], [own.type]).result
                 place, is_live = (
                     self.stage + row * PANEL + (self.chunk ^ row & 7) * CHUNK,
                     access.is_live(self.first_row + row),
@@ -69,9 +68,9 @@ class _Copier:
                     if stream.engine is Engine.ASYNC_COPY:
                         self._copy_chunk(to, address, column, is_live)
                     else:
-                        fetched.append((to, self._fetch(address, column, is_live)))
+                        fetched.append((to, access.read(address, column, self.elements, is_live, stream.is_aligned)))
             for to, raw in fetched:
-                for plane, words in enumerate(self._convert(raw)):
+                for plane, words in enumerate(convert(ISA, raw, element_of(access.tile.type), stream.format)):
                     ptx.store("shared", to + plane * stream.plane_bytes, words)
             return []
 
@@ -83,34 +82,3 @@ class _Copier:
             f"cp.async.cg.shared.global.L2::128B [$0], [$1], {CHUNK}, $2;",
             [to, emit.advance(row, column * self.size), size],
         )
-
-    def _fetch(self, row: ir.Value, column: Word, is_live: Word) -> list[ir.Value]:
-        """A chunk's elements, packed in words as they are in memory."""
-        if self.stream.is_aligned:
-            total, exists = self.elements * self.size, is_live & (column < self.stream.columns)
-            addresses = [emit.advance(row, column * self.size + start) for start in range(0, total, CHUNK)]
-            return [word for it in addresses for word in ptx.load_if(exists, it, 32, min(total, CHUNK) // 4)]
-        elements = []
-        for each in (column + step for step in range(self.elements)):
-            address = emit.advance(row, self.access.column_bytes(each))
-            elements += ptx.load_if(is_live & (each < self.stream.columns), address, 8 * self.size)
-        return ptx.pack_words(elements)
-
-    def _convert(self, words: Sequence[ir.Value]) -> list[list[ir.Value]]:
-        """The four words of a chunk, for each plane."""
-        source, format_ = element_of(self.access.tile.type), self.stream.format
-        name = _FP8_NAMES.get(str(source), str(source))
-        if name == format_.name:
-            return [list(words), *[[Word(0).value] * len(words)] * (format_.planes - 1)]
-        if self.size == 1:
-            pairs = [half.to(16) for word in map(Word, words) for half in (word, word >> 16)]
-            words = [ptx.compute(f"cvt.rn.f16x2.{name}x2", pair, result=emit.integer(32)) for pair in pairs]
-            if format_.name == "f16":
-                return [words]
-        single = ir.F32Type.get()
-        if self.size == 4:
-            return to_planes([emit.bitcast(word, single) for word in words], format_)
-        halves = [
-            emit.bitcast(half.to(16).value, ir.F16Type.get()) for it in map(Word, words) for half in (it, it >> 16)
-        ]
-        return to_planes([emit.create("arith.extf", [half], [single]).result for half in halves], format_)

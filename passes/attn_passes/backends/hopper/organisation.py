@@ -4,10 +4,10 @@ from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
 from attn_dialect.tiles import MatmulOp
 from attn_dialect.types import shape_of
+from attn_passes.backends.hopper.budget import CONTROL_BYTES, consumer_registers, even_registers
+from attn_passes.backends.hopper.streams import Engine, find_streams
 from attn_passes.backends.kernel import Convention, Kernel
-from attn_passes.backends.nvidia.budget import CONTROL_BYTES, consumer_registers, even_registers
 from attn_passes.backends.nvidia.ptx import WARP, WARPGROUP
-from attn_passes.backends.nvidia.streams import Engine, find_streams
 from attn_passes.targets import Target
 
 CONSUMER_ROWS = 64

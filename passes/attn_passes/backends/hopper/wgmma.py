@@ -8,10 +8,11 @@ from iree.compiler import ir
 from attn_dialect.tiles import MatmulOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.formats import plane_pairs
+from attn_passes.backends.gpu.lanes import round_up
+from attn_passes.backends.gpu.tiles import Tile
+from attn_passes.backends.hopper.streams import PANEL, STEP, Stream
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.layouts import Tile
-from attn_passes.backends.nvidia.planes import plane_pairs
-from attn_passes.backends.nvidia.streams import PANEL, STEP, Stream, round_up
 
 
 @dataclass(frozen=True)

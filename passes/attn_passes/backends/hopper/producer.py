@@ -4,20 +4,31 @@ from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.base import OpError
-from attn_dialect.tiles import AnyOp, MatmulOp
 from attn_dialect.types import shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.lanes import Lanes
+from attn_passes.backends.gpu.layouts import Layout
+from attn_passes.backends.gpu.matmuls import loading_slice
+from attn_passes.backends.gpu.program import Program
+from attn_passes.backends.hopper.copies import copy_by_threads
+from attn_passes.backends.hopper.entry import ISA
+from attn_passes.backends.hopper.streams import Engine
+from attn_passes.backends.hopper.tma import TensorMap
+from attn_passes.backends.hopper.workgroup import Workgroup
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.copies import copy_by_threads
-from attn_passes.backends.nvidia.layouts import ThreadPerRow
-from attn_passes.backends.nvidia.program import Program
-from attn_passes.backends.nvidia.slices import Slice
-from attn_passes.backends.nvidia.streams import Engine
-from attn_passes.backends.nvidia.tma import TensorMap
-from attn_passes.backends.nvidia.workgroup import Workgroup
 
 _WARPS = ptx.WARPGROUP // ptx.WARP
+
+
+class _ThreadPerRow(Layout):
+    """For the addresses of a copy. Rows go round a warpgroup's warps, so that a short tile still occupies all four."""
+
+    def row_offsets(self, rows: int) -> list[int]:
+        return list(range(0, rows, ptx.WARPGROUP))
+
+    def first_row(self) -> Word:
+        return self.thread % ptx.WARP * _WARPS + self.thread // ptx.WARP
 
 
 class Producer(Program):
@@ -25,11 +36,8 @@ class Producer(Program):
 
     def __init__(self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap]) -> None:
         streams, entry = workgroup.plan.streams, workgroup.entry
-        part = Slice(entry.kernel, [stream.load for stream in streams.values()])
-        for op in part.ops():
-            if isinstance(op, MatmulOp | AnyOp):
-                raise OpError(op, "decides what a matmul loads, which this target works out ahead of the matmuls")
-        super().__init__(workgroup.arguments, ThreadPerRow(workgroup.thread), part)
+        part = loading_slice(entry.kernel, [stream.load for stream in streams.values()])
+        super().__init__(workgroup.arguments, _ThreadPerRow(ISA, workgroup.thread, Lanes(per_row=1)), part)
         self.workgroup, self.maps = workgroup, maps
         self.warp = ptx.uniform(workgroup.thread // ptx.WARP)
         self.warp_of = {value: number % _WARPS for number, value in enumerate(streams)}

@@ -6,8 +6,9 @@ from iree.compiler import ir
 
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
-from attn_passes.backends.nvidia import ptx, rings
-from attn_passes.backends.nvidia.rings import Ring
+from attn_passes.backends.hopper import rings
+from attn_passes.backends.hopper.rings import Ring
+from attn_passes.backends.nvidia import ptx
 
 _STAGES = 2
 

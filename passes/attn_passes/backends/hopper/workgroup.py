@@ -4,19 +4,19 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.base import OpError
 from attn_passes.backends.emit import Word
+from attn_passes.backends.hopper.budget import CONTROL_BYTES
+from attn_passes.backends.hopper.entry import HopperEntry
+from attn_passes.backends.hopper.organisation import Organisation
+from attn_passes.backends.hopper.queue import WorkQueue
+from attn_passes.backends.hopper.rings import Ring
+from attn_passes.backends.hopper.streams import Engine
 from attn_passes.backends.nvidia import ptx
-from attn_passes.backends.nvidia.budget import CONTROL_BYTES
-from attn_passes.backends.nvidia.entry import Entry
-from attn_passes.backends.nvidia.organisation import Organisation
-from attn_passes.backends.nvidia.queue import WorkQueue
-from attn_passes.backends.nvidia.rings import Ring
-from attn_passes.backends.nvidia.streams import Engine
 
 
 class Workgroup:
     """Making one emits the kernel's first instructions, which set up its barriers."""
 
-    def __init__(self, entry: Entry, plan: Organisation) -> None:
+    def __init__(self, entry: HopperEntry, plan: Organisation) -> None:
         self.entry, self.plan, self.arguments = entry, plan, entry.arguments()
         self.thread, self.shared = ptx.special("tid.x"), entry.shared_base()
         self.warpgroup = ptx.uniform(self.thread // ptx.WARPGROUP)

@@ -5,55 +5,18 @@ from enum import Enum, auto
 
 from xdsl.ir import SSAValue
 
-from attn_dialect.base import OpError
-from attn_dialect.tiles import GridOp, LoadOp, MatmulOp
-from attn_dialect.types import bits_of, bytes_of, element_of, shape_of, tile_shape
-from attn_passes.backends.nvidia.memory import CHUNK, has_adjacent_columns, has_aligned_rows, is_argument
+from attn_dialect.tiles import GridOp, LoadOp
+from attn_dialect.types import bytes_of, element_of, shape_of, tile_shape
+from attn_passes.backends.gpu.formats import FORMATS, Format, format_of
+from attn_passes.backends.gpu.lanes import round_up
+from attn_passes.backends.gpu.matmuls import matmul_loads
+from attn_passes.backends.gpu.memory import CHUNK, has_adjacent_columns, has_aligned_rows, is_argument
 
 PANEL = 128
 """Bytes in a row of a panel. A tile lies panel after panel, with chunk c of row r at place c ^ (r % 8)."""
 STEP = 32
 """Bytes of the reduction that one matrix instruction takes."""
 _MOST_BOX_ROWS = 256
-
-
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
-@dataclass(frozen=True)
-class Format:
-    """What the matrix instruction multiplies. An f32 is cut into three bf16 `planes`, which add up to it exactly."""
-
-    name: str
-    planes: int = 1
-
-    @property
-    def size(self) -> int:
-        return 1 if self.name.startswith("e") else 2
-
-
-_FORMATS = {"f16": Format("f16"), "bf16": Format("bf16"), "f8E4M3FN": Format("e4m3"), "f8E5M2": Format("e5m2")}
-_SPLIT = Format("bf16", planes=3)
-
-
-def format_of(matmul: MatmulOp) -> Format:
-    lhs, rhs = (str(element_of(value.type)) for value in matmul.ins)
-    if not {lhs, rhs} <= {*_FORMATS, "f32"}:
-        raise OpError(
-            matmul, f"cannot multiply {lhs} by {rhs} on this target; it takes f32, f16, bf16 and 8-bit floats"
-        )
-    left, right = _FORMATS.get(lhs), _FORMATS.get(rhs)
-    if right is None:
-        return _SPLIT
-    if not isinstance(matmul.ins[0].owner, LoadOp):
-        return right if right.size == 2 else _FORMATS["f16"]
-    if left is None or (left != right and left.size == right.size == 2):
-        return _SPLIT
-    # 8-bit instructions take both operands with the reduction innermost only.
-    if left == right and (left.size == 2 or matmul.transpose_rhs):
-        return left
-    return next((it for it in (left, right) if it.size == 2), _FORMATS["f16"])
 
 
 class Engine(Enum):
@@ -108,28 +71,17 @@ class Stream:
 def find_streams(grid: GridOp, own_rows: int, cluster: int, direct: bool) -> dict[SSAValue, Stream]:
     """`own_rows` is how many rows of a matmul's result one workgroup computes."""
     streams: dict[SSAValue, Stream] = {}
-    for matmul in (op for op in grid.walk() if isinstance(op, MatmulOp)):
-        for is_lhs, operand in zip((True, False), matmul.ins, strict=True):
-            load = operand.owner
-            if isinstance(load, LoadOp):
-                rows = own_rows if is_lhs else round_up(shape_of(operand.type)[0], 16)
-                stream = Stream(load, format_of(matmul), rows, is_divided=is_lhs)
-                if streams.setdefault(operand, stream) != stream:
-                    raise OpError(load, "feeds matmuls in two different ways; load it once for each")
-            elif not is_lhs:
-                raise OpError(matmul, "needs its second tile to come straight from an attn.load on this target")
-    for value, stream in streams.items():
-        if not all(isinstance(use.operation, MatmulOp) and use.index < 2 for use in value.uses):
-            raise OpError(stream.load, "feeds a matmul and something else; load it once for each")
+    for load, (matmul, *_), is_lhs in matmul_loads(grid):
+        rows = own_rows if is_lhs else round_up(shape_of(load.result.type)[0], 16)
+        stream = streams[load.result] = Stream(load, format_of(matmul), rows, is_divided=is_lhs)
         stream.engine, stream.is_aligned = _engine(stream, cluster, direct)
-    order = {op: position for position, op in enumerate(grid.walk())}
-    return dict(sorted(streams.items(), key=lambda item: order[item[1].load]))
+    return streams
 
 
 def _engine(stream: Stream, cluster: int, direct: bool) -> tuple[Engine, bool]:
     load, source = stream.load, stream.load.source
     is_aligned = has_aligned_rows(load, source, stream.columns, CHUNK)
-    if stream.format != _FORMATS.get(str(element_of(source.type))):
+    if stream.format != FORMATS.get(str(element_of(source.type))):
         return Engine.REGISTERS, is_aligned and stream.columns % 8 == 0
     # The launcher pads the rows of a direct kernel's input where it must.
     is_whole = has_adjacent_columns(load, source) and shape_of(source.type)[-1] == stream.columns
@@ -147,7 +99,3 @@ def _engine(stream: Stream, cluster: int, direct: bool) -> tuple[Engine, bool]:
 def _divides_evenly(stream: Stream, cluster: int) -> bool:
     share = stream.rows if stream.is_divided else stream.rows // cluster
     return share % stream.load.pack_size == 0 and share % 8 == 0
-
-
-def is_16_bit_at_most(streams: dict[SSAValue, Stream]) -> bool:
-    return all(bits_of(value.type) <= 16 for value in streams)

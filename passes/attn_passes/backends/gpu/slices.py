@@ -22,7 +22,7 @@ class Loop:
 
 
 class Slice:
-    """The `roots`, the loops and branches around them, and all that they depend on, short of `is_supplied` ops' operands."""
+    """The `roots`, the loops and branches around them, and all they depend on but `is_supplied` ops' operands."""
 
     def __init__(
         self, kernel: Kernel, roots: Iterable[Operation], is_supplied: Callable[[Operation], bool] = lambda op: False

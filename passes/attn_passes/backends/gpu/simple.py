@@ -1,0 +1,103 @@
+"""Kernels without a matmul: every thread runs the whole grid body, and nothing is shared."""
+
+from dataclasses import replace
+
+from iree.compiler import ir
+from xdsl.ir import Operation, SSAValue
+
+from attn_dialect.tiles import AccessOp, GatherOp, LoadOp, MatmulOp, WriteOp
+from attn_dialect.types import shape_of, tile_shape
+from attn_passes.backends import emit
+from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.isa import Isa
+from attn_passes.backends.gpu.lanes import Lanes
+from attn_passes.backends.gpu.layouts import RowMajor
+from attn_passes.backends.gpu.memory import Access, is_argument
+from attn_passes.backends.gpu.program import Program
+from attn_passes.backends.gpu.slices import Slice, dependents
+from attn_passes.backends.gpu.tiles import Tile
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode
+
+_MOST_WARPS = 16
+_SCALAR_THREADS = 64
+_UNROLL = 16
+_REGISTERS_IN_FLIGHT = 96
+_REHEARSING_WORKGROUPS = 256
+_MOST_UNROLLED_OPS = 120
+
+
+def has_matmul(kernel: Kernel) -> bool:
+    return any(isinstance(op, MatmulOp) for op in kernel.grid.walk())
+
+
+def generate_simple(kernel: Kernel, isa: Isa, convention: Convention) -> KernelCode:
+    """A workgroup takes an item that has tiles; a thread takes one that has only scalars."""
+    ops = list(kernel.grid.body.walk())
+    rows = [tile_shape(result.type)[0] for op in ops for result in op.results if shape_of(result.type)]
+    threads = isa.warp * min(max(rows), _MOST_WARPS) if rows else _SCALAR_THREADS
+    entry = isa.entry(kernel, convention, threads)
+    with entry.body():
+        thread, workgroup = isa.thread(), isa.workgroup()
+        part = Slice(kernel, [op for op in ops if isinstance(op, WriteOp)])
+        program = _SimpleProgram(entry.arguments(), RowMajor(isa, thread, Lanes(isa.warp), threads), part)
+        item = workgroup if rows else workgroup * threads + thread
+
+        def run(round_: Word) -> list[ir.Value]:
+            program.is_real = round_ >= 1
+            entry.await_earlier_kernels(only_if=program.is_real)
+            program.run(kernel.prelude)
+            with emit.when(item < program.word(kernel.grid.count)):
+                program.bind(kernel.grid.body.block.args[0], item)
+                program.run(kernel.grid.body.block.ops)
+            return []
+
+        rehearses = entry.starts_early and rows and _loads_but_never_gathers_results(ops)
+        emit.loop((workgroup >= _REHEARSING_WORKGROUPS).to(32, signed=False) if rehearses else 1, 2, [], run)
+    launch = {"starts_early": entry.starts_early}
+    return KernelCode(entry.finish(), threads, items_per_workgroup=1 if rows else threads, launch=launch)
+
+
+def _loads_but_never_gathers_results(ops: list[Operation]) -> bool:
+    """Such a kernel follows another, and can be kept from reading that one's results."""
+    readers = [op for op in ops if isinstance(op, LoadOp | GatherOp) and not is_argument(op.source)]
+    return bool(readers) and all(isinstance(op, LoadOp) and shape_of(op.result.type) for op in readers)
+
+
+class _SimpleProgram(Program):
+    is_real: Word
+    """False in a rehearsal: a run with no live rows while the kernel before is busy, which fetches the instructions."""
+
+    def access(self, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Access:
+        access = super().access(op, tensor, tile)
+        live = Word(tile_shape(tile.type)[0]) if access.live is None else access.live
+        return replace(access, live=Word(self.is_real.choose(live.value, Word(0).value)))
+
+    def emit_loop(self, op: Operation) -> None:
+        """Runs several iterations at once, so that their loads overlap. Those past the end are ignored."""
+        loop = self.part.loop(op)
+        ops = [inner for inner in loop.body.ops if inner in self.part]
+        if len(ops) > _MOST_UNROLLED_OPS or any(inner.regions or isinstance(inner, WriteOp) for inner in ops):
+            return super().emit_loop(op)
+        initial = self.all_held(loop.initial, loop.arguments, op)
+        start, stop, step = map(self.word, op.operands[:3])
+
+        unroll = max(min(_UNROLL, _REGISTERS_IN_FLIGHT // max(len(Tile.join(initial)), 1)), 1)
+        chained = dependents(loop.arguments, ops)
+
+        def body(first: Word, *carried: ir.Value) -> list[ir.Value]:
+            registers, prepared = list(carried), []
+            for index in (first + step * ahead for ahead in range(unroll)):
+                self.bind(loop.index, Word((index < stop).choose(index.value, first.value)))
+                self.run(it for it in ops if it not in chained)
+                prepared.append((index < stop, dict(self.tiles)))
+            self.isa.keep_loads_here()
+            for is_real, tiles in prepared:
+                self.tiles = tiles
+                self.assign(loop.arguments, Tile.refill(initial, registers))
+                self.run(chained)
+                updated = Tile.join(self.all_held(loop.yielded, loop.arguments, op))
+                registers = list(map(is_real.choose, updated, registers))
+            return registers
+
+        results = emit.loop(start, stop, Tile.join(initial), body, step * unroll).results
+        self.assign(loop.results, Tile.refill(initial, results))

@@ -1,0 +1,16 @@
+"""The Hopper back end: kernels with a producer that loads by TMA, and consumers that multiply by wgmma."""
+
+from attn_passes.backends.gpu.simple import generate_simple, has_matmul
+from attn_passes.backends.hopper.entry import ISA
+from attn_passes.backends.hopper.specialised import generate_specialised
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode
+from attn_passes.backends.nvidia import iree_flags, link_direct, module_attributes
+from attn_passes.targets import Target
+
+__all__ = ["generate", "iree_flags", "link_direct", "module_attributes"]
+
+
+def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
+    if has_matmul(kernel):
+        return generate_specialised(kernel, target, convention)
+    return generate_simple(kernel, ISA, convention)

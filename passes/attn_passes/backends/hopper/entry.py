@@ -1,0 +1,57 @@
+"""What a Hopper kernel has beyond any other on CUDA: tensor maps, a work counter, clusters and an early start."""
+
+from iree.compiler import ir
+
+from attn_passes.backends import emit
+from attn_passes.backends.emit import Word
+from attn_passes.backends.kernel import Convention, Kernel
+from attn_passes.backends.nvidia import ptx
+from attn_passes.backends.nvidia.entry import TENSOR_MAP_BYTES, CudaEntry
+from attn_passes.backends.nvidia.isa import Ptx
+
+
+class HopperEntry(CudaEntry):
+    def __init__(
+        self,
+        kernel: Kernel,
+        convention: Convention,
+        threads: int,
+        shared_bytes: int = 0,
+        cluster: int = 1,
+        tensor_maps: int = 0,
+    ) -> None:
+        """A kernel with shared memory is persistent: it has a work counter, and a multiprocessor to itself."""
+        self.has_scratch, self.tensor_maps, self.starts_early = shared_bytes > 0, tensor_maps, convention.direct
+        attributes = [f"nvvm.cluster_dim = array<i32: {cluster}, 1, 1>"] if cluster > 1 else []
+        super().__init__(kernel, convention, threads, shared_bytes, attributes)
+
+    def counter(self) -> ir.Value:
+        """The address of a word that is zero at launch."""
+        return self.word(0) if self.convention.direct else self.parameters[len(self.kernel.inputs)]
+
+    def map_origin(self) -> Word:
+        return Word(self.word(1)) if self.convention.direct else ptx.address_bits(self.counter())
+
+    def tensor_map(self, number: int, count: int) -> ir.Value:
+        """A generic address. A standalone kernel's maps are blank, one set for each workgroup, after the counter."""
+        if self.convention.direct:
+            return emit.advance(self.parameters[0], number * TENSOR_MAP_BYTES)
+        scratch = emit.create("llvm.addrspacecast", [self.counter()], [ir.Type.parse("!llvm.ptr")]).result
+        return emit.advance(scratch, (ptx.special("ctaid.x") * count + (number + 1)) * TENSOR_MAP_BYTES)
+
+    def shared_base(self) -> Word:
+        """Swizzling needs it aligned to 1024 bytes, which it is as long as the kernel has no static shared memory."""
+        return ptx.shared_address(self.shared())
+
+    def await_earlier_kernels(self, only_if: Word | None = None) -> None:
+        if self.starts_early:
+            ptx.asm("griddepcontrol.wait;", only_if=only_if)
+            ptx.asm("griddepcontrol.launch_dependents;", only_if=only_if)
+
+
+class Hopper(Ptx):
+    def entry(self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int = 0) -> HopperEntry:
+        return HopperEntry(kernel, convention, threads, shared_bytes)
+
+
+ISA = Hopper(converts_fp8=True)
