@@ -25,12 +25,13 @@ def attn_opt(*arguments, source=b""):
     "saved",
     [
         EXAMPLE.replace(b"\n", b"\r\n"),
+        EXAMPLE.replace(b"\n", b"\r"),
         codecs.BOM_UTF8 + EXAMPLE,
         "// Größe ✓\n".encode() + EXAMPLE,
         "// Größe\n".encode("cp1252") + EXAMPLE,
         EXAMPLE.replace(b"  ", b"\t").rstrip(),
     ],
-    ids=["crlf", "bom", "utf-8", "cp1252", "tabs"],
+    ids=["crlf", "cr", "bom", "utf-8", "cp1252", "tabs"],
 )
 def test_files_as_people_save_them(saved):
     assert text.write(text.read(saved)) == text.write(text.read(EXAMPLE))

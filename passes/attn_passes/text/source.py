@@ -3,6 +3,7 @@
 import codecs
 import re
 from bisect import bisect_right
+from io import BytesIO, TextIOWrapper
 from itertools import accumulate
 
 from attn_passes.text.diagnostics import Diagnostic, InvalidIR, Place
@@ -24,7 +25,7 @@ class Source:
         data = (content.encode() if isinstance(content, str) else content).removeprefix(codecs.BOM_UTF8)
         is_bytecode = data.startswith(BYTECODE_MAGIC)
         self.name, self.first_line = name, first_line
-        self.text = "" if is_bytecode else data.decode("latin-1")
+        self.text = "" if is_bytecode else TextIOWrapper(BytesIO(data), "latin-1").read()
         self._lines = _line_starts(self.text)
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise InvalidIR(Diagnostic(self._place_of(0), "the text is in UTF-16; MLIR is read as UTF-8"))

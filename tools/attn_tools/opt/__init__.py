@@ -66,7 +66,7 @@ def _parts(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 def _quote(place: Place, name: str, data: bytes) -> list[str]:
     """The line that a diagnostic is about, and a caret under its column."""
-    lines = data.split(b"\n", place.line)
+    lines = data.splitlines()
     if place.file != name or not 1 <= place.line <= len(lines) or len(line := lines[place.line - 1]) > LONGEST_QUOTE:
         return []
     lead = line[: max(place.column - 1, 0)].decode("utf-8-sig", "replace")
