@@ -7,6 +7,8 @@ JOBS ?= 2
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
+MAKEFLAGS += --no-print-directory
+
 .PHONY: demo test lint test-ir test-python test-gpu
 
 demo: .venv/has-attnc
