@@ -37,7 +37,7 @@ class Tuning:
     max_splits: int | None = None
     """The most parts that the keys are split into; 1 leaves them whole."""
     cache_kib: int | None = None
-    """The cache that the order of tiles tries to keep K and V in."""
+    """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
     rescale_slack: int | None = None
     """The running maximum moves only once a tile's weights add up to more than 2 to this power; 0 always moves it."""
 

@@ -306,3 +306,9 @@ def test_an_array_that_is_too_short_is_reported():
         ValueError, match=r"reads index 8 on axis 0 of an array of shape \(8,\), since q_idx runs up to 14"
     ):
         check_indices(graph, "mask_mod", [DOC.shape], (1, 1, 15, 99))
+
+
+def test_a_captured_array_that_is_too_short_is_refused():
+    q, document = np.zeros((1, 1, 40, 8), np.float32), np.zeros(32, np.int32)
+    with pytest.raises(ValueError, match=r"mask_mod reads index 39 on axis 0 of an array of shape \(32,\)"):
+        attnc.attention(q, q, q, mask_mod=lambda b, h, q_idx, kv_idx: document[q_idx] == document[kv_idx])

@@ -25,13 +25,14 @@ def choose(problem: Problem, target: Target) -> Tuning:
     tiles = -(-(keys or _MANY) // min(widest, _USUAL_KEYS))
     if keys is not None and keys <= widest:
         tiles = 1
+    is_one_item = (problem.queries or _MANY) * problem.group <= block_m and block_v >= problem.width
     return Tuning(
         block_m=block_m,
         block_n=min(widest, _USUAL_KEYS) if keys is None else -(-keys // (16 * tiles)) * 16,
         block_v=block_v,
         pack=pack,
         workers=target.workers,
-        cache_kib=target.cache_kib // 2,
+        cache_kib=0 if is_one_item else target.cache_kib // 2,
         # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
         rescale_slack=_SLACK if tiles > 2 and problem.query_bytes < 4 and not problem.has_weight_region else 0,
     )

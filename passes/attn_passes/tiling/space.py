@@ -101,7 +101,8 @@ class Space(Axes):
         return size_along(self.op, dim)
 
     def back_end_tuning(self) -> Tuning:
-        return Tuning(warps=self.tuning.warps, stages=self.tuning.stages, cluster=self.tuning.cluster)
+        given = Tuning.of(self.op)
+        return Tuning(warps=given.warps, stages=given.stages, cluster=given.cluster, cache_kib=given.cache_kib)
 
     def outer_keys(self) -> dict[int, Int]:
         """The sizes of the K2 dimensions that the key loop walks besides that of its tiles."""

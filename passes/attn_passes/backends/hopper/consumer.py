@@ -1,6 +1,6 @@
 """The warpgroups that compute."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -30,6 +30,7 @@ class Consumer(MatmulProgram):
         loads = [stream.load for stream in plan.streams.values()]
         super().__init__(workgroup.entry.kernel, workgroup.arguments, layout, loads)
         self.workgroup, self.number = workgroup, workgroup.warpgroup - 1
+        self.running: list[MatmulOp] = []
         self.first_reader: dict[SSAValue, Operation] = {}
         self.last_reader: dict[SSAValue, Operation] = {}
         for value, stream in plan.streams.items():
@@ -37,16 +38,35 @@ class Consumer(MatmulProgram):
             readers = [op for op in stream.load.parent.ops if op in self.part and value in operands_within(op)]
             self.first_reader[value], self.last_reader[value] = readers[0], readers[-1]
 
+    def run(self, ops: Iterable[Operation]) -> None:
+        """A matmul runs on until an op needs its result, or until the last of these ops."""
+        super().run(ops := list(ops))
+        self._await(lambda matmul: matmul in ops)
+
     def emit(self, op: Operation) -> None:
         if op.results and op.results[0] in self.plan.streams:
             return
-        self.acquire(op)
+        self.prepare(op)
         if isinstance(op, MatmulOp):
             self.start(op)
-            self.finish([op])
+            self.running.append(op)
         else:
             super().emit(op)
             self.release(op)
+
+    def prepare(self, op: Operation) -> None:
+        """Waits for all that the op reads."""
+        if self.running:
+            has_own = any(isinstance(inner, MatmulOp) and inner is not op for inner in op.walk())
+            needed = set(operands_within(op))
+            self._await(lambda matmul: has_own or matmul.result in needed)
+        self.acquire(op)
+
+    def _await(self, is_needed: Callable[[MatmulOp], bool]) -> None:
+        """Matmuls end in the order that they started."""
+        if count := max((place + 1 for place, matmul in enumerate(self.running) if is_needed(matmul)), default=0):
+            ended, self.running = self.running[:count], self.running[count:]
+            self.finish(ended, still_running=len(self.running))
 
     def acquire(self, op: Operation) -> None:
         for value, reader in self.first_reader.items():

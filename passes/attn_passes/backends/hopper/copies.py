@@ -12,7 +12,7 @@ from attn_passes.backends.gpu.formats import convert
 from attn_passes.backends.gpu.memory import CHUNK, Access
 from attn_passes.backends.hopper import rings
 from attn_passes.backends.hopper.entry import ISA
-from attn_passes.backends.hopper.streams import PANEL, Engine, Stream
+from attn_passes.backends.hopper.streams import EVICT_FIRST, PANEL, Engine, Stream
 from attn_passes.backends.nvidia import ptx
 
 _LANES_PER_ROW = PANEL // CHUNK
@@ -56,15 +56,11 @@ class _Copier:
                 holder = (first + ahead) * (ptx.WARP // _LANES_PER_ROW) + self.lane // _LANES_PER_ROW
                 row = holder * 4 + self.warp + base
                 address = emit.create("llvm.inttoptr", [ISA.shuffle(own_bits, "idx", holder)], [own.type]).result
-                place, is_live = (
-                    self.stage + row * PANEL + (self.chunk ^ row & 7) * CHUNK,
-                    access.is_live(self.first_row + row),
-                )
+                place = self.stage + row * PANEL + (self.chunk ^ row & 7) * CHUNK
+                is_live = access.is_live(self.first_row + row)
                 for panel in range(stream.panels):
-                    to, column = (
-                        place + panel * stream.panel_bytes,
-                        (self.chunk + panel * _LANES_PER_ROW) * self.elements,
-                    )
+                    to = place + panel * stream.panel_bytes
+                    column = (self.chunk + panel * _LANES_PER_ROW) * self.elements
                     if stream.engine is Engine.ASYNC_COPY:
                         self._copy_chunk(to, address, column, is_live)
                     else:
@@ -78,7 +74,6 @@ class _Copier:
 
     def _copy_chunk(self, to: Word, row: ir.Value, column: Word, is_live: Word) -> None:
         size = (is_live & (column < self.stream.columns)).choose(Word(CHUNK).value, Word(0).value)
-        ptx.asm(
-            f"cp.async.cg.shared.global.L2::128B [$0], [$1], {CHUNK}, $2;",
-            [to, emit.advance(row, column * self.size), size],
-        )
+        hint, policy = (".L2::cache_hint", f", {EVICT_FIRST}") if self.stream.is_read_once else ("", "")
+        source = emit.advance(row, column * self.size)
+        ptx.asm(f"cp.async.cg.shared.global{hint}.L2::128B [$0], [$1], {CHUNK}, $2{policy};", [to, source, size])

@@ -34,7 +34,7 @@ class OverlappingConsumer(Consumer):
         overlap = find_overlap(self.part.loop(op), self.part) if op.regions and name_of(op) == "scf.for" else None
         if overlap is None:
             return super().emit(op)
-        self.acquire(op)
+        self.prepare(op)
         _OverlappedLoop(self, op, overlap).emit()
 
     def await_turn(self) -> None:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from xdsl.ir import SSAValue
 
+from attn_dialect.config import Tuning
 from attn_dialect.tiles import GridOp, LoadOp
 from attn_dialect.types import bytes_of, element_of, shape_of, tile_shape
 from attn_passes.backends.gpu.formats import FORMATS, Format, format_of
@@ -16,6 +17,8 @@ PANEL = 128
 """Bytes in a row of a panel. A tile lies panel after panel, with chunk c of row r at place c ^ (r % 8)."""
 STEP = 32
 """Bytes of the reduction that one matrix instruction takes."""
+EVICT_FIRST = 0x12F0000000000000
+"""What createpolicy.fractional.L2::evict_first gives."""
 _MOST_BOX_ROWS = 256
 
 
@@ -40,6 +43,8 @@ class Stream:
     engine: Engine = Engine.REGISTERS
     is_aligned: bool = False
     """The kernel relies on a unit stride between columns and on rows that start at multiples of 16 bytes."""
+    is_read_once: bool = False
+    """No other workgroup will want these bytes, so they should be the first to leave the L2 cache."""
     stages: int = 1
     offset: int = 0
 
@@ -74,6 +79,7 @@ def find_streams(grid: GridOp, own_rows: int, cluster: int, direct: bool) -> dic
     for load, (matmul, *_), is_lhs in matmul_loads(grid):
         rows = own_rows if is_lhs else round_up(shape_of(load.result.type)[0], 16)
         stream = streams[load.result] = Stream(load, format_of(matmul), rows, is_divided=is_lhs)
+        stream.is_read_once = Tuning.of(grid).cache_kib == 0
         stream.engine, stream.is_aligned = _engine(stream, cluster, direct)
     return streams
 

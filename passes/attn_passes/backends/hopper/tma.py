@@ -5,8 +5,10 @@ A tensor map here describes no tensor, only the shape of a tile and the strides 
     columns, (heads of a pack), rows, low address, high address
 
 The last two axes step by 16 bytes and by 16 GiB, so coordinates reach any address, and one map serves every tensor with
-those strides. They count from an origin in mapped memory, which a copy that is wholly out of bounds touches. The row axis is as long as the tile. Starting n rows into it, and n rows earlier in
-memory, leaves the tile's last n rows out of bounds, which the hardware fills with zeros without reading them.
+those strides. They count from an origin in mapped memory, because a copy that is wholly out of bounds touches it.
+
+The row axis is as long as the tile. Starting n rows into it, and n rows earlier in memory, leaves the tile's last n
+rows out of bounds, which the hardware fills with zeros without reading them.
 """
 
 from dataclasses import dataclass
@@ -18,7 +20,7 @@ from attn_dialect.types import shape_of
 from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.memory import Access
-from attn_passes.backends.hopper.streams import PANEL, Stream
+from attn_passes.backends.hopper.streams import EVICT_FIRST, PANEL, Stream
 from attn_passes.backends.nvidia import ptx
 
 _LOW_SHIFT, _HIGH_SHIFT = 4, 34
@@ -100,6 +102,8 @@ class TensorMap:
         if self.is_multicast:
             text, operands = f"{text}.multicast::cluster", f"{operands}, {2**self.cluster - 1}"
             stage += rank * box_bytes
+        if stream.is_read_once:
+            text, operands = f"{text}.L2::cache_hint", f"{operands}, {EVICT_FIRST}"
         for panel in range(stream.panels):
             column = first_column + panel * PANEL // stream.format.size
             ptx.asm(f"{text} {operands};", [stage + panel * stream.panel_bytes, map_address, full, column, *outer])
