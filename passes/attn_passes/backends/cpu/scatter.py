@@ -26,7 +26,7 @@ def scatter_add(values: Values, op: ScatterAddOp) -> None:
             with when(Word(term).compare("ne", 0)):
                 atomic_add(term, as_pointer(address))
 
-        repeat(least(point.count, lanes), add_lane)
+        repeat(least(point.used, lanes), add_lane)
         return terms
 
     values.sweep(tile_shape(op.value.type), values.rows_needed(op.value), add_vector, None)
