@@ -72,8 +72,8 @@ def _widest_keys(problem: Problem, target: Target, consumers: int, block_v: int)
 
     room = target.shared_bytes - CONTROL_BYTES - 64 * consumers * row_bytes(problem.depth)
     by_memory = room // ((problem.given.stages or 2) * (row_bytes(problem.depth) + row_bytes(block_v)))
-    producer = 24 if not _is_copied_by_threads(problem) else 56 if problem.key_bytes == 2 else 88
-    free = consumer_registers(consumers, producer) - block_v // 2 - SPARE_REGISTERS
+    converts = problem.key_bytes != 2 or problem.query_bytes != 2
+    free = consumer_registers(consumers, problem.paged, converts) - block_v // 2 - SPARE_REGISTERS
     # For each key, a thread holds half a register of scores and a quarter of each plane of weights.
     by_registers = int(free / (0.5 + 0.25 * planes + 0.5 * problem.reads_each_score))
     by_code = _CODE_BUDGET // max(problem.score_cost, 1)

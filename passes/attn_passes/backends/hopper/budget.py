@@ -14,6 +14,8 @@ def even_registers(consumers: int) -> int:
     return _REGISTERS_PER_LANE // (1 + consumers) // 8 * 8
 
 
-def consumer_registers(consumers: int, producer_needs: int) -> int:
+def consumer_registers(consumers: int, copies: bool, converts: bool) -> int:
+    """What the producer leaves. It needs more if its threads copy tiles themselves, and more again to convert them."""
     even = even_registers(consumers)
-    return 255 if consumers == 1 else (even * (1 + consumers) - min(producer_needs, even)) // consumers // 8 * 8
+    producer = 88 if converts and consumers < 3 else 56 if copies or converts else 24
+    return 255 if consumers == 1 else (even * (1 + consumers) - min(producer, even)) // consumers // 8 * 8

@@ -37,7 +37,8 @@ class HopperEntry(CudaEntry):
         if self.convention.direct:
             return emit.advance(self.parameters[0], number * TENSOR_MAP_BYTES)
         scratch = emit.create("llvm.addrspacecast", [self.counter()], [ir.Type.parse("!llvm.ptr")]).result
-        return emit.advance(scratch, (ptx.special("ctaid.x") * count + (number + 1)) * TENSOR_MAP_BYTES)
+        aligned = emit.advance(scratch, (Word(0, 64) - ptx.address_bits(scratch)) % TENSOR_MAP_BYTES)
+        return emit.advance(aligned, (ptx.special("ctaid.x") * count + (number + 1)) * TENSOR_MAP_BYTES)
 
     def shared_base(self) -> Word:
         """Swizzling needs it aligned to 1024 bytes, which it is as long as the kernel has no static shared memory."""

@@ -68,8 +68,7 @@ class Organisation:
     @property
     def consumer_registers(self) -> int:
         engines = {stream.engine for stream in self.streams.values()}
-        needs = 88 if Engine.REGISTERS in engines else 56 if Engine.ASYNC_COPY in engines else 24
-        return consumer_registers(self.consumers, needs)
+        return consumer_registers(self.consumers, Engine.ASYNC_COPY in engines, Engine.REGISTERS in engines)
 
     @property
     def producer_registers(self) -> int:

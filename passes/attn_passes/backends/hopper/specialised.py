@@ -60,7 +60,7 @@ def generate_specialised(kernel: Kernel, target: Target, convention: Convention)
         plan.shared_bytes,
         cluster=plan.cluster,
         max_workgroups=workgroups,
-        scratch_bytes=0 if convention.direct else TENSOR_MAP_BYTES * (1 + workgroups * len(maps)),
+        scratch_bytes=0 if convention.direct else TENSOR_MAP_BYTES * (2 + workgroups * len(maps)),
         launch={
             "starts_early": entry.starts_early,
             "tensor_maps": [{"buffer": buffer_of(it.stream.load.source), **it.describe()} for it in maps.values()],
