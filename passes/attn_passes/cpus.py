@@ -3,7 +3,7 @@
 import platform
 from dataclasses import dataclass
 
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 MAX_SCRATCH = 2**20
 """The most bytes that a kernel's tiles may take. By default IREE gives a worker the size of its L2 cache."""

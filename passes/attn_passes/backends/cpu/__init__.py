@@ -5,6 +5,7 @@ from iree.compiler import ir
 from attn_passes.backends.cpu.function import DIRECT_LAYOUT, build
 from attn_passes.backends.iree import executable, run_iree
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
+from attn_passes.backends.requests import refuse_requests
 from attn_passes.cpus import Cpu
 from attn_passes.targets import Target
 
@@ -30,6 +31,7 @@ def _cpu_of(target: Target) -> Cpu:
 
 
 def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
+    refuse_requests(kernel.grid, target.name)
     return build(kernel, _cpu_of(target), convention)
 
 
