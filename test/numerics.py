@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import attnc
-from attnc import reference
+from attnc import machine, reference
 from dropout_reference import keep_mask
 
 NUMPY_TYPES = {
@@ -17,7 +17,7 @@ NUMPY_TYPES = {
     torch.float8_e4m3fn: ml_dtypes.float8_e4m3fn,
 }
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-TARGETS = {"cpu": "cpu", "cuda": "sm_90"}
+TARGETS = {"cpu": "cpu", "cuda": machine.target_of(0) if torch.cuda.is_available() else None}
 
 
 def normal(device, dtype, *shape):

@@ -7,7 +7,6 @@ import pytest
 
 import attn_passes
 import attnc
-from attn_passes.targets import TARGETS
 from attnc import Attention
 
 MATRIX_INSTRUCTION = {"sm_90": "wgmma.mma_async"}
@@ -23,7 +22,7 @@ SAMPLE = {
 
 
 @pytest.mark.parametrize("variant", SAMPLE)
-@pytest.mark.parametrize("target", [name for name, target in TARGETS.items() if target.backend != "cpu"])
+@pytest.mark.parametrize("target", MATRIX_INSTRUCTION)
 def test_a_variant_compiles_to_matrix_instructions(target, variant):
     description, queries = SAMPLE[variant]
     assert MATRIX_INSTRUCTION[target] in attnc.compile_attention(description, target=target, queries=queries).asm()

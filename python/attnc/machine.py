@@ -3,7 +3,7 @@
 import os
 from functools import cache
 
-from attn_passes.targets import TARGETS
+from attn_passes.targets import TARGETS, target_named
 
 
 def core_count() -> int:
@@ -23,6 +23,8 @@ def default_target() -> str:
     import shutil
     import subprocess
 
+    if forced := os.environ.get("ATTNC_TARGET"):
+        return target_named(forced).name
     if not shutil.which("nvidia-smi"):
         return "cpu"
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader", "--id=0"]
@@ -32,9 +34,25 @@ def default_target() -> str:
 
 @cache
 def target_of(device: int | None) -> str:
-    """For a GPU's index, or None for the host."""
+    """For a GPU's index, or None for the host. ATTNC_TARGET makes a GPU take the code of another that it can run."""
     if device is None:
         return "cpu"
+    forced = os.environ.get("ATTNC_TARGET")
+    if forced and not can_run(forced, device):
+        expected = ", ".join(name for name in TARGETS if can_run(name, device))
+        raise ValueError(f"ATTNC_TARGET: got {forced!r}, expected one that {_chip(device)} runs: {expected}")
+    return forced or _chip(device)
+
+
+def can_run(target: str, device: int) -> bool:
+    """The CUDA driver compiles PTX for any later chip, unless it uses what only Hopper has."""
+    chip = _chip(device)
+    if target not in TARGETS or TARGETS[target].backend != "nvidia" or not chip.startswith("sm_"):
+        return target == chip
+    return int(target.partition("-")[0].removeprefix("sm_")) <= int(chip.removeprefix("sm_"))
+
+
+def _chip(device: int) -> str:
     import torch
 
     properties = torch.cuda.get_device_properties(device)

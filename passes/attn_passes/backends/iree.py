@@ -18,6 +18,8 @@ class IreeError(RuntimeError):
 class Binary:
     vmfb: bytes
     asm: str
+    code_object: bytes
+    """On AMD, of the first executable."""
 
 
 def pipeline_layout(writes: Sequence[bool], constants: int) -> str:
@@ -63,4 +65,17 @@ def run_iree(source: str, flags: Sequence[str]) -> Binary:
         output = api.Output.open_membuffer()
         invocation.output_vm_bytecode(output)
         listings = sorted(path for path in Path(folder).iterdir() if path.suffix in (".ptx", ".s", ".rocmasm"))
-        return Binary(bytes(output.map_memory()), "\n".join(path.read_text() for path in listings))
+        code_object = next((path.read_bytes() for path in Path(folder).glob("*.hsaco")), b"")
+        return Binary(bytes(output.map_memory()), "\n".join(path.read_text() for path in listings), code_object)
+
+
+def compile_alone(name: str, code: KernelCode, attributes: Mapping[str, ir.Attribute], flags: Sequence[str]) -> Binary:
+    """For a direct kernel on a GPU. IREE compiles only what a program dispatches, so this makes one up."""
+    source = f"""module attributes {ir.DictAttr.get(dict(attributes))} {{
+      {executable(name, {name: (code, [True], 0)}).get_asm(use_local_scope=True)}
+      func.func @main(%count: index) -> tensor<1xi8> {{
+        %result = flow.dispatch @{name}::@{name}[%count]() : () -> tensor<1xi8>
+        return %result : tensor<1xi8>
+      }}
+    }}"""
+    return run_iree(source, flags)

@@ -36,7 +36,7 @@ class SelectSchedule(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
-        model = import_module(f"attn_passes.schedules.{target.backend}")
+        model = import_module(f"attn_passes.schedules.{'staged' if target.family else target.backend}")
         for attention in op.walk():
             if isinstance(attention, AttentionBackwardOp):
                 for name, choose in ((CONFIG, backward.by_queries), (KEY_CONFIG, backward.by_keys)):

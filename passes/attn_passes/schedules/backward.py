@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from attn_dialect.config import Tuning
 from attn_passes.schedules.problem import Problem
+from attn_passes.schedules.staged import choose_backward
 from attn_passes.targets import Target
 
 _GPU_COLUMNS = 256
@@ -30,6 +31,8 @@ def _on_cpu(problem: Problem, target: Target) -> Tuning:
 
 def _on_gpu(problem: Problem, target: Target, columns: int, widest: int) -> Tuning:
     """An item holds two operands of its rows, and streams two in each stage."""
+    if target.family:
+        return choose_backward(problem, target, columns)
     given, planes = problem.given, 3 if problem.query_bytes == 4 else 1
     block_v = given.block_v or _GPU_COLUMNS
     row_bytes = sum(-(-size // 64) * 128 * planes for size in (problem.depth, problem.width))

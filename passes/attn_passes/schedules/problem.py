@@ -8,9 +8,11 @@ from xdsl.ir import Operation, Region, SSAValue
 from attn_dialect.attention import BaseAttentionOp
 from attn_dialect.band import Band
 from attn_dialect.base import name_of
-from attn_dialect.config import Tuning
+from attn_dialect.config import MATMUL_KEYS, Tuning
 from attn_dialect.regions import IndexOp
 from attn_dialect.types import bytes_of
+from attn_passes.backends.requests import Request
+from attn_passes.decompose.scores import tags_of
 from attn_passes.tiling.space import Axes
 
 _COSTS = {
@@ -48,6 +50,8 @@ class Problem:
     """A mask or a region reads memory at places that depend on the key."""
     rows: int | None
     """The tile height that suits the caller's sizes, which the IR does not show."""
+    instructions: tuple[str | None, ...]
+    """The matrix instructions that the user has asked for."""
     given: Tuning
     """What the user has chosen already. The rest must fit with it."""
 
@@ -78,6 +82,7 @@ class Problem:
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or any(name_of(it) == "tensor.extract" for it in per_key),
             rows=rows,
+            instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),
             given=Tuning.of(op),
         )
 

@@ -10,11 +10,10 @@ from typing import Any
 from cuda.bindings import driver
 
 from attnc.launch.cuda_device import Device, checked
-from attnc.launch.plan import Launch, Layout, Passed
+from attnc.launch.gpu import scalar_formats, strides_of
+from attnc.launch.plan import Launch, Passed
 
-ALIGNMENT = 16
 _TENSOR_MAP_BYTES = 128
-_WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
 
 
 class Kernel:
@@ -56,11 +55,6 @@ def _early_start_attribute() -> Any:
 
 
 _EARLY_START = _early_start_attribute()
-
-
-def strides_of(layout: Layout) -> list[int]:
-    """An axis of one element may have any stride, so it gets one that TMA accepts."""
-    return [stride if size > 1 else ALIGNMENT for size, stride in zip(*layout, strict=True)]
 
 
 @lru_cache(maxsize=1024)
@@ -105,8 +99,7 @@ class BoundKernel:
 
         self._scalars: list[Any] = list(launch.scalars)
         self._passed = [(place, it.argument) for place, it in enumerate(launch.scalars) if isinstance(it, Passed)]
-        formats = [_WORD_FORMATS.get(it.type, "q") if isinstance(it, Passed) else "q" for it in launch.scalars]
-        self._head = struct.Struct(f"<{2 + len(self.memories)}Q{''.join(formats)}")
+        self._head = struct.Struct(f"<{2 + len(self.memories)}Q{scalar_formats(launch)}")
         flat = [stride for buffer in strides for stride in buffer]
         self._words = ctypes.create_string_buffer(bytes(self._head.size) + struct.pack(f"<{len(flat)}q", *flat))
         self._maps = ctypes.create_string_buffer(maps, len(maps) + _TENSOR_MAP_BYTES)

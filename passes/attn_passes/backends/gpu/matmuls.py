@@ -1,5 +1,6 @@
 """What kernels with matmuls have in common: where the operands come from, and in which form."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -26,7 +27,7 @@ class MatmulLoad(NamedTuple):
 
 
 def matmul_loads(grid: GridOp) -> list[MatmulLoad]:
-    """The loads that go through shared memory, in order."""
+    """The loads that matmuls read, in order."""
     found = []
     for op in grid.walk():
         if isinstance(op, MatmulOp) and not isinstance(op.ins[1].owner, LoadOp):
@@ -55,12 +56,16 @@ def loading_slice(kernel: Kernel, loads: list[LoadOp]) -> Slice:
 
 
 class MatmulProgram(Program):
-    """Runs all but the `loads` and their addresses. A subclass emits the matmuls."""
+    """Runs all but the `loads` and their addresses, and finds the values in `also`. A subclass emits the matmuls."""
 
-    def __init__(self, kernel: Kernel, arguments: Arguments, layout: Layout, loads: list[LoadOp]) -> None:
+    def __init__(
+        self, kernel: Kernel, arguments: Arguments, layout: Layout, loads: list[LoadOp], also: Sequence[SSAValue] = ()
+    ) -> None:
         roots = [op for op in kernel.grid.walk() if isinstance(op, WriteOp | MatmulOp)]
-        part = Slice(kernel, roots, is_supplied=set(loads).__contains__)
-        super().__init__(arguments, layout, part, all(bits_of(load.result.type) <= 16 for load in loads))
+        part = Slice(kernel, [*roots, *also], is_supplied=set(loads).__contains__)
+        super().__init__(
+            arguments, layout, part, all(bits_of(it.load.result.type) <= 16 for it in matmul_loads(kernel.grid))
+        )
 
     def operand_length(self, matmul: MatmulOp) -> int:
         """The elements of each row of the first tile that a thread gives to the instructions."""
@@ -68,7 +73,7 @@ class MatmulProgram(Program):
 
     def held(self, value: SSAValue, as_: SSAValue, op: Operation) -> Tile:
         """A tile that only a matmul will read crosses a branch converted, in half the registers."""
-        matmul = _sole_matmul_of(as_)
+        matmul = sole_matmul_of(as_)
         return super().held(value, as_, op) if matmul is None else self.converted(value, matmul)
 
     def converted(self, value: SSAValue, matmul: MatmulOp) -> Tile:
@@ -83,12 +88,12 @@ class MatmulProgram(Program):
         return MatrixOperand(rows)
 
 
-def _sole_matmul_of(value: SSAValue) -> MatmulOp | None:
+def sole_matmul_of(value: SSAValue) -> MatmulOp | None:
     """The matmul whose first tile is all that becomes of this value, directly or out of branches."""
     use = value.first_use
     if use is None or not value.has_one_use():
         return None
     parent = use.operation.parent_op()
     if name_of(use.operation) == "scf.yield" and parent is not None and name_of(parent) == "scf.if":
-        return _sole_matmul_of(parent.results[use.index])
+        return sole_matmul_of(parent.results[use.index])
     return use.operation if isinstance(use.operation, MatmulOp) and use.index == 0 else None

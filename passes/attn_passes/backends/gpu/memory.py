@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iree.compiler import ir
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -76,9 +76,17 @@ class Access:
             positions[axis] += step
         return self.buffer.address(positions)
 
-    def is_live(self, row: Word) -> Word:
+    def live_rows(self) -> Word:
         rows = tile_shape(self.tile.type)[0]
-        return row < (rows if self.live is None else self.live.apply("minsi", rows))
+        return Word(rows) if self.live is None else self.live.apply("minsi", rows)
+
+    def is_live(self, row: Word) -> Word:
+        return row < self.live_rows()
+
+    def only_if(self, condition: Word) -> "Access":
+        """The same, but with no live rows unless the condition holds."""
+        live = Word(tile_shape(self.tile.type)[0]) if self.live is None else self.live
+        return replace(self, live=Word(condition.choose(live.value, Word(0).value)))
 
     def column_bytes(self, column: Word) -> Word:
         positions: list[Word | int] = [0] * len(self.at)

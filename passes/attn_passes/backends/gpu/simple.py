@@ -1,7 +1,5 @@
 """Kernels without a matmul: every thread runs the whole grid body, and nothing is shared."""
 
-from dataclasses import replace
-
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
@@ -68,9 +66,7 @@ class _SimpleProgram(Program):
     """False in a rehearsal: a run with no live rows while the kernel before is busy, which fetches the instructions."""
 
     def access(self, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Access:
-        access = super().access(op, tensor, tile)
-        live = Word(tile_shape(tile.type)[0]) if access.live is None else access.live
-        return replace(access, live=Word(self.is_real.choose(live.value, Word(0).value)))
+        return super().access(op, tensor, tile).only_if(self.is_real)
 
     def emit_loop(self, op: Operation) -> None:
         """Runs several iterations at once, so that their loads overlap. Those past the end are ignored."""

@@ -25,7 +25,10 @@ class Slice:
     """The `roots`, the loops and branches around them, and all they depend on but `is_supplied` ops' operands."""
 
     def __init__(
-        self, kernel: Kernel, roots: Iterable[Operation], is_supplied: Callable[[Operation], bool] = lambda op: False
+        self,
+        kernel: Kernel,
+        roots: Iterable[Operation | SSAValue],
+        is_supplied: Callable[[Operation], bool] = lambda op: False,
     ) -> None:
         self._members: set[Operation | SSAValue] = set()
         prelude = set(kernel.prelude)

@@ -1,0 +1,75 @@
+"""AMD's instruction set, through LLVM's intrinsics."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from attn_passes.backends import emit
+from attn_passes.backends.emit import Word, create, integer
+from attn_passes.backends.gpu.entry import Entry
+from attn_passes.backends.gpu.isa import Formula, Isa, times
+from attn_passes.backends.gpu.words import intrinsic
+from attn_passes.backends.kernel import Convention, Kernel
+
+_SMALL_TANH = 2**-5
+"""Below this, tanh(x) is x to 11 bits."""
+
+
+@dataclass
+class Amdgcn(Isa):
+    warp: int
+
+    def entry(self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int = 0) -> Entry:
+        return Entry(kernel, convention, threads, self.warp, shared_bytes, ["rocdl.kernel"])
+
+    def thread(self) -> Word:
+        return Word(create("rocdl.workitem.id.x", [], [integer(32)]).result)
+
+    def workgroup(self) -> Word:
+        return Word(create("rocdl.workgroup.id.x", [], [integer(32)]).result)
+
+    def barrier(self) -> None:
+        release, acquire = "5 : i64", "4 : i64"
+        create("llvm.fence", ordering=release, syncscope='"workgroup"')
+        create("rocdl.s.barrier")
+        create("llvm.fence", ordering=acquire, syncscope='"workgroup"')
+
+    def any_lane(self, flag: Word) -> Word:
+        return Word(intrinsic("amdgcn.ballot", flag.value, result=integer(self.warp))).compare("ne", 0)
+
+    def opaque(self, word: Word) -> Word:
+        attributes = {"asm_string": '""', "constraints": '"=v,0"', "has_side_effects": "unit"}
+        return Word(create("llvm.inline_asm", [word.value], [integer(32)], **attributes).result)
+
+    def keep_loads_here(self) -> None:
+        sizes = {"operandSegmentSizes": "array<i32: 1, 0>", "op_bundle_sizes": "array<i32>"}
+        create("llvm.call_intrinsic", [Word(0).value], intrin='"llvm.amdgcn.sched.barrier"', **sizes)
+
+    def exp2(self, value: ir.Value) -> ir.Value:
+        return intrinsic("amdgcn.exp2", value)
+
+    def shuffle_word(self, value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
+        bits = emit.bitcast(value, integer(32))
+        if (self.warp, kind, lane) == (32, "bfly", 16):
+            # Each lane reads the one at its own place in the other half, without a trip through shared memory.
+            selectors, flags = (Word(0x76543210).value, Word(0xFEDCBA98 - 2**32).value), [Word(0, 1).value] * 2
+            return emit.bitcast(intrinsic("amdgcn.permlanex16", bits, bits, *selectors, *flags), value.type)
+        source = self.thread() % self.warp ^ lane if kind == "bfly" else Word(lane)
+        return emit.bitcast(intrinsic("amdgcn.ds.bpermute", (source * 4).value, bits), value.type)
+
+    def approximations(self, is_16_bit: bool) -> dict[str, Formula]:
+        table = super().approximations(is_16_bit)
+        table["math.log"] = lambda xs: intrinsic("log", *xs)
+        if is_16_bit:
+            table["math.tanh"] = self._tanh
+        return table
+
+    def _tanh(self, operands: Sequence[ir.Value]) -> ir.Value:
+        """1 − 2 / (e^2x + 1), which cancels near zero."""
+        [x], single = operands, ir.F32Type.get()
+        one, minus_two, small = (emit.constant(it, single) for it in (1, -2, _SMALL_TANH))
+        total = create("arith.addf", [self.exp2(times(x, 2 * math.log2(math.e))), one], [single]).result
+        is_small = create("arith.cmpf", [intrinsic("fabs", x), small], [integer(1)], predicate="4 : i64")  # olt
+        return Word(is_small.result).choose(x, intrinsic("fma", intrinsic("amdgcn.rcp", total), minus_two, one))

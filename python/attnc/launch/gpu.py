@@ -1,0 +1,86 @@
+"""What launching direct kernels on torch tensors takes, whoever made the GPU."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from attnc.launch.plan import Call, Launch, Layout, Passed, evaluate
+
+Start = Callable[[Sequence[Any], Sequence[Any]], None]
+"""Takes a call's tensors, by the numbers of their memories, and its arguments."""
+
+ALIGNMENT = 16
+_WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
+_DTYPES = {
+    **{"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16},
+    **{"f8E4M3FN": torch.float8_e4m3fn, "f8E5M2": torch.float8_e5m2, "i1": torch.bool, "i8": torch.int8},
+    **{"i16": torch.int16, "i32": torch.int32, "i64": torch.int64, "index": torch.int64},
+}
+
+
+class GpuLauncher(ABC):
+    def __init__(self, plan: dict[str, Any], device: torch.device) -> None:
+        self.plan, self.torch_device = plan, device
+
+    @abstractmethod
+    def prepare(self, launches: Sequence[Launch]) -> Start:
+        """The result puts the launches on torch's current stream."""
+
+    def bind(self, layouts: Sequence[Layout | None], copied: frozenset[int] = frozenset()) -> Callable[..., list[Any]]:
+        """`copied` numbers the arguments that the kernels cannot address as they are."""
+        sizes = [_DTYPES[argument["type"]].itemsize for argument in self.plan["arguments"]]
+        usable = [_padded(it, sizes[i]) if it and i in copied else it for i, it in enumerate(layouts)]
+        call = evaluate(self.plan, usable)
+        aligned = self._aligned_views(call)
+        if awkward := {i for i, layout in aligned if not _has_aligned_rows(layout, sizes[i])}:
+            if awkward & copied:
+                raise ValueError(f"argument {min(awkward & copied)} is viewed with rows that are not whole 16 bytes")
+            return self.bind(layouts, copied | awkward)
+
+        start, device = self.prepare(call.launches), self.torch_device
+        allocations = [(shape, _DTYPES[type_]) for type_, shape in call.allocations]
+        checked_for_alignment = sorted({number for number, _ in aligned} - copied)
+
+        def run(*arguments: Any) -> list[Any]:
+            for number in checked_for_alignment:
+                if arguments[number].data_ptr() % ALIGNMENT:
+                    return self.bind(layouts, copied | {number})(*arguments)
+            memories = list(arguments)
+            for number in copied:
+                memories[number] = _copy(arguments[number], usable[number])
+            for shape, dtype in allocations:
+                memories.append(torch.empty(shape, dtype=dtype, device=device))
+            start(memories, arguments)
+            return [memories[number] for number in call.results]
+
+        return run
+
+    def _aligned_views(self, call: Call) -> list[tuple[int, Layout]]:
+        """The views of arguments whose rows a kernel reads in whole chunks."""
+        views = [it.buffers[i] for it in call.launches for i in self.plan["kernels"][it.kernel].get("aligned", ())]
+        return [(view.memory, view.layout) for view in views if view.memory < len(self.plan["arguments"])]
+
+
+def strides_of(layout: Layout) -> list[int]:
+    """An axis of one element may have any stride, so it gets one that TMA accepts."""
+    return [stride if size > 1 else ALIGNMENT for size, stride in zip(*layout, strict=True)]
+
+
+def scalar_formats(launch: Launch) -> str:
+    """For `struct`: each scalar lies in the low bytes of a 64-bit word."""
+    return "".join(_WORD_FORMATS.get(it.type, "q") if isinstance(it, Passed) else "q" for it in launch.scalars)
+
+
+def _has_aligned_rows(layout: Layout, element_bytes: int) -> bool:
+    return not layout.is_strided() and all(it * element_bytes % ALIGNMENT == 0 for it in strides_of(layout)[:-1])
+
+
+def _padded(layout: Layout, element_bytes: int) -> Layout:
+    chunk = ALIGNMENT // element_bytes
+    return Layout(layout.shape, Layout.contiguous([*layout.shape[:-1], -(-layout.shape[-1] // chunk) * chunk]).strides)
+
+
+def _copy(tensor: Any, layout: Any) -> Any:
+    return torch.empty_strided(layout.shape, layout.strides, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
