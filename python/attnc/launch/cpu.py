@@ -144,5 +144,9 @@ def _empty_array(shape: tuple[int, ...], type_: str) -> Any:
 
 
 def _empty_tensor(shape: tuple[int, ...], type_: str) -> Any:
-    torch = sys.modules["torch"]
-    return torch.empty(shape, dtype=getattr(torch, _numpy_type(type_).name), device="cpu")
+    return sys.modules["torch"].empty(shape, dtype=_torch_type(type_), device="cpu")
+
+
+@cache
+def _torch_type(type_: str) -> Any:
+    return getattr(sys.modules["torch"], _numpy_type(type_).name)
