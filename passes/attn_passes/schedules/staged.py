@@ -13,14 +13,16 @@ from attn_passes.backends.staged.plan import row_pitch
 from attn_passes.schedules.problem import Problem
 from attn_passes.targets import Target
 
-_TILE_REGISTERS = 216
+_TILE_REGISTERS = 224
 """Of a thread's 255, those that tiles may take."""
+_RDNA_TILE_REGISTERS = 176
+"""With 32 lanes and plain loads, more go to the operands on their way to the instructions."""
 _MOST_SUMS = 128
 """Registers for accumulators."""
 _WARPS = 4
 _KEY_TILES = (128, 64, 32, 16)
 _CODE_BUDGET = 3200
-"""Score code is unrolled across a thread's scores. Beyond this it overflows the instruction cache, and compiles slowly."""
+"""Score code is unrolled across a thread's scores. Beyond this it overflows the instruction cache."""
 _SLACK = 30
 
 
@@ -42,6 +44,10 @@ class _Loop:
     def planes(self) -> int:
         return 3 if self.problem.query_bytes == 4 else 1
 
+    @property
+    def is_narrow(self) -> bool:
+        return self.target.is_portable and self.target.warp == 32
+
     def registers(self, warps: int, warp_rows: int, keys: int) -> float:
         problem, target = self.problem, self.target
         columns = self.sums + keys * (self.score_tiles + problem.reads_each_score + (self.planes - 1) / 2)
@@ -60,12 +66,12 @@ class _Loop:
 
         def fits(keys: int) -> bool:
             return (
-                self.registers(warps, warp_rows, keys) <= _TILE_REGISTERS
+                self.registers(warps, warp_rows, keys) <= (_RDNA_TILE_REGISTERS if self.is_narrow else _TILE_REGISTERS)
                 and self.shared_bytes(warps * warp_rows, keys) * workgroups <= self.target.shared_bytes
                 and self.problem.score_cost * keys * warp_rows <= _CODE_BUDGET * self.target.warp
             )
 
-        return next(filter(fits, _KEY_TILES), 0)
+        return next(filter(fits, _KEY_TILES[self.target.is_portable :]), 0)
 
     def least_warp_rows(self) -> int:
         asked = [it for it in INSTRUCTIONS[self.target.family] if it.name in self.problem.instructions]
@@ -74,10 +80,14 @@ class _Loop:
     def tiles(self, rows: int | None) -> Tuning:
         """`rows` is how many there are in all, if that is known."""
         given = self.problem.given
-        is_tall = (rows is None or rows > 16 * _WARPS) and self.widest_keys(_WARPS, 32, 1) >= 32
+        has_many = rows is None or rows > 16 * _WARPS
+        is_tall = has_many and self.widest_keys(_WARPS, 32, 1) >= 32
         least = self.least_warp_rows()
         warp_rows = 32 if is_tall else least
-        block_m = given.block_m or (given.warps or _WARPS) * warp_rows
+        block_m = (
+            given.block_m
+            or (given.warps or (2 * _WARPS if has_many and self.is_narrow and not is_tall else _WARPS)) * warp_rows
+        )
         warps = given.warps or max(min(-(-block_m // least), _WARPS), -(-block_m // warp_rows))
         warp_rows = round_up(-(-block_m // warps), least)
         beside_another, alone = (self.widest_keys(warps, warp_rows, workgroups) for workgroups in (2, 1))
@@ -106,10 +116,11 @@ def choose(problem: Problem, target: Target) -> Tuning:
     given, block_v = problem.given, _block_v(problem, target, problem.width, problem.depth)
     rows = None if problem.queries is None else problem.queries * problem.group
     loop = _Loop(problem, target, (problem.depth,), (problem.depth, block_v), block_v, 1, given.stages or 1)
-    tuning = loop.tiles(rows)
+    tuning, lazy = loop.tiles(rows), replace(loop, score_tiles=1.5).tiles(rows)
     # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
     is_lazy = problem.query_bytes < 4 and not problem.has_weight_region
-    is_lazy = is_lazy and replace(loop, score_tiles=1.5).tiles(rows) == tuning
+    is_lazy = is_lazy and lazy in (tuning, replace(tuning, block_n=64))
+    tuning = lazy if is_lazy else tuning
     pack = problem.best_pack(tuning.chosen()["block_m"])
     return replace(tuning, block_v=block_v, pack=pack, rescale_slack=_SLACK if is_lazy else 0)
 

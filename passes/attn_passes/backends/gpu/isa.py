@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from iree.compiler import ir
 from xdsl.dialects.builtin import f32
@@ -18,9 +17,6 @@ from attn_passes.backends.gpu.entry import Entry, zeros
 from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.gpu.words import intrinsic, load_adjacent, store_adjacent, vector_of
 from attn_passes.backends.kernel import Convention, Kernel
-
-if TYPE_CHECKING:
-    from attn_passes.backends.gpu.layouts import Layout
 
 Formula = Callable[[Sequence[ir.Value]], ir.Value]
 
@@ -92,6 +88,10 @@ class Isa(ABC):
         with emit.when(condition):
             emit.create("llvm.atomicrmw", [address, term], [term.type], bin_op=add, ordering=monotonic)
 
+    def ones_from(self, bit: Word) -> Word:
+        """A word with that bit and all higher ones set. As an effect, it keeps LLVM from flattening a branch."""
+        return self.opaque(Word((bit < 32).choose((Word(-1) << bit).value, Word(0).value)))
+
     def pack_halves(self, low: ir.Value, high: ir.Value, half_type: str) -> ir.Value:
         """Rounds two f32 to "f16" or "bf16", in one register."""
         return emit.bitcast(
@@ -124,7 +124,7 @@ class Isa(ABC):
         """
         return {"math.exp": lambda xs: self.exp2(times(xs[0], math.log2(math.e)))}
 
-    def elementwise(self, op: Operation, operands: Sequence[Tile], layout: "Layout", is_16_bit: bool) -> Tile:
+    def elementwise(self, op: Operation, operands: Sequence[Tile], is_16_bit: bool) -> Tile:
         general = Elementwise(op)
         if not operands:
             return Tile([[general([])]])

@@ -16,6 +16,7 @@ from attn_passes.backends.elementwise import is_elementwise
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu import memory
 from attn_passes.backends.gpu.layouts import Layout
+from attn_passes.backends.gpu.predicates import as_flags
 from attn_passes.backends.gpu.slices import Slice
 from attn_passes.backends.gpu.tiles import Tile
 
@@ -67,7 +68,8 @@ class Program:
 
     def _evaluate(self, op: Operation) -> Tile:
         if is_elementwise(op):
-            return self.isa.elementwise(op, [self.tiles[it] for it in op.operands], self.layout, self.is_16_bit)
+            operands = [self.tiles[operand] for operand in op.operands]
+            return as_flags(op, operands, self.layout) or self.isa.elementwise(op, operands, self.is_16_bit)
         if isinstance(op, BroadcastOp):
             return self._broadcast(op)
         if isinstance(op, IotaOp):

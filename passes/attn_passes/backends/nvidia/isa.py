@@ -5,17 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
-from xdsl.ir import Operation
 
 from attn_passes.backends.emit import Word, create, integer
 from attn_passes.backends.gpu.isa import Formula, Isa, times
-from attn_passes.backends.gpu.layouts import Layout
-from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.gpu.words import intrinsic
 from attn_passes.backends.kernel import Convention, Kernel
 from attn_passes.backends.nvidia import ptx
 from attn_passes.backends.nvidia.entry import CudaEntry
-from attn_passes.backends.nvidia.predicates import as_flags
 
 
 class Cuda(Isa):
@@ -82,5 +78,6 @@ class Ptx(Cuda):
             table["math.tanh"] = lambda xs: ptx.compute("tanh.approx.f32", *xs)
         return table
 
-    def elementwise(self, op: Operation, operands: Sequence[Tile], layout: Layout, is_16_bit: bool) -> Tile:
-        return as_flags(op, operands, layout) or super().elementwise(op, operands, layout, is_16_bit)
+    def ones_from(self, bit: Word) -> Word:
+        """PTX clamps a shift's distance, where LLVM would call a long one undefined."""
+        return Word(ptx.asm("shl.b32 $0, -1, $1;", [bit], [integer(32)])[0])

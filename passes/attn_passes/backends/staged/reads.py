@@ -72,9 +72,9 @@ class Reads:
         return Block(range(block * slots, (block + 1) * slots), by_step)
 
     def _across_rows(self, plane: int, step: int, block: int) -> list[Block]:
-        """A lane needs a column, so it reads a few adjacent ones from each row and gives each to another instruction."""
+        """A lane needs a column, so it reads a few adjacent ones from each row, for as many instructions."""
         instruction, order, lanes = self.instruction, self.product.order, self.instruction.lanes
-        most = min(self.product.width // instruction.columns - block, lanes.run, _MOST_INTERLEAVED)
+        most = min(self.product.width // instruction.columns - block, lanes.run, _MOST_INTERLEAVED // len(self.places))
         count = 1 << most.bit_length() - 1
         register, result_place = instruction.destination(self.lane)
         column, pieces = lanes.column(register * count, result_place), []

@@ -1,6 +1,7 @@
 """Tiles of flags that compare the column number with a value for each row, kept as one bit for each element.
 
-A flag then costs a seventh of an instruction, since ptxas moves bits to predicates several at a time.
+On NVIDIA a flag then costs a seventh of an instruction, since ptxas moves bits to predicates several at a time. On AMD
+it keeps a tile's flags from filling the scalar registers.
 """
 
 from collections.abc import Sequence
@@ -13,10 +14,9 @@ from xdsl.ir import Operation, SSAValue
 from attn_dialect.base import name_of
 from attn_dialect.tiles import BroadcastOp, IotaOp
 from attn_dialect.types import shape_of
-from attn_passes.backends.emit import Word, integer
+from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.layouts import Layout
 from attn_passes.backends.gpu.tiles import Tile
-from attn_passes.backends.nvidia import ptx
 from attn_passes.build.values import INT_PREDICATES
 
 _BITS = 32
@@ -54,10 +54,8 @@ def as_flags(op: Operation, operands: Sequence[Tile], layout: Layout) -> Flags |
     for limit in operands[1].flat():
         reach = (Word(limit).apply("maxsi", 0) - layout.first_column()).apply("maxsi", 0)
         below = reach // period * layout.lanes.run + (reach % period).apply("minsi", layout.lanes.run)
-        # PTX clamps a shift's distance, where LLVM would call a long one undefined. As an effect, the shift also
-        # keeps LLVM from turning a branch around it into selects.
         shifts = [(below - first).apply("maxsi", 0) for first in range(0, columns, _BITS)]
-        above = [Word(ptx.asm("shl.b32 $0, -1, $1;", [shift], [integer(_BITS)])[0]) for shift in shifts]
+        above = map(layout.isa.ones_from, shifts)
         words.append([word ^ -1 if is_below else word for word in above])
     return Flags.of(words, columns)
 
