@@ -24,9 +24,10 @@ class Device:
     """Stands for the HIP runtime. A kernel's "code object" is its MLIR."""
 
     def __init__(self, monkeypatch, target):
-        self.kernels, self.extents, self.matrix_instructions = [None], [], set()
+        self.kernels, self.storages, self.matrix_instructions = [], {}, set()
         monkeypatch.setattr(machine, "target_of", lambda device: target)
-        monkeypatch.setattr(specialise, "_launcher", cache(self._launcher))
+        monkeypatch.setattr(specialise, "_launcher", cache(lambda job, _: self.launcher(produce(job, lambda *_: None))))
+        monkeypatch.setattr(torch.Tensor, "data_ptr", lambda tensor: self._address_of(tensor))
         monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
         monkeypatch.setattr(hip, "_runtime", lambda: self)
         monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
@@ -34,20 +35,30 @@ class Device:
         for backend in (amd, nvidia):
             monkeypatch.setattr(backend, "link_direct", _as_text)
 
-    def _launcher(self, job, device):
-        files = produce(job, lambda *progress: None)
-        return _Launcher(self, json.loads(files["plan.json"]), files["code"])
+    def launcher(self, files):
+        launcher = hip.HipLauncher(json.loads(files["plan.json"]), files["code"], 0)
+        launcher.torch_device = torch.device("cpu")
+        return launcher
+
+    def _address_of(self, tensor):
+        """A kernel may touch only the tensors whose addresses were asked for."""
+        storage = tensor.untyped_storage()
+        self.storages[storage.data_ptr()] = storage
+        return storage.data_ptr() + tensor.storage_offset() * tensor.element_size()
 
     def hipModuleLoadData(self, module, image):
-        module.contents.value = len(self.kernels)
         self.kernels.append(Kernel(image.decode()))
+        module.contents.value = len(self.kernels)
 
     def hipModuleGetFunction(self, function, module, name):
         function.contents.value = module.value
 
     def hipModuleLaunchKernel(self, function, workgroups, y, z, threads, height, depth, shared, stream, places, extra):
         assert (y, z, height, depth, shared, stream.value, extra) == (1, 1, 1, 1, 0, STREAM, None)
-        kernel, extents = self.kernels[function.value], self.extents
+        kernel, extents = (
+            self.kernels[function.value - 1],
+            [(at, it.nbytes()) for at, it in self.storages.items() if at],
+        )
         words = [ctypes.c_uint64.from_address(place).value for place in places]
         if kernel.is_cuda:
             block = np.array([0, 0, *words], np.uint64)
@@ -55,22 +66,6 @@ class Device:
         running = Machine(kernel, workgroups, threads, extents)
         running.run(words)
         self.matrix_instructions |= running.matrix_instructions
-
-
-class _Launcher(hip.HipLauncher):
-    def __init__(self, device, plan, code):
-        super().__init__(plan, code, 0)
-        self.device, self.torch_device = device, torch.device("cpu")
-
-    def prepare(self, launches):
-        start = super().prepare(launches)
-
-        def start_with_extents(memories, arguments):
-            storages = [it.untyped_storage() for it in memories if isinstance(it, torch.Tensor) and it.numel()]
-            self.device.extents = [(it.data_ptr(), it.nbytes()) for it in storages]
-            start(memories, arguments)
-
-        return start_with_extents
 
 
 def _as_text(kernels, target):

@@ -1,6 +1,7 @@
 """NVIDIA's intrinsics and inline assembly, after the PTX manual."""
 
 import re
+from functools import cache
 
 import numpy as np
 
@@ -79,10 +80,14 @@ _ASSEMBLY = {
 }
 
 
+@cache
+def _meaning(text):
+    return next((it, found.groups()) for pattern, it in _ASSEMBLY.items() if (found := re.search(pattern, text)))
+
+
 def _assembly(machine, op, *operands):
-    text = op.attributes["asm_string"]
-    found, function = next((found, it) for pattern, it in _ASSEMBLY.items() if (found := re.search(pattern, text)))
-    return function(machine, *found.groups(), *operands)
+    function, details = _meaning(op.attributes["asm_string"])
+    return function(machine, *details, *operands)
 
 
 def _shuffle(machine, op, mask, value, lane, clamp):

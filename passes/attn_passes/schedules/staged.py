@@ -50,7 +50,7 @@ class _Loop:
 
     def registers(self, warps: int, warp_rows: int, keys: int) -> float:
         problem, target = self.problem, self.target
-        columns = self.sums + keys * (self.score_tiles + problem.reads_each_score + (self.planes - 1) / 2)
+        columns = self.sums + keys * (self.score_tiles + problem.reads_each_score + self.planes - 1)
         columns += sum(self.held) * self.planes / 2 * target.is_portable
         under_way = 0.0
         if target.is_portable or problem.key_bytes != 2:

@@ -24,12 +24,12 @@ class CudaLauncher(GpuLauncher):
             kernels = [BoundKernel(self.kernels[launch.kernel], launch) for launch in launches]
         index, context = self.torch_device.index, self.device.context
 
-        def start(memories: Sequence[Any], arguments: Sequence[Any]) -> None:
+        def start(addresses: Sequence[int], arguments: Sequence[Any]) -> None:
             stream = torch._C._cuda_getCurrentRawStream(index)
             driver.cuCtxPushCurrent(context)
             try:
                 for kernel in kernels:
-                    kernel.launch(stream, [memories[number].data_ptr() for number in kernel.memories], arguments)
+                    kernel.launch(stream, [addresses[number] for number in kernel.memories], arguments)
             finally:
                 driver.cuCtxPopCurrent()
 

@@ -1,5 +1,6 @@
 """What launching direct kernels on torch tensors takes, whoever made the GPU."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,10 +9,11 @@ import torch
 
 from attnc.launch.plan import Call, Launch, Layout, Passed, evaluate
 
-Start = Callable[[Sequence[Any], Sequence[Any]], None]
-"""Takes a call's tensors, by the numbers of their memories, and its arguments."""
+Start = Callable[[Sequence[int], Sequence[Any]], None]
+"""Takes the addresses of a call's memories, and its arguments."""
 
 ALIGNMENT = 16
+_SPACING = 256
 _WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
 _DTYPES = {
     **{"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16},
@@ -40,20 +42,31 @@ class GpuLauncher(ABC):
             return self.bind(layouts, copied | awkward)
 
         start, device = self.prepare(call.launches), self.torch_device
-        allocations = [(shape, _DTYPES[type_]) for type_, shape in call.allocations]
-        checked_for_alignment = sorted({number for number, _ in aligned} - copied)
+        results, offsets, scratch_bytes = _place(call, len(layouts))
+        tensors = [number for number, layout in enumerate(layouts) if layout is not None]
+        checked_for_alignment = sorted({number for number, _ in aligned})
+        blank = [0] * (len(layouts) + len(call.allocations))
 
         def run(*arguments: Any) -> list[Any]:
-            for number in checked_for_alignment:
-                if arguments[number].data_ptr() % ALIGNMENT:
-                    return self.bind(layouts, copied | {number})(*arguments)
-            memories = list(arguments)
+            sources, addresses = list(arguments), blank.copy()
             for number in copied:
-                memories[number] = _copy(arguments[number], usable[number])
-            for shape, dtype in allocations:
-                memories.append(torch.empty(shape, dtype=dtype, device=device))
-            start(memories, arguments)
-            return [memories[number] for number in call.results]
+                sources[number] = _copy(arguments[number], usable[number])
+            for number in tensors:
+                addresses[number] = sources[number].data_ptr()
+            for number in checked_for_alignment:
+                if addresses[number] % ALIGNMENT:
+                    return self.bind(layouts, copied | {number})(*arguments)
+            outputs = {}
+            for number, shape, dtype in results:
+                outputs[number] = torch.empty(shape, dtype=dtype, device=device)
+                addresses[number] = outputs[number].data_ptr()
+            if offsets:
+                workspace = torch.empty((scratch_bytes,), dtype=torch.uint8, device=device)
+                base = workspace.data_ptr()
+                for number, offset in offsets.items():
+                    addresses[number] = base + offset
+            start(addresses, arguments)
+            return [outputs[number] for number in call.results]
 
         return run
 
@@ -61,6 +74,18 @@ class GpuLauncher(ABC):
         """The views of arguments whose rows a kernel reads in whole chunks."""
         views = [it.buffers[i] for it in call.launches for i in self.plan["kernels"][it.kernel].get("aligned", ())]
         return [(view.memory, view.layout) for view in views if view.memory < len(self.plan["arguments"])]
+
+
+def _place(call: Call, first: int) -> tuple[list[tuple[int, tuple[int, ...], Any]], dict[int, int], int]:
+    """The results, then the offset of every other allocation in one workspace, and its size."""
+    results, offsets, end = [], {}, 0
+    for number, (type_, shape) in enumerate(call.allocations, first):
+        if number in call.results:
+            results.append((number, shape, _DTYPES[type_]))
+        else:
+            offsets[number] = end
+            end += -(-math.prod(shape) * _DTYPES[type_].itemsize // _SPACING) * _SPACING
+    return results, offsets, end
 
 
 def strides_of(layout: Layout) -> list[int]:

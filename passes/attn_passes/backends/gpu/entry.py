@@ -23,6 +23,8 @@ class Entry:
     """Whether it may start while the kernel before it ends."""
     has_scratch = False
     """Whether a standalone kernel has the binding of `KernelCode.scratch_bytes`."""
+    launch_bytes = 0
+    """The shared memory that a launch must ask for. On AMD the code object declares its own."""
 
     def __init__(
         self,

@@ -71,7 +71,7 @@ def to_planes(isa: Isa, values: Sequence[ir.Value], format_: Format) -> list[lis
     for plane in range(format_.planes):
         # Cutting rather than rounding leaves an exact remainder, and cannot overflow.
         parts = values if plane == format_.planes - 1 else list(map(_leading_bits, values))
-        planes.append([isa.pack_halves(*parts[i : i + 2], format_.name) for i in range(0, len(parts), 2)])
+        planes.append([isa.pack_halves(parts[i], parts[i + 1], format_.name) for i in range(0, len(parts), 2)])
         if plane < format_.planes - 1:
             values = [
                 emit.create("arith.subf", pair, [pair[0].type]).result for pair in zip(values, parts, strict=True)

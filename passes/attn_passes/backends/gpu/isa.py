@@ -130,6 +130,8 @@ class Isa(ABC):
             return Tile([[general([])]])
         if name_of(op) == "arith.truncf" and general.element.width >= 16:
             return Tile.map(lambda xs: self.narrow(xs[0], general.element), operands)
+        if name_of(op) in ("arith.minimumf", "arith.maximumf"):
+            return Tile.map(lambda xs: _keeping_nan(general(xs), *xs), operands)
         if element_of(op.results[0].type) != f32:
             return Tile.map(general, operands)
         formulas = self.approximations(is_16_bit) if "afn" in str(op.properties.get("fastmath")) else {}
@@ -137,3 +139,9 @@ class Isa(ABC):
         formulas["math.fma"] = lambda xs: intrinsic("fma", *xs)
         formulas["math.absf"] = lambda xs: intrinsic("fabs", *xs)
         return Tile.map(formulas.get(name_of(op), general), operands)
+
+
+def _keeping_nan(extreme: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+    """IREE lowers these two ops to the instructions that ignore a NaN."""
+    unordered = emit.create("arith.cmpf", [a, b], [emit.integer(1)], predicate="14 : i64").result
+    return Word(unordered).choose(emit.constant(math.nan, a.type), extreme)

@@ -27,6 +27,7 @@ class CudaEntry(Entry):
         self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int, attributes: Sequence[str] = ()
     ) -> None:
         attributes = ["nvvm.kernel", "nvvm.minctasm = 1 : i32", *attributes]
+        self.launch_bytes = shared_bytes
         super().__init__(kernel, convention, threads, ptx.WARP, shared_bytes, attributes)
 
     def direct_parameters(self) -> list[str]:

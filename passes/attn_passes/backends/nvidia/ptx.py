@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from iree.compiler import ir
 
@@ -9,7 +10,7 @@ from attn_passes.backends.emit import Word, bitcast, create, integer
 
 WARP = 32
 WARPGROUP = 128
-Operand = ir.Value | Word | int
+Operand: TypeAlias = ir.Value | Word | int
 
 _CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "f32": "f", "!llvm.ptr": "l", "!llvm.ptr<1>": "l"}
 

@@ -25,4 +25,4 @@ def generate_staged(kernel: Kernel, target: Target, convention: Convention, unit
         program.run(kernel.grid.body.block.ops)
     aligned = sorted(set(map(kernel.buffers.index, plan.aligned_sources())))
     launch = {"starts_early": entry.starts_early, "aligned": aligned}
-    return KernelCode(entry.finish(), plan.threads, plan.shared_bytes, launch=launch)
+    return KernelCode(entry.finish(), plan.threads, entry.launch_bytes, launch=launch)

@@ -46,7 +46,7 @@ class Addressing:
             is_inside = loop is not None and loop.is_ancestor(value.owner)
             if isinstance(value.owner, Operation) and (is_inside or shape_of(value.type)):
                 own.add(value.owner)
-                pending += operands_within(value.owner)
+                pending += (it for it in operands_within(value.owner) if it in self.part)
             elif shape_of(value.type):
                 raise OpError(load, "is addressed by a tile that a loop carries; on this target only a scalar may be")
             elif not is_inside:

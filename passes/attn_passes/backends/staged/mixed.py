@@ -31,7 +31,9 @@ class MixedProgram(StagedProgram):
         super().__init__(entry, plan, unit)
         self.own = self.layout
         made = [*plan.held.items(), *((op.result, product) for op, product in plan.products.items())]
-        self.foreign = {value: it.instruction.lanes for value, it in made if it.instruction.lanes != self.own.lanes}
+        self.foreign: dict[SSAValue, Lanes] = {
+            value: it.instruction.lanes for value, it in made if it.instruction.lanes != self.own.lanes
+        }
         flows = [flow for op in plan.grid.walk() for flow in _flows(op)]
         while found := {to: self.foreign[it] for it, to in flows if it in self.foreign and to not in self.foreign}:
             self.foreign |= found

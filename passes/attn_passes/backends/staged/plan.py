@@ -72,9 +72,11 @@ class Plan:
         holdable = [it for it in self.loads if it.is_lhs and self._can_be_held(it)]
         # ldmatrix makes shared memory the cheaper place for a first tile, as long as there is room.
         for held in (holdable,) if target.is_portable else ([], holdable):
-            self.held = {it.load.result: self.products[it.matmuls[0]] for it in held}
+            self.held: dict[SSAValue, Product] = {it.load.result: self.products[it.matmuls[0]] for it in held}
             """The first tiles that go straight to registers."""
-            self.streams = {it.load.result: self._stream(it) for it in self.loads if it not in held}
+            self.streams: dict[SSAValue, Stream] = {
+                it.load.result: self._stream(it) for it in self.loads if it not in held
+            }
             for stages in (self.tuning.stages,) if self.tuning.stages else (2, 1):
                 self.shared_bytes = self._allocate(stages)
                 if self.shared_bytes <= target.shared_bytes:
