@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -56,4 +57,6 @@ def python(code, **environment):
 
 
 def tool(name):
+    if name.startswith("iree-"):
+        return str(Path(find_spec("iree._runtime_libs").origin).with_name(name))
     return str(Path(sys.executable).with_name(name))

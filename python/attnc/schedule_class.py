@@ -12,6 +12,9 @@ QUERY_CLASSES = ((1, 1), (16, 16), (96, 64), (1024, 512))
 """The most queries of each class, and the number that its schedule is chosen for. Longer calls get None."""
 FEW_QUERIES = 16
 MIN_KEYS_TO_SPLIT = 512
+MIN_QUERIES_TO_SPLIT = 2048
+"""That see a key, over its group's heads, for the backward pass to split their walk."""
+GPU_KEY_ROWS = 128
 CPU_ROWS = 64
 """About how many rows a CPU's tile has."""
 
@@ -27,12 +30,15 @@ class ScheduleClass(NamedTuple):
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
     if variant.kind == "merge":
         return ScheduleClass(None, None)
-    if variant.training and variant.training.part == "backward":
-        return ScheduleClass(None, None)
     sequences, queries, keys = sizes["batch"], sizes["q_len"], sizes["kv_len"]
     if variant.kind == "varlen":
         queries, keys = (-(-total // max(sequences, 1)) for total in (queries, keys))
     left, right = variant.reach
+    if variant.training and variant.training.part == "backward":
+        key_tiles = sequences * sizes["kv_heads"] * -(-keys // (CPU_ROWS if target.cpu else GPU_KEY_ROWS))
+        seen_by = (queries if left is None or right is None else min(queries, left + right)) * sizes["heads"]
+        is_long = seen_by >= MIN_QUERIES_TO_SPLIT * sizes["kv_heads"]
+        return ScheduleClass(None, is_long and 0 < key_tiles <= (target.workers or machine.core_count()))
     if left is not None and right is not None:
         keys = min(keys, left + right + queries)
     typical = next((typical for most, typical in QUERY_CLASSES if queries <= most), None)
@@ -45,5 +51,5 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         if queries <= FEW_QUERIES:
             rows = 64 if (typical or 0) * group <= 64 else 128
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))
-    split = keys >= MIN_KEYS_TO_SPLIT and 0 < 2 * tiles <= (target.workers or machine.core_count())
+    split = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 4) and 0 < 2 * tiles <= (target.workers or machine.core_count())
     return ScheduleClass(typical, split, rows)

@@ -41,13 +41,23 @@ class SelectSchedule(ModulePass):
             if isinstance(attention, AttentionBackwardOp):
                 for name, choose in ((CONFIG, backward.by_queries), (KEY_CONFIG, backward.by_keys)):
                     problem = replace(Problem.of(attention, self.queries), given=Tuning.of(attention, name))
-                    problem.given.over(choose(problem, target)).write_to(attention, name)
+                    tuning = choose(problem, target)
+                    tuning = backward.with_splits(tuning, target) if self.split and name == KEY_CONFIG else tuning
+                    problem.given.over(tuning).write_to(attention, name)
             elif isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
                 problem = Problem.of(attention, self.queries, self.rows)
-                tuning: Tuning = model.choose(problem, target)
+                tuning = model.choose(problem, target)
                 split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split
                 tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
+                if split and _reads_keys_once(problem, tuning):
+                    tuning = replace(tuning, cache_kib=0)
                 problem.given.over(tuning).write_to(attention)
+
+
+def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:
+    chosen = tuning.over(DEFAULTS).chosen()
+    is_one_tile = problem.queries is not None and problem.queries * problem.group <= chosen["block_m"]
+    return is_one_tile and problem.width <= chosen["block_v"]
 
 
 def _leaves_workers_idle(problem: Problem, tuning: Tuning) -> bool:

@@ -17,7 +17,7 @@ _CODE_BUDGET = 6400
 def choose(problem: Problem, target: Target) -> Tuning:
     given = problem.given
     block_v = given.block_v or min(problem.width, _WIDEST_COLUMNS)
-    cluster = given.cluster or 1
+    cluster = given.cluster or (2 if _gains_from_a_cluster(problem) else 1)
     block_m = given.block_m or cluster * (given.warps * 16 if given.warps else _rows(problem, target))
     pack = problem.best_pack(block_m // cluster if block_m >= cluster else block_m)
     widest = _widest_keys(problem, target, -(-block_m // (64 * cluster)), block_v)
@@ -25,17 +25,25 @@ def choose(problem: Problem, target: Target) -> Tuning:
     tiles = -(-(keys or _MANY) // min(widest, _USUAL_KEYS))
     if keys is not None and keys <= widest:
         tiles = 1
-    is_one_item = (problem.queries or _MANY) * problem.group <= block_m and block_v >= problem.width
     return Tuning(
         block_m=block_m,
         block_n=min(widest, _USUAL_KEYS) if keys is None else -(-keys // (16 * tiles)) * 16,
         block_v=block_v,
         pack=pack,
+        cluster=cluster if cluster > 1 else None,
         workers=target.workers,
-        cache_kib=0 if is_one_item else target.cache_kib // 2,
+        cache_kib=target.cache_kib // 2,
         # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
         rescale_slack=_SLACK if tiles > 2 and problem.query_bytes < 4 and not problem.has_weight_region else 0,
     )
+
+
+def _gains_from_a_cluster(problem: Problem) -> bool:
+    """Wide heads leave room for few rows, so long calls wait for the L2 cache unless two workgroups share the keys."""
+    is_regular = not (problem.packed or problem.score_cost or _is_copied_by_threads(problem))
+    is_long = (problem.queries or _MANY) >= 4096 and (_keys_seen(problem, 1) or _MANY) >= 4096
+    is_free = problem.given.block_m is None and problem.given.warps is None and problem.given.pack is None
+    return is_regular and is_long and is_free and 128 < problem.depth <= 256 and 128 % problem.group == 0
 
 
 def _is_copied_by_threads(problem: Problem) -> bool:
@@ -52,6 +60,9 @@ def _rows(problem: Problem, target: Target) -> int:
     most = max(row_choices(head_size))
     if problem.query_bytes == 4:
         most = 128 if head_size <= 64 else 64
+    elif problem.query_bytes == 1 and rows >= 128 and not (problem.paged or problem.reads_each_score):
+        # The producer widens V, and more rows give it more time for each tile.
+        rows = 192
     elif _is_copied_by_threads(problem) or problem.reads_each_score:
         most = min(most, 128)
     return min(rows, most)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.tiles import MatmulOp
+from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lanes import Lanes
 from attn_passes.backends.gpu.layouts import MatrixLayout
 from attn_passes.backends.gpu.matmuls import MatmulProgram
@@ -31,6 +32,8 @@ class Consumer(MatmulProgram):
         super().__init__(workgroup.entry.kernel, workgroup.arguments, layout, loads)
         self.workgroup, self.number = workgroup, workgroup.warpgroup - 1
         self.running: list[MatmulOp] = []
+        self.lagging: set[tuple[Operation, SSAValue]] = set()
+        """Matmuls that read a tile after its ring has moved on to the next."""
         self.first_reader: dict[SSAValue, Operation] = {}
         self.last_reader: dict[SSAValue, Operation] = {}
         for value, stream in plan.streams.items():
@@ -81,14 +84,21 @@ class Consumer(MatmulProgram):
         for value in self.last_reader if values is None else values:
             if self.last_reader[value] is op:
                 ring, fillers = self.workgroup.rings[value], self.workgroup.fillers_of(value)
-                rings.arrive(ring.empty(ring.stage()), lane < fillers, lane % fillers if fillers > 1 else None)
-                ring.advance()
+                rings.arrive(
+                    ring.empty(self._stage(op, value)), lane < fillers, lane % fillers if fillers > 1 else None
+                )
+                if (op, value) not in self.lagging:
+                    ring.advance()
+
+    def _stage(self, op: Operation, value: SSAValue) -> Word:
+        ring = self.workgroup.rings[value]
+        return ring.previous_stage() if (op, value) in self.lagging else ring.stage()
 
     def start(self, op: MatmulOp) -> None:
         lhs, rhs = op.ins
-        first = self._shared(lhs) if lhs in self.plan.streams else self.converted(lhs, op)
+        first = self._shared(op, lhs) if lhs in self.plan.streams else self.converted(lhs, op)
         plus = None if op.plus is None else self.tiles[op.plus]
-        self.tiles[op.result] = wgmma.start(op, first, self._shared(rhs), plus)
+        self.tiles[op.result] = wgmma.start(op, first, self._shared(op, rhs), plus)
 
     def finish(self, ops: Sequence[MatmulOp], still_running: int = 0) -> None:
         tiles = [self.tiles[op.result] for op in ops]
@@ -96,7 +106,7 @@ class Consumer(MatmulProgram):
         for op in ops:
             self.release(op)
 
-    def _shared(self, value: SSAValue) -> wgmma.SharedOperand:
-        stream, address = self.plan.streams[value], self.workgroup.stage_address(value)
+    def _shared(self, op: MatmulOp, value: SSAValue) -> wgmma.SharedOperand:
+        stream, address = self.plan.streams[value], self.workgroup.stage_address(value, self._stage(op, value))
         own_rows = self.number * (CONSUMER_ROWS * PANEL) if stream.is_divided else 0
         return wgmma.SharedOperand(stream, address + own_rows)

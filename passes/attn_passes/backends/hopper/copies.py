@@ -21,7 +21,7 @@ _REGISTERS_IN_FLIGHT = 32
 
 
 def copy_by_threads(stream: Stream, access: Access, stage: Word, full: Word, first_row: Word) -> None:
-    """Fills a stage with the tile's rows from `first_row` on. Every producer thread runs this, and arrives at `full`."""
+    """Fills a stage with the tile's rows from `first_row` on. Each producer thread runs it and arrives at `full`."""
     copier = _Copier(stream, access, stage, first_row)
     for slot, base in enumerate(range(0, stream.rows, ptx.WARPGROUP)):
         copier.copy_rows(slot, base, min(stream.rows - base, ptx.WARPGROUP) // _ROWS_PER_PASS)

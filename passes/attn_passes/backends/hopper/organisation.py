@@ -50,7 +50,7 @@ class Organisation:
             raise OpError(grid, f"{needs}, but {target.name} has {target.shared_bytes}")
 
     def _allocate(self, stages: int | None, limit: int) -> int:
-        """Tiles loaded in a loop get `stages` buffers, by default as many as fit. The others get two if there is room."""
+        """Tiles loaded in a loop get `stages` buffers, by default as many as fit. The others get two if they fit."""
 
         def place(inner: int, outer: int) -> int:
             end = CONTROL_BYTES

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.tiles import LoadOp, MatmulOp, WriteOp
+from attn_dialect.types import tile_shape
 from attn_passes.backends.gpu.slices import Loop, Slice, dependents, operands_within
 
 
@@ -25,7 +26,17 @@ class Overlap:
     late_carried: list[int]
     """Which of the loop's carried values belong to `late`."""
     handed_on: list[SSAValue]
-    """What `late` takes from the earlier part of its own iteration."""
+    """What `late` takes from the earlier part of its own iteration, in registers."""
+    kept: list[SSAValue]
+    """Likewise in shared memory, where two iterations' tiles then lie at once."""
+
+    def registers(self, loop: Loop) -> int:
+        """About how many a thread needs for tiles at the moment when both groups of matmuls have started."""
+        results = [op.results[0] for op in self.start if isinstance(op, MatmulOp)]
+        column_values = [op.result for op in self.start if isinstance(op, LoadOp) and not _feeds_matmul(op)]
+        operands = [op.ins[0] for op in self.late if isinstance(op, MatmulOp) and op.ins[0] in self.handed_on]
+        whole = sum(tile_shape(it.type)[1] // 2 for it in (*loop.arguments, *results))
+        return whole + sum(tile_shape(it.type)[1] // 4 for it in (*operands, *column_values))
 
 
 def find_overlap(loop: Loop, part: Slice) -> Overlap | None:
@@ -46,11 +57,13 @@ def find_overlap(loop: Loop, part: Slice) -> Overlap | None:
     early_yields = [value for position, value in enumerate(loop.yielded) if position not in late_carried]
     if not sums or {op for op in late if isinstance(op, MatmulOp)} != sums or late_values & set(early_yields):
         return None
+    kept: list[SSAValue] = []
     for op in ops:
         if isinstance(op, LoadOp) and any(use.operation in sums and use.index < 2 for use in op.result.uses):
-            if not all(use.operation in sums for use in op.result.uses):
-                return None
-            late.add(op)
+            if all(use.operation in sums for use in op.result.uses):
+                late.add(op)
+            else:
+                kept.append(op.result)
 
     early = [op for op in ops if op not in late]
     first = [op for op in early if isinstance(op, MatmulOp)]
@@ -59,10 +72,10 @@ def find_overlap(loop: Loop, part: Slice) -> Overlap | None:
     cut = early.index(first[-1]) + 1
     waiting = set(dependents({op.result for op in first}, early[:cut]))
     start = [op for op in early[:cut] if op not in waiting]
-    own = {loop.index, *loop.arguments, *(result for op in early for result in op.results)} - state
+    own = {loop.index, *loop.arguments, *(result for op in early for result in op.results)} - state - set(kept)
     taken = [it for op in ops if op in late and not _feeds_matmul(op) for it in operands_within(op) if it in own]
     rest = [op for op in early if op not in start]
-    return Overlap(start, rest, [op for op in ops if op in late], late_carried, list(dict.fromkeys(taken)))
+    return Overlap(start, rest, [op for op in ops if op in late], late_carried, list(dict.fromkeys(taken)), kept)
 
 
 def _feeds_matmul(op: Operation) -> bool:

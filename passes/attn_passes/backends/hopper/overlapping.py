@@ -32,10 +32,14 @@ class OverlappingConsumer(Consumer):
 
     def emit(self, op: Operation) -> None:
         overlap = find_overlap(self.part.loop(op), self.part) if op.regions and name_of(op) == "scf.for" else None
-        if overlap is None:
+        if overlap is None or not self._fits(overlap, op):
             return super().emit(op)
         self.prepare(op)
         _OverlappedLoop(self, op, overlap).emit()
+
+    def _fits(self, overlap: Overlap, op: Operation) -> bool:
+        has_stages = all(self.plan.streams[value].stages > 1 for value in overlap.kept)
+        return has_stages and overlap.registers(self.part.loop(op)) + SPARE_REGISTERS <= self.plan.consumer_registers
 
     def await_turn(self) -> None:
         if self.takes_turns:
@@ -68,6 +72,9 @@ class _OverlappedLoop:
         self.consumer, self.op, self.overlap, self.loop = consumer, op, overlap, consumer.part.loop(op)
         self.start, self.stop, self.step = map(consumer.word, op.operands[:3])
         self.sums = [inner for inner in overlap.late if isinstance(inner, MatmulOp)]
+        consumer.lagging |= {(matmul, value) for matmul in self.sums for value in overlap.kept}
+        for value in overlap.kept:
+            consumer.last_reader[value] = [matmul for matmul in self.sums if value in matmul.ins][-1]
 
     def emit(self) -> None:
         consumer, loop = self.consumer, self.loop
@@ -84,6 +91,7 @@ class _OverlappedLoop:
         self._enter(self.start, initial)
         consumer.finish(consumer.run_starting(self.overlap.start))
         consumer.run(self.overlap.rest)
+        self._leave()
         first = self._state([loop.arguments[i] if i in late else it for i, it in enumerate(loop.yielded)])
 
         def steady(index: Word, *registers: ir.Value) -> list[ir.Value]:
@@ -93,12 +101,13 @@ class _OverlappedLoop:
             self._start_late(state)
             consumer.pass_turn()
             consumer.finish(running, still_running=len(self.sums))
-            is_roomy = self._has_room_to_overlap(state, running)
+            is_roomy = self._has_room_to_overlap(state)
             if not is_roomy:
                 consumer.finish(self.sums)
             consumer.run(self.overlap.rest)
             if is_roomy:
                 consumer.finish(self.sums)
+            self._leave()
             return Tile.join(self._state(loop.yielded, copy_operands=is_roomy))
 
         steps = emit.loop(self.start + self.step, self.stop, Tile.join(first), steady, self.step)
@@ -114,12 +123,15 @@ class _OverlappedLoop:
         self.consumer.bind(self.loop.index, index)
         self.consumer.assign(self.loop.arguments, state[: len(self.loop.arguments)])
 
-    def _has_room_to_overlap(self, state: list[Tile], running: list[MatmulOp]) -> bool:
+    def _leave(self) -> None:
+        for value in self.overlap.kept:
+            self.consumer.workgroup.rings[value].advance()
+
+    def _has_room_to_overlap(self, state: list[Tile]) -> bool:
         """If not, the late matmuls end before the rest begins, and overlap only with other consumers' work."""
-        operands = [tile for tile in state if isinstance(tile, MatrixOperand)]
-        tiles = [*state, *operands, *(self.consumer.tiles[op.result] for op in running)]
-        wide = [tile for tile in tiles if tile.shape[1] > 1]
-        return len(Tile.join(wide)) + SPARE_REGISTERS <= self.consumer.plan.consumer_registers
+        next_operands = len(Tile.join([tile for tile in state if isinstance(tile, MatrixOperand)]))
+        needed = self.overlap.registers(self.loop) + next_operands + SPARE_REGISTERS
+        return needed <= self.consumer.plan.consumer_registers
 
     def _state(self, carried: Sequence[SSAValue], copy_operands: bool = False) -> list[Tile]:
         consumer, handed_on = self.consumer, []

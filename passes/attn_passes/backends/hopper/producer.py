@@ -63,7 +63,7 @@ class Producer(Program):
             return super().emit(op)
         value, ring = stream.load.result, workgroup.rings[stream.load.result]
         access = self.access(stream.load, stream.load.source, value)
-        stage, full = workgroup.stage_address(value), ring.full(ring.stage())
+        stage, full = workgroup.stage_address(value, ring.stage()), ring.full(ring.stage())
         if stream.engine is Engine.TMA:
             with emit.when(self.warp.compare("eq", self.warp_of[value])):
                 ring.wait_until_empty()

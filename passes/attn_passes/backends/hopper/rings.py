@@ -13,10 +13,8 @@ def in_workgroup(address: Word, rank: Word | int) -> Word:
 
 def wait(barrier: Word, parity: Word, across_cluster: bool = False) -> None:
     order = ".acquire.cluster" if across_cluster else ""
-    ptx.asm(
-        f"{{ .reg .pred done; again: mbarrier.try_wait.parity{order}.shared::cta.b64 done, [$0], $1; @!done bra again; }}",
-        [barrier, parity],
-    )
+    test = f"mbarrier.try_wait.parity{order}.shared::cta.b64 done, [$0], $1;"
+    ptx.asm(f"{{ .reg .pred done; again: {test} @!done bra again; }}", [barrier, parity])
 
 
 def arrive(barrier: Word, only_if: Word | None = None, rank: Word | int | None = None, publish: bool = False) -> None:
@@ -46,6 +44,9 @@ class Ring:
 
     def stage(self) -> Word:
         return self._stage.get()
+
+    def previous_stage(self) -> Word:
+        return Word((self.stage() < 1).choose(Word(self.stages).value, self.stage().value)) - 1
 
     def full(self, stage: Word | int) -> Word:
         return self.barriers + stage * _BARRIER_BYTES

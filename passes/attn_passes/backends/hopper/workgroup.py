@@ -41,9 +41,9 @@ class Workgroup:
         stream = self.plan.streams[value]
         return self.plan.cluster if stream.engine is Engine.TMA and not stream.is_divided else 1
 
-    def stage_address(self, value: SSAValue) -> Word:
+    def stage_address(self, value: SSAValue, stage: Word) -> Word:
         stream = self.plan.streams[value]
-        return self.shared + stream.offset + self.rings[value].stage() * stream.stage_bytes
+        return self.shared + stream.offset + stage * stream.stage_bytes
 
     def synchronise(self) -> None:
         ptx.asm("barrier.cluster.arrive; barrier.cluster.wait;" if self.plan.cluster > 1 else "barrier.sync 0;")
