@@ -43,7 +43,7 @@ def _input(name: str | None) -> Program:
 
 def _product(program: Program, options: argparse.Namespace) -> bytes:
     if options.emit not in ("vmfb", "asm", "signature"):
-        return stage_text(job_for(program, options.target, options.schedule, options.queries), options.emit).encode()
+        return stage_text(job_for(program, options.target, options.schedule, options.queries)[0], options.emit).encode()
     compiled = attnc.compile_attention(program, options.target, schedule=options.schedule, queries=options.queries)
     if options.emit == "signature":
         return "".join(f"{name}{signature}\n" for name, signature in compiled.signatures.items()).encode()

@@ -34,13 +34,19 @@ def lower(module: ModuleOp, target: Target) -> str:
     """A decomposed module as input for IREE. The module itself is left as it is."""
     module, backend = module.clone(), backend_for(target)
     with mlir_context():
-        executables = []
-        for number, grid in enumerate([op for op in module.walk() if isinstance(op, GridOp)]):
-            kernel = outline(grid, f"attn_kernel_{number}")
+        executables: list[ir.Operation] = []
+        names: dict[str, str] = {}
+        for grid in [op for op in module.walk() if isinstance(op, GridOp)]:
+            kernel = outline(grid, f"attn_kernel_{len(executables)}")
             code = backend.generate(kernel, target, _CONVENTION)
             writes = [False] * len(kernel.inputs) + [True] * (bool(code.scratch_bytes) + len(kernel.destinations))
             exports = {kernel.name: (code, writes, word_count(kernel, _CONVENTION))}
-            executables.append(executable(kernel.name, exports))
+            source = executable(kernel.name, exports)
+            # A model's layers mostly come out as the same code, which LLVM then compiles once.
+            name = names.setdefault(source.get_asm(use_local_scope=True).replace(kernel.name, ""), kernel.name)
+            if name == kernel.name:
+                executables.append(source)
+            kernel.name = name
             with before(grid):
                 replace(grid, _dispatch(kernel, code))
         tidy(module)
@@ -54,7 +60,7 @@ def lower(module: ModuleOp, target: Target) -> str:
 
 
 def compile_lowered(lowered: str, target: Target, weights: str | None = None) -> Binary:
-    """With the path of a parameter archive, the module holds its parameters instead of loading them."""
+    """With `scope=path` of a parameter archive, the module holds its parameters instead of loading them."""
     embed = [f"--iree-parameter-import={weights}", f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
     return run_iree(lowered, [*backend_for(target).iree_flags(target), *embed])
 

@@ -51,6 +51,19 @@ def without_axes(tensor: SSAValue, dropped: Sequence[int]) -> SSAValue:
     return collapsed(tensor, [list(range(start, end)) for start, end in pairwise(starts)])
 
 
+def with_unit_axes(tensor: SSAValue, added: Sequence[int]) -> SSAValue:
+    """The result has axes of size 1 at these positions."""
+    if not added:
+        return tensor
+    kept = [axis for axis in range(len(shape_of(tensor.type)) + len(added)) if axis not in added]
+    starts = [0, *kept[1:], len(kept) + len(added)]
+    parts = {
+        axis: [sizes_of(tensor, [axis])[0] if it == kept[axis] else 1 for it in range(start, end)]
+        for axis, (start, end) in enumerate(pairwise(starts))
+    }
+    return expanded(tensor, parts)
+
+
 def expanded(tensor: SSAValue, parts: Mapping[int, Sequence[Int]]) -> SSAValue:
     """Cuts each axis in `parts` into axes of those sizes."""
     shape = shape_of(tensor.type)

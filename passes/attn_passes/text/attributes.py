@@ -15,7 +15,7 @@ from attn_dialect import new_context
 from attn_passes.text.scanner import STRING, Scanner
 
 LONGEST_PARSED = 2048
-"""Longer text is a payload, such as a model's weights, that no pass looks into."""
+"""Longer text is a payload, such as a model's weights, that no pass looks into, unless it is a function's type."""
 
 _ENTRY = re.compile(rf"({STRING}|[\w$.]+)(?: = )?")
 
@@ -73,7 +73,7 @@ class AttributeReader:
                 return TensorType(plain.element_type, plain.get_shape(), self.attribute(encoding[0]))
         if text.startswith("#attn."):
             return Parser(self._context, text).parse_attribute()
-        if len(text) > LONGEST_PARSED or "dense_resource<" in text:
+        if (len(text) > LONGEST_PARSED and not text.startswith("(")) or "dense_resource<" in text:
             return Verbatim(text)
         try:
             parsed = Parser(self._context, text).parse_attribute()

@@ -7,11 +7,11 @@ from attnc.description import Schedule
 from attnc.variant import Variant
 
 Files = dict[str, bytes]
-Product = Literal["runnable", "standalone", "stages", "lowered"]
+Product = Literal["runnable", "standalone", "stages", "lowered", "weightless"]
 
 
 class Source(NamedTuple):
-    """MLIR as text or bytecode."""
+    """MLIR as text or bytecode. For the weightless product, empty data stands for the file of that name."""
 
     data: bytes
     name: str
@@ -24,6 +24,7 @@ class Job(NamedTuple):
     standalone  module.vmfb and asm
     stages      the IR after each stage, by the stage's name
     lowered     lowered, the IR that IREE compiles
+    weightless  module.mlirbc, the source without its weights, which are written to `weights`
     """
 
     program: Variant | Source
@@ -35,6 +36,8 @@ class Job(NamedTuple):
     """The arguments whose last axis may have a stride other than 1."""
     product: Product = "runnable"
     rows: int | None = None
+    weights: str | None = None
+    """The path of an archive. A standalone module takes its weights from there. Such a job is never cached."""
 
 
 class CompileError(RuntimeError):

@@ -18,6 +18,7 @@ from typing import Any
 
 from attnc.checks import mismatch
 from attnc.compiler.job import CompileError, Files, InvalidProgram, Job, Source
+from attnc.compiler.progress import TICK_SECONDS, ProgressLine
 
 DEFAULT_TIMEOUT_SECONDS = 300
 IDLE_SECONDS = 10
@@ -42,18 +43,22 @@ class _Worker:
 
     def run(self, job: Job, seconds: float, progress: dict[str, Any]) -> tuple[str, Any]:
         """The outcome, "done", "refused" or "failed", with the files or the reason."""
-        deadline = time.monotonic() + seconds
+        deadline, line = time.monotonic() + seconds, ProgressLine(job.target)
         self.log.truncate(0)
         try:
             self.connection.send((job, seconds))
-            while self.connection.poll(max(deadline - time.monotonic(), 0)):
-                kind, content = self.connection.recv()
-                if kind not in progress:
-                    return kind, content
-                progress[kind] = content
+            while (left := deadline - time.monotonic()) > 0:
+                if self.connection.poll(min(left, TICK_SECONDS)):
+                    kind, content = self.connection.recv()
+                    if kind not in progress:
+                        return kind, content
+                    progress[kind] = content
+                line.update(progress["stage"])
         except (EOFError, ConnectionError):
             status = self.process.wait()
             return "failed", f"it died ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
+        finally:
+            line.close()
         return "failed", f"it took over {seconds:g} s (ATTNC_COMPILE_TIMEOUT)"
 
     def output(self) -> bytes:

@@ -13,34 +13,46 @@ from attnc import arrays
 from attnc.checks import mismatch
 from attnc.launch.cpu import _runtime as host_runtime
 from attnc.launch.plan import Layout
+from attnc.machine import target_of
+from attnc.models.archive import SCOPE, Archive
 from attnc.signature import Parameter, Signature
 
 _ELEMENT_TYPES = {
     **{"f64": "FLOAT_64", "f32": "FLOAT_32", "f16": "FLOAT_16", "bf16": "BFLOAT_16"},
     **{"f8E4M3FN": "FLOAT_8_E4M3_FN", "f8E5M2": "FLOAT_8_E5M2"},
-    **{"i1": "BOOL_8", "i8": "INT_8", "i16": "INT_16", "i32": "INT_32", "i64": "INT_64"},
+    **{"i1": "BOOL_8", "i8": "INT_8", "i16": "INT_16", "i32": "INT_32", "i64": "INT_64", "uint8": "INT_8"},
 }
 
 
 class IreeLauncher:
-    def __init__(self, vmfb: bytes, function: str, signature: Signature, gpu: int | None) -> None:
+    def __init__(
+        self, vmfb: bytes, function: str, signature: Signature, gpu: int | None, weights: Archive | None
+    ) -> None:
         for it in (*signature.parameters, *signature.results):
             if it.type not in _ELEMENT_TYPES and (it.type, it.axes) != ("index", None):
                 raise TypeError(mismatch(f"{it.name} of {function}", it.type, " or ".join(_ELEMENT_TYPES)))
         # A forked child has none of its parent's threads, so each process loads the module for itself.
-        self._loaded_in = cache(lambda process: _Function(vmfb, function, signature, gpu))
+        self._loaded_in = cache(lambda process: _Function(vmfb, function, signature, gpu, weights))
 
     def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
         return lambda *arguments: self._loaded_in(os.getpid()).run(arguments)
 
 
 class _Function:
-    def __init__(self, vmfb: bytes, function: str, signature: Signature, gpu: int | None) -> None:
+    def __init__(
+        self, vmfb: bytes, function: str, signature: Signature, gpu: int | None, weights: Archive | None
+    ) -> None:
         self._signature, self._gpu, self._lock = signature, gpu, threading.Lock()
-        self._device = host_runtime("local-task")[1] if gpu is None else runtime.get_device(f"cuda://{gpu}")
+        driver = "hip" if target_of(gpu).startswith("gfx") else "cuda"
+        self._device = host_runtime("local-task")[1] if gpu is None else runtime.get_device(f"{driver}://{gpu}")
         instance = runtime.VmInstance()
         module = runtime.VmModule.copy_buffer(instance, vmfb)
-        self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, self._device), module])
+        imports = [runtime.create_hal_module(instance, self._device)]
+        if weights:
+            index = runtime.ParameterIndex()
+            index.load(weights.path)
+            imports.append(runtime.create_io_parameters_module(instance, index.create_provider(SCOPE)))
+        self._context = runtime.VmContext(instance, [*imports, module])
         self._function = module.lookup_function(function)
 
     def run(self, arguments: Sequence[Any]) -> list[Any]:

@@ -48,6 +48,7 @@ def iree_flags(target: Target) -> list[str]:
         f"--iree-llvmcpu-target-cpu={cpu.llvm_name}",
         f"--iree-llvmcpu-target-cpu-features={'+avx512bf16' if cpu.bf16_pairs else ''}",
         "--iree-llvmcpu-debug-symbols=false",
+        "--iree-opt-data-tiling",  # For the matmuls of a model around the attention.
     ]
 
 

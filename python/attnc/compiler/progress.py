@@ -1,0 +1,28 @@
+"""One line on a terminal that says what a long compilation is doing."""
+
+import sys
+import time
+
+QUIET_SECONDS = 3
+TICK_SECONDS = 0.5
+_CLEAR = "\r\033[K"
+
+
+class ProgressLine:
+    def __init__(self, target: str) -> None:
+        self._target, self._start, self._is_shown = target, time.monotonic(), False
+
+    def update(self, stage: str) -> None:
+        seconds = time.monotonic() - self._start
+        if seconds >= QUIET_SECONDS and sys.stderr is not None and sys.stderr.isatty():
+            self._is_shown = True
+            print(
+                f"{_CLEAR}attnc: compiling for {self._target}: {stage}, {seconds:.0f} s",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
+
+    def close(self) -> None:
+        if self._is_shown:
+            print(_CLEAR, end="", file=sys.stderr, flush=True)
