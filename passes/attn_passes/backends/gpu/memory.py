@@ -8,7 +8,7 @@ from iree.compiler import ir
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from attn_dialect.base import name_of
-from attn_dialect.tiles import AccessOp
+from attn_dialect.tiles import AccessOp, LoadOp
 from attn_dialect.types import bits_of, bytes_of, shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.arguments import Buffer
@@ -113,7 +113,7 @@ class Access:
     def rows(self) -> list[tuple[ir.Value, Word]]:
         """The address of each of this thread's rows, and whether it is live."""
         rows, shape = tile_shape(self.tile.type)[0], shape_of(self.tile.type)
-        is_shared = not shape or self.layout.row_offsets(rows) is None
+        is_shared = not shape or self.layout.row_offsets(rows) is None or (rows == 1 and isinstance(self.op, LoadOp))
         first = Word(0) if is_shared else self.layout.first_row()
         return [(self.row_address(i, first + it), self.is_live(first + it)) for i, it in enumerate(self.row_offsets)]
 

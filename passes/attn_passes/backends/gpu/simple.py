@@ -8,7 +8,7 @@ from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.isa import Isa
-from attn_passes.backends.gpu.lanes import Lanes
+from attn_passes.backends.gpu.lanes import Lanes, round_up
 from attn_passes.backends.gpu.layouts import RowMajor
 from attn_passes.backends.gpu.memory import Access, is_argument
 from attn_passes.backends.gpu.program import Program
@@ -16,7 +16,7 @@ from attn_passes.backends.gpu.slices import Slice, dependents
 from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 
-_MOST_WARPS = 16
+_MOST_THREADS = 128
 _SCALAR_THREADS = 64
 _UNROLL = 16
 _REGISTERS_IN_FLIGHT = 96
@@ -32,12 +32,14 @@ def generate_simple(kernel: Kernel, isa: Isa, convention: Convention) -> KernelC
     """A workgroup takes an item that has tiles; a thread takes one that has only scalars."""
     ops = list(kernel.grid.body.walk())
     rows = [tile_shape(result.type)[0] for op in ops for result in op.results if shape_of(result.type)]
-    threads = isa.warp * min(max(rows), _MOST_WARPS) if rows else _SCALAR_THREADS
+    # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
+    lanes = Lanes(16 if max(rows, default=0) >= 16 else isa.warp)
+    threads = min(round_up(max(rows) * lanes.per_row, isa.warp), _MOST_THREADS) if rows else _SCALAR_THREADS
     entry = isa.entry(kernel, convention, threads)
     with entry.body():
         thread, workgroup = isa.thread(), isa.workgroup()
         part = Slice(kernel, [op for op in ops if isinstance(op, WriteOp)])
-        program = _SimpleProgram(entry.arguments(), RowMajor(isa, thread, Lanes(isa.warp), threads), part)
+        program = _SimpleProgram(entry.arguments(), RowMajor(isa, thread, lanes, threads), part)
         item = workgroup if rows else workgroup * threads + thread
 
         def run(round_: Word) -> list[ir.Value]:

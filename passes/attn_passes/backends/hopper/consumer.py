@@ -12,8 +12,10 @@ from attn_passes.backends.gpu.matmuls import MatmulProgram
 from attn_passes.backends.gpu.slices import operands_within
 from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.hopper import rings, wgmma
+from attn_passes.backends.hopper.budget import SPARE_REGISTERS
 from attn_passes.backends.hopper.entry import ISA
 from attn_passes.backends.hopper.organisation import CONSUMER_ROWS
+from attn_passes.backends.hopper.overlap import is_straight, order_of
 from attn_passes.backends.hopper.streams import PANEL, Engine
 from attn_passes.backends.hopper.workgroup import Workgroup
 from attn_passes.backends.nvidia import ptx
@@ -31,6 +33,7 @@ class Consumer(MatmulProgram):
         loads = [stream.load for stream in plan.streams.values()]
         super().__init__(workgroup.entry.kernel, workgroup.arguments, layout, loads)
         self.workgroup, self.number = workgroup, workgroup.warpgroup - 1
+        self.tile_registers = plan.consumer_registers - SPARE_REGISTERS
         self.running: list[MatmulOp] = []
         self.lagging: set[tuple[Operation, SSAValue]] = set()
         """Matmuls that read a tile after its ring has moved on to the next."""
@@ -43,7 +46,11 @@ class Consumer(MatmulProgram):
 
     def run(self, ops: Iterable[Operation]) -> None:
         """A matmul runs on until an op needs its result, or until the last of these ops."""
-        super().run(ops := list(ops))
+        ops = [op for op in ops if op in self.part]
+        if any(isinstance(op, MatmulOp) for op in ops) and is_straight(ops):
+            order = order_of(ops, registers=0)
+            ops = [*order.start, *order.meanwhile, *order.rest]
+        super().run(ops)
         self._await(lambda matmul: matmul in ops)
 
     def emit(self, op: Operation) -> None:

@@ -11,7 +11,6 @@ from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.slices import operands_within
 from attn_passes.backends.gpu.tiles import MatrixOperand, Tile
-from attn_passes.backends.hopper.budget import SPARE_REGISTERS
 from attn_passes.backends.hopper.consumer import Consumer
 from attn_passes.backends.hopper.overlap import Overlap, find_overlap
 from attn_passes.backends.hopper.workgroup import Workgroup
@@ -31,15 +30,13 @@ class OverlappingConsumer(Consumer):
                 self.pass_turn()
 
     def emit(self, op: Operation) -> None:
-        overlap = find_overlap(self.part.loop(op), self.part) if op.regions and name_of(op) == "scf.for" else None
-        if overlap is None or not self._fits(overlap, op):
-            return super().emit(op)
-        self.prepare(op)
-        _OverlappedLoop(self, op, overlap).emit()
-
-    def _fits(self, overlap: Overlap, op: Operation) -> bool:
-        has_stages = all(self.plan.streams[value].stages > 1 for value in overlap.kept)
-        return has_stages and overlap.registers(self.part.loop(op)) + SPARE_REGISTERS <= self.plan.consumer_registers
+        if name_of(op) == "scf.for":
+            loop = self.part.loop(op)
+            overlap = find_overlap(loop, [it for it in loop.body.ops if it in self.part], self.tile_registers)
+            if overlap and all(self.plan.streams[value].stages > 1 for value in overlap.kept):
+                self.prepare(op)
+                return _OverlappedLoop(self, op, overlap).emit()
+        super().emit(op)
 
     def await_turn(self) -> None:
         if self.takes_turns:
@@ -74,7 +71,8 @@ class _OverlappedLoop:
         self.sums = [inner for inner in overlap.late if isinstance(inner, MatmulOp)]
         consumer.lagging |= {(matmul, value) for matmul in self.sums for value in overlap.kept}
         for value in overlap.kept:
-            consumer.last_reader[value] = [matmul for matmul in self.sums if value in matmul.ins][-1]
+            readers = [it for it in (*overlap.early.start, *self.sums) if value in it.operands]
+            consumer.first_reader[value], consumer.last_reader[value] = readers[0], readers[-1]
 
     def emit(self) -> None:
         consumer, loop = self.consumer, self.loop
@@ -89,22 +87,26 @@ class _OverlappedLoop:
     def _iterate(self, initial: list[Tile]) -> list[Tile]:
         consumer, loop, late = self.consumer, self.loop, self.overlap.late_carried
         self._enter(self.start, initial)
-        consumer.finish(consumer.run_starting(self.overlap.start))
-        consumer.run(self.overlap.rest)
+        early = self.overlap.early
+        running = consumer.run_starting(early.start)
+        consumer.run(early.meanwhile)
+        consumer.finish(running)
+        consumer.run(early.rest)
         self._leave()
         first = self._state([loop.arguments[i] if i in late else it for i, it in enumerate(loop.yielded)])
 
         def steady(index: Word, *registers: ir.Value) -> list[ir.Value]:
             state = Tile.refill(first, registers)
             self._enter(index, state)
-            running = consumer.run_starting(self.overlap.start, in_turn=True)
+            running = consumer.run_starting(early.start, in_turn=True)
             self._start_late(state)
             consumer.pass_turn()
+            consumer.run(early.meanwhile)
             consumer.finish(running, still_running=len(self.sums))
             is_roomy = self._has_room_to_overlap(state)
             if not is_roomy:
                 consumer.finish(self.sums)
-            consumer.run(self.overlap.rest)
+            consumer.run(early.rest)
             if is_roomy:
                 consumer.finish(self.sums)
             self._leave()
@@ -129,9 +131,7 @@ class _OverlappedLoop:
 
     def _has_room_to_overlap(self, state: list[Tile]) -> bool:
         """If not, the late matmuls end before the rest begins, and overlap only with other consumers' work."""
-        next_operands = len(Tile.join([tile for tile in state if isinstance(tile, MatrixOperand)]))
-        needed = self.overlap.registers(self.loop) + next_operands + SPARE_REGISTERS
-        return needed <= self.consumer.plan.consumer_registers
+        return len(Tile.join([it for it in state if isinstance(it, MatrixOperand)])) <= self.overlap.free_registers
 
     def _state(self, carried: Sequence[SSAValue], copy_operands: bool = False) -> list[Tile]:
         consumer, handed_on = self.consumer, []
