@@ -46,6 +46,9 @@ class Device:
         self.storages[storage.data_ptr()] = storage
         return storage.data_ptr() + tensor.storage_offset() * tensor.element_size()
 
+    def hipThreadExchangeStreamCaptureMode(self, mode):
+        pass
+
     def hipModuleLoadData(self, module, image):
         self.kernels.append(Kernel(image.decode()))
         module.contents.value = len(self.kernels)

@@ -101,13 +101,14 @@ def _window(text: str) -> Any:
 
 
 def _schedule(text: str) -> attnc.Schedule:
-    keys = [it.name for it in fields(attnc.Schedule) if it.name != "mma"]
+    keys = [it.name for it in fields(attnc.Schedule) if it.name not in ("mma", "dq", "dkv")]
     chosen: dict[str, Any] = {}
     for entry in text.split(","):
         key, _, number = entry.partition("=")
-        if key not in keys or not number.isdecimal():
-            raise argparse.ArgumentTypeError(f"got {entry!r}, expected KEY=N with a key among {', '.join(keys)}")
-        chosen[key] = int(number)
+        if key != "mma" and (key not in keys or not number.isdecimal()):
+            expected = f"KEY=N with a key among {', '.join(keys)}; or mma=QK+PV"
+            raise argparse.ArgumentTypeError(f"got {entry!r}, expected {expected}")
+        chosen[key] = number.split("+") if key == "mma" else int(number)
     try:
         return attnc.Schedule(**chosen)
     except ValueError as error:

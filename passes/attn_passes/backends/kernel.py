@@ -40,7 +40,7 @@ def outline(grid: GridOp, name: str) -> Kernel:
     """Constants stay in the kernel, and so does all that follows from a scalar argument, which changes every call."""
     for op in [op for op in grid.walk() if name_of(op) == "tensor.dim"]:
         _hoist(op, grid)
-    _sink_constant_tiles(grid)
+    _move_constant_tiles_in(grid)
     kernel, seen = Kernel(grid, name, scalars=[grid.count]), set()
 
     def capture(value: SSAValue) -> None:
@@ -62,7 +62,7 @@ def outline(grid: GridOp, name: str) -> Kernel:
     return kernel
 
 
-def _sink_constant_tiles(grid: GridOp) -> None:
+def _move_constant_tiles_in(grid: GridOp) -> None:
     """--canonicalize lifts them out of the grid, where they would pass for tensors in memory."""
     for op in list(grid.body.walk()):
         first_tile = 1 if name_of(op) in ("attn.load", "attn.gather") else 0

@@ -1,7 +1,8 @@
 """Default schedules for the GPUs of `backends/staged`.
 
 A warp takes 32 rows where the registers allow, so that each read of a key feeds twice the arithmetic. The key tile is
-then the widest that registers hold and that leaves shared memory for a second workgroup.
+then the widest that registers hold and that leaves shared memory for a second workgroup. Tuned with
+sm_80 code on an H200; for AMD, only to the register counts of the ISA.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ _RDNA_TILE_REGISTERS = 176
 _MOST_SUMS = 128
 """Registers for accumulators."""
 _WARPS = 4
-_KEY_TILES = (128, 64, 32, 16)
+_KEY_TILES = (64, 32, 16)
 _CODE_BUDGET = 3200
 """Score code is unrolled across a thread's scores. Beyond this it overflows the instruction cache."""
 _SLACK = 30
@@ -45,7 +46,7 @@ class _Loop:
         return 3 if self.problem.query_bytes == 4 else 1
 
     @property
-    def is_narrow(self) -> bool:
+    def is_like_rdna(self) -> bool:
         return self.target.is_portable and self.target.warp == 32
 
     def registers(self, warps: int, warp_rows: int, keys: int) -> float:
@@ -66,28 +67,34 @@ class _Loop:
 
         def fits(keys: int) -> bool:
             return (
-                self.registers(warps, warp_rows, keys) <= (_RDNA_TILE_REGISTERS if self.is_narrow else _TILE_REGISTERS)
+                self.registers(warps, warp_rows, keys)
+                <= (_RDNA_TILE_REGISTERS if self.is_like_rdna else _TILE_REGISTERS)
                 and self.shared_bytes(warps * warp_rows, keys) * workgroups <= self.target.shared_bytes
                 and self.problem.score_cost * keys * warp_rows <= _CODE_BUDGET * self.target.warp
             )
 
-        return next(filter(fits, _KEY_TILES[self.target.is_portable :]), 0)
+        # A tile of 128 keys leaves no registers for masking or score code, and costs AMD its second wave on each SIMD.
+        band, is_small = self.problem.band, self.sums <= 64 and not self.target.is_portable
+        is_plain = band.left is None and band.right is None and not self.problem.score_cost
+        return next(filter(fits, (128, *_KEY_TILES) if is_small and is_plain else _KEY_TILES), 0)
 
     def least_warp_rows(self) -> int:
         asked = [it for it in INSTRUCTIONS[self.target.family] if it.name in self.problem.instructions]
         return max((it.rows for it in asked), default=16)
 
-    def tiles(self, rows: int | None) -> Tuning:
-        """`rows` is how many there are in all, if that is known."""
-        given = self.problem.given
-        has_many = rows is None or rows > 16 * _WARPS
-        is_tall = has_many and self.widest_keys(_WARPS, 32, 1) >= 32
+    def usual_warps(self, rows: int | None) -> tuple[int, int]:
+        """How many, and the rows of each. `rows` is how many there are in all, if that is known."""
         least = self.least_warp_rows()
-        warp_rows = 32 if is_tall else least
-        block_m = (
-            given.block_m
-            or (given.warps or (2 * _WARPS if has_many and self.is_narrow and not is_tall else _WARPS)) * warp_rows
-        )
+        if rows is not None and rows <= 16 * _WARPS:
+            return 16 * _WARPS // least, least
+        if self.widest_keys(_WARPS, 32, 1) >= 32:
+            return _WARPS, 32
+        shares_wide_tile = self.widest_keys(_WARPS, least, 2) < 64 <= self.widest_keys(2 * _WARPS, least, 1)
+        return 2 * _WARPS if shares_wide_tile or self.is_like_rdna else _WARPS, least
+
+    def tiles(self, rows: int | None) -> Tuning:
+        given, least, (warps, warp_rows) = self.problem.given, self.least_warp_rows(), self.usual_warps(rows)
+        block_m = given.block_m or (given.warps or warps) * warp_rows
         warps = given.warps or max(min(-(-block_m // least), _WARPS), -(-block_m // warp_rows))
         warp_rows = round_up(-(-block_m // warps), least)
         beside_another, alone = (self.widest_keys(warps, warp_rows, workgroups) for workgroups in (2, 1))
@@ -96,7 +103,7 @@ class _Loop:
             block_n=beside_another if beside_another >= 32 else alone or 16,
             warps=warps,
             stages=self.stages,
-            workers=2 * self.target.workers,
+            workers=self.target.workers,
             cache_kib=self.target.cache_kib // 2,
         )
 
@@ -116,11 +123,10 @@ def choose(problem: Problem, target: Target) -> Tuning:
     given, block_v = problem.given, _block_v(problem, target, problem.width, problem.depth)
     rows = None if problem.queries is None else problem.queries * problem.group
     loop = _Loop(problem, target, (problem.depth,), (problem.depth, block_v), block_v, 1, given.stages or 1)
-    tuning, lazy = loop.tiles(rows), replace(loop, score_tiles=1.5).tiles(rows)
+    tuning = loop.tiles(rows)
     # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
     is_lazy = problem.query_bytes < 4 and not problem.has_weight_region
-    is_lazy = is_lazy and lazy in (tuning, replace(tuning, block_n=64))
-    tuning = lazy if is_lazy else tuning
+    is_lazy = is_lazy and replace(loop, score_tiles=1.5).tiles(rows) == tuning
     pack = problem.best_pack(tuning.chosen()["block_m"])
     return replace(tuning, block_v=block_v, pack=pack, rescale_slack=_SLACK if is_lazy else 0)
 

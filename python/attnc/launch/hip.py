@@ -13,6 +13,8 @@ import torch
 from attnc.launch.gpu import GpuLauncher, Start, scalar_formats, strides_of
 from attnc.launch.plan import Launch, Passed
 
+_RELAXED_CAPTURE = 2
+
 
 class HipError(RuntimeError):
     """The HIP runtime refused a call."""
@@ -40,10 +42,15 @@ class HipLauncher(GpuLauncher):
         self._functions = [self._load(details["name"]) for details in plan["kernels"]]
 
     def _load(self, name: str) -> ctypes.c_void_p:
-        module, function = ctypes.c_void_p(), ctypes.c_void_p()
+        """Relaxing the capture mode allows a first call while the caller captures a graph."""
+        module, function, mode = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int(_RELAXED_CAPTURE)
         with torch.cuda.device(self._index):
-            _call("hipModuleLoadData", ctypes.pointer(module), self._objects[name])
-            _call("hipModuleGetFunction", ctypes.pointer(function), module, name.encode())
+            _call("hipThreadExchangeStreamCaptureMode", ctypes.pointer(mode))
+            try:
+                _call("hipModuleLoadData", ctypes.pointer(module), self._objects[name])
+                _call("hipModuleGetFunction", ctypes.pointer(function), module, name.encode())
+            finally:
+                _call("hipThreadExchangeStreamCaptureMode", ctypes.pointer(mode))
         return function
 
     def prepare(self, launches: Sequence[Launch]) -> Start:

@@ -1,11 +1,14 @@
 """The one program that all of a workgroup's warps run."""
 
+from dataclasses import replace
+
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.tiles import GridOp, LoadOp, MatmulOp
 from attn_dialect.types import element_of
 from attn_passes.backends import emit
+from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.entry import Entry
 from attn_passes.backends.gpu.formats import convert
 from attn_passes.backends.gpu.layouts import MatrixLayout
@@ -17,6 +20,12 @@ from attn_passes.backends.staged.multiply import Multiplication
 from attn_passes.backends.staged.pipeline import Pipeline
 from attn_passes.backends.staged.plan import Plan, Stream, is_aligned
 from attn_passes.backends.staged.unit import Unit
+
+
+class _Layout(MatrixLayout):
+    def first_row(self) -> Word:
+        """Worked out anew each time, or each row's position would hold a register for the whole loop."""
+        return MatrixLayout.first_row(replace(self, thread=self.isa.opaque(self.thread)))
 
 
 class StagedProgram(MatmulProgram):
@@ -32,7 +41,7 @@ class StagedProgram(MatmulProgram):
         self.unsettled: set[SSAValue] = set()
         """Tiles that have been copied, but that the warps have not met for yet."""
         lanes = next(iter(plan.products.values())).instruction.lanes
-        layout = MatrixLayout(unit.isa, unit.isa.thread(), lanes, plan.rows, plan.warps, plan.warp_rows)
+        layout = _Layout(unit.isa, unit.isa.thread(), lanes, plan.rows, plan.warps, plan.warp_rows)
         scalars = [scalar for copier in self.copiers.values() for scalar in copier.addressing.scalars]
         super().__init__(entry.kernel, entry.arguments(), layout, [it.load for it in plan.streams.values()], scalars)
 
