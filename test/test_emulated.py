@@ -4,6 +4,9 @@ import pytest
 import torch
 
 import attnc
+from attn_passes.backends.amd.isa import Amdgcn
+from attn_passes.backends.nvidia.isa import Cuda
+from attn_passes.backends.staged.copies import Addressing
 from attnc import Schedule, reference
 from emulator.device import Device
 from gradient_checks import check_gradients
@@ -126,6 +129,27 @@ def test_a_mixed_pair(gpu, mma, slack):
     assert gpu.matrix_instructions == {"mfma.f32.32x32x8f16", "mfma.f32.16x16x16f16"}
 
 
-@pytest.mark.parametrize("target", ["sm_80", "gfx942", "gfx1100"])
-def test_gradients(gpu):
-    check_gradients(*inputs(F16, 100, 130, group=2), causal=True)
+@pytest.mark.parametrize("target", ["sm_86"])
+def test_queries_go_to_registers_when_shared_memory_is_short(gpu):
+    check(*inputs(BF16, 1, 70, dim=576, v_dim=512, group=16))
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx942"])
+def test_loads_that_cannot_run_ahead(gpu, monkeypatch):
+    """Such as those in a branch of hand-written IR."""
+    monkeypatch.setattr(Addressing, "of", Addressing)
+    check(*inputs(F16), causal=True)
+
+
+@pytest.mark.parametrize(("target", "stages"), [("sm_80", None), ("sm_80", 1), ("gfx942", 1), ("gfx1100", None)])
+def test_gradients(gpu, stages):
+    schedule = Schedule(dq=Schedule(stages=stages), dkv=Schedule(stages=stages))
+    check_gradients(*inputs(F16, 100, 130, group=2), causal=True, schedule=schedule)
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx942"])
+def test_the_emulator_notices_a_missing_barrier(gpu, monkeypatch):
+    for isa in (Cuda, Amdgcn):
+        monkeypatch.setattr(isa, "barrier", lambda self: None)
+    with pytest.raises(AssertionError, match="no barrier between"):
+        attnc.attention(*inputs(F16))

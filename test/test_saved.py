@@ -117,24 +117,26 @@ def test_a_hopper_module_is_saved_without_a_gpu(hopper_path):
 
 
 @pytest.mark.gpu
-def test_a_hopper_module_runs_in_a_graph_and_under_stock_iree(hopper_path, tmp_path):
+def test_a_gpu_module_runs_in_a_graph_and_under_stock_iree(tmp_path):
+    path, driver = tmp_path / "gpu.vmfb", "hip" if torch.version.hip else "cuda"
+    attnc.compile_attention(attnc.Attention(64, "f16", causal=True), machine.target_of(0)).save(path)
     arrays = [it.astype(np.float16) for it in inputs(queries=200, keys=300, dim=64)]
     expected = reference.attention(*arrays, causal=True).out
-    model, graph = attnc.load(hopper_path), torch.cuda.CUDAGraph()
+    model, graph = attnc.load(path), torch.cuda.CUDAGraph()
     tensors = [torch.from_numpy(it).cuda() for it in arrays]
     model(*tensors)
     with torch.cuda.graph(graph):
         out = model(*tensors)
     graph.replay()
     np.testing.assert_allclose(out.cpu().numpy(), expected, atol=2e-3)
-    np.testing.assert_allclose(run_stock(hopper_path, "cuda", arrays, tmp_path), expected, atol=2e-3)
+    np.testing.assert_allclose(run_stock(path, driver, arrays, tmp_path), expected, atol=2e-3)
 
 
 @pytest.mark.gpu
 def test_other_work_runs_on_the_gpu():
     text = mlir(plus_q=True).replace("xf32", "xf16")
     q, k, v = (it.astype(np.float16) for it in mlir_inputs())
-    out = attnc.compile_attention(text, "sm_90")(*(torch.from_numpy(it).cuda() for it in (q, k, v)))
+    out = attnc.compile_attention(text, machine.target_of(0))(*(torch.from_numpy(it).cuda() for it in (q, k, v)))
     expected = reference.attention(q[None], k[None], v[None], scale=0.5).out[0] + q
     assert out.is_cuda
     np.testing.assert_allclose(out.cpu().numpy(), expected, atol=5e-3)
