@@ -138,6 +138,10 @@ def choose_backward(problem: Problem, target: Target, columns: int) -> Tuning:
     # A gradient that is cut into columns streams those columns as a third tile.
     streamed = sizes if max(sizes) <= block_v else (*sizes, block_v)
     loop = _Loop(problem, target, sizes, streamed, min(block_v, columns), 3.5, problem.given.stages or 2)
-    if loop.shared_bytes(16 * _WARPS, 16) > target.shared_bytes and problem.given.stages is None:
+    given = problem.given
+    if (
+        given.stages is None
+        and loop.shared_bytes(given.block_m or 16 * _WARPS, given.block_n or 16) > target.shared_bytes
+    ):
         loop = replace(loop, stages=1)
     return replace(loop.tiles(None), block_v=block_v)
