@@ -33,6 +33,7 @@ class AttentionBackwardOp(BaseAttentionOp):
 
     `decomposition_config` schedules the grid whose rows are queries, and `key_config` the one whose rows are keys. In
     the latter, `block_m` counts keys and `block_n` queries. `block_v` is the most columns of gradients in one item.
+    With `max_splits`, up to that many items share a walk, and one more grid adds up their results.
     """
 
     name = "attn.attention_backward"

@@ -93,7 +93,7 @@ class _Primal:
             attention, routes = self._copy(arguments)
             with before(attention):
                 saving = saving_forward(attention)
-            new = dict(zip(attention.results, saving.results, strict=False))
+            new: dict[SSAValue, SSAValue] = dict(zip(attention.results, saving.results, strict=False))
             results = [new.get(route.end, route.end) for route in routes]
             replace(attention, list(new.values()))
             return [*map(Val, results), Val(saving.results[2]).named("max"), Val(saving.results[3]).named("sum")]
@@ -115,7 +115,6 @@ class _Primal:
                 given[f"{route.name}_gradient"] = route.back(gradient.named(f"d_{route.name}").ssa)
             names, captured = [it.name for it in wanted if it.name], [it.end for it in wanted if not it.name]
             backward = backward_of(attention, given, names, captured)
-            backward.location = attention.location
             gradients = dict(zip(backward.differentiated(), backward.results, strict=True))
             return [Val(route.back(gradients[route.end])) for route in wanted]
 

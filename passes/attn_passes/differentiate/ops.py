@@ -62,7 +62,8 @@ def backward_of(
         **shared,
         **_regions(op) | ({"weight": _scaled_weight(op)} if op.output_scale else {}),
     )
-    insert(backward).verify(verify_nested_ops=False)
+    insert(backward).location = op.location
+    backward.verify(verify_nested_ops=False)
     return backward
 
 

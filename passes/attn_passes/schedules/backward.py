@@ -1,5 +1,6 @@
 """Schedules for the two kinds of backward grid: by queries (dQ) and by keys (dK and dV)."""
 
+import os
 from dataclasses import replace
 
 from attn_dialect.config import Tuning
@@ -9,17 +10,34 @@ from attn_passes.targets import Target
 
 _GPU_COLUMNS = 256
 """Of accumulators, in an item: half a thread's registers."""
+_MOST_SHARES = 16
 _CPU_ROWS = 48
 _CPU_COLUMNS = 512
 
 
 def by_queries(problem: Problem, target: Target) -> Tuning:
     tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth, 128)
+    if target.backend == "hopper" and (tuned := _tuned_by_queries(problem)):
+        tuning = tuned.over(tuning)
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
+
+
+def _tuned_by_queries(problem: Problem) -> Tuning | None:
+    """Tiles that leave the registers and stages to overlap dQ's matmul with the next tile; tuned on an H200."""
+    is_light = problem.query_bytes == 2 and not (problem.reads_each_score or problem.has_weight_region)
+    head_size = max(problem.depth, problem.width)
+    if not is_light or problem.score_cost > 20 or problem.given.chosen() or head_size > 128:
+        return None
+    return Tuning(block_m=192, block_n=80) if head_size <= 64 else Tuning(block_m=128, block_n=96, stages=3)
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
     return _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth + problem.width, 64)
+
+
+def with_splits(tuning: Tuning, target: Target) -> Tuning:
+    """For few keys, or few heads of them. Each share takes an f32 copy of the gradients."""
+    return replace(tuning, max_splits=_MOST_SHARES, workers=target.workers or len(os.sched_getaffinity(0)))
 
 
 def _on_cpu(problem: Problem, target: Target) -> Tuning:

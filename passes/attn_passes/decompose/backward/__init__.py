@@ -3,12 +3,13 @@
     δ = rowsum(dO ∘ O) − dLSE      dS = P ∘ (dO Vᵀ − δ), pulled back through the score code
     dQ = scale · dS K              dK = scale · dSᵀ Q              dV = Pᵀ dO
 
-Each element of dQ, dK and dV is summed by one item, so every run gives the same bits.
+Each element of dQ, dK and dV is summed in one order, so every run gives the same bits.
 
 spaces.py       how the grids are cut: like the forward one, or with queries and keys exchanged
 statistics.py   δ and what else is kept for each query; the sinks' gradient
 scores.py       P and dS of one tile
 products.py     dQ, dK and dV
+shares.py       their sum, where a walk was split to occupy the machine
 scattered.py    the gradients of a mask and of captured tensors
 """
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 from xdsl.ir import SSAValue
 
 from attn_dialect.config import KEY_CONFIG, Tuning
+from attn_dialect.indexed import Indexed
 from attn_passes.build.tiles import matmul, row_numbers
 from attn_passes.build.values import Val, select
 from attn_passes.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
+from attn_passes.decompose.backward.shares import add_shares, room_for_shares
 from attn_passes.decompose.backward.spaces import GradientSpace
 from attn_passes.decompose.scores import tags_of
 from attn_passes.tiling.space import DEFAULTS, Axes
@@ -19,8 +21,9 @@ _MULTIPLIES = {"query": "key", "key": "query", "value": "output_gradient"}
 
 def input_gradients(sweeps: Sweeps) -> dict[str, SSAValue]:
     """dV and dK share a grid, and so the weights, if an item has room for both."""
-    op, axes, found = sweeps.op, Axes(sweeps.op), {}
-    names = [name for name in ("value", "key", "query") if name in op.wanted()]
+    op, axes = sweeps.op, Axes(sweeps.op)
+    found: dict[str, SSAValue] = {}
+    names: list[str] = [name for name in ("value", "key", "query") if name in op.wanted()]
     room = Tuning.of(op, KEY_CONFIG).over(DEFAULTS).chosen()["block_v"]
     if names[:2] == ["value", "key"] and axes.depth + axes.width <= room:
         found |= _gradients(GradientSpace(op, by_keys=True), sweeps, names[:2])
@@ -31,7 +34,12 @@ def input_gradients(sweeps: Sweeps) -> dict[str, SSAValue]:
 
 
 def _gradients(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> dict[str, SSAValue]:
-    tags = tags_of(space.op, "pv_attrs")
+    tags, operands = tags_of(space.op, "pv_attrs"), [space.operands[name] for name in names]
+    is_split = space.split_walks()
+    outs = [
+        room_for_shares(space, it) if is_split else Indexed(destination_for(it, space.sizes), it.dims)
+        for it in operands
+    ]
 
     def body(item: GradientItem, *destinations: SSAValue) -> None:
         def add_tile(tile: ScoreTile, *sums: Val) -> list[Val]:
@@ -41,14 +49,14 @@ def _gradients(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> dict[s
                 for name, factor, total in zip(names, factors, sums, strict=True)
             ]
 
-        shapes = [[space.block_m, item.head_size(it) if space.column is None else space.block_v] for it in names]
-        for name, total, destination in zip(names, item.fold(shapes, add_tile), destinations, strict=True):
-            gradient, access = total if name == "value" else total * item.scale, item.row_access(space.operands[name])
+        shapes = [[space.block_m, space.head_size_of(it) if space.column is None else space.block_v] for it in outs]
+        for name, out, total, destination in zip(names, outs, item.fold(shapes, add_tile), destinations, strict=True):
+            gradient, access = total if name == "value" else total * item.scale, item.row_access(out)
             if "query_lengths" in space.operands:
                 # Keys past a sequence's length are rows of the result all the same.
                 gradient = select(row_numbers(space.block_m) < item.item.live_queries, gradient, 0.0)
                 access = replace(access, live=item.item.stored_queries)
             access.store(gradient.named(f"d_{name}"), destination)
 
-    outs = [destination_for(space.operands[name], space.sizes) for name in names]
-    return dict(zip(names, sweeps.run(space, outs, body), strict=True))
+    results = sweeps.run(space, [out.value for out in outs], body)
+    return dict(zip(names, add_shares(space, operands, results) if is_split else results, strict=True))

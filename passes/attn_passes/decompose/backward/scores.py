@@ -11,7 +11,7 @@ from attn_dialect.backward import AttentionBackwardOp
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import any_row, grid, matmul
 from attn_passes.build.values import Val, broadcast, cast, compare, constant
-from attn_passes.decompose.backward.spaces import GradientSpace
+from attn_passes.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.decompose.backward.statistics import Field, Statistics
 from attn_passes.decompose.scores import hidden, tags_of, with_unit
 from attn_passes.decompose.softmax import normalised_weights
@@ -19,7 +19,7 @@ from attn_passes.decompose.vectorize import Vectorized, scaled_tile, vectorize
 from attn_passes.differentiate.scalar import pull_back
 from attn_passes.tiling.access import ItemAccess
 from attn_passes.tiling.items import Item, heads_per_section, locate
-from attn_passes.tiling.keys import BandWalk, KeyTile
+from attn_passes.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.tiling.lists import TileLists, lists_for, walk_for
 from attn_passes.tiling.regions import TileRegions
 
@@ -60,7 +60,7 @@ class GradientItem(ItemAccess):
         self.whole = ItemAccess(space, replace(item, at=item.at | dict.fromkeys(space.head_sizes, 0)))
         """Addresses all of a head's columns."""
         self.held = [
-            self.whole.row_access(operand).load(operand.value, [space.block_m, self.head_size(name)]).named(name)
+            self.whole.row_access(operand).load(operand.value, [space.block_m, space.head_size_of(operand)]).named(name)
             for name in (_OF_KEYS if space.by_keys else _OF_QUERIES)
             for operand in [space.operands[name]]
         ]
@@ -69,12 +69,6 @@ class GradientItem(ItemAccess):
             for field in (Field.SHIFT, Field.ORIGIN, Field.DELTA):
                 self.of_rows[field] = statistics.of_rows(field, self.row_access, space.block_m)
             self.far = any_row(compare("ne", self.of_rows[Field.ORIGIN], 0.0)).named("far")
-
-    def head_dim(self, name: str) -> int:
-        return next(dim for dim in self.space.operands[name].dims if dim in self.space.head_sizes)
-
-    def head_size(self, name: str) -> int:
-        return self.space.head_sizes[self.head_dim(name)]
 
     def fold(self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]]) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
@@ -86,7 +80,8 @@ class GradientItem(ItemAccess):
             tile.close()
             return sums_after
 
-        return loop(0, walk.count, [broadcast(constant(0, f32), shape) for shape in shapes], step)
+        steps = share_of(walk.count, self.at[SHARE], self.space.sizes[SHARE]) if SHARE in self.at else (0, walk.count)
+        return loop(*steps, [broadcast(constant(0, f32), shape) for shape in shapes], step)
 
 
 class ScoreTile:

@@ -1,12 +1,20 @@
 """The backward grids as spaces that the forward pass's items, walks and lists understand."""
 
+import math
 from dataclasses import replace
 
 from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.band import Band
 from attn_dialect.config import CONFIG, KEY_CONFIG, Tuning
+from attn_dialect.indexed import Indexed
+from attn_passes.build.values import ceil_div, clamp, maximum, minimum
 from attn_passes.tiling.space import Axes, Space
 
+SHARE = -4
+"""Stands for the dimension that counts the shares of a split walk."""
+_WAVES = 2
+"""With this many items for each worker, long and short ones even out."""
+_LEAST_STEPS = 8
 _EXCHANGED = {"query_offsets": "key_offsets", "key_offsets": "query_offsets", "key_lengths": "query_lengths"}
 
 
@@ -31,3 +39,16 @@ class GradientSpace(Space):
             self.operands = {_EXCHANGED.get(name, name): operand for name, operand in self.operands.items()}
             self.band = Band(self.band.right, self.band.left, self.band.align_end)
         self.cut(Tuning.of(op, KEY_CONFIG if by_keys else CONFIG))
+
+    def head_size_of(self, operand: Indexed) -> int:
+        return next(self.head_sizes[dim] for dim in operand.dims if dim in self.head_sizes)
+
+    def split_walks(self) -> bool:
+        """If the config sets `max_splits`, gives each item's walk to as many items as the machine needs."""
+        most = Tuning.of(self.op, KEY_CONFIG if self.by_keys else CONFIG).max_splits or 1
+        if most > 1:
+            steps = math.prod(self.outer_keys().values(), start=ceil_div(self.widest_key_range(), self.block_n))  # type: ignore[arg-type]
+            wanted = ceil_div(_WAVES * (self.tuning.workers or 1), maximum(self.item_count, 1))
+            shares = self.sizes[SHARE] = self.steps[SHARE] = clamp(minimum(wanted, steps // _LEAST_STEPS), 1, most)
+            self.heads, self.item_count = self.heads * shares, self.item_count * shares
+        return most > 1
