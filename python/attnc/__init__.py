@@ -1,10 +1,14 @@
 """attnc, an attention compiler. Importing it imports no compiler, and not torch."""
 
+from importlib import import_module
+from types import ModuleType
+
 from attnc.compiled import Compiled, compile_attention, load
 from attnc.compiler.cache import cache_info
 from attnc.compiler.job import CompileError, InvalidProgram
 from attnc.description import Attention, Schedule
 from attnc.functional import attention, merge, paged_attention, varlen_attention
+from attnc.gradients import CompiledTraining, attention_vjp, compile_training
 from attnc.picture import TilePicture, tile_picture
 from attnc.tracing import TraceError
 
@@ -12,16 +16,26 @@ __all__ = [
     "Attention",
     "CompileError",
     "Compiled",
+    "CompiledTraining",
     "InvalidProgram",
     "Schedule",
     "TilePicture",
     "TraceError",
     "attention",
+    "attention_vjp",
     "cache_info",
     "compile_attention",
+    "compile_training",
     "load",
     "merge",
     "paged_attention",
     "tile_picture",
     "varlen_attention",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """These import torch, so they wait until they are asked for."""
+    if name in ("torch", "transformers", "distributed"):
+        return import_module(f"attnc.{name}")
+    raise AttributeError(f"module 'attnc' has no attribute {name!r}")

@@ -39,6 +39,18 @@ def _is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def _tensor_key() -> Callable[[Array], Hashable]:
+    forward_ad = sys.modules["torch"].autograd.forward_ad
+
+    def key(it: Array) -> Hashable:
+        # Nothing else shows that a tensor carries a tangent, which would otherwise be dropped in silence.
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(it).tangent is not None:
+            raise NotImplementedError("attnc has no forward-mode derivative")
+        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg()
+
+    return key
+
+
 def adopt(name: str, value: Any) -> Array:
     """Any array as one of NumPy or torch, without a copy. A list or a number becomes an array."""
     if is_array(value):
@@ -46,7 +58,7 @@ def adopt(name: str, value: Any) -> Array:
     if _is_tensor(value):
         if type(value).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__:
             raise TypeError(mismatch(name, shown(value), "a tensor that holds its own data"))
-        KEYS[type(value)] = lambda it: (it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg())
+        KEYS[type(value)] = _tensor_key()
         return value
     if isinstance(value, np.ndarray | np.generic | list | tuple | range | int | float):
         try:
@@ -65,9 +77,14 @@ def adopt(name: str, value: Any) -> Array:
 
 def like(original: Any, result: Any) -> Any:
     """Results in the library of an array that came by DLPack, if it says which that is."""
-    if isinstance(original, np.ndarray) or not hasattr(original, "__array_namespace__"):
+    if isinstance(original, np.ndarray) or _is_tensor(original):
         return result
-    convert = original.__array_namespace__().from_dlpack
+    if hasattr(original, "__array_namespace__"):
+        library = original.__array_namespace__()
+    else:  # As CuPy.
+        library = sys.modules.get(type(original).__module__.partition(".")[0])
+    if (convert := getattr(library, "from_dlpack", None)) is None:
+        return result
     return tuple(map(convert, result)) if isinstance(result, tuple) else convert(result)
 
 
@@ -93,11 +110,10 @@ def has_plain_memory(array: Array) -> bool:
 def with_plain_memory(name: str, array: Array) -> Array:
     if type(array) is np.ndarray:
         return array.copy()
-    if array.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise NotImplementedError(
-            f"{name} requires grad, but attnc has no backward pass: call it under torch.no_grad()"
-        )
-    return array.detach().resolve_neg()
+    if array.requires_grad and sys.modules["torch"].is_grad_enabled() and "mask_mod" not in name:
+        joined = "only attention and varlen_attention have a backward pass in autograd"
+        raise NotImplementedError(f"{name} requires grad, but {joined}: call this under torch.no_grad()")
+    return array.resolve_neg()
 
 
 def numpy_type(type_: str) -> np.dtype:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from attn_passes.cpus import require_host_runs
 from attn_passes.targets import target_named
@@ -13,15 +13,22 @@ from attnc import arrays, machine, saved
 from attnc.binding import Binding, Launcher, Values, always_strided
 from attnc.checks import integer, mismatch, one_of, shown
 from attnc.compiler.cache import files_for
-from attnc.compiler.job import Files, Job, Source
+from attnc.compiler.job import Files, Job
 from attnc.description import Attention, Schedule
 from attnc.dispatch import FUNCTIONS, Dispatcher, trace
 from attnc.files import write_atomically
 from attnc.launchers import direct_launcher
+from attnc.models import Example, Model, import_model
 from attnc.signature import Signature
 from attnc.variant import Variant, graph_text, variant_of
 
-Program = Attention | str | bytes | os.PathLike[str]
+Program = Attention | str | bytes | os.PathLike[str] | Any
+"""The last stands for the models of torch and ONNX."""
+
+
+class AttentionCount(NamedTuple):
+    taken: int
+    left: tuple[str, ...]
 
 
 class Compiled:
@@ -34,9 +41,11 @@ class Compiled:
         job: Job | None = None,
         functions: Values | None = None,
         any_device: bool = False,
+        model: Model | None = None,
     ) -> None:
         """`job` is None for a module that was loaded. `functions` holds a description's score_mod and mask_mod."""
         self._functions, self._any_device = functions or {}, any_device
+        self._weights, self._adapter = (model.weights, model.adapter) if model else (None, None)
         self.target, self._files, self._job = target, files, job
         self.signatures = {name: Signature.from_json(it) for name, it in json.loads(files["functions.json"]).items()}
         self._dispatchers = {name: Dispatcher(partial(self._bind, name)) for name in self.signatures}
@@ -46,7 +55,15 @@ class Compiled:
     def signature(self) -> Signature:
         return self.signatures[self._main()]
 
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
+    @property
+    def attention(self) -> AttentionCount:
+        """How many attention ops attnc compiled, and where and why it left any other to IREE."""
+        taken, left = json.loads(self._files["attention.json"])
+        return AttentionCount(taken, tuple(left))
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        if self._adapter:
+            return self._adapter(partial(self._call, self._main()), *arguments, **named)
         return self._call(self._main(), *arguments, **named)
 
     def function(self, name: str) -> Callable[..., Any]:
@@ -68,7 +85,12 @@ class Compiled:
     def to_bytes(self) -> bytes:
         """What `save` writes."""
         files = self._files
-        if "module.vmfb" not in files:
+        if self._weights:
+            from attnc.compiler.process import compile_in_subprocess
+
+            job = self._job_for("save()")._replace(product="standalone", weights=self._weights.path)
+            files = files | compile_in_subprocess(job)
+        elif "module.vmfb" not in files:
             files = files_for(self._job_for("save()")._replace(product="standalone")) | files
         return saved.pack(self.target, files)
 
@@ -116,6 +138,8 @@ class Compiled:
         if device is None and (cpu := target_named(self.target).cpu):
             require_host_runs(cpu.name)
             return self.target
+        if device is not None and not self._any_device and machine.can_run(self.target, device):
+            return self.target
         target = machine.target_of(device)
         if target != self.target and not self._any_device:
             where = f"arrays on {arrays.device_name(device)} ({target})"
@@ -130,20 +154,28 @@ class Compiled:
             return direct_launcher(files, device)
         from attnc.launch.iree import IreeLauncher
 
-        return IreeLauncher(files["module.vmfb"], function, self.signatures[function], device)
+        return IreeLauncher(files["module.vmfb"], function, self.signatures[function], device, self._weights)
 
 
 def compile_attention(
-    program: Program, target: str | None = None, *, schedule: Schedule | None = None, queries: int | None = None
+    program: Program,
+    target: str | None = None,
+    *,
+    schedule: Schedule | None = None,
+    queries: int | None = None,
+    example_args: tuple[Any, ...] | None = None,
+    example_kwargs: dict[str, Any] | None = None,
+    dynamic_shapes: Any = None,
 ) -> Compiled:
-    """Compiles an `Attention`, or MLIR at any stage: text, bytes or a path.
+    """Compiles an `Attention`, MLIR at any stage (text, bytes or a path), or a whole model: an ONNX file, an
+    ExportedProgram, or a torch module with the last three arguments as `torch.export.export` takes them.
 
     `target` is "cpu" or the name of a GPU or a kind of CPU, which need not be present. Left out, it is the machine's,
     and a call with arrays on another device compiles for that one too. `queries` is about how many each sequence will
     have, where the program leaves that open: give 1 for decoding. Any number gives the right result.
     """
-    job = job_for(program, target, schedule, queries)
-    return Compiled(job.target, files_for(job), job, _functions_of(program), any_device=target is None)
+    job, model = job_for(program, target, schedule, queries, Example(example_args, example_kwargs, dynamic_shapes))
+    return Compiled(job.target, files_for(job), job, functions_of(program), target is None, model)
 
 
 def load(path: str | os.PathLike[str]) -> Compiled:
@@ -151,15 +183,18 @@ def load(path: str | os.PathLike[str]) -> Compiled:
     return Compiled(*saved.read(Path(path)))
 
 
-def job_for(program: Program, target: str | None, schedule: Schedule | None, queries: int | None) -> Job:
+def job_for(
+    program: Program, target: str | None, schedule: Schedule | None, queries: int | None, example: Example | None = None
+) -> tuple[Job, Model | None]:
     name = machine.default_target() if target is None else target_named(target).name
     if schedule is not None and not isinstance(schedule, Schedule):
         raise TypeError(mismatch("schedule", shown(schedule), "an attnc.Schedule"))
     queries = None if queries is None else integer("queries", queries, 1, 2**30)
     if not isinstance(program, Attention):
-        return Job(_source(program), name, schedule, queries)
-    variant = variant_of(program, {name: trace(name, it).graph for name, it in _functions_of(program).items()})
-    return Job(variant, name, schedule, queries, strided=always_strided(variant.signature))
+        model = import_model(program, example or Example())
+        return Job(model.source, name, schedule, queries), model
+    variant = variant_of(program, {name: trace(name, it).graph for name, it in functions_of(program).items()})
+    return Job(variant, name, schedule, queries, strided=always_strided(variant.signature)), None
 
 
 def stage_text(job: Job, stage: str) -> str:
@@ -167,16 +202,6 @@ def stage_text(job: Job, stage: str) -> str:
     return stages[one_of("stage", stage, dict.fromkeys((*stages, "lowered")))].decode()
 
 
-def _functions_of(program: Program) -> Values:
+def functions_of(program: Program) -> Values:
     functions = {name: getattr(program, name) for name in FUNCTIONS if isinstance(program, Attention)}
     return {name: function for name, function in functions.items() if function is not None}
-
-
-def _source(program: object) -> Source:
-    if isinstance(program, bytes):
-        return Source(program, "<input>")
-    if isinstance(program, str) and ("\n" in program or ("{" in program and not os.path.exists(program))):
-        return Source(program.encode(), "<input>")
-    if not isinstance(program, str | os.PathLike):
-        raise TypeError(mismatch("program", shown(program), "an attnc.Attention, MLIR, or the path of an MLIR file"))
-    return Source(Path(program).read_bytes(), os.fspath(program))

@@ -106,7 +106,9 @@ class Schedule:
     """Overrides parts of the compiler's schedule. It changes the speed, never the meaning.
 
     The fields are the keys of an op's `decomposition_config`: see `attn_dialect.config.Tuning`. `mma` names the matrix
-    instructions of the QK and of the PV matmul.
+    instructions of the QK and of the PV matmul, and `k_pack` is how many of the first share a read of their operands.
+    `dq` and `dkv` hold the other fields for the backward pass's grid over queries and for its grid over keys, where
+    `block_m` counts keys and `block_n` queries.
     """
 
     block_m: int | None = None
@@ -120,12 +122,22 @@ class Schedule:
     max_splits: int | None = None
     cache_kib: int | None = None
     rescale_slack: int | None = None
+    k_pack: int | None = None
     mma: Sequence[Any] | None = None
+    dq: "Schedule | None" = None
+    dkv: "Schedule | None" = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():
             least = 0 if name in ("cache_kib", "rescale_slack") else 1
             object.__setattr__(self, name, integer(name, value, least, 2**31 - 1))
+        for name, part in (("dq", self.dq), ("dkv", self.dkv)):
+            if part is not None and not isinstance(part, Schedule):
+                raise TypeError(mismatch(name, shown(part), "an attnc.Schedule"))
+            if part is not None and (part.mma or part.k_pack):
+                raise ValueError(mismatch(name, "mma or k_pack", "those in the outer Schedule, which serves all grids"))
+        if self.k_pack is not None:
+            object.__setattr__(self, "k_pack", integer("k_pack", self.k_pack, 1, 2))
         if self.mma is not None:
             pair = self.mma if isinstance(self.mma, tuple | list) else [self.mma]
             if len(pair) != 2:
@@ -134,5 +146,5 @@ class Schedule:
 
     def tuning(self) -> dict[str, int]:
         """The numbers that are set."""
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "mma"}
+        values = {it.name: getattr(self, it.name) for it in fields(self) if it.name not in ("k_pack", "mma", "dq", "dkv")}
         return {name: value for name, value in values.items() if value is not None}

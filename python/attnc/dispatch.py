@@ -9,6 +9,7 @@ from attnc import arrays
 from attnc.binding import Values
 from attnc.checks import mismatch, shown
 from attnc.description import Schedule
+from attnc.tracing import Graph
 from attnc.variant import capture_name
 
 MAX_BOUND_CALLS = 2048
@@ -74,6 +75,8 @@ def trace(name: str, function: Any) -> Any:
 
 def _trace(name: str, values: Values) -> Hashable:
     """Every call traces again, so nothing that the function captures can go stale."""
+    if isinstance(values[name], Graph):  # Traced by a forward pass, and so its captures are among the values.
+        return values[name]
     traced = trace(name, values[name])
     values[name], key = traced.graph, [traced.graph]
     for number, array in enumerate(traced.captures):

@@ -1,11 +1,13 @@
 """Attention on arrays. Each function compiles on first use, and then comes from the cache."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
 from attnc import arrays
 from attnc.arrays import Array
+from attnc.binding import Values
 from attnc.checks import mismatch
 from attnc.description import Schedule, Window
 from attnc.dispatch import Dispatcher
@@ -31,11 +33,38 @@ class Options(TypedDict, total=False):
     k_scale: Array
     v_scale: Array
     return_lse: bool
+    deterministic: bool
     schedule: Schedule | None
 
 
-_dense, _varlen, _paged = (Dispatcher(partial(bind_attention, kind)) for kind in ("dense", "varlen", "paged"))
-_merge = Dispatcher(bind_merge)
+def _bind(kind: str, values: Values) -> Callable[[Values], Any]:
+    # What only mask_mod reads has no effect that a gradient could follow.
+    wrt = [name for name, it in values.items() if getattr(it, "requires_grad", False) and "mask_mod" not in name]
+    if not wrt:
+        return bind_attention(kind, values)
+    from attnc.autograd import bind_with_autograd
+
+    return bind_with_autograd(kind, values, wrt)
+
+
+DISPATCHERS = {kind: Dispatcher(partial(_bind, kind)) for kind in ("dense", "varlen", "paged")}
+merge_stacked = Dispatcher(bind_merge)
+
+
+def _is_watched(array: Array) -> bool:
+    """Whether torch is recording or autocasting. Any other call skips the custom ops, and what they cost."""
+    torch = sys.modules.get("torch")
+    if torch is None or not (torch.compiler.is_compiling() or torch._C._is_any_autocast_enabled()):
+        return False
+    return isinstance(array, torch.Tensor)
+
+
+def _call(kind: str, values: Values) -> Any:
+    if _is_watched(values["q"]):
+        from attnc.torch import capture
+
+        return capture.call(kind, values)
+    return DISPATCHERS[kind](values)
 
 
 def attention(q: Array, k: Array, v: Array, *, kv_lens: Array = None, **options: Unpack[Options]) -> Any:
@@ -57,11 +86,12 @@ def attention(q: Array, k: Array, v: Array, *, kv_lens: Array = None, **options:
     sinks           [heads]: one more logit in the denominator, not scaled
     dropout_p, seed a seed that is left out is drawn at each call
     return_lse      also returns the natural log of the denominator: [batch, heads, q_len], f32
+    deterministic   changes nothing: every run of either pass gives the same bits
     schedule        an `attnc.Schedule`
 
-    A row that sees no key gives zeros.
+    A row that sees no key gives zeros. Tensors that require gradients get them through torch's autograd.
     """
-    return _dense({"q": q, "k": k, "v": v, "kv_lens": kv_lens, **options})
+    return _call("dense", {"q": q, "k": k, "v": v, "kv_lens": kv_lens, **options})
 
 
 def varlen_attention(
@@ -79,8 +109,9 @@ def varlen_attention(
     Sequence i has the queries from q_offsets[i] up to q_offsets[i + 1], and likewise its keys. Positions count from
     each sequence's start. The LSE is [heads, tokens], and a mask broadcasts to [heads, tokens of q, tokens of k].
     """
-    return _varlen(
-        {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, "kv_lens": kv_lens, **options}
+    return _call(
+        "varlen",
+        {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, "kv_lens": kv_lens, **options},
     )
 
 
@@ -92,8 +123,9 @@ def paged_attention(
     Key j of sequence b is in slot j % page_size of the page page_table[b, j // page_size]. `layout` applies to q and
     the output.
     """
-    return _paged(
-        {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options}
+    return _call(
+        "paged",
+        {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options},
     )
 
 
@@ -102,7 +134,11 @@ def merge(outs: Sequence[Array] | Array, lses: Sequence[Array] | Array, *, layou
 
     Each argument is a list, which is stacked, or one array whose first axis counts the parts.
     """
-    merged = _merge({"outs": _stacked("outs", outs), "lses": _stacked("lses", lses), "layout": layout})
+    if _is_watched(outs[0] if isinstance(outs, list | tuple) and outs else outs):
+        from attnc.torch import capture
+
+        return capture.merge(outs, lses, layout)
+    merged = merge_stacked({"outs": _stacked("outs", outs), "lses": _stacked("lses", lses), "layout": layout})
     return arrays.like(outs[0], merged) if isinstance(outs, list | tuple) else merged
 
 

@@ -23,10 +23,27 @@ _ARRAY_OPTIONS = ("alibi_slopes", "mask", "kv_lens", "sinks")
 _PLAIN_OPTIONS = ("layout", "softcap", "causal", "window", "return_lse")
 _SCALES = ("q_scale", "k_scale", "v_scale")
 _OPTIONS = {*_ARRAY_OPTIONS, *_PLAIN_OPTIONS, *_SCALES, *FUNCTIONS, "scale", "dropout_p", "seed", "schedule"}
+_OPTIONS.add("deterministic")
 _TABLES_OF_KIND = {"dense": (), "varlen": ("q_offsets", "kv_offsets"), "paged": ("page_table",)}
 
 
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
+    variant, fixed = variant_for(kind, values)
+    draws_seed = _lacks_seed(values)
+    call = bind_variant(variant, values | fixed | ({"seed": 0} if draws_seed else {}), fixed)
+    return (lambda values: call(with_seed(values))) if draws_seed else call
+
+
+def with_seed(values: Values) -> Values:
+    return values | {"seed": _fresh_seed(values["q"])} if _lacks_seed(values) else values
+
+
+def _lacks_seed(values: Values) -> bool:
+    return bool(values.get("dropout_p")) and values.get("seed") is None
+
+
+def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
+    """Checks a call's options. Also returns the scalar arguments that follow from them."""
     inputs = ("q", *key_names(kind))
     for name in values.keys() - _OPTIONS - {*inputs, *_TABLES_OF_KIND[kind]}:
         if "_capture_" not in name:
@@ -40,6 +57,7 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
             raise TypeError(
                 mismatch(name, shown(given[name]), "a function" if name in FUNCTIONS else "an attnc.Schedule")
             )
+    one_of("deterministic", given.get("deterministic", True), (True, False))
     facts = {name: arrays.facts_of(name, value) for name, value in given.items() if arrays.is_array(value)}
     options = _sizes_and_types(kind, given.get("layout", "bhsd"), *(facts[name] for name in inputs))
     options |= {name: True for name in (*_ARRAY_OPTIONS, *_SCALES) if name in facts}
@@ -64,9 +82,7 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
         tuple((name, given[name]) for name in FUNCTIONS if name in given),
         **options,
     )
-    draws_seed = dropout_p > 0 and "seed" not in given
-    call = _bind(variant, values | fixed | ({"seed": 0} if draws_seed else {}), fixed)
-    return (lambda values: call(values | {"seed": _fresh_seed(values["q"])})) if draws_seed else call
+    return variant, fixed
 
 
 def bind_merge(values: Values) -> Callable[[Values], Any]:
@@ -82,10 +98,10 @@ def bind_merge(values: Values) -> Callable[[Values], Any]:
         element_type("outs", outs.type, ("f32", "f16", "bf16")),
         integer("the last axis of outs", shape[-1], 1, MAX_HEAD_DIM),
     )
-    return _bind(variant, values, {})
+    return bind_variant(variant, values, {})
 
 
-def _bind(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
+def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
     binding = Binding(variant.signature, values)
     target = target_named(machine.target_of(binding.device))
     schedule: Schedule | None = values.get("schedule")
@@ -160,5 +176,9 @@ def _fresh_seed(q: Any) -> int:
     if hasattr(q, "new_empty"):
         import torch
 
+        if q.is_cuda and torch.cuda.is_current_stream_capturing():
+            raise ValueError(
+                "seed: got None, expected a number, since every replay of a CUDA graph drops the same weights"
+            )
         return int(torch.randint(2**63 - 1, (), device="cpu"))
     return int.from_bytes(os.urandom(8))

@@ -1,8 +1,8 @@
 """A description in normal form: the plain data that the IR is built from, and that the cache is keyed on."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 from attnc.checks import real
 from attnc.description import FP8, Attention
@@ -10,6 +10,14 @@ from attnc.signature import Axis, Parameter, Signature
 
 MAX_REACH = 2**30
 """No sequence is this long, so a window that reaches this far hides nothing."""
+
+
+class Training(NamedTuple):
+    """How `--attn-differentiate` makes a variant from the attention that has the signature `primal`."""
+
+    part: str
+    primal: Signature
+    wrt: tuple[int, ...] = ()
 
 
 class Variant(NamedTuple):
@@ -26,6 +34,7 @@ class Variant(NamedTuple):
     align_end: bool = True
     graphs: tuple[tuple[str, str], ...] = ()
     """score_mod and mask_mod, traced, as JSON."""
+    training: Training | None = None
 
 
 def capture_name(function: str, number: int) -> str:
@@ -70,6 +79,11 @@ def input_axes(kind: str, layout: str) -> tuple[tuple[Axis, ...], tuple[Axis, ..
     if kind == "paged":
         return queries, ("pages", "page_size", "kv_heads")
     return queries, tuple({"heads": "kv_heads", "q_len": "kv_len"}.get(axis, axis) for axis in queries)
+
+
+def kind_of(names: Collection[str]) -> Literal["dense", "varlen", "paged"]:
+    """Of a call that has arguments of these names."""
+    return "varlen" if "q_offsets" in names else "paged" if "page_table" in names else "dense"
 
 
 def key_names(kind: str) -> tuple[str, str]:

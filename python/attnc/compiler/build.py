@@ -29,6 +29,8 @@ from attn_passes.build.tensors import empty, extract, filled, size_of
 from attn_passes.build.values import INDEX, Int, Val, cast, compare, constant, elementwise
 from attn_passes.cleanup import tidy
 from attn_passes.convert_to_online import EMPTY_STATE
+from attn_passes.differentiate import Differentiate
+from attn_passes.fold.reshapes import collapsed, groups_for
 from attnc.description import MODERATE
 from attnc.signature import Axis, Parameter
 from attnc.variant import Variant, capture_name, key_names
@@ -44,11 +46,15 @@ _DIMENSION_OF_AXIS = {"pages": "batch", "batch + 1": "batch", "page_size": "kv_l
 
 
 def build(variant: Variant) -> ModuleOp:
+    if training := variant.training:
+        module = build(variant._replace(signature=training.primal, training=None))
+        Differentiate(":".join(map(str, training.wrt)), training.part).apply(new_context(), module)
+        return module
     parameters, module = variant.signature.parameters, ModuleOp([])
 
     def body(*values: Val) -> list[Val]:
         arguments = {it.name: value.named(it.name) for it, value in zip(parameters, values, strict=True)}
-        return _merge(variant, *values) if variant.kind == "merge" else _AttentionBuilder(variant, arguments).build()
+        return _merge(variant, *values) if variant.kind == "merge" else AttentionBuilder(variant, arguments).build()
 
     with inside(module.body.block):
         function(FUNCTION_NAME, list(map(_type_of, parameters)), body)
@@ -65,7 +71,7 @@ def _type_of(parameter: Parameter) -> Attribute:
     return _element(parameter.type) if parameter.axes is None else TensorType(_element(parameter.type), shape)
 
 
-class _AttentionBuilder:
+class AttentionBuilder:
     def __init__(self, variant: Variant, arguments: dict[str, Val]) -> None:
         self.variant, self.arguments, self.group_size = variant, arguments, variant.signature.group_size
         self.parameters = {parameter.name: parameter for parameter in variant.signature.parameters}
@@ -140,9 +146,8 @@ class _AttentionBuilder:
     def _join_heads(self, tensor: SSAValue, result: Parameter) -> Val:
         if self.group_size == 1:
             return Val(tensor).named(result.name)
-        groups = _reassociation(len(result.kept_axes()), result.kept_axes().index("heads"))
-        joined = upstream("tensor.collapse_shape", [tensor], [_type_of(result)], reassociation=groups)
-        return Val(joined.results[0]).named(result.name)
+        groups = groups_for(range(len(result.kept_axes())), {result.kept_axes().index("heads"): ("kv_heads", "group")})
+        return Val(collapsed(tensor, groups)).named(result.name)
 
     # Scalars
 

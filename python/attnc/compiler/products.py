@@ -8,11 +8,13 @@ from xdsl.ir import Attribute
 
 import attn_dialect
 from attn_dialect.attention import BaseAttentionOp
+from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.base import name_of
-from attn_dialect.config import Tuning
+from attn_dialect.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes import text
 from attn_passes.backends.direct import compile_direct
+from attn_passes.backends.requests import Request, ask
 from attn_passes.backends.standalone import compile_lowered, lower
 from attn_passes.pipeline import run_stages
 from attn_passes.schedules import SelectSchedule
@@ -21,29 +23,43 @@ from attn_passes.tiling.space import is_tiled
 from attnc.compiler.build import FUNCTION_NAME, build
 from attnc.compiler.job import Files, Job, Source
 from attnc.description import Schedule
+from attnc.models.archive import SCOPE
+from attnc.models.lowering import to_linalg
+from attnc.models.lowering.torch_values import builtin_type
+from attnc.models.lowering.weightless import without_weights
 from attnc.signature import Parameter, Signature
 
 
 def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     """`report` hears what a crash report needs: each "stage" that begins, and the "input" once it is built."""
     program, target = job.program, target_named(job.target)
-    module = text.read(program.data, program.name) if isinstance(program, Source) else build(program)
-    if not isinstance(program, Source):
+    if isinstance(program, Source):
+        if job.product == "weightless":
+            return {"module.mlirbc": without_weights(program, str(job.weights))}
+        module = text.read(program.data, program.name)
+        functions = _signatures(module)
+        module, left = to_linalg(module)
+    else:
+        module, functions, left = build(program), {FUNCTION_NAME: program.signature}, []
         report("input", str(module).encode())
-    files = {}
+    files, taken = {}, 0
     for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows)):
         report("stage", f"pass after '{stage}'")
         if job.product == "stages":
             files[stage] = text.write(module).encode()
+        if stage == "imported":
+            taken = sum(isinstance(op, BaseAttentionOp) for op in module.walk())
         if stage == "folded" and job.schedule:
-            _apply(job.schedule, module, job.target)
+            _apply(job.schedule, module)
     if not any(name_of(op) in ("attn.grid", "hal.executable.source") for op in module.walk()):
-        raise ValueError("the module holds no attention op")
+        raise ValueError("\n".join(["the module holds no attention" + " that attnc can take:" * bool(left), *left]))
     if job.product == "stages":
         return files
 
     if job.product == "runnable":
-        functions = _signatures(module) if isinstance(program, Source) else {FUNCTION_NAME: program.signature}
+        if not functions:
+            raise ValueError("the module has no public function to call")
+        files["attention.json"] = json.dumps([taken, left]).encode()
         files["functions.json"] = json.dumps(functions).encode()
         report("stage", "code generation")
         if direct := compile_direct(module, target, job.strided):
@@ -57,20 +73,25 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     if job.product == "lowered":
         return {"lowered": lowered.encode()}
     report("stage", "IREE")
-    binary = compile_lowered(lowered, target)
+    binary = compile_lowered(lowered, target, job.weights and f"{SCOPE}={job.weights}")
     return files | {"module.vmfb": binary.vmfb, "asm": binary.asm.encode()}
 
 
-def _apply(schedule: Schedule, module: ModuleOp, target: str) -> None:
-    if schedule.mma:
-        raise ValueError(f"mma: got {schedule.mma}, expected None, since {target} has no choice of matrix instructions")
-    if tuning := schedule.tuning():
+def _apply(schedule: Schedule, module: ModuleOp) -> None:
+    qk, pv = schedule.mma or (None, None)
+    requests = {name: it for name in ("mma", "k_pack") if (it := getattr(schedule, name))}
+    if (tuning := schedule.tuning()) or requests:
         attentions = [op for op in module.walk() if isinstance(op, BaseAttentionOp) and not is_tiled(op)]
         if not attentions:
-            raise ValueError(f"schedule: got {tuning}, expected None, since no attention is left to tile")
+            raise ValueError(f"schedule: got {tuning | requests}, expected None, since no attention is left to tile")
         for op in attentions:
-            Tuning(**tuning).write_to(op)
-        attn_dialect.verify(module)
+            ask(op, Request(qk, schedule.k_pack), Request(pv, None))
+            if not isinstance(op, AttentionBackwardOp):
+                Tuning(**tuning).write_to(op)
+    for op in (op for op in module.walk() if isinstance(op, AttentionBackwardOp)):
+        for name, part in ((CONFIG, schedule.dq), (KEY_CONFIG, schedule.dkv)):
+            Tuning(**part.tuning() if part else {}).write_to(op, name)
+    attn_dialect.verify(module)
 
 
 def _signatures(module: ModuleOp) -> dict[str, Signature]:
@@ -84,11 +105,13 @@ def _signatures(module: ModuleOp) -> dict[str, Signature]:
                 tuple(_parameter(f"arg{number}", it) for number, it in enumerate(type_.inputs)),
                 tuple(_parameter(f"result{number}", it) for number, it in enumerate(type_.outputs)),
             )
-    if not signatures:
-        raise ValueError("the module has no public function to call")
     return signatures
 
 
 def _parameter(name: str, type_: Attribute) -> Parameter:
+    is_unsigned = str(type_).endswith("ui8>")
+    type_ = builtin_type(type_) or type_
     axes = tuple(None if size == DYNAMIC else size for size in shape_of(type_))
-    return Parameter(name, str(element_of(type_)), axes if isinstance(type_, TensorType) else None)
+    return Parameter(
+        name, "uint8" if is_unsigned else str(element_of(type_)), axes if isinstance(type_, TensorType) else None
+    )

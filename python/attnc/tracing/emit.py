@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import bf16, f16, f32, f64, i1
+from xdsl.dialects.builtin import IntegerType, bf16, f16, f32, f64, i1
 from xdsl.ir import SSAValue
 
 from attn_passes.build.tensors import extract, size_of
@@ -106,6 +106,10 @@ def _rounded(number: float, type_: Any) -> float:
 def _float_operation(name: str, operands: Sequence[Val], type_: Any) -> Val:
     if name == "cast":
         return cast(operands[0], type_)
+    if name == "detach":  # No gradient passes through an integer.
+        return elementwise(
+            "arith.bitcast", elementwise("arith.bitcast", *operands, to=IntegerType(type_.bitwidth)), to=type_
+        )
     if name in _ROUNDED_TO:
         return cast(cast(operands[0], _ROUNDED_TO[name]), type_)
     return elementwise(f"arith.{_ARITH[name]}" if name in _ARITH else f"math.{_MATH.get(name, name)}", *operands)

@@ -87,7 +87,8 @@ define("ceil", _rounding("ceil"))
 define("__round__ round rint around", _rounding("roundeven"))
 
 FUNCTIONS["__getitem__"] = load
-define("__pos__ positive clone copy detach contiguous", lambda x: x)
+define("__pos__ positive clone copy contiguous", lambda x: x)
+define("detach", lambda x: Tracer("detach", x.kind, x.number) if x.kind in FLOATS else x)
 neg = define("__neg__ neg negative", lambda x: mul(x, -1.0) if x.kind in FLOATS else sub(0, x))
 absolute = define("__abs__ abs absolute fabs", lambda x: x if x.kind == "bool" else Tracer("abs", x.kind, x.number))
 define("__invert__ invert bitwise_not", lambda x: bitwise_xor(x, True if x.kind == "bool" else -1))

@@ -1,0 +1,53 @@
+"""Gradients of the combinations that test_random.py draws, with score functions that learn.
+
+PROPERTY_DRAWS sets how many, and PROPERTY_SEED which. A failure prints the combination.
+"""
+
+import os
+import random
+
+import pytest
+import torch
+from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
+
+import attnc
+from gradient_checks import check_gradients
+from numerics import normal
+
+DRAWS = int(os.environ.get("PROPERTY_DRAWS", "4"))
+
+SCORE_MODS = [
+    lambda bias: lambda score, b, h, i, j: score + bias[(i + 2 * j + h) % 37],
+    lambda bias: lambda score, b, h, i, j: torch.where((i + j + b) % 3 == 0, -score, score * torch.tanh(bias[h])),
+]
+
+
+def draw_schedule(rng, forward):
+    """Odd tiles, gradients that are cut into columns, and split walks."""
+    sizes = {"block_m": [8, 24, 128], "block_n": [5, 16, 112], "block_v": [24, 512], "max_splits": [1, 3]}
+    dq, dkv = (attnc.Schedule(workers=4096, **{name: rng.choice(it) for name, it in sizes.items()}) for _ in range(2))
+    return attnc.Schedule(**forward.tuning(), dq=dq, dkv=dkv)
+
+
+@pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
+def test_random_combination(device, draw):
+    rng = random.Random(f"backward {SEED} {draw}")
+    torch.manual_seed(rng.getrandbits(32))
+    variant = draw_variant(rng, device)
+    options = variant["options"]
+    if variant["entry"] == "paged_attention":
+        variant["entry"] = "attention"
+    if "score_mod" in options:
+        options["score_mod"] = rng.choice(SCORE_MODS)
+    if "schedule" in options and device == "cpu":
+        options["schedule"] = draw_schedule(rng, options["schedule"])
+    print(variant)
+    shape_of_mask = rng.getrandbits(32)
+    for _ in range(CALLS_PER_DRAW - 1):
+        arguments, options = draw_call(rng, device, variant)
+        # Another broadcast would be another compilation.
+        if "mask" in options:
+            options["mask"] = options["mask"][:1, : 1 if shape_of_mask % 2 else None]
+        print([(tuple(it.shape), it.stride()) for it in arguments])
+        captured = {"bias": normal(device, torch.float32, 37)}
+        check_gradients(*arguments, entry=variant["entry"], captured=captured, **options)
