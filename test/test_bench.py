@@ -30,7 +30,7 @@ def bench(tmp_path):
     return run
 
 
-def test_a_peer_is_never_given_an_easier_problem(bench, capsys):
+def test_a_peer_is_never_given_an_easier_problem(bench):
     as_a_spreadsheet_saves_it = "\ufeff" + (HEADER + PLAIN + VARIANT + BACKWARD + ",,,\n").replace("\n", "\r\n")
     status, rows = bench(as_a_spreadsheet_saves_it)
     assert status == 0
@@ -39,8 +39,19 @@ def test_a_peer_is_never_given_an_easier_problem(bench, capsys):
         ("plain", "sdpa"): "ok",
         ("variant", "attnc"): "ok",
         ("variant", "sdpa"): "n/a",
+        ("training", "attnc"): "ok",
+        ("training", "sdpa"): "ok",
     }
-    assert "no backward pass: training" in capsys.readouterr().out
+
+
+def test_a_wrong_gradient_is_not_timed(bench, monkeypatch):
+    right = attnc.attention
+
+    def wrong(q, k, v, **options):
+        return right(q, k + (k - k.detach()) / 100, v, **options)
+
+    monkeypatch.setattr(attnc, "attention", wrong)
+    assert bench(HEADER + BACKWARD, "--peers=none") == (1, {("training", "attnc"): "wrong"})
 
 
 def test_a_peers_failure_does_not_stop_the_run(bench, monkeypatch):

@@ -61,6 +61,10 @@ class Case:
         w = self.workload
         return out.reshape(w.batch, w.q_len, w.q_heads, w.head_dim).swapaxes(1, 2)
 
+    def timed(self, entry: Entry) -> Entry:
+        """What is checked and timed of a contestant."""
+        return entry
+
     def check(self, out: Any, drops_sinks: bool, leeway: float) -> None:
         """Holds each of a few rows of a few heads to `leeway` times the error that the tests allow."""
         for batch, head in self._heads:

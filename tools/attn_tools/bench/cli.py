@@ -7,8 +7,7 @@ from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
 
-from attn_tools.bench.case import Case
-from attn_tools.bench.contest import OURS, compile_ours, contest
+from attn_tools.bench.contest import OURS, case_for, compile_ours, contest
 from attn_tools.bench.machine import Cpu, Machine
 from attn_tools.bench.peers import PEERS, load_peers
 from attn_tools.bench.report import Report, flop_rate
@@ -27,9 +26,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, ValueError) as error:
         parser.error(str(error))
 
-    if skipped := [it.name for it in workloads if it.backward]:
-        print(f"Skipped, because attnc has no backward pass: {', '.join(skipped)}")
-    workloads = [it for it in workloads if not it.backward]
     limits = machine.limits()
     print(f"{machine.name}: measured limits {flop_rate(limits.flops)} and {limits.bytes / 1e9:.0f} GB/s", flush=True)
     first_calls = compile_ours(workloads, machine)
@@ -37,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with csv_file as file:
         report = Report(limits, list(peers), max([8, *(len(it.name) for it in workloads)]), file)
         for workload, first_call in zip(workloads, first_calls, strict=True):
-            outcomes = contest(Case(workload, machine), peers, args.seconds)
+            outcomes = contest(case_for(workload, machine), peers, args.seconds)
             outcomes[OURS].first_call = first_call
             all_right &= outcomes[OURS].status == "ok"
             report.add(workload, outcomes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from os import cpu_count
 from statistics import median
+from typing import Any
 
 import attnc
 from attn_tools.bench.case import Case, Entry, Unsupported, WrongResult
@@ -36,14 +37,22 @@ class Outcome:
         return median(self.samples) if self.status == "ok" else None
 
 
+def case_for(workload: Workload, machine: Machine) -> Case:
+    if not workload.backward:
+        return Case(workload, machine)
+    from attn_tools.bench.training import TrainingCase
+
+    return TrainingCase(workload, machine)
+
+
 def ours(case: Case) -> Entry:
     w = case.workload
-    given = {"causal": bool(w.causal), "window": w.window, "softcap": w.softcap}
-    arrays = {"sinks": case.sinks, "alibi_slopes": case.slopes}
-    options = {name: it for name, it in given.items() if it} | {n: it for n, it in arrays.items() if it is not None}
+    used = {name: value for name in ("window", "softcap") if (value := getattr(w, name))}
+    arrays = {name: it for name, it in (("sinks", case.sinks), ("alibi_slopes", case.slopes)) if it is not None}
+    options: dict[str, Any] = {"causal": bool(w.causal), **used, **arrays}
     if w.documents:
-        call = partial(attnc.varlen_attention, *case.by_token(), case.offsets, case.offsets, **options)
-        return Entry(call, case.from_tokens)
+        q, k, v = case.by_token()
+        return Entry(partial(attnc.varlen_attention, q, k, v, case.offsets, case.offsets, **options), case.from_tokens)
     return Entry(partial(attnc.attention, case.q, case.k, case.v, **options))
 
 
@@ -53,7 +62,8 @@ def compile_ours(workloads: Sequence[Workload], machine: Machine) -> list[float 
     def first_call(workload: Workload) -> float | None:
         # The contest meets the same error, and reports it.
         with suppress(Exception):
-            return seconds_of(ours(Case(workload, machine)).call)
+            case = case_for(workload, machine)
+            return seconds_of(case.timed(ours(case)).call)
         return None
 
     with ThreadPoolExecutor(min(cpu_count() or 1, 16)) as pool:
@@ -68,7 +78,7 @@ def contest(case: Case, peers: dict[str, Contestant], seconds: float) -> dict[st
     ready: dict[str, tuple[Entry, Sampler, int]] = {}
     for name, contestant in contestants.items():
         with _recording_failure(outcomes[name]) as outcome:
-            entry = contestant(case)
+            entry = case.timed(contestant(case))
             outcome.note = "without sinks" if entry.drops_sinks else ""
             outcome.first_call = seconds_of(entry.call)
             case.check(entry.by_head(entry.call()), entry.drops_sinks, 1 if name == OURS else PEER_LEEWAY)

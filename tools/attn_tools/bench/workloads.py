@@ -33,6 +33,7 @@ class Workload:
     documents: int = 0
     """Each sequence is this many packed documents, the i-th with a length proportional to i + 1."""
     backward: int = 0
+    """Times the forward and the backward pass together."""
 
     def __post_init__(self) -> None:
         if self.dtype not in NUMPY_TYPES:
@@ -64,15 +65,15 @@ class Workload:
         return first, np.maximum(first, position + 1 if self.causal else bounds[document + 1])
 
     def flops(self) -> int:
-        """Of the two matmuls, over visible pairs only."""
+        """Of the two matmuls, and the five that a backward pass needs at least, over visible pairs only."""
         first, end = self.key_ranges()
-        return 4 * self.batch * self.q_heads * self.head_dim * int((end - first).sum())
+        return (14 if self.backward else 4) * self.batch * self.q_heads * self.head_dim * int((end - first).sum())
 
     def bytes(self) -> int:
-        """Q, the output and the visible part of K and V, each moved once."""
+        """Q, the output and the visible part of K and V, each moved once; in training twice, and their gradients."""
         first, end = self.key_ranges()
         rows = self.q_heads * self.q_len + self.kv_heads * int(end.max() - first.min())
-        return 2 * self.batch * rows * self.head_dim * NUMPY_TYPES[self.dtype].itemsize
+        return (6 if self.backward else 2) * self.batch * rows * self.head_dim * NUMPY_TYPES[self.dtype].itemsize
 
 
 def read_workloads(path: Path) -> list[Workload]:

@@ -29,7 +29,7 @@ def multi_head(case: Case) -> Entry:
 
 def _refuse_what_neither_has(case: Case) -> None:
     w = case.workload
-    case.refuse("window", "sinks", "softcap", "alibi", "documents")
+    case.refuse("backward", "window", "sinks", "softcap", "alibi", "documents")
     if w.dtype == "bf16":
         raise Unsupported("no bf16")
     if w.causal and w.q_len != w.kv_len:

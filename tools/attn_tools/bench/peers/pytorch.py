@@ -12,6 +12,8 @@ from attn_tools.bench.case import Case, Entry, Unsupported
 
 def cpu_sdpa(case: Case) -> Entry:
     def shared(array: Any) -> Any:
+        if case.workload.backward:
+            return array
         is_bf16 = case.workload.dtype == "bf16"
         return torch.from_numpy(array.view("int16")).view(torch.bfloat16) if is_bf16 else torch.from_numpy(array)
 
