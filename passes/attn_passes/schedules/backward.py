@@ -26,7 +26,7 @@ def _tuned_by_queries(problem: Problem) -> Tuning | None:
     """Tiles that leave the registers and stages to overlap dQ's matmul with the next tile; tuned on an H200."""
     is_light = problem.query_bytes == 2 and not (problem.reads_each_score or problem.has_weight_region)
     head_size = max(problem.depth, problem.width)
-    if not is_light or problem.score_cost > 20 or problem.given.chosen() or head_size > 128:
+    if not is_light or problem.score_cost or problem.given.chosen() or head_size > 128:
         return None
     return Tuning(block_m=192, block_n=80) if head_size <= 64 else Tuning(block_m=128, block_n=96, stages=3)
 
