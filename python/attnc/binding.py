@@ -14,6 +14,8 @@ from attnc.checks import integer, mismatch, real, shown
 from attnc.launch.plan import Layout
 from attnc.sequences import TABLES, check_tables
 from attnc.signature import Parameter, Signature
+from attnc.tracing.bounds import check_indices
+from attnc.variant import capture_name
 
 Values = dict[str, Any]
 """A call's arguments, by name."""
@@ -21,7 +23,7 @@ Values = dict[str, Any]
 SMALL = ("alibi_slopes", "sinks", "q_scale", "k_scale", "v_scale", *TABLES)
 """These are cheap to convert to the type that was compiled in."""
 _ANY_STRIDE = tuple(name for name in SMALL if name != "page_table")
-_BROADCAST = ("mask", "alibi_slopes", "q_scale", "k_scale", "v_scale")
+BROADCAST = ("mask", "alibi_slopes", "q_scale", "k_scale", "v_scale")
 _MOVABLE = ("mask", *SMALL)
 """A call on a GPU may give these, and captured arrays, on the host."""
 
@@ -53,6 +55,17 @@ class Binding:
                 raise TypeError(mismatch(parameter.name, None, f"the argument {parameter}"))
             bind = self._scalar if parameter.axes is None else self._array
             self.layouts.append(bind(parameter, value))
+        for function in self._traced:
+            if values[function] is not None:
+                self._check_captures(function, values)
+
+    def _check_captures(self, function: str, values: Values) -> None:
+        """The kernel would read the nearest element of an array that is too short."""
+        graph = values[function]
+        shapes = [values[capture_name(function, number)].shape for number in range(len(graph.capture_types))]
+        is_packed, has_lengths = (values.get(name) is not None for name in ("q_offsets", "kv_lens"))
+        lengths = (None if is_packed else "q_len", None if is_packed or has_lengths else "kv_len")
+        check_indices(graph, function, shapes, [self.sizes.get(axis or "") for axis in ("batch", "heads", *lengths)])
 
     def strided(self) -> tuple[int, ...]:
         found = (number for number, layout in enumerate(self.layouts) if layout and layout.is_strided())
@@ -109,14 +122,14 @@ class Binding:
             array = step(array)
             return arrays.facts_of(name, array)
 
-        if isinstance(array, int | float) and name in _BROADCAST:
+        if isinstance(array, int | float) and name in BROADCAST:
             apply(partial(np.array, dtype=np.float32))
         facts = arrays.facts_of(name, array)
         if name.partition("_capture_")[0] not in self._traced:
             _check_type(parameter, facts)
         if not arrays.has_plain_memory(array):
             facts = apply(partial(arrays.with_plain_memory, name))
-        if name not in _BROADCAST:
+        if name not in BROADCAST:
             self._match_shape(parameter, facts.layout.shape)
         if name in TABLES and facts.device is None:
             self._host_tables.append(name)
@@ -124,7 +137,7 @@ class Binding:
             facts = apply(partial(arrays.converted, type_=parameter.type))
         if self._needs_upload(name, facts.device):
             facts = apply(partial(arrays.to_torch, device=self.device))
-        if name in _BROADCAST and (layout := self._broadcast(parameter, facts.layout)) != facts.layout:
+        if name in BROADCAST and (layout := self._broadcast(parameter, facts.layout)) != facts.layout:
             facts = apply(partial(arrays.viewed, layout=layout))
         if 0 in facts.layout.shape and self._is_read_when_empty(parameter):
             facts = apply(partial(arrays.zeros_like, shape=[max(size, 1) for size in facts.layout.shape]))

@@ -170,3 +170,9 @@ def test_score_code_and_what_it_reads(device):
     assert all(torch.equal(first[name], other[name]) for other in others for name in first)
     incoming[0][0, 0, 0, 0] = math.inf
     assert gradients(attnc.attention, arguments, options, captured, incoming)["table"].isnan().all()
+
+
+def test_a_slopes_gradient_survives_distances_that_cancel(device):
+    """Most queries lie far from every key, so each row's dS meets a large and nearly constant factor."""
+    slopes = torch.tensor([0.05, 0.01], device=device)
+    check_gradients(*qkv(device, torch.bfloat16, 700, 5, heads=2, dim=32), alibi_slopes=slopes, return_lse=True)

@@ -7,19 +7,20 @@ i64, in units of 2^-60 of that bound. A term that is not finite makes the bound,
 
 import math
 from collections.abc import Callable, Sequence
+from operator import add
 
 from xdsl.dialects.builtin import f32, i64
 from xdsl.ir import Attribute, SSAValue
 
 from attn_dialect.config import Tuning
-from attn_dialect.types import DYNAMIC, element_of, shape_of, tile_shape
+from attn_dialect.types import DYNAMIC, bits_of, element_of, shape_of, tile_shape
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty, size_of
 from attn_passes.build.tiles import Access, clamped_positions, grid, read, reduce_rows, row_numbers, scatter_add
 from attn_passes.build.values import Int, Val, cast, ceil_div, constant, elementwise, maximum, select, value_of
 from attn_passes.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.decompose.backward.spaces import GradientSpace
-from attn_passes.decompose.backward.statistics import total_of
+from attn_passes.decompose.backward.statistics import Field, total_of
 from attn_passes.tiling.items import unflatten
 
 _UNITS = 2.0**60
@@ -30,12 +31,14 @@ def scattered_gradients(sweeps: Sweeps, tensors: Sequence[SSAValue]) -> list[SSA
     if not tensors:
         return []
     space = GradientSpace(sweeps.op, by_keys=False)
-    bounds = _bounds(space, sweeps, tensors)
+    refine = _delta_refiner(space, sweeps)
+    bounds = _bounds(space, sweeps, tensors, refine)
 
     def bound(number: int) -> Val:
         return Access([number]).load(bounds)
 
     def add_terms(item: GradientItem, *destinations: SSAValue) -> None:
+        refine(item)
         limits = list(map(bound, range(len(tensors))))
 
         def add_tile(tile: ScoreTile) -> list[Val]:
@@ -70,10 +73,38 @@ def _terms(tile: ScoreTile, tensors: Sequence[SSAValue]) -> list[tuple[int, list
     return found
 
 
-def _bounds(space: GradientSpace, sweeps: Sweeps, tensors: Sequence[SSAValue]) -> SSAValue:
+def _delta_refiner(space: GradientSpace, sweeps: Sweeps) -> Callable[[GradientItem], None]:
+    """Gives an item δ = Σ P · dP − dLSE from the weights themselves, where the output was rounded to 16 bits.
+
+    A row's dS must add up to zero closely here, since a factor such as a distance multiplies whatever is left over.
+    """
+    if bits_of(space.operands["output"].value.type) > 16:
+        return lambda item: None
+
+    def own_rows(item: GradientItem) -> Access:
+        return Access([item.number * space.block_m], rows=[0])
+
+    def fill(item: GradientItem, table: SSAValue) -> None:
+        delta, total = item.fold([[space.block_m]] * 2, lambda tile, *sums: list(map(add, sums, tile.delta_terms())))
+        if lse_gradient := space.operands.get("lse_gradient"):
+            delta -= cast(item.row_values(lse_gradient), f32)
+        own_rows(item).store(select(total > 0.0, delta, 0.0), table)
+
+    def refine(item: GradientItem) -> None:
+        item.of_rows[Field.DELTA] = own_rows(item).load(table, [space.block_m])
+
+    [table] = sweeps.run(space, [empty([space.item_count * space.block_m], f32)], fill)
+    return refine
+
+
+def _bounds(
+    space: GradientSpace, sweeps: Sweeps, tensors: Sequence[SSAValue], refine: Callable[[GradientItem], None]
+) -> SSAValue:
     """For each tensor, the sum of its terms' magnitudes."""
 
     def by_row(item: GradientItem, table: SSAValue) -> None:
+        refine(item)
+
         def add_tile(tile: ScoreTile, *before: Val) -> list[Val]:
             sums = list(before)
             for number, _, terms in _terms(tile, tensors):

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from attn_dialect.backward import AttentionBackwardOp
 from attn_passes.build.control import loop
-from attn_passes.build.tiles import any_row, grid, matmul
+from attn_passes.build.tiles import any_row, grid, matmul, reduce_rows
 from attn_passes.build.values import Val, broadcast, cast, compare, constant
 from attn_passes.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.decompose.backward.statistics import Field, Statistics
@@ -116,6 +116,11 @@ class ScoreTile:
         """That of the score region's argument."""
         found = self._pulled_back(()).get(self.score.block.args[0])
         return broadcast(constant(0, f32), self.shape) if found is None else self._shown(found).named("ds")
+
+    def delta_terms(self) -> tuple[Val, Val]:
+        """This tile's part in each row's Σ P · dP, and in its Σ P."""
+        products = self.weights * self._weighted(self.weight_gradient)
+        return reduce_rows("add", self._shown(products)), reduce_rows("add", self._shown(self.weights))
 
     def read_gradients(self, tensors: Collection[SSAValue]) -> list[tuple[SSAValue, list[Val], Val]]:
         """For each read from one of the tensors: the tensor, the positions, and the gradient of what was read."""
