@@ -1,7 +1,7 @@
 """attnc, an attention compiler. Importing it imports no compiler, and not torch."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 from attnc.compiled import Compiled, compile_attention, load
 from attnc.compiler.cache import cache_info
@@ -21,8 +21,10 @@ __all__ = [
     "Schedule",
     "TilePicture",
     "TraceError",
+    "WrongResult",
     "attention",
     "attention_vjp",
+    "autotune",
     "cache_info",
     "compile_attention",
     "compile_training",
@@ -34,8 +36,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """These import torch, so they wait until they are asked for."""
+def __getattr__(name: str) -> Any:
+    """These import torch or the reference, so they wait until they are asked for."""
+    if name in ("autotune", "WrongResult"):
+        return getattr(import_module("attnc.tuning.search"), name)
     if name in ("torch", "transformers", "distributed"):
         return import_module(f"attnc.{name}")
     raise AttributeError(f"module 'attnc' has no attribute {name!r}")

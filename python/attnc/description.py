@@ -144,7 +144,14 @@ class Schedule:
                 raise ValueError(mismatch("mma", len(pair), "2 instructions: the QK matmul's, then the PV matmul's"))
             object.__setattr__(self, "mma", tuple(str(getattr(it, "name", it)) for it in pair))
 
+    def __str__(self) -> str:
+        """As attn-compile's --schedule takes it."""
+        return ",".join(f"{name}={'+'.join(it) if name == 'mma' else it}" for name, it in self.given().items())
+
+    def given(self) -> dict[str, Any]:
+        """The fields that are set."""
+        return {it.name: value for it in fields(self) if (value := getattr(self, it.name)) is not None}
+
     def tuning(self) -> dict[str, int]:
         """The numbers that are set."""
-        values = {it.name: getattr(self, it.name) for it in fields(self) if it.name not in ("k_pack", "mma", "dq", "dkv")}
-        return {name: value for name, value in values.items() if value is not None}
+        return {name: it for name, it in self.given().items() if name not in ("k_pack", "mma", "dq", "dkv")}

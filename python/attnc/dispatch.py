@@ -45,6 +45,17 @@ class Dispatcher:
             self._bound[frozen] = call
         return call(values) if foreign is None else arrays.like(foreign, call(values))
 
+    def forget(self) -> None:
+        self._bound.clear()
+
+
+def normalised(values: Values) -> Values:
+    """Takes `values` over, and makes them what `bind` would see."""
+    for name, value in tuple(values.items()):
+        if type(value) not in _PLAIN:
+            _normalise(name, values)
+    return values
+
 
 def _normalise(name: str, values: Values) -> Any:
     """Replaces the value with what `bind` expects, and returns its part of the key."""

@@ -52,6 +52,19 @@ def can_run(target: str, device: int) -> bool:
     return int(target.partition("-")[0].removeprefix("sm_")) <= int(chip.removeprefix("sm_"))
 
 
+@cache
+def model_of(device: int | None) -> str:
+    """What a measurement holds for: a model of GPU, or of CPU with so many of its cores."""
+    if device is not None:
+        import torch
+
+        properties = torch.cuda.get_device_properties(device)
+        return f"{properties.name}, {properties.multi_processor_count} multiprocessors"
+    with open("/proc/cpuinfo") as lines:
+        models = (line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "CPU part")))
+        return f"{next(models, 'CPU')}, {core_count()} cores"
+
+
 def _chip(device: int) -> str:
     import torch
 

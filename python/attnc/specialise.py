@@ -17,6 +17,7 @@ from attnc.dispatch import FUNCTIONS
 from attnc.launchers import direct_launcher
 from attnc.schedule_class import schedule_class
 from attnc.sequences import TABLES
+from attnc.tuning import store
 from attnc.variant import Variant, input_axes, key_names, merge_variant, total_scale, variant_of
 
 _ARRAY_OPTIONS = ("alibi_slopes", "mask", "kv_lens", "sinks")
@@ -103,11 +104,23 @@ def bind_merge(values: Values) -> Callable[[Values], Any]:
 
 def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
     binding = Binding(variant.signature, values)
+    return binding.finish(launcher_for(job_of(variant, binding, values.get("schedule")), binding.device), fixed)
+
+
+def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
-    schedule: Schedule | None = values.get("schedule")
     queries, split, rows = schedule_class(variant, binding.sizes, target)
-    job = Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows)
-    return binding.finish(_launcher(job, binding.device), fixed)
+    return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows)
+
+
+@cache  # Until the autotuner stores a schedule.
+def launcher_for(job: Job, device: int | None) -> Launcher:
+    if job.schedule is None and (tuned := store.read(job, device)):
+        try:
+            return _launcher(job._replace(schedule=tuned), device)
+        except RuntimeError as error:  # It may not fit what another version of attnc generates.
+            store.warn_of_unusable(job, device, error)
+    return _launcher(job, device)
 
 
 @cache  # Never dropped: a CUDA graph may hold on to its kernels.

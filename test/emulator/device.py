@@ -26,7 +26,9 @@ class Device:
     def __init__(self, monkeypatch, target):
         self.kernels, self.storages, self.matrix_instructions = [], {}, set()
         monkeypatch.setattr(machine, "target_of", lambda device: target)
-        monkeypatch.setattr(specialise, "_launcher", cache(lambda job, _: self.launcher(produce(job, lambda *_: None))))
+        monkeypatch.setattr(
+            specialise, "launcher_for", cache(lambda job, _: self.launcher(produce(job, lambda *_: None)))
+        )
         monkeypatch.setattr(torch.Tensor, "data_ptr", lambda tensor: self._address_of(tensor))
         monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
         monkeypatch.setattr(hip, "_runtime", lambda: self)

@@ -8,6 +8,7 @@ from typing import Any
 
 import attnc
 from attn_passes.targets import TARGETS
+from attn_tools.compile_tuning import Sizes, tune
 from attnc.compiled import Program, job_for, stage_text
 from attnc.files import write_atomically
 
@@ -20,16 +21,23 @@ def main(argv: list[str] | None = None) -> int:
         parser.error("give either an input file or a description, not both")
     if described and "head_dim" not in described:
         parser.error("a description needs --head-dim")
+    if options.autotune and not described:
+        parser.error("--autotune needs a description, to check each candidate against the reference")
     if options.emit == "vmfb" and options.output == "-" and sys.stdout.isatty():
         parser.error("a .vmfb is binary: give -o FILE, or redirect the output")
     try:
-        product = _product(attnc.Attention(**described) if described else _input(options.input), options)
+        program = attnc.Attention(**described) if described else _input(options.input)
+        if options.autotune:
+            tuned = tune(attnc.Attention(**described), options.autotune, options.target, options.schedule)
+            print(tuned, file=sys.stderr)
+            options.schedule = tuned.schedule
+        product = _product(program, options)
         if options.output == "-":
             sys.stdout.buffer.write(product)
             sys.stdout.flush()
         else:
             write_atomically(Path(options.output), product)
-    except (attnc.CompileError, ValueError, TypeError, OSError) as error:
+    except (attnc.CompileError, attnc.WrongResult, ValueError, TypeError, OSError) as error:
         print(error if ": error: " in str(error) else f"attn-compile: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -59,6 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--emit", default="vmfb", metavar="WHAT", help="vmfb (default), asm, signature, or a stage such as decomposed")
     add("--queries", type=int, metavar="N", help="about how many queries a sequence will have; 1 for decoding")
     add("--schedule", type=_schedule, metavar="KEY=N,...", help="for example block_m=128,block_n=64")
+    add("--autotune", type=_sizes, metavar="BATCH,HEADS,Q_LEN,KV_LEN", help="take the fastest schedule for these sizes")
 
     description = parser.add_argument_group("a description, instead of an input", argument_default=argparse.SUPPRESS)
     add = description.add_argument
@@ -91,6 +100,13 @@ def _number_or_argument(text: str) -> float:
         return True if text == "arg" else float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"got {text!r}, expected a number or 'arg'") from None
+
+
+def _sizes(text: str) -> Sizes:
+    parts = text.split(",")
+    if len(parts) != len(Sizes._fields) or not all(it.strip().isdecimal() and int(it) for it in parts):
+        raise argparse.ArgumentTypeError(f"got {text!r}, expected four positive numbers: BATCH,HEADS,Q_LEN,KV_LEN")
+    return Sizes(*map(int, parts))
 
 
 def _window(text: str) -> Any:

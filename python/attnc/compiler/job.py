@@ -7,7 +7,7 @@ from attnc.description import Schedule
 from attnc.variant import Variant
 
 Files = dict[str, bytes]
-Product = Literal["runnable", "standalone", "stages", "lowered", "weightless"]
+Product = Literal["runnable", "standalone", "schedule", "stages", "lowered", "weightless"]
 
 
 class Source(NamedTuple):
@@ -22,6 +22,7 @@ class Job(NamedTuple):
 
     runnable    functions.json and asm; then plan.json and code if attnc can launch it itself, or else module.vmfb
     standalone  module.vmfb and asm
+    schedule    schedule.json, the fields of the attention's Schedule once the compiler has chosen the open ones
     stages      the IR after each stage, by the stage's name
     lowered     lowered, the IR that IREE compiles
     weightless  module.mlirbc, the source without its weights, which are written to `weights`

@@ -43,7 +43,7 @@ class _Worker:
 
     def run(self, job: Job, seconds: float, progress: dict[str, Any]) -> tuple[str, Any]:
         """The outcome, "done", "refused" or "failed", with the files or the reason."""
-        deadline, line = time.monotonic() + seconds, ProgressLine(job.target)
+        deadline, line = time.monotonic() + seconds, ProgressLine(f"compiling for {job.target}")
         self.log.truncate(0)
         try:
             self.connection.send((job, seconds))

@@ -51,6 +51,9 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
             taken = sum(isinstance(op, BaseAttentionOp) for op in module.walk())
         if stage == "folded" and job.schedule:
             _apply(job.schedule, module)
+        if stage == "scheduled" and job.product == "schedule":
+            (attention,) = (op for op in module.walk() if isinstance(op, BaseAttentionOp))
+            return {"schedule.json": json.dumps(Tuning.of(attention).chosen()).encode()}
     if not any(name_of(op) in ("attn.grid", "hal.executable.source") for op in module.walk()):
         raise ValueError("\n".join(["the module holds no attention" + " that attnc can take:" * bool(left), *left]))
     if job.product == "stages":

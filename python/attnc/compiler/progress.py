@@ -1,4 +1,4 @@
-"""One line on a terminal that says what a long compilation is doing."""
+"""One line on a terminal that says what a long compilation or search is doing."""
 
 import sys
 import time
@@ -9,15 +9,16 @@ _CLEAR = "\r\033[K"
 
 
 class ProgressLine:
-    def __init__(self, target: str) -> None:
-        self._target, self._start, self._is_shown = target, time.monotonic(), False
+    def __init__(self, activity: str, quiet_seconds: float = QUIET_SECONDS) -> None:
+        self._activity, self._quiet_seconds = activity, quiet_seconds
+        self._start, self._is_shown = time.monotonic(), False
 
     def update(self, stage: str) -> None:
         seconds = time.monotonic() - self._start
-        if seconds >= QUIET_SECONDS and sys.stderr is not None and sys.stderr.isatty():
+        if seconds >= self._quiet_seconds and sys.stderr is not None and sys.stderr.isatty():
             self._is_shown = True
             print(
-                f"{_CLEAR}attnc: compiling for {self._target}: {stage}, {seconds:.0f} s",
+                f"{_CLEAR}attnc: {self._activity}: {stage}, {seconds:.0f} s",
                 end="",
                 file=sys.stderr,
                 flush=True,

@@ -12,6 +12,7 @@ from attn_tools.bench.machine import Cpu, Machine
 from attn_tools.bench.peers import PEERS, load_peers
 from attn_tools.bench.report import Report, flop_rate
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
+from attnc.tuning import store
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     limits = machine.limits()
     print(f"{machine.name}: measured limits {flop_rate(limits.flops)} and {limits.bytes / 1e9:.0f} GB/s", flush=True)
+    if any(store.directory().glob("*.json")):
+        print(f"attnc takes the tuned schedules in {store.directory()} where they apply", flush=True)
     first_calls = compile_ours(workloads, machine)
     all_right = True
     with csv_file as file:

@@ -10,13 +10,13 @@ from statistics import median
 from typing import Any
 
 import attnc
-from attn_tools.bench.case import Case, Entry, Unsupported, WrongResult
-from attn_tools.bench.machine import Machine, Sampler, seconds_of
+from attn_tools.bench.case import Case, Entry, Unsupported
+from attn_tools.bench.machine import Machine
 from attn_tools.bench.workloads import Workload
+from attnc.spot_check import WrongResult
+from attnc.timing import Sampler, samples_per_round, seconds_of, turns
 
 OURS = "attnc"
-ROUNDS = 5
-MOST_SAMPLES_PER_ROUND = 100
 PEER_LEEWAY = 4
 """A peer is checked only to show that it solved the same problem."""
 
@@ -71,7 +71,7 @@ def compile_ours(workloads: Sequence[Workload], machine: Machine) -> list[float 
 
 
 def contest(case: Case, peers: dict[str, Contestant], seconds: float) -> dict[str, Outcome]:
-    """Gives each contestant about `seconds`, in turns, so that a change of clock speed hits all alike."""
+    """Gives each contestant about `seconds`, in turns."""
     contestants = {OURS: ours, **peers}
     outcomes = {name: Outcome() for name in contestants}
     # An entry stays here because it owns the inputs that its sampler's graph reads.
@@ -84,15 +84,11 @@ def contest(case: Case, peers: dict[str, Contestant], seconds: float) -> dict[st
             case.check(entry.by_head(entry.call()), entry.drops_sinks, 1 if name == OURS else PEER_LEEWAY)
             outcome.host = case.machine.host_seconds(entry.call)
             sampler = case.machine.sampler(entry.call)
-            count = round(seconds / ROUNDS / min(sampler(2)))
-            ready[name] = entry, sampler, max(1, min(count, MOST_SAMPLES_PER_ROUND))
-    names = list(ready)
-    for _ in range(ROUNDS):
-        for name in names:
-            _, sampler, count = ready[name]
-            with _recording_failure(outcomes[name]) as outcome:
-                outcome.samples += sampler(count)
-        names = names[1:] + names[:1]
+            ready[name] = entry, sampler, samples_per_round(sampler, seconds)
+    for name in turns(ready):
+        _, sampler, count = ready[name]
+        with _recording_failure(outcomes[name]) as outcome:
+            outcome.samples += sampler(count)
     return outcomes
 
 

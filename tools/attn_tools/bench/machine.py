@@ -1,7 +1,6 @@
 """What the benchmark needs of a device, and the CPU's way of giving it."""
 
 import platform
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -9,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attn_tools.bench.workloads import NUMPY_TYPES
-
-Sampler = Callable[[int], list[float]]
-"""Runs a call that many times, and gives the seconds of each."""
+from attnc.timing import Sampler, cpu_sampler
 
 
 class Limits(NamedTuple):
@@ -26,18 +23,11 @@ class Machine(Protocol):
 
     def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Any: ...
     def from_numpy(self, array: NDArray[Any]) -> Any: ...
-    def to_float64(self, array: Any) -> NDArray[np.float64]: ...
     def contiguous(self, array: Any) -> Any: ...
     def wait(self) -> None: ...
     def sampler(self, call: Callable[[], Any]) -> Sampler: ...
     def host_seconds(self, call: Callable[[], Any]) -> float | None: ...
     def limits(self) -> Limits: ...
-
-
-def seconds_of(call: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 class Cpu:
@@ -51,9 +41,6 @@ class Cpu:
     def from_numpy(self, array: NDArray[Any]) -> Any:
         return array
 
-    def to_float64(self, array: Any) -> NDArray[np.float64]:
-        return np.asarray(array if isinstance(array, np.ndarray) else array.double(), np.float64)
-
     def contiguous(self, array: Any) -> Any:
         return np.ascontiguousarray(array)
 
@@ -61,12 +48,7 @@ class Cpu:
         """A call has finished when it returns."""
 
     def sampler(self, call: Callable[[], Any]) -> Sampler:
-        def sample(count: int) -> list[float]:
-            # The previous contestant's threads spin for a while before they sleep.
-            time.sleep(0.05)
-            return [seconds_of(call) for _ in range(count)]
-
-        return sample
+        return cpu_sampler(call)
 
     def host_seconds(self, call: Callable[[], Any]) -> float | None:
         return None

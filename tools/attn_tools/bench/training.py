@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attn_tools.bench.case import Case, Entry, WrongResult
+from attn_tools.bench.case import Case, Entry
 from attn_tools.bench.machine import Machine
 from attn_tools.bench.workloads import Workload
 from attnc import arrays, reference_autograd
+from attnc.spot_check import WrongResult
 
 _CHECKED = ("the output", "dQ", "dK", "dV")
 

@@ -1,0 +1,1 @@
+"""The autotuner. `search` finds the best of the `candidates`, and `store` keeps it for later calls."""
