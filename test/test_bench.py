@@ -1,6 +1,7 @@
 """attn-bench's bookkeeping. No test here asserts a time."""
 
 import csv
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import pytest
 import attnc
 from attn_tools.bench import main
 from attn_tools.bench.peers import pytorch
+from attn_tools.bench.random_workloads import random_workloads
+from attn_tools.bench.report import CSV_COLUMNS
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
 
 HEADER = "suite,name,dtype,batch,q_heads,kv_heads,q_len,kv_len,head_dim,causal,window,sinks,alibi,documents,backward\n"
@@ -73,6 +76,7 @@ def test_a_wrong_result_is_not_timed(bench, monkeypatch, factor):
         (HEADER + PLAIN + "a,short\n", [], "workloads.csv:3: got 2 fields, expected 15"),
         (HEADER.replace("causal", "casual") + PLAIN, [], "workloads.csv:1: got the columns"),
         (HEADER + PLAIN, ["--name=plane"], "--name: got 'plane', expected one of plain"),
+        (HEADER + PLAIN, ["--random=3"], "not allowed with argument --workloads"),
         (HEADER + PLAIN, ["--peers=cudnn"], "--peers: got 'cudnn'"),
     ],
 )
@@ -101,3 +105,48 @@ def test_only_visible_pairs_count(lengths, options, pairs):
 def test_the_built_in_workloads_have_distinct_names(path):
     names = [workload.name for workload in read_workloads(path)]
     assert len(set(names)) == len(names) > 0
+
+
+@pytest.mark.parametrize("device", BUILT_IN)
+def test_random_workloads_follow_their_seed(device):
+    drawn = random_workloads(600, 1, device)
+    assert drawn[:20] == random_workloads(20, 1, device) != random_workloads(20, 2, device)
+    assert len({it.name for it in drawn}) == 600
+    assert all(it.flops() > 0 and it.bytes() < 2**32 for it in drawn)
+
+
+def results_file(path, *rows):
+    lines = [",".join(CSV_COLUMNS), *(f"{row},2,30,0.5,,," for row in rows), ",,,"]
+    path.write_text("\r\n".join(lines), "utf-8-sig", newline="")
+    return str(path)
+
+
+def test_the_chart_and_the_table_show_the_ratio_to_the_best_peer(tmp_path, capsys):
+    old = results_file(tmp_path / "old.csv", "s,a<b,attnc,ok,1", "s,a<b,z,ok,1", "s,c,attnc,ok,10", "s,c,x,ok,5")
+    new = results_file(
+        tmp_path / "new.csv",
+        *("s,a<b,attnc,ok,10", "s,a<b,x,ok,30", "s,a<b,y,ok,20", "t,d,attnc,wrong,", "t,d,x,ok,4", "t,d,y,n/a,"),
+    )
+    assert main(["--results", old, new, "--markdown", f"--chart={tmp_path / 'chart.svg'}"]) == 0
+    assert capsys.readouterr().out.splitlines()[2:] == [
+        "| **s** | **1.00×** |  |  |  |  |  |  |",
+        "| a<b | 2.00× | 10 | 30 | 20 | 2 | 30 | 50% |",
+        "| c | 0.50× | 10 | 5 |  | 2 | 30 | 50% |",
+        "| **t** |  |  |  |  |  |  |  |",
+        "| d |  | wrong | 4 | n/a |  |  |  |",
+    ]
+    svg = ElementTree.parse(tmp_path / "chart.svg")
+    assert {"a<b", "2.00× y", "0.50× x", "wrong"} <= {it.text for it in svg.findall("{*}text")}
+    bars = svg.findall("{*}rect")
+    one = float(svg.find("{*}line").get("x1")) - float(bars[0].get("x"))
+    assert [float(it.get("width")) / one for it in bars] == pytest.approx([2, 0.5], 0.01)
+
+
+def test_a_file_that_holds_no_results_is_named(tmp_path, capsys):
+    for path, message in [
+        (str(BUILT_IN["cpu"]), "workloads-cpu.csv:1: got the columns"),
+        (results_file(tmp_path / "bad.csv", "s,a,attnc,ok,fast"), "bad.csv:2: us: got 'fast'"),
+    ]:
+        with pytest.raises(SystemExit, match="2"):
+            main(["--results", path, "--markdown"])
+        assert message in capsys.readouterr().err

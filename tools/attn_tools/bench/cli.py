@@ -7,21 +7,49 @@ from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
 
+from attn_tools.bench.chart import chart
 from attn_tools.bench.contest import OURS, case_for, compile_ours, contest
 from attn_tools.bench.machine import Cpu, Machine
 from attn_tools.bench.peers import PEERS, load_peers
+from attn_tools.bench.random_workloads import random_workloads
 from attn_tools.bench.report import Report, flop_rate
+from attn_tools.bench.results import markdown, read_results
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
+from attnc.checks import integer
+from attnc.files import write_atomically
 from attnc.tuning import store
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     args = parser.parse_args(argv)
+    if (args.chart or args.markdown) and not (args.csv or args.results):
+        parser.error("--chart and --markdown need --results, or a run with --csv")
+    if args.results and not (args.chart or args.markdown):
+        parser.error("--results needs --chart or --markdown")
+    if args.results and (args.csv or args.suite or args.name):
+        parser.error("--results times nothing, so it takes no --csv, --suite or --name")
+    all_right = True if args.results else _run(args, parser)
+    try:
+        _present(args.results or [args.csv], args.chart, args.markdown)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    return 0 if all_right else 1
+
+
+def _present(results: list[Path], chart_path: Path | None, as_markdown: bool) -> None:
+    if chart_path:
+        write_atomically(chart_path, chart(read_results(results)).encode())
+    if as_markdown:
+        print(markdown(read_results(results)))
+
+
+def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> bool:
+    """Whether attnc got every workload right."""
     device = args.device or ("cuda" if _has_cuda() else "cpu")
     try:
         machine = _machine(device)
-        workloads = _select(read_workloads(args.workloads or BUILT_IN[device]), args.suite, args.name)
+        workloads = _select(_workloads(args, device), args.suite, args.name)
         peers = load_peers(device, args.peers)
         csv_file = args.csv.open("w", buffering=1, newline="", encoding="utf-8") if args.csv else nullcontext()
     except (OSError, ValueError) as error:
@@ -41,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             all_right &= outcomes[OURS].status == "ok"
             report.add(workload, outcomes)
         report.finish()
-    return 0 if all_right else 1
+    return all_right
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -51,13 +79,25 @@ def _parser() -> argparse.ArgumentParser:
     peers = "; ".join(f"on {device}: {', '.join(its_peers)}" for device, its_peers in PEERS.items())
     parser = argparse.ArgumentParser(prog="attn-bench", description=__doc__)
     parser.add_argument("--device", choices=list(PEERS), help="default: cuda if there is a GPU")
-    parser.add_argument("--workloads", type=Path, metavar="FILE", help="a CSV file in place of the built-in one")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--workloads", type=Path, metavar="FILE", help="a CSV file in place of the built-in one")
+    source.add_argument("--random", type=int, metavar="N", help="draw that many workloads instead")
+    source.add_argument("--results", type=Path, nargs="+", metavar="FILE", help="time nothing: read what --csv wrote")
+    parser.add_argument("--seed", type=int, default=0, help="of --random (default: 0)")
     parser.add_argument("--suite", type=names, action="extend", default=[], help="suites, separated by commas")
     parser.add_argument("--name", type=names, action="extend", default=[], help="likewise, workloads; * is a wildcard")
     parser.add_argument("--peers", type=names, help=f"likewise, or none ({peers}); default: all that are installed")
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each contestant (default: 0.3)")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write a row for each contestant there")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios to the best peer, as SVG")
+    parser.add_argument("--markdown", action="store_true", help="print the results as a Markdown table")
     return parser
+
+
+def _workloads(args: argparse.Namespace, device: str) -> list[Workload]:
+    if args.random is None:
+        return read_workloads(args.workloads or BUILT_IN[device])
+    return random_workloads(integer("--random", args.random, 1), args.seed, device)
 
 
 def _select(workloads: list[Workload], suites: list[str], names: list[str]) -> list[Workload]:
