@@ -73,7 +73,7 @@ def varlen_attention(
     results = []
     for number, spans in enumerate(zip(pairwise(q_offsets.tolist()), pairwise(kv_offsets.tolist()), strict=True)):
         queries, keys = (slice(*span) for span in spans)
-        own = options | {"first_sequence": number}
+        own: dict[str, Any] = options | {"first_sequence": number}
         for name, rank in (("alibi_slopes", 2), ("kv_lens", 1), ("kept", 4)):
             if name in options and options[name].ndim == rank:
                 own[name] = options[name][number : number + 1]

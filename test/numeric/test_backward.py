@@ -146,6 +146,17 @@ def test_the_other_layout_and_scales(device):
     torch.testing.assert_close(found, exact, rtol=1e-4, atol=1e-4, check_dtype=False)
 
 
+def test_slopes_in_half_precision_over_long_distances(device):
+    """The distances magnify any error that a row's dS share. The first row sees no key."""
+    q, k, v = qkv(device, torch.bfloat16, 3, 3000, dim=16)
+    mask = (torch.arange(3000) < 40 * torch.arange(3)[:, None]).to(device)
+    slopes, incoming = torch.zeros(2, 2, device=device), [torch.randn_like(q), normal(device, torch.float32, 2, 2, 3)]
+    inputs = (q, k, v + 4), {"alibi_slopes": slopes, "mask": mask}
+    exact = gradients(reference_autograd.attention, *inputs, {}, incoming, torch.float64)["alibi_slopes"]
+    found = ours(*inputs[0], incoming=incoming, return_lse=True, **inputs[1])["alibi_slopes"]
+    torch.testing.assert_close(found.double(), exact, rtol=1e-3, atol=1)
+
+
 def everything(table, gain):
     def score_mod(score, b, h, i, j):
         x, size = score * gain[h] + table[h, (i - j).clamp(-9, 9)], score.abs() + 1

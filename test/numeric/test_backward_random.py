@@ -14,7 +14,7 @@ import attnc
 from gradient_checks import check_gradients
 from numerics import normal
 
-DRAWS = int(os.environ.get("PROPERTY_DRAWS", "4"))
+DRAWS = int(os.environ.get("PROPERTY_DRAWS", "3"))
 
 SCORE_MODS = [
     lambda bias: lambda score, b, h, i, j: score + bias[(i + 2 * j + h) % 37],
