@@ -75,6 +75,6 @@ def test_padded_keys_are_not_counted(device):
 def test_new_lengths_and_batch_sizes_need_no_compilation(device, dtype):
     check(*qkv(device, dtype, 320, 320), causal=True)
     before = attnc.cache_info()
-    for batch, heads, length in [(2, 2, 256), (2, 2, 192), (2, 2, 128), (1, 3, 77), (5, 1, 401)]:
+    for batch, heads, length in [(2, 2, 256), (2, 2, 192), (2, 2, 128), (1, 3, 101), (5, 1, 401)]:
         check(*qkv(device, dtype, length, length, batch=batch, heads=heads), causal=True)
     assert attnc.cache_info() == before
