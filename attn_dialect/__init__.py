@@ -3,11 +3,12 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
 from xdsl.ir import Dialect, Operation
+from xdsl.utils.exceptions import VerifyException
 
 from attn_dialect.attention import AttentionOp, OnlineAttentionOp
 from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.band import BandAttr
-from attn_dialect.base import AttnOp
+from attn_dialect.base import AttnOp, OpError
 from attn_dialect.regions import ExtentOp, IndexOp, YieldOp
 from attn_dialect.state import FinalizeOp, MergeOp
 from attn_dialect.tiles import (
@@ -58,5 +59,9 @@ def verify(root: Operation) -> None:
     """Raises OpError at the first invalid `attn` op."""
     for op in root.walk():
         if isinstance(op, AttnOp):
-            op.verify(verify_nested_ops=False)
+            try:
+                op.verify(verify_nested_ops=False)
+            except VerifyException as error:  # xDSL's checks of the op's place in its block.
+                raise OpError(op, str(error)) from None
+            op.verify_axes()
             op.verify_order()

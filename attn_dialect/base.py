@@ -8,6 +8,11 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
+from attn_dialect.types import shape_of
+
+MAX_AXIS = 2**30 - 1
+"""Kernels count positions in 32 bits, and add two of them."""
+
 
 class OpError(Exception):
     """An op is invalid, or a pass cannot handle it."""
@@ -74,6 +79,11 @@ class AttnOp(IRDLOperation):
 
     def emit_error(self, message: str, underlying_error: Exception) -> NoReturn:
         raise OpError(self, str(underlying_error)) from None
+
+    def verify_axes(self) -> None:
+        for type_ in (*self.operand_types, *self.result_types):
+            if (size := max(shape_of(type_), default=0)) > MAX_AXIS:
+                raise OpError(self, f"has an axis of {size} elements; the limit is {MAX_AXIS}")
 
     def verify_order(self) -> None:
         """MLIR takes the regions of an op that it does not know for graphs, where a use may precede its definition."""

@@ -36,7 +36,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 
 from attn_dialect.base import AttnOp, require
-from attn_dialect.config import verify_config
+from attn_dialect.config import MAX_TILE, verify_config
 from attn_dialect.regions import YieldOp
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of, tile_shape
 
@@ -44,6 +44,7 @@ from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of, tile_sha
 def _verify_tile(type_: Attribute) -> None:
     shape = shape_of(type_)
     require(len(shape) <= 2 and all(size > 0 for size in shape), f"a tile is static and has rank 1 or 2, got {type_}")
+    require(max(shape, default=0) <= MAX_TILE, f"a tile has at most {MAX_TILE} rows and columns, got {type_}")
 
 
 def _verify_broadcasts(source: Attribute, result: Attribute) -> None:

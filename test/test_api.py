@@ -124,7 +124,7 @@ def test_calls_keep_no_arrays_and_few_bindings(monkeypatch):
     for keys in range(30, 50):
         arrays = inputs(keys=keys)
         attnc.attention(*arrays)
-    assert len(functional._dense._bound) <= 8
+    assert len(functional.DISPATCHERS["dense"]._bound) <= 8
     alive = [weakref.ref(array) for array in arrays]
     del arrays
     gc.collect()
@@ -141,7 +141,7 @@ def test_calls_from_several_threads():
 
 
 def test_a_schedule_has_every_tuning_key():
-    assert {field.name for field in dataclasses.fields(attnc.Schedule)} == {*TUNING_KEYS, "mma"}
+    assert {field.name for field in dataclasses.fields(attnc.Schedule)} == {*TUNING_KEYS, "k_pack", "mma", "dq", "dkv"}
 
 
 def test_a_description_takes_arrays_in_order_or_by_name():

@@ -1,5 +1,7 @@
 """The disk cache, and the compiler's process."""
 
+import errno
+import multiprocessing
 import os
 import shutil
 import signal
@@ -89,6 +91,59 @@ def test_a_cache_that_cannot_be_written_only_costs_time(directory):
     assert [compilations_for(JOB), compilations_for(JOB)] == [1, 1]
 
 
+def test_a_full_disk_only_costs_time(directory, monkeypatch):
+    def fill_up(path, data):
+        path.write_text("the first few bytes")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    assert compilations_for(JOB) == 1
+    assert not list(directory.iterdir())
+
+
+def test_a_read_only_cache_is_still_read(monkeypatch):
+    def refuse(path):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    compilations_for(JOB)
+    monkeypatch.setattr(Path, "touch", refuse)
+    assert compilations_for(JOB) == 0
+
+
+def test_a_kill_in_mid_write_leaves_no_entry(directory, monkeypatch):
+    def write_half_and_die():
+        Path.write_bytes = lambda path, data: (path.write_text("half"), os.kill(os.getpid(), signal.SIGKILL))
+        cache._write(directory / f"{'0' * 64}.zip", "0" * 64, {"code": b"whole"})
+
+    writer = multiprocessing.get_context("fork").Process(target=write_half_and_die)
+    writer.start()
+    writer.join()
+    assert [path.suffix for path in directory.iterdir()] == [".tmp"]
+    monkeypatch.setattr(cache, "MAX_BYTES", 0)
+    cache._evict(directory)
+    assert not list(directory.iterdir())
+
+
+def test_a_reader_never_sees_another_process_write(directory):
+    key, files = "0" * 64, {"code": bytes(10**6)}
+    path = directory / f"{key}.zip"
+    cache._write(path, key, files)
+    forking = multiprocessing.get_context("fork")
+    writer = forking.Process(target=lambda: [cache._write(path, key, files) for _ in range(50)])
+    writer.start()
+    while writer.is_alive():
+        assert cache._read(path, key) == files
+    assert writer.exitcode == 0
+
+
+def test_an_entry_under_another_key_is_not_taken(directory):
+    other = JOB._replace(queries=1)
+    compilations_for(other)
+    [entry] = directory.iterdir()
+    entry.rename(entry.with_stem(cache._key(JOB)))
+    assert compilations_for(JOB) == 1
+
+
 def test_the_least_recently_used_entries_go(directory, monkeypatch):
     first, second, third = (JOB._replace(queries=number) for number in (1, 2, 3))
     compilations_for(first)
@@ -112,6 +167,12 @@ def test_the_key_covers_the_host_and_the_options(monkeypatch):
     monkeypatch.setitem(TARGETS, "cpu", replace(TARGETS["cpu"], cpu=replace(TARGETS["cpu"].cpu, name="another")))
     keys.append(key_of())
     assert len(set(keys)) == len(keys)
+
+
+def test_the_key_covers_the_libraries(monkeypatch):
+    before = cache._toolchain.__wrapped__()
+    monkeypatch.setattr(machine, "library_versions", lambda: {"iree-base-compiler": "99"})
+    assert cache._toolchain.__wrapped__() != before
 
 
 def test_the_key_covers_the_source(tmp_path):

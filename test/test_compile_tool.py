@@ -1,5 +1,8 @@
 """attn-compile."""
 
+import codecs
+import io
+import re
 import subprocess
 
 import numpy as np
@@ -7,6 +10,7 @@ import pytest
 
 import attnc
 from api_helpers import assert_close, inputs, mlir, mlir_inputs, tool
+from attn_passes import text
 from attn_tools.compile import main
 from attnc import reference
 
@@ -46,6 +50,38 @@ def test_from_flags(tmp_path):
 def test_emit(flags, expected, capsys):
     assert main(["--target", "cpu", "--head-dim", "16", *flags.split()]) == 0
     assert expected in capsys.readouterr().out
+
+
+def in_old_iree_syntax(source):
+    return re.sub(rb"attn\.(?=attention|yield)", b"iree_linalg_ext.", source)
+
+
+def as_bytecode(source):
+    written = io.BytesIO()
+    text.to_mlir(text.read(source)).operation.write_bytecode(written)
+    return written.getvalue()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda source: codecs.BOM_UTF8 + "// Größe ✓\n".encode() + source.replace(b"\n", b"\r\n"),
+        lambda source: source.replace(b" attn.", b"\tattn."),
+        in_old_iree_syntax,
+        as_bytecode,
+    ],
+    ids=["windows", "tabs", "old-iree", "bytecode"],
+)
+@pytest.mark.parametrize("is_large", [False, True], ids=["small", "large"])
+def test_files_as_people_save_them(saved, is_large, tmp_path, monkeypatch, capsys):
+    """A large file takes another way in, which splits off its weights."""
+    if is_large:
+        monkeypatch.setattr("attnc.models.from_mlir.LARGEST_WITHOUT_WEIGHTS", 0)
+    path = tmp_path / "größe 模型.mlir"
+    path.write_bytes(saved(mlir().encode()))
+    assert main([str(path), "--target", "cpu", "--emit", "imported"]) == 0
+    shown = capsys.readouterr().out
+    assert "attn.attention" in shown and "arith.constant 5.000000e-01" in shown
 
 
 def test_a_failure_names_the_line_and_keeps_the_output(tmp_path, capsys):

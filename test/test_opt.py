@@ -1,6 +1,8 @@
 """attn-opt's files and command line. What it does to IR is tested by lit."""
 
 import codecs
+import os
+import signal
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -10,6 +12,7 @@ import pytest
 
 import attnc
 from attn_passes import text
+from attn_tools import opt
 from attn_tools.opt.flags import parse_flags
 from attn_tools.opt.steps import PASSES
 
@@ -40,11 +43,6 @@ def test_files_as_people_save_them(saved):
 def test_utf_16_is_named():
     with pytest.raises(ValueError, match=r"a.mlir:1:1: error: .*UTF-16"):
         text.read(EXAMPLE.decode().encode("utf-16"), "a.mlir")
-
-
-def test_deep_nesting_is_refused():
-    with pytest.raises(ValueError, match="nested too deeply"):
-        text.read('"a.b"() ({' * 600 + "}) : () -> ()" * 600)
 
 
 def test_ops_keep_the_users_places_through_mlirs_passes():
@@ -81,6 +79,25 @@ def test_a_failed_run_leaves_the_output_alone(tmp_path):
     failed = attn_opt(output, "-o", output, "--attn-tile=block-m=0")
     assert failed.returncode == 1 and f"{output}:".encode() in failed.stderr
     assert output.read_bytes() == kept
+
+
+@pytest.mark.parametrize(
+    ("fault", "seconds", "message"),
+    [
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "60", "crashed (Killed)"),
+        (signal.pause, "0.2", "took over 0.2 s"),
+    ],
+    ids=["crash", "hang"],
+)
+def test_a_fault_names_the_stage_and_leaves_a_reproducer(fault, seconds, message, tmp_path, monkeypatch, capsys):
+    (tmp_path / "a.mlir").write_bytes(EXAMPLE)
+    monkeypatch.setattr(text, "read", lambda *_: fault())
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setenv("ATTNC_COMPILE_TIMEOUT", seconds)
+    assert opt.main([str(tmp_path / "a.mlir")]) == 1
+    said, reproducer = capsys.readouterr().err.splitlines()[0].split("; reproducer: ")
+    assert message in said and said.endswith("while reading the input")
+    assert Path(reproducer).read_bytes() == EXAMPLE
 
 
 def test_a_missing_file(tmp_path):

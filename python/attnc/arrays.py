@@ -15,7 +15,8 @@ Array = Any
 KEYS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: lambda it: (it.shape, it.strides, it.dtype)}
 """For each class of array that launchers take: all about an array but its address and contents."""
 
-_DLPACK_HOST = 1
+_DLPACK_HOSTS = (1, 3, 11)
+"""Ordinary memory, and the pinned memory of CUDA and of ROCm."""
 _NOT_IN_NUMPY = ("bf16", "f8E4M3FN", "f8E5M2")
 _type_name = cache(type_name)
 
@@ -68,10 +69,13 @@ def adopt(name: str, value: Any) -> Array:
     if not hasattr(value, "__dlpack__"):
         raise TypeError(mismatch(name, shown(value), "an array"))
     # NumPy's DLPack has neither bf16 nor fp8.
-    if value.__dlpack_device__()[0] == _DLPACK_HOST and type_name(getattr(value, "dtype", "")) not in _NOT_IN_NUMPY:
+    if value.__dlpack_device__()[0] in _DLPACK_HOSTS and type_name(getattr(value, "dtype", "")) not in _NOT_IN_NUMPY:
         return np.from_dlpack(value)
     import torch
 
+    # DLPack allows a negative stride, as a flipped CuPy array has, but torch aborts the process on one.
+    if min(getattr(value, "strides", None) or [0]) < 0:
+        value = value.copy()
     return adopt(name, torch.from_dlpack(value))
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
+from attn_passes.limits import MAX_HEAD_SIZE
 from attnc.checks import element_type, integer, mismatch, one_of, real, shown
 
 FP8 = "f8E4M3FN"
 INPUT_TYPES = ("f32", "f16", "bf16", FP8)
 MASK_TYPES = ("i1", "f32", "f16", "bf16", "f64")
 LAYOUTS = ("bhsd", "bshd")
-MAX_HEAD_DIM = 1024
 MODERATE = (1e-30, 1e30)
 """Factors in this range have a reciprocal in f32, and fold into the softmax's exponent."""
 
@@ -60,8 +60,8 @@ class Attention:
         v_head_dim = self.head_dim if self.v_head_dim is None else self.v_head_dim
         kv_dtype = dtype if self.kv_dtype is None else self.kv_dtype
         return {
-            "head_dim": integer("head_dim", self.head_dim, 1, MAX_HEAD_DIM),
-            "v_head_dim": integer("v_head_dim", v_head_dim, 1, MAX_HEAD_DIM),
+            "head_dim": integer("head_dim", self.head_dim, 1, MAX_HEAD_SIZE),
+            "v_head_dim": integer("v_head_dim", v_head_dim, 1, MAX_HEAD_SIZE),
             "group_size": integer("group_size", self.group_size, 1),
             "dtype": dtype,
             "kv_dtype": element_type("kv_dtype", kv_dtype, dict.fromkeys((dtype, FP8))),

@@ -33,23 +33,24 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     sequences, queries, keys = sizes["batch"], sizes["q_len"], sizes["kv_len"]
     if variant.kind == "varlen":
         queries, keys = (-(-total // max(sequences, 1)) for total in (queries, keys))
-    left, right = variant.reach
+    (left, right), workers = variant.reach, target.workers or machine.core_count()
     if variant.training and variant.training.part == "backward":
         key_tiles = sequences * sizes["kv_heads"] * -(-keys // (CPU_ROWS if target.cpu else GPU_KEY_ROWS))
         seen_by = (queries if left is None or right is None else min(queries, left + right)) * sizes["heads"]
         is_long = seen_by >= MIN_QUERIES_TO_SPLIT * sizes["kv_heads"]
-        return ScheduleClass(None, is_long and 0 < key_tiles <= (target.workers or machine.core_count()))
+        return ScheduleClass(None, is_long and 0 < key_tiles <= workers)
     if left is not None and right is not None:
         keys = min(keys, left + right + queries)
     typical = next((typical for most, typical in QUERY_CLASSES if queries <= most), None)
     heads, group, rows = sequences * sizes["kv_heads"], variant.signature.group_size, None
     if target.backend == "hopper":
-        head_size = max(it.axes[-1] for it in variant.signature.parameters[:3] if it.axes)
+        last_axes = [it.axes[-1] for it in variant.signature.parameters[:3] if it.axes]
+        head_size = max(it for it in last_axes if isinstance(it, int))
         # Within a class the choice must not follow the lengths, or each would need its own compilation.
         lengths = (queries, group, keys) if typical is None else (typical, group, typical)
-        rows = best_rows(int(head_size), target.workers, max(heads, 1), *lengths, right is not None and left is None)
+        rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, right is not None and left is None)
         if queries <= FEW_QUERIES:
             rows = 64 if (typical or 0) * group <= 64 else 128
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))
-    split = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 4) and 0 < 2 * tiles <= (target.workers or machine.core_count())
-    return ScheduleClass(typical, split, rows)
+    is_long = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 4)
+    return ScheduleClass(typical, is_long and 0 < 2 * tiles <= workers, rows)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
+from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.targets import target_named
 from attnc import arrays, machine
 from attnc.arrays import Facts
@@ -12,7 +13,7 @@ from attnc.binding import Binding, Launcher, Values
 from attnc.checks import element_type, integer, mismatch, one_of, real, shown
 from attnc.compiler.cache import files_for
 from attnc.compiler.job import Job
-from attnc.description import FP8, INPUT_TYPES, LAYOUTS, MASK_TYPES, MAX_HEAD_DIM, MODERATE, Attention, Schedule
+from attnc.description import FP8, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, Attention, Schedule
 from attnc.dispatch import FUNCTIONS
 from attnc.launchers import direct_launcher
 from attnc.schedule_class import schedule_class
@@ -97,7 +98,7 @@ def bind_merge(values: Values) -> Callable[[Values], Any]:
         "dense" if len(shape) == 5 else "varlen",
         one_of("layout", values["layout"], LAYOUTS),
         element_type("outs", outs.type, ("f32", "f16", "bf16")),
-        integer("the last axis of outs", shape[-1], 1, MAX_HEAD_DIM),
+        integer("the last axis of outs", shape[-1], 1, MAX_HEAD_SIZE),
     )
     return bind_variant(variant, values, {})
 
@@ -132,8 +133,8 @@ def _sizes_and_types(kind: str, layout: Any, q: Facts, k: Facts, v: Facts) -> di
     query_axes, key_axes = input_axes(kind, one_of("layout", layout, LAYOUTS))
     key_name, value_name = key_names(kind)
     for name, facts, axes in (("q", q, query_axes), (key_name, k, key_axes), (value_name, v, key_axes)):
-        if len(shape := facts.layout.shape) != len(axes) + 1 or not 1 <= shape[-1] <= MAX_HEAD_DIM:
-            expected = f"[{', '.join(map(str, axes))}, dim], with dim from 1 to {MAX_HEAD_DIM}"
+        if len(shape := facts.layout.shape) != len(axes) + 1 or not 1 <= shape[-1] <= MAX_HEAD_SIZE:
+            expected = f"[{', '.join(map(str, axes))}, dim], with dim from 1 to {MAX_HEAD_SIZE}"
             raise ValueError(mismatch(name, f"shape {list(shape)}", expected))
     heads, kv_heads = q.layout.shape[query_axes.index("heads")], k.layout.shape[key_axes.index("kv_heads")]
     if heads != kv_heads and (heads * kv_heads == 0 or heads % kv_heads):

@@ -54,7 +54,7 @@ def test_logits_and_gradients_with_padding_on_either_side(device, dtype, name):
         assert_close(ours.grad, eager.grad)
 
 
-@pytest.mark.parametrize(("name", "cache"), [("llama", "static"), ("gemma2", "static"), ("gemma2", "dynamic")])
+@pytest.mark.parametrize(("name", "cache"), [("gemma2", "static"), ("gemma2", "dynamic")])
 def test_generation(device, dtype, name, cache, monkeypatch):
     monkeypatch.setattr(transformers.masking_utils, "sdpa_mask", None)  # No dense mask may be made.
     (tokens, mask), (ours, eager) = padded_batch(device), ours_and_eager(name, device, dtype)

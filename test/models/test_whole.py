@@ -72,9 +72,13 @@ def test_a_module_with_sdpa_and_a_spelled_out_attention(device, dtype, tmp_path)
 
 
 def test_dynamic_sizes_of_an_exported_program_are_held_to_their_range():
-    module, sizes = Block(grouped_causal, 2), {0: torch.export.Dim("batch"), 1: torch.export.Dim("length", max=100)}
+    def both(q, k, v):
+        return spelled_out(grouped_causal(q, k, v), q, q, 0)
+
+    module, sizes = Block(both, 2), {0: torch.export.Dim("batch"), 1: torch.export.Dim("length", max=100)}
     program = torch.export.export(module, (torch.randn(2, 40, 128),), dynamic_shapes=(sizes,))
     compiled = attnc.compile_attention(program, "cpu")
+    assert compiled.attention == (2, ())
     for shape in ((1, 1), (3, 77)):
         assert_matches(compiled, module, torch.randn(*shape, 128))
     assert_matches(compiled, program.module(), torch.randn(2, 5, 128))
@@ -106,6 +110,7 @@ def test_flex_attention_our_own_op_and_broadcast_sdpa():
         (lambda q, k, v: (q @ k.mT).softmax(-1).square() @ v, r"\.py:\d+.*changed between the softmax and the matmul"),
         (lambda q, k, v: (w := (q @ k.mT).softmax(-1)) @ v + w.amax(), "also used by linalg.generic"),
         (lambda q, k, v: (q @ k.mT).cumsum(-1).softmax(-1) @ v, "do not come from a matmul"),
+        (lambda q, k, v: (q @ k.mT).softmax(-1)[..., 1:] @ v[:, :, 1:], "through a tensor.extract_slice"),
         (lambda q, k, v: (q @ k.mT).softmax(-2) @ v, "holds no attention$"),
         (lambda q, k, v: sdpa(q, k, v, dropout_p=0.1), "it has dropout"),
     ],

@@ -1,4 +1,7 @@
-"""The caller's stream, and CUDA graphs."""
+"""The caller's stream, CUDA graphs, threads and device memory."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -90,3 +93,76 @@ def test_a_graph_reads_new_offsets(device, dtype):
         offsets.copy_(ints(device, values))
         graph.replay()
         assert_matches(out, q, k, v, offsets, offsets, compute=reference.varlen_attention)
+
+
+def test_threads_with_a_stream_each(device, dtype):
+    """The threads share one bound kernel, but must share neither its parameters nor a work counter."""
+    problems = [qkv(device, dtype, 512, 512, batch=4, heads=24) for _ in range(4)]
+    expected = [attnc.attention(*inputs, causal=True) for inputs in problems]
+    assert_matches(expected[0][-1:, -1:], *(it[-1:, -1:] for it in problems[0]), causal=True)
+    torch.cuda.synchronize()
+
+    def repeats(inputs, right):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            outs = [attnc.attention(*inputs, causal=True) for _ in range(20)]
+            return all(torch.equal(out, right) for out in outs)
+
+    with ThreadPoolExecutor(len(problems)) as pool:
+        assert all(pool.map(repeats, problems, expected))
+
+
+def test_streams_share_no_workspace(device, dtype):
+    problems = [qkv(device, dtype, **SPLIT_DECODING) for _ in range(4)]
+    expected = [attnc.attention(*inputs, causal=True) for inputs in problems]
+    streams, results = [torch.cuda.Stream() for _ in problems], []
+    torch.cuda.synchronize()
+    for stream in streams:
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(BUSY_CYCLES)
+    for _ in range(20):
+        for stream, inputs, right in zip(streams, problems, expected, strict=True):
+            with torch.cuda.stream(stream):
+                results.append((attnc.attention(*inputs, causal=True), right))
+    torch.cuda.synchronize()
+    assert all(torch.equal(out, right) for out, right in results)
+
+
+def test_changing_shapes_keep_no_device_memory(device, dtype, monkeypatch):
+    """Free memory would also count other processes, so this watches torch and attnc's own calls of the driver."""
+    from cuda.bindings import driver
+
+    q, k, v = qkv(device, dtype, 200, 2333)
+
+    def call_with_keys(lengths):
+        for length in lengths:
+            attnc.attention(q, k[:, :, :length], v[:, :, :length], causal=True)
+        gc.collect()
+        return torch.cuda.memory_allocated()
+
+    before = call_with_keys(range(333, 2333, 50))
+    for name in ("cuMemAlloc", "cuModuleLoadData"):
+        monkeypatch.setattr(driver, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
+    assert call_with_keys(range(333, 2284)) <= before
+
+
+def test_rows_that_all_lie_at_one_address(device, dtype):
+    """TMA's documents allow a stride of zero only by not forbidding it."""
+    q, k, v = (it[:1, :1, :1].expand_as(it) for it in qkv(device, dtype, **PREFILL))
+    varied = qkv(device, dtype, **PREFILL)
+    for inputs in [(q, *varied[1:]), (varied[0], k, varied[2]), (*varied[:2], v)]:
+        assert_matches(attnc.attention(*inputs, causal=True), *inputs, causal=True)
+
+
+def test_a_flipped_cupy_array(device, dtype):
+    cupy = pytest.importorskip("cupy")
+    q, k, v = qkv(device, dtype, **PREFILL)
+    out = attnc.attention(q, cupy.from_dlpack(k)[:, :, ::-1], v, causal=True)
+    assert_matches(out, q, k.flip(2), v, causal=True)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_a_device_that_is_not_the_current_one(device, dtype):
+    inputs = qkv("cuda:1", dtype, **PREFILL)
+    out = attnc.attention(*inputs, causal=True)
+    assert out.device == inputs[0].device and torch.cuda.current_device() == 0
+    assert_matches(out, *inputs, causal=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import attnc
+from attn_passes.limits import read_source
 from attn_passes.targets import TARGETS
 from attn_tools.compile_tuning import Sizes, tune
 from attnc.compiled import Program, job_for, stage_text
@@ -46,7 +47,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _input(name: str | None) -> Program:
-    return sys.stdin.buffer.read() if name in (None, "-") else Path(str(name))
+    return read_source("<stdin>", sys.stdin.buffer) if name in (None, "-") else Path(str(name))
 
 
 def _product(program: Program, options: argparse.Namespace) -> bytes:

@@ -1,7 +1,7 @@
 """The two ways in which a kernel receives its buffers and scalars.
 
-Standalone: a pointer for each buffer, then 32-bit words: each buffer's dynamic sizes, then each scalar (two words, low
-first, if it has 64 bits). Buffers are contiguous.
+Standalone: a pointer for each buffer, then 32-bit words: each buffer's dynamic sizes past its first axis, then each
+scalar (two words, low first, if it has 64 bits). Buffers are contiguous.
 
 Direct: 64-bit words: each buffer's address, then each scalar in its word's low bytes, then each buffer's strides in
 elements.
@@ -47,16 +47,17 @@ def word_count(kernel: Kernel, convention: Convention) -> int:
     shapes = [shape_of(buffer.type) for buffer in kernel.buffers]
     if convention.direct:
         return len(shapes) + len(kernel.scalars) + sum(map(len, shapes))
-    return sum(shape.count(DYNAMIC) for shape in shapes) + sum(1 + (bits_of(it.type) > 32) for it in kernel.scalars)
+    return sum(it[1:].count(DYNAMIC) for it in shapes) + sum(1 + (bits_of(it.type) > 32) for it in kernel.scalars)
 
 
 def read_standalone(kernel: Kernel, pointers: Sequence[ir.Value], words: Iterator[ir.Value]) -> Arguments:
     buffers = {}
     for tensor, pointer in zip(kernel.buffers, pointers, strict=True):
-        sizes: list[Word | int] = [Word(next(words)).to(64) if it == DYNAMIC else it for it in shape_of(tensor.type)]
-        strides: list[Word | int] = [1] * len(sizes)
-        for axis in reversed(range(1, len(sizes))):
-            strides[axis - 1] = strides[axis] * sizes[axis]
+        shape = shape_of(tensor.type)
+        inner_sizes: list[Word | int] = [Word(next(words)).to(64) if it == DYNAMIC else it for it in shape[1:]]
+        strides: list[Word | int] = [1] * len(shape)
+        for axis in reversed(range(len(inner_sizes))):
+            strides[axis] = strides[axis + 1] * inner_sizes[axis]
         buffers[tensor] = Buffer(pointer, strides, element_of(tensor.type))
     scalars = {}
     for scalar in kernel.scalars:

@@ -19,6 +19,7 @@ from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
 from attn_passes.backends.arguments import word_count
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.iree import Binary, executable, run_iree
+from attn_passes.backends.iree_limits import assert_sizes_fit, check_dispatch
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, outline
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.tensors import filled, size_of
@@ -36,12 +37,15 @@ def lower(module: ModuleOp, target: Target) -> str:
     with mlir_context():
         executables: list[ir.Operation] = []
         names: dict[str, str] = {}
-        for grid in [op for op in module.walk() if isinstance(op, GridOp)]:
+        grids = [op for op in module.walk() if isinstance(op, GridOp)]
+        blocks = {grid.parent: None for grid in grids if grid.parent}
+        for grid in grids:
             kernel = outline(grid, f"attn_kernel_{len(executables)}")
             code = backend.generate(kernel, target, _CONVENTION)
             writes = [False] * len(kernel.inputs) + [True] * (bool(code.scratch_bytes) + len(kernel.destinations))
-            exports = {kernel.name: (code, writes, word_count(kernel, _CONVENTION))}
-            source = executable(kernel.name, exports)
+            constants = word_count(kernel, _CONVENTION)
+            check_dispatch(grid, len(writes), constants, target)
+            source = executable(kernel.name, {kernel.name: (code, writes, constants)})
             # A model's layers mostly come out as the same code, which LLVM then compiles once.
             name = names.setdefault(source.get_asm(use_local_scope=True).replace(kernel.name, ""), kernel.name)
             if name == kernel.name:
@@ -50,6 +54,8 @@ def lower(module: ModuleOp, target: Target) -> str:
             with before(grid):
                 replace(grid, _dispatch(kernel, code))
         tidy(module)
+        for block in blocks:
+            assert_sizes_fit(block)
         # The dispatches only verify once the executables are there.
         parts = "\n".join(op.get_asm(use_local_scope=True) for op in executables)
         lowered = ir.Module.parse(generic_text(module).replace("():\n", f"():\n{parts}\n", 1))
@@ -62,19 +68,21 @@ def lower(module: ModuleOp, target: Target) -> str:
 def compile_lowered(lowered: str, target: Target, weights: str | None = None) -> Binary:
     """With `scope=path` of a parameter archive, the module holds its parameters instead of loading them."""
     embed = [f"--iree-parameter-import={weights}", f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
-    return run_iree(lowered, [*backend_for(target).iree_flags(target), *embed])
+    # Constants are worked out when the module loads. To do it now, IREE would compile the kernels for this CPU too.
+    return run_iree(lowered, [*backend_for(target).iree_flags(target), *embed, "--iree-opt-const-eval=false"])
 
 
 def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
-    def dynamic_sizes(tensors: list[SSAValue]) -> list[Val]:
+    def dynamic_sizes(tensors: list[SSAValue], first_axis: int = 0) -> list[Val]:
         axes = [(it, axis) for it in tensors for axis, size in enumerate(shape_of(it.type)) if size == DYNAMIC]
-        return [value_of(size_of(tensor, axis)) for tensor, axis in axes]
+        return [value_of(size_of(tensor, axis)) for tensor, axis in axes if axis >= first_axis]
 
     groups = ceil_div(Val(kernel.grid.count), code.items_per_workgroup) * code.cluster
     groups = groups if code.max_workgroups is None else minimum(groups, code.max_workgroups)
     outs = list(kernel.grid.outs)
     input_sizes, result_sizes = dynamic_sizes(kernel.inputs), dynamic_sizes(outs)
-    words = [*input_sizes, *result_sizes, *(word for scalar in kernel.scalars for word in _words(Val(scalar)))]
+    words = dynamic_sizes([*kernel.inputs, *outs], first_axis=1)
+    words += [word for scalar in kernel.scalars for word in _words(Val(scalar))]
     scratch = [filled([code.scratch_bytes], 0, i8)] if code.scratch_bytes else []
     tied = [*scratch, *(outs if kernel.grid.in_place else [])]
     groups_of_operands = [

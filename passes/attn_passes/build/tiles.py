@@ -100,8 +100,7 @@ def clamped_i32(value: Int, most: Int) -> Val:
 
 
 def _is_widened_i32(value: Val) -> bool:
-    operands = getattr(value.ssa.owner, "operands", ())
-    return len(operands) == 1 and element_of(operands[0].type) == i32
+    return [element_of(it.type) for it in getattr(value.ssa.owner, "operands", ())] == [i32]
 
 
 def row_numbers(rows: int) -> Val:

@@ -52,8 +52,10 @@ class Decompose(ModulePass):
         tidy(op)
 
 
-_ATTENTION_DIMS = {"query": (ROW, DEPTH), "key": (KEY, DEPTH), "value": (KEY, COLUMN), "accumulator": (ROW, COLUMN)}
-_ATTENTION_DIMS |= {"scale": (), "partial": (), "max": (ROW,), "sum": (ROW,)}
+_ATTENTION_DIMS = {
+    **{"query": (ROW, DEPTH), "key": (KEY, DEPTH), "value": (KEY, COLUMN), "accumulator": (ROW, COLUMN)},
+    **{"scale": (), "partial": (), "max": (ROW,), "sum": (ROW,)},
+}
 
 
 def _require_tile_form(op: OnlineAttentionOp | StateOp) -> None:

@@ -14,6 +14,7 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, shape_of
 from attn_passes.fold.views import collapse_of, groups_of, view_of
+from attn_passes.recognise.sizes import product, size_of_axis
 
 FLOAT_CASTS = ("arith.extf", "arith.truncf")
 _SAME_SHAPE = "add sub mul div max min exp tanh negf select reciprocal"
@@ -139,6 +140,8 @@ def produced_by(element: Element) -> Term | None:
     tensor, op = element.tensor, element.tensor.owner
     if isinstance(op, Operation) and name_of(op) == "tensor.expand_shape":
         return Element(op.operands[0], _joined(element.axes, groups_of(op)))
+    if isinstance(op, Operation) and name_of(op) == "tensor.reshape":
+        return _reshaped(element, op.operands[0])
     if view := view_of(tensor):
         return Element(view.source, tuple(() if axis is None else element.axes[axis] for axis in view.axes))
     if collapse := collapse_of(tensor):
@@ -153,6 +156,8 @@ def passed_on(element: Element, user: Operation, number: int) -> Element | None:
         return Element(user.results[0], _joined(element.axes, groups_of(user)))
     if name_of(user) == "tensor.expand_shape":
         return _split(element.axes, user.results[0], groups_of(user))
+    if name_of(user) == "tensor.reshape":
+        return _reshaped(element, user.results[0])
     if user.results and (view := view_of(result := user.results[0])):
         known = dict(zip(view.axes, element.axes, strict=True))
         return Element(result, tuple(known.get(it, own_axis(result, it)) for it in range(len(shape_of(result.type)))))
@@ -181,6 +186,19 @@ def _split(axes: Sequence[Axis], expanded: SSAValue, groups: Sequence[Sequence[i
         else:
             return None
     return Element(expanded, tuple(split))
+
+
+def _reshaped(element: Element, tensor: SSAValue) -> Element | None:
+    """In a tensor that has the same elements in the same order, if each of its axes is provably some whole dims."""
+    dims, axes = element.dims, []
+    for axis in range(len(shape_of(tensor.type))):
+        sizes, wanted = [size_of_axis(dim.tensor, dim.axis) for dim in dims], size_of_axis(tensor, axis)
+        count = next((count for count in range(len(dims) + 1) if product(sizes[:count]) == wanted), None)
+        if count is None:
+            return None
+        axes.append(tuple(dims[:count]))
+        dims = dims[count:]
+    return None if dims else Element(tensor, tuple(axes))
 
 
 def origin(element: Element) -> Element:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.parser import Parser
 
@@ -23,6 +24,8 @@ from attn_passes.recognise.elements import (
     passed_on,
 )
 
+_HOPS = 4
+"""A matmul that is more ops than this away from a softmax is not taken for a part of the same attention."""
 _UNORDERED = ("13", "14")
 """The predicates of arith.cmpf that hold between a number and itself only if it is NaN."""
 
@@ -164,17 +167,29 @@ def weighted_sum_of(softmax: Softmax) -> Matmul | None:
                 if softmax.key in matmul.right.dims and softmax.key not in total.dims and matmul_at(matmul.result):
                     matmuls.append(matmul)
                 else:
-                    strangers.append(name_of(user))
+                    strangers.append(user)
             else:
-                strangers.append(name_of(user))
+                strangers.append(user)
     if not matmuls:
+        for user in strangers:
+            if name_of(user).startswith("tensor.") and _leads_to_matmul(user, _HOPS):
+                raise NotFusable(
+                    f"its weights reach the matmul with V through a {name_of(user)} that attnc cannot follow"
+                )
         return None
     if strangers or len(matmuls) > 1:
-        other = strangers[0] if strangers else "another matmul"
+        other = name_of(strangers[0]) if strangers else "another matmul"
         raise NotFusable(f"its weights are also used by {other}, so they must be written out")
     if opened(_without_nan_guard(matmuls[0].left)) != opened(softmax.weights):
         raise NotFusable("its weights are changed between the softmax and the matmul with V")
     return matmuls[0]
+
+
+def _leads_to_matmul(op: Operation, hops: int) -> bool:
+    if (loops := Loops.of(op)) and loops.reduces:
+        return len(op.operands) == 3
+    users = [use.operation for result in op.results for use in result.uses if isinstance(result.type, TensorType)]
+    return hops > 0 and any(_leads_to_matmul(user, hops - 1) for user in users)
 
 
 def _only_gives_shape(user: Operation, number: int) -> bool:

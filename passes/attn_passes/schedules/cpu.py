@@ -4,9 +4,9 @@ import os
 
 from attn_dialect.config import Tuning
 from attn_passes.cpus import Cpu
+from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.schedules.problem import Problem
 from attn_passes.targets import Target
-from attn_passes.tiling.space import MAX_HEAD_SIZE
 
 ROWS = 48
 """Enough rows for each element of K and V that streams in from L2 or L3."""
@@ -43,7 +43,7 @@ def _has_edges(problem: Problem) -> bool:
 def _rows(problem: Problem, cpu: Cpu) -> int:
     rows, panel = _all_rows(problem), cpu.lanes * cpu.block[0]
     if rows is not None and rows <= cpu.few_rows:
-        return rows
+        return max(rows, problem.given.pack or 1)
     # More rows share the widening of 16-bit keys, but a tile on a mask's edge wastes work for each query that it spans.
     is_tall = (problem.key_bytes < 4 or problem.queries is None) and (problem.group > 1 or not _has_edges(problem))
     wanted = min(2 * ROWS if is_tall else ROWS, rows or 2 * ROWS)

@@ -9,7 +9,8 @@ STRING_OR_COMMENT = rf"{STRING}|//[^\n]*+"
 VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 
 _SPACE = re.compile(r"(?:\s++|//[^\n]*+)*+", re.ASCII)
-_STRUCTURE = re.compile(rf"{STRING_OR_COMMENT}|->|[][(){{}}<>,]")
+_BRACKET = re.compile(rf"{STRING_OR_COMMENT}|->|[][(){{}}<>]")
+_STRUCTURE = re.compile(f"{_BRACKET.pattern}|,")
 _TYPE_NAME = re.compile(r"![\w$.-]+|[a-z]\w*")
 _OPENER_OF = {")": "(", "]": "[", "}": "{", ">": "<"}
 
@@ -27,6 +28,22 @@ class ScanError(Exception):
     def __init__(self, offset: int, message: str) -> None:
         super().__init__(message)
         self.offset = offset
+
+
+def check_nesting(text: str, most: int) -> None:
+    """MLIR's parser recurses until its stack overflows. Brackets that do not balance are left for it to report."""
+    opened: list[str] = []
+    for found in _BRACKET.finditer(text):
+        mark = text[found.start()]
+        if mark in "([{<":
+            opened.append(mark)
+            if len(opened) > most:
+                raise ScanError(found.start(), f"brackets are nested too deeply: the limit is {most}")
+        elif mark in ")]}":
+            while opened and opened.pop() == "<":
+                pass
+        elif mark == ">" and opened[-1:] == ["<"]:
+            opened.pop()
 
 
 class Scanner:

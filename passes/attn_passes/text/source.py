@@ -6,8 +6,9 @@ from bisect import bisect_right
 from io import BytesIO, TextIOWrapper
 from itertools import accumulate
 
+from attn_passes.limits import MAX_NESTING, check_source_size
 from attn_passes.text.diagnostics import Diagnostic, InvalidIR, Place
-from attn_passes.text.scanner import ScanError, Span
+from attn_passes.text.scanner import ScanError, Span, check_nesting
 from attn_passes.text.syntax import Piece, expand
 
 BYTECODE_MAGIC = b"ML\xefR"
@@ -22,6 +23,7 @@ class Source:
     """Text is held as Latin-1, one character for each byte, because MLIR's columns count bytes."""
 
     def __init__(self, content: str | bytes, name: str, first_line: int = 1) -> None:
+        check_source_size(name, len(content))
         data = (content.encode() if isinstance(content, str) else content).removeprefix(codecs.BOM_UTF8)
         is_bytecode = data.startswith(BYTECODE_MAGIC)
         self.name, self.first_line = name, first_line
@@ -30,6 +32,7 @@ class Source:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise InvalidIR(Diagnostic(self._place_of(0), "the text is in UTF-16; MLIR is read as UTF-8"))
         try:
+            check_nesting(self.text, MAX_NESTING)
             self._pieces: list[Piece] = expand(self.text, Span(0, len(self.text)))
         except ScanError as error:
             raise InvalidIR(Diagnostic(self._place_of(error.offset), str(error))) from None

@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from attn_dialect.config import Tuning, verify_config
+from attn_dialect.config import Tuning
 from attn_dialect.state import StateOp
 from attn_passes.build.insertion import before
 from attn_passes.cleanup import tidy
@@ -34,7 +34,7 @@ class Tile(ModulePass):
         for attention in untiled_attentions(op):
             if overrides.chosen():
                 overrides.write_to(attention)
-                verify_config(attention)
+                attention.verify(verify_nested_ops=False)
             with before(attention):
                 tile_attention(attention)
         for state_op in [inner for inner in op.walk() if isinstance(inner, StateOp) and not is_tiled(inner)]:

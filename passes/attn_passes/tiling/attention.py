@@ -20,7 +20,14 @@ from attn_passes.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.tiling.lists import TileLists, lists_for, walk_for
 from attn_passes.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
 from attn_passes.tiling.space import Space
-from attn_passes.tiling.state import destination_for, finalize_tiles, initial_tile, only_finalize, renumbered
+from attn_passes.tiling.state import (
+    FINALIZE_EXTRAS,
+    destination_for,
+    finalize_tiles,
+    initial_tile,
+    only_finalize,
+    renumbered,
+)
 
 _TILE_MAPS = [(ROW, DEPTH), (KEY, DEPTH), (KEY, COLUMN), ()]
 _STATE_MAPS = [(ROW, COLUMN), (ROW,), (ROW,)]
@@ -39,7 +46,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         def body(number: Val, *destinations: SSAValue) -> None:
             tiler = _ItemTiler(space, locate(space, section_heads, number), exact_max=finalize is None)
             # Read before the key loop, which then hides their latency.
-            extras = {name: tiler.row_values(results[name]) for name in ("sinks", "output_scale") if name in results}
+            extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}
             tiles = tiler.fold_keys(lists)
             if finalize:
                 tiles = finalize_tiles(tiles, extras, len(names))
@@ -74,9 +81,7 @@ class _ItemTiler(ItemAccess):
             steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]
         # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
         backwards = (
-            space.tuning.rescale_slack
-            and space.band.right is not None
-            and len(space.op.regions[0].block.ops) > 1
+            space.tuning.rescale_slack and space.band.right is not None and len(space.op.regions[0].block.ops) > 1
         )
 
         def fold(step: Val, *state: Val) -> list[Val]:

@@ -30,7 +30,8 @@ class BandWalk:
         self.space, self.band = space, space.band
         self.first_position = item.first_query + (item.keys.length - item.queries.length if self.band.align_end else 0)
         self.last_position = self.first_position + item.live_queries - 1
-        self.begin, self.end = 0, item.keys.length
+        self.begin: Int = 0
+        self.end = item.keys.length
         if self.band.left is not None:
             self.begin = maximum(self.first_position - self.band.left, 0)
         if self.band.right is not None:

@@ -11,9 +11,9 @@ from attn_dialect.tiles import GridOp
 from attn_dialect.types import bytes_of, has_encoding
 from attn_passes.build.tensors import size_along, size_of
 from attn_passes.build.values import Int, ceil_div, minimum
+from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
 
 DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
-MAX_HEAD_SIZE = 1024
 
 
 def is_tiled(op: Operation) -> bool:
@@ -23,6 +23,12 @@ def is_tiled(op: Operation) -> bool:
 
 def untiled_attentions(root: Operation) -> list[OnlineAttentionOp]:
     return [op for op in root.walk() if isinstance(op, OnlineAttentionOp) and not is_tiled(op)]
+
+
+def check_count(op: Operation, what: str, *factors: Int) -> None:
+    """Kernels count in 32 bits. Factors that only a call knows are checked then."""
+    if (count := math.prod(it for it in factors if isinstance(it, int))) > MAX_COUNT:
+        raise OpError(op, f"has at least {count} {what}; the limit is {MAX_COUNT}")
 
 
 class Axes:
@@ -85,6 +91,9 @@ class Space(Axes):
         steps = {self.group: self.pack, self.column: self.block_v}
         self.steps = {dim: ceil_div(self.sizes[dim], steps.get(dim, 1)) for dim in outer}
         """How many items lie along each dimension but the queries', slowest first."""
+        check_count(op, "rows", self.query_count, *(self.sizes[dim] for dim in outer if dim != self.column))
+        check_count(op, "tiles", ceil_div(self.query_count, self.block_queries), *self.steps.values())
+        check_count(op, "keys", self.key_count, *self.outer_keys().values())
         self.heads: Int = math.prod(self.steps.values())  # type: ignore[arg-type]
         if self.packed is None:
             self.query_tiles = ceil_div(self.query_count, self.block_queries)

@@ -19,7 +19,9 @@ from attn_passes.build.tensors import assert_sizes_agree, empty, size_along
 from attn_passes.build.tiles import Access, grid, read, row_numbers
 from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, constant_of, minimum, value_of
 from attn_passes.tiling.items import unflatten
+from attn_passes.tiling.space import check_count
 
+FINALIZE_EXTRAS: tuple[str, ...] = ("sinks", "output_scale")
 BLOCK_ROWS = 4
 """Merging is bound by latency, so many small items beat a few large ones."""
 
@@ -81,7 +83,7 @@ def tile_state(op: StateOp) -> None:
             if finalize:
                 extras = {
                     name: read(results[name].value, [at[dim] for dim in results[name].dims])
-                    for name in ("sinks", "output_scale")
+                    for name in FINALIZE_EXTRAS
                     if name in results
                 }
                 tiles = finalize_tiles(tiles, extras, len(names))
@@ -108,6 +110,7 @@ class _StateTiler:
         self.shapes = [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]]
         self.rows = {dim: self.sizes[dim] for dim in dims if dim != self.column}
         self.parts = {dim: self.sizes[dim] for dim in merged}
+        check_count(op, "rows", *self.rows.values(), *self.parts.values())
         self.row_count: Int = math.prod(self.rows.values())  # type: ignore[arg-type]
 
     def locate(self, number: Val) -> tuple[dict[int, Int], Int]:

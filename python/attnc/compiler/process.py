@@ -82,7 +82,7 @@ _idle: dict[_Worker, threading.Timer] = {}
 
 
 def compile_in_subprocess(job: Job) -> Files:
-    seconds = _timeout()
+    seconds = time_limit()
     progress = {"stage": "import", "input": job.program.data if isinstance(job.program, Source) else b""}
     worker, outcome = _take_worker(), "failed"
     try:
@@ -100,7 +100,7 @@ def compile_in_subprocess(job: Job) -> Files:
     return content
 
 
-def _timeout() -> float:
+def time_limit() -> float:
     setting = os.environ.get("ATTNC_COMPILE_TIMEOUT") or str(DEFAULT_TIMEOUT_SECONDS)
     with suppress(ValueError):
         if 0 < float(setting) <= 1e6:
@@ -112,14 +112,20 @@ def _failure(job: Job, reason: str, progress: dict[str, Any], log: bytes) -> Com
     message = f"the compiler failed in stage {progress['stage']}: {reason}"
     if log:
         message += "\n" + log[:_SHOWN_LOG_BYTES].decode(errors="replace").rstrip()
+    shown_job = job._replace(program=Source(b"", job.program.name)) if isinstance(job.program, Source) else job
+    reproducer, note = save_reproducer(progress["input"], f"{shown_job}\n".encode() + log)
+    return CompileError(f"{message}\n{note}", progress["stage"], reproducer)
+
+
+def save_reproducer(source: bytes, log: bytes) -> tuple[Path | None, str]:
+    """The path of the compiler's input, and a line that says where it is."""
     try:
         reproducer = Path(tempfile.mkdtemp(prefix="attnc-reproducer-"), "input.mlir")
-        reproducer.write_bytes(progress["input"])
-        shown_job = job._replace(program=Source(b"", job.program.name)) if isinstance(job.program, Source) else job
-        reproducer.with_name("log.txt").write_bytes(f"{shown_job}\n".encode() + log)
+        reproducer.write_bytes(source)
+        reproducer.with_name("log.txt").write_bytes(log)
     except OSError as error:
-        return CompileError(f"{message}\nno reproducer could be written: {error}", progress["stage"])
-    return CompileError(f"{message}\nreproducer: {reproducer}", progress["stage"], reproducer)
+        return None, f"no reproducer could be written: {error}"
+    return reproducer, f"reproducer: {reproducer}"
 
 
 def _take_worker() -> _Worker:

@@ -11,6 +11,10 @@ from cuda.bindings import driver
 _COUNTERS_PER_BLOCK = 4096
 _COUNTER_BYTES = 4
 _ORIGIN_BYTES = 4096
+_OLDEST_DRIVER = (12, 8)
+"""The first that reads PTX 8.7, which the kernels are written in."""
+_PER_THREAD_STREAM = 2
+"""CU_STREAM_PER_THREAD: one handle for a different stream in each thread."""
 
 
 class CudaError(RuntimeError):
@@ -23,13 +27,21 @@ def checked(result: tuple[Any, ...]) -> Any:
     return result[-1]
 
 
+def _require_recent_driver() -> None:
+    number = checked(driver.cuDriverGetVersion())
+    if (version := (number // 1000, number % 1000 // 10)) < _OLDEST_DRIVER:
+        found, needed = (f"CUDA {major}.{minor}" for major, minor in (version, _OLDEST_DRIVER))
+        raise CudaError(f"the NVIDIA driver supports {found}, but attnc needs {needed}: install driver 570 or later")
+
+
 class Device:
     def __init__(self, index: int) -> None:
+        _require_recent_driver()
         checked(driver.cuInit(0))
         self.context = checked(driver.cuDevicePrimaryCtxRetain(checked(driver.cuDeviceGet(index))))
         self._lock = threading.Lock()
         self._free_counters: list[int] = []
-        self._counter_of_stream: dict[int, int] = {}
+        self._counter_of_stream: dict[object, int] = {}
         with self.setting_up():
             self.origin = int(checked(driver.cuMemAlloc(_ORIGIN_BYTES)))
             """Where tensor maps count from. Its contents do not matter."""
@@ -54,7 +66,8 @@ class Device:
         """
         if checked(driver.cuStreamIsCapturing(stream)):
             return self._new_counter()
-        return self._counter_of_stream.get(stream) or self._counter_of_stream.setdefault(stream, self._new_counter())
+        key = (stream, threading.get_ident()) if stream == _PER_THREAD_STREAM else stream
+        return self._counter_of_stream.get(key) or self._counter_of_stream.setdefault(key, self._new_counter())
 
     def _new_counter(self) -> int:
         with self._lock:

@@ -4,7 +4,7 @@ import ctypes
 import struct
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from cuda.bindings import driver
@@ -16,14 +16,19 @@ from attnc.launch.plan import Launch, Passed
 _TENSOR_MAP_BYTES = 128
 
 
+@cache
+def _module(device: Device, ptx: str) -> Any:
+    """Loaded once and for good, since a captured graph may outlive whatever launched it."""
+    return checked(driver.cuModuleLoadData(ptx.encode() + b"\0"))
+
+
 class Kernel:
     def __init__(self, details: dict[str, Any], ptx: str, device: Device) -> None:
         self.details, self.device = details, device
         self.resident = 2**31 - 1
         """The most workgroups that are worth launching."""
         with device.setting_up():
-            module = checked(driver.cuModuleLoadData(ptx.encode() + b"\0"))
-            self.function = checked(driver.cuModuleGetFunction(module, details["name"].encode()))
+            self.function = checked(driver.cuModuleGetFunction(_module(device, ptx), details["name"].encode()))
             shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             checked(driver.cuFuncSetAttribute(self.function, shared, details["shared_bytes"]))
             if details["max_workgroups"]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from attn_passes.limits import MAX_COUNT
+
 MAX_SIZE = 2**30
 """Kernels count positions in 32 bits, and add two of them."""
 
@@ -112,9 +114,9 @@ def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_a
             view, shape = values[tensor], tuple(values[size] for size in sizes)
             return View(view.memory, _reshaped(view.layout, shape))
         case "launch", [kernel, buffers, scalars]:
-            if (items := values[scalars[0]]) >= 2**31:
-                raise ValueError(f"the call has {items} tiles; the limit is {2**31 - 1}")
-            if items > 0:
+            if (count := max(values[it] for it in scalars if isinstance(values[it], int))) > MAX_COUNT:
+                raise ValueError(f"the call has {count} tiles or rows; the limit is {MAX_COUNT}")
+            if values[scalars[0]] > 0:
                 call.launches.append(Launch(kernel, [values[it] for it in buffers], [values[it] for it in scalars]))
     return None
 

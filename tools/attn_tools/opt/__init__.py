@@ -14,9 +14,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from attn_dialect.base import OpError
 from attn_passes import text
+from attn_passes.limits import read_source
 from attn_passes.text import Diagnostic, InvalidIR, Place
 from attn_tools.opt.expectations import mismatches
 from attn_tools.opt.flags import parse_flags
+from attnc.compiler.process import save_reproducer, time_limit
 from attnc.files import write_atomically
 
 SPLIT_MARKER = "// -----"
@@ -38,7 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(flags: argparse.Namespace) -> int:
     name = "<stdin>" if flags.input == "-" else flags.input
-    data = sys.stdin.buffer.read() if flags.input == "-" else Path(flags.input).read_bytes()
+    with sys.stdin.buffer if flags.input == "-" else open(flags.input, "rb") as stream:
+        data = read_source(name, stream)
     outputs, failed = [], False
     for first_line, part in _parts(data) if flags.split_input_file else [(1, data)]:
         output, diagnostics = _isolated(flags, part, name, first_line)
@@ -75,13 +78,14 @@ def _quote(place: Place, name: str, data: bytes) -> list[str]:
 
 def _isolated(flags: argparse.Namespace, data: bytes, name: str, first_line: int) -> Outcome:
     """Works in a child process, because IREE's verifiers and passes crash on some invalid input."""
-    forking = multiprocessing.get_context("fork")
+    forking, seconds = multiprocessing.get_context("fork"), time_limit()
     receiver, sender = forking.Pipe(duplex=False)
 
     def work() -> None:
         gc.disable()  # Collecting would walk the whole IR again and again, in a process that is about to end.
         receiver.close()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
         sender.send(_optimize(flags, data, name, first_line, sender))
 
     child = forking.Process(target=work, daemon=True)
@@ -98,7 +102,10 @@ def _isolated(flags: argparse.Namespace, data: bytes, name: str, first_line: int
     if message is not None:
         return message
     cause = signal.strsignal(-child.exitcode) if child.exitcode and child.exitcode < 0 else "internal error"
-    return "", [Diagnostic(Place(name, first_line, 1), f"the compiler crashed ({cause}) while {doing}")]
+    is_late = child.exitcode == -signal.SIGALRM
+    ending = f"took over {seconds:g} s (ATTNC_COMPILE_TIMEOUT)" if is_late else f"crashed ({cause})"
+    _, note = save_reproducer(data, f"{flags.steps}\n".encode())
+    return "", [Diagnostic(Place(name, first_line, 1), f"the compiler {ending} while {doing}; {note}")]
 
 
 def _optimize(flags: argparse.Namespace, data: bytes, name: str, first_line: int, progress: Connection) -> Outcome:

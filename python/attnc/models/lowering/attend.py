@@ -29,6 +29,7 @@ def attend(
     if DYNAMIC in (depth, width):
         raise ValueError("the head size is dynamic, but attnc compiles it in")
     group = 1 if DYNAMIC in (heads, kv_heads) else heads // kv_heads
+    options.update((name, True) for name in _FLAGS if name in arrays)
     description = Attention(
         depth,
         str(element_of(q.type)),
@@ -37,7 +38,7 @@ def attend(
         group_size=group,
         kind=kind,
         mask="mask" in arrays and str(element_of(arrays["mask"].type)),
-        **options | {name: True for name in _FLAGS if name in arrays},
+        **options,
     )
     variant = variant_of(description, graphs)
     tensors = dict(zip(("q", *key_names(kind)), (q, k, v), strict=True)) | dict(arrays)

@@ -1,12 +1,11 @@
 """Splits a large MLIR file into its weights and the rest. MLIR does the copying, so Python never holds them."""
 
 import math
-import mmap
-from pathlib import Path
+from contextlib import suppress
 
 from iree.compiler import ir, passmanager
 
-from attn_passes.text.source import BYTECODE_MAGIC
+from attn_passes.limits import read_source
 from attn_passes.text.source import Source as Text
 from attnc.compiler.job import Source
 from attnc.models.archive import LARGEST_INLINE, SCOPE
@@ -32,12 +31,13 @@ def without_weights(source: Source, archive: str) -> bytes:
 
 
 def _parse(source: Source) -> ir.Module:
-    """MLIR reads a file by itself, unless that needs `Text`, for a byte order mark or the attn syntax."""
-    if not source.data:
-        with open(source.name, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data[:4] == BYTECODE_MAGIC or (data[:3].isascii() and data.find(b" attn.") < 0):
-                return ir.Module.parseFile(source.name)
-    return ir.Module.parse(Text(source.data or Path(source.name).read_bytes(), source.name).for_mlir)
+    """MLIR reads a file by itself if it can. A byte order mark and the attention ops' own syntax need `Text`."""
+    if not (data := source.data):
+        with suppress(ir.MLIRError):
+            return ir.Module.parseFile(source.name)
+        with open(source.name, "rb") as file:
+            data = read_source(source.name, file)
+    return ir.Module.parse(Text(data, source.name).for_mlir)
 
 
 def _export_weights(module: ir.Operation, path: str) -> None:
