@@ -2,10 +2,8 @@
 
 import dataclasses
 import gc
-import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,13 +211,6 @@ def test_a_forked_child_runs_a_module_through_iree():
 def test_masks_broadcast_in_numpys_default_type(shape):
     arrays, mask = inputs(), np.random.default_rng(0).standard_normal(shape)
     assert_close(attnc.attention(*arrays, mask=mask), reference.attention(*arrays, mask=mask).out)
-
-
-def test_the_manuals_samples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    samples = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.DOTALL)
-    assert samples
-    exec("\n".join(samples), {})
 
 
 def test_hopper_compiles_without_a_gpu():

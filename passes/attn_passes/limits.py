@@ -4,6 +4,8 @@ import os
 from typing import BinaryIO
 
 MAX_HEAD_SIZE = 1024
+SIZE_BOUND = 2**30
+"""Every axis is shorter, because kernels count positions in 32 bits and add two of them."""
 MAX_COUNT = 2**31 - 1
 """Of all the rows, or the tiles, of one attention."""
 MAX_NESTING = 100

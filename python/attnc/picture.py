@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from attn_passes.limits import SIZE_BOUND
 from attnc import arrays
 from attnc.checks import integer
 from attnc.compiled import compile_attention
 from attnc.description import Attention, Schedule, Window
 from attnc.dispatch import trace
 from attnc.tracing.bounds import check_indices
-from attnc.variant import MAX_REACH, Variant, variant_of
+from attnc.variant import Variant, variant_of
 
 _KINDS = {".": "skipped", "+": "partial", "#": "whole"}
 
@@ -45,7 +46,7 @@ def tile_picture(
     A partial tile is masked score by score, a whole one is not, and a skipped one is never read.
     """
     q_len, kv_len, b, h = (
-        integer(name, value, 0, MAX_REACH - 1)
+        integer(name, value, 0, SIZE_BOUND - 1)
         for name, value in (("q_len", q_len), ("kv_len", kv_len), ("b", b), ("h", h))
     )
     attention = Attention(1, mask_mod=mask_mod, causal=causal, window=window)

@@ -12,7 +12,7 @@ from attnc import machine
 from attnc.compiler.job import Files
 
 FORMAT = 1
-"""Changes whenever an older attnc would misread the entries, or a newer one would launch their code wrongly."""
+"""Changes whenever an older attnc would misread the entries. `read` must then go on taking the earlier formats."""
 _FOLDER = "attnc/"
 _MANIFEST = "attnc.json"
 
@@ -46,9 +46,7 @@ def read(path: Path) -> tuple[str, Files]:
     if manifest is None:
         raise ValueError(f"{path} was not saved by attnc: it has no {_MANIFEST}")
     if manifest["format"] != FORMAT:
-        raise ValueError(
-            f"{path} has format {manifest['format']}, but this attnc reads format {FORMAT}: compile it again"
-        )
+        raise ValueError(f"{path} has format {manifest['format']}, but this attnc reads format {FORMAT}: upgrade attnc")
     files["module.vmfb"] = data[: manifest["directory_at"]] + files.pop("directory", b"")
     if _digest(files) != manifest["sha256"]:
         raise ValueError(f"{path} is damaged: its checksum does not match")

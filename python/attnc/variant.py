@@ -4,12 +4,10 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from attn_passes.limits import SIZE_BOUND
 from attnc.checks import real
 from attnc.description import FP8, Attention
 from attnc.signature import Axis, Parameter, Signature
-
-MAX_REACH = 2**30
-"""No sequence is this long, so a window that reaches this far hides nothing."""
 
 
 class Training(NamedTuple):
@@ -154,5 +152,5 @@ def total_scale(head_dim: int, scale: Any, q_scale: Any, k_scale: Any) -> float:
 
 def _reach(attention: Attention) -> tuple[int | None, int | None]:
     window = (attention.window - 1, 0) if isinstance(attention.window, int) else attention.window or (None, None)
-    left, right = (None if side is None or side >= MAX_REACH else side for side in window)
+    left, right = (None if side is None or side >= SIZE_BOUND else side for side in window)
     return left, 0 if attention.causal else right

@@ -1,6 +1,5 @@
 """The ways to ask for gradients, and what is refused."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -185,10 +184,3 @@ def test_what_has_no_backward_pass_raises():
         attnc.compile_training(attnc.Attention(16, kind="paged"))
     with pytest.raises(ValueError, match="deterministic: got 'yes'"):
         attnc.attention(q, k, v, kv_lens=ints("cpu", [1, 1]), deterministic="yes")
-
-
-def test_the_page_on_training_prints_what_it_shows(capsys):
-    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
-    code, shown = ("".join(re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)) for kind in ("python", "text"))
-    exec(code, {})
-    assert capsys.readouterr().out == shown

@@ -16,6 +16,7 @@ _DYNAMIC_GEP_INDEX = -(2**31)
 def mlir_context() -> Iterator[None]:
     with ir.Context() as context, ir.Location.unknown():
         context.allow_unregistered_dialects = True
+        context.enable_multithreading(False)  # A forked child would wait for its parent's threads.
         yield
 
 

@@ -6,10 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from attn_passes.limits import MAX_COUNT
-
-MAX_SIZE = 2**30
-"""Kernels count positions in 32 bits, and add two of them."""
+from attn_passes.limits import MAX_COUNT, SIZE_BOUND
 
 
 class Layout(NamedTuple):
@@ -98,8 +95,8 @@ def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_a
         case "const", [number]:
             return number
         case "dim", [tensor, axis]:
-            if (size := values[tensor].layout.shape[axis]) >= MAX_SIZE:
-                raise ValueError(f"an axis has {size} elements; the limit is {MAX_SIZE - 1}")
+            if (size := values[tensor].layout.shape[axis]) >= SIZE_BOUND:
+                raise ValueError(f"an axis has {size} elements; the limit is {SIZE_BOUND - 1}")
             return size
         case "cmp", [predicate, a, b]:
             return getattr(operator, predicate)(values[a], values[b])
