@@ -101,7 +101,7 @@ def test_empty_tables_are_never_read():
     packed = [it[0].swapaxes(0, 1) for it in (q, k, v)]
     assert not attnc.varlen_attention(*packed, [0], [0], kv_lens=[]).any()
     nothing = torch.zeros(0)
-    out = attnc.attention(q, k, v, score_mod=lambda score, b, h, i, j: score + nothing[j])
+    out = attnc.attention(q, k, v, score_mod=lambda score, b, h, i, j: score + nothing[i * j])
     assert_close(out, reference.attention(q, k, v).out)
 
 

@@ -22,7 +22,7 @@ from attnc.compiled import job_for
 from attnc.compiler import cache, process
 
 # Printing the stages is the cheapest job there is.
-JOB = job_for(mlir(), "cpu", None, None)._replace(product="stages")
+JOB = job_for(mlir(), "cpu", None, None)[0]._replace(product="stages")
 
 
 @pytest.fixture(autouse=True)
@@ -158,7 +158,7 @@ def test_the_least_recently_used_entries_go(directory, monkeypatch):
 def test_the_key_covers_the_host_and_the_options(monkeypatch):
     def key_of(factor=1.0, target="cpu", schedule=None, **options):
         described = attnc.Attention(8, score_mod=lambda score, *_: score * factor, **options)
-        return cache._key(job_for(described, target, schedule, None))
+        return cache._key(job_for(described, target, schedule, None)[0])
 
     keys = [key_of(), key_of(2.0), key_of(target="sm_90"), key_of(schedule=attnc.Schedule(block_n=8)), key_of(scale=1)]
     assert key_of() == keys[0]
@@ -189,7 +189,7 @@ def test_a_forked_child_compiles_for_itself():
         import os, attnc
         from attnc.compiled import job_for, stage_text
         def sees_own_size(size):
-            return f"x{size}xf32" in stage_text(job_for(attnc.Attention(size), "cpu", None, None), "imported")
+            return f"x{size}xf32" in stage_text(job_for(attnc.Attention(size), "cpu", None, None)[0], "imported")
         sees_own_size(8)
         if not (child := os.fork()):
             raise SystemExit(not sees_own_size(24))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iree.compiler import api, ir
+from iree.compiler.api.ctypes_dl import PipelineType
 
 from attn_passes.backends.kernel import KernelCode
 
@@ -27,7 +28,9 @@ def pipeline_layout(writes: Sequence[bool], constants: int) -> str:
     return f"#hal.pipeline.layout<constants = {constants}, bindings = [{bindings}]>"
 
 
-def executable(name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool], int]]) -> ir.Operation:
+def executable(
+    name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool], int]], visibility: str = "private"
+) -> ir.Operation:
     """Wraps finished kernels, each given with whether it writes each binding and with its number of 32-bit constants.
 
     A dispatch passes the number of workgroups as its workload.
@@ -43,7 +46,9 @@ def executable(name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool]
             %one = arith.constant 1 : index
             hal.return %workgroups, %one, %one : index, index, index
           }} {details if code.workgroup_size else ""}""")
-    holder = ir.Module.parse(f"hal.executable.source private @{name} {{ {''.join(declarations)} builtin.module {{}} }}")
+    holder = ir.Module.parse(
+        f"hal.executable.source {visibility} @{name} {{ {''.join(declarations)} builtin.module {{}} }}"
+    )
     source = holder.body.operations[0].operation
     inner = source.regions[0].blocks[0].operations[len(exports)].regions[0].blocks[0]
     for code, _, _ in exports.values():
@@ -52,30 +57,31 @@ def executable(name: str, exports: Mapping[str, tuple[KernelCode, Sequence[bool]
     return source.clone(ip=False)
 
 
-def run_iree(source: str, flags: Sequence[str]) -> Binary:
+def run_iree(source: str, flags: Sequence[str], threads: bool = False, executable_only: bool = False) -> Binary:
+    """`threads` slow a single executable down. With `executable_only`, the result has no vmfb."""
     with tempfile.TemporaryDirectory() as folder:
         session = api.Session()
+        session.context.enable_multithreading(threads)
         dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
         # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
         session.set_flags(*flags, *dumps, "--iree-input-demote-f64-to-f32=false")
-        invocation = session.invocation()
+        invocation, output = session.invocation(), api.Output.open_membuffer()
         invocation.enable_console_diagnostics()
-        if not (invocation.parse_source(api.Source.wrap_buffer(session, source.encode())) and invocation.execute()):
+        pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
+        is_read = invocation.parse_source(api.Source.wrap_buffer(session, source.encode()))
+        if not (is_read and invocation.execute(pipeline)):
             raise IreeError("IREE could not compile the lowered module")
-        output = api.Output.open_membuffer()
-        invocation.output_vm_bytecode(output)
+        if not executable_only:
+            invocation.output_vm_bytecode(output)
         listings = sorted(path for path in Path(folder).iterdir() if path.suffix in (".ptx", ".s", ".rocmasm"))
         code_object = next((path.read_bytes() for path in Path(folder).glob("*.hsaco")), b"")
-        return Binary(bytes(output.map_memory()), "\n".join(path.read_text() for path in listings), code_object)
+        vmfb = b"" if executable_only else bytes(output.map_memory())
+        return Binary(vmfb, "\n".join(path.read_text() for path in listings), code_object)
 
 
 def compile_alone(name: str, code: KernelCode, attributes: Mapping[str, ir.Attribute], flags: Sequence[str]) -> Binary:
-    """For a direct kernel on a GPU. IREE compiles only what a program dispatches, so this makes one up."""
-    source = f"""module attributes {ir.DictAttr.get(dict(attributes))} {{
-      {executable(name, {name: (code, [True], 0)}).get_asm(use_local_scope=True)}
-      func.func @main(%count: index) -> tensor<1xi8> {{
-        %result = flow.dispatch @{name}::@{name}[%count]() : () -> tensor<1xi8>
-        return %result : tensor<1xi8>
-      }}
-    }}"""
-    return run_iree(source, flags)
+    """For a direct kernel on a GPU."""
+    source = executable(name, {name: (code, [True], 0)}, "public").get_asm(use_local_scope=True)
+    return run_iree(
+        f"module attributes {ir.DictAttr.get(dict(attributes))} {{ {source} }}", flags, executable_only=True
+    )

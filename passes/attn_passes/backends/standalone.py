@@ -69,7 +69,8 @@ def compile_lowered(lowered: str, target: Target, weights: str | None = None) ->
     """With `scope=path` of a parameter archive, the module holds its parameters instead of loading them."""
     embed = [f"--iree-parameter-import={weights}", f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
     # Constants are worked out when the module loads. To do it now, IREE would compile the kernels for this CPU too.
-    return run_iree(lowered, [*backend_for(target).iree_flags(target), *embed, "--iree-opt-const-eval=false"])
+    flags = [*backend_for(target).iree_flags(target), *embed, "--iree-opt-const-eval=false"]
+    return run_iree(lowered, flags, threads=True)
 
 
 def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
