@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from attn_dialect.base import OpError
 from attn_passes import text
+from attn_passes.backends.iree import IreeError
 from attn_tools.opt.flags import parse_flags
 from attnc.compiler.job import Job, Source
 from attnc.compiler.products import produce
@@ -61,6 +62,8 @@ def outcome_of(seed):
         text.read(text.write(module))
         return Outcome(seed, "optimised")
     except Exception as error:
+        if isinstance(error, IreeError) and "linalg." in source:  # Its diagnostics are about ops that are not ours.
+            return Outcome(seed, "refused by IREE")
         if _is_diagnostic(error, is_read):
             return Outcome(seed, "refused by a pass" if is_read else "refused on reading")
         return Outcome(seed, "fault", "".join(traceback.format_exception(error, limit=-3)))

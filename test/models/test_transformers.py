@@ -43,8 +43,9 @@ def padded_batch(device):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_logits_and_gradients_with_padding_on_either_side(device, dtype, name):
-    (tokens, mask), models = padded_batch(device), ours_and_eager(name, device, dtype)
+def test_logits_and_gradients_with_padding_on_either_side(device, name):
+    """In f32 on every device: in 16 bits, the rest of the model would blur the gradients more than attention does."""
+    (tokens, mask), models = padded_batch(device), ours_and_eager(name, device, torch.float32)
     logits = [model.train()(tokens, attention_mask=mask).logits[mask.bool()] for model in models]
     assert_close(*logits)
     weights = torch.randn_like(logits[1])
@@ -98,12 +99,13 @@ def test_an_argument_that_is_not_honoured_raises(given):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cache", ["dynamic", "static"])
-def test_distilgpt2_generates_the_same_tokens(cache):
+def test_distilgpt2_generates_the_same_tokens(device, cache):
     name = "distilbert/distilgpt2"
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left", pad_token="<|endoftext|>")
     prompts = tokenizer(["A compiler is", "The quick brown fox jumps over the"], padding=True, return_tensors="pt")
     ours, eager = (
         transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation=it) for it in ("attnc", "eager")
     )
-    made = [model.generate(**prompts, max_new_tokens=40, cache_implementation=cache) for model in (ours, eager)]
+    options = {"max_new_tokens": 40, "cache_implementation": cache, "disable_compile": True}
+    made = [model.to(device).generate(**prompts.to(device), **options) for model in (ours, eager)]
     assert torch.equal(*made)

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 from attn_dialect.config import Tuning
+from attn_passes.schedules.hopper import CODE_BUDGET
 from attn_passes.schedules.problem import Problem
 from attn_passes.schedules.staged import choose_backward
 from attn_passes.targets import Target
@@ -11,28 +12,38 @@ from attn_passes.targets import Target
 _GPU_COLUMNS = 256
 """Of accumulators, in an item: half a thread's registers."""
 _MOST_SHARES = 16
+_WITH_DERIVATIVE = 2
+"""How many times longer score code becomes."""
 _CPU_ROWS = 48
 _CPU_COLUMNS = 512
+
+# For head sizes up to each key; tuned on an H200, on long causal bf16 inputs.
+_TUNED_BY_QUERIES = {64: Tuning(block_m=192, block_n=80), 128: Tuning(block_m=128, block_n=96, stages=3)}
+_TUNED_BY_KEYS = {64: Tuning(block_n=96), 128: Tuning(block_m=128, block_n=64, stages=2)}
 
 
 def by_queries(problem: Problem, target: Target) -> Tuning:
     tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth, 128)
-    if target.backend == "hopper" and (tuned := _tuned_by_queries(problem)):
-        tuning = tuned.over(tuning)
+    if target.backend == "hopper" and _is_light(problem):
+        tuning = _for_head_size(problem, _TUNED_BY_QUERIES).over(tuning)
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
 
 
-def _tuned_by_queries(problem: Problem) -> Tuning | None:
-    """Tiles that leave the registers and stages to overlap dQ's matmul with the next tile; tuned on an H200."""
-    is_light = problem.query_bytes == 2 and not (problem.reads_each_score or problem.has_weight_region)
-    head_size = max(problem.depth, problem.width)
-    if not is_light or problem.score_cost or problem.given.chosen() or head_size > 128:
-        return None
-    return Tuning(block_m=192, block_n=80) if head_size <= 64 else Tuning(block_m=128, block_n=96, stages=3)
-
-
 def by_keys(problem: Problem, target: Target) -> Tuning:
-    return _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth + problem.width, 64)
+    tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth + problem.width, 64)
+    if target.backend == "hopper" and _is_light(problem):
+        tuning = _for_head_size(problem, _TUNED_BY_KEYS).over(tuning)
+    return tuning
+
+
+def _is_light(problem: Problem) -> bool:
+    """The tuned tiles leave no registers for score code, and assume that the user has chosen nothing."""
+    has_code = problem.reads_each_score or problem.has_weight_region or problem.score_cost
+    return problem.query_bytes == 2 and not has_code and not problem.given.chosen()
+
+
+def _for_head_size(problem: Problem, table: dict[int, Tuning]) -> Tuning:
+    return next((it for most, it in table.items() if max(problem.depth, problem.width) <= most), Tuning())
 
 
 def with_splits(tuning: Tuning, target: Target) -> Tuning:
@@ -61,5 +72,6 @@ def _on_gpu(problem: Problem, target: Target, columns: int, widest: int) -> Tuni
     by_memory = (rows_that_fit - block_m) // streamed
     is_heavy = planes > 1 or problem.reads_each_score or problem.has_weight_region
     by_registers = 64 if min(columns, block_v) <= 128 else 32
-    most = min(by_memory, widest, by_registers if is_heavy else 2 * by_registers)
+    by_code = CODE_BUDGET // max(_WITH_DERIVATIVE * problem.score_cost, 1)
+    most = min(by_memory, widest, by_code, by_registers if is_heavy else 2 * by_registers)
     return Tuning(block_m=block_m, block_n=max(most // 16 * 16, 16), block_v=block_v, cache_kib=target.cache_kib // 2)

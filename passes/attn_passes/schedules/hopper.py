@@ -10,7 +10,7 @@ _MANY = 2**14
 _WIDEST_COLUMNS = 256
 _USUAL_KEYS = 128
 _SLACK = 30
-_CODE_BUDGET = 6400
+CODE_BUDGET = 6400
 """Score code is unrolled across a tile. Beyond this it overflows the instruction cache, and compiles slowly."""
 
 
@@ -87,5 +87,5 @@ def _widest_keys(problem: Problem, target: Target, consumers: int, block_v: int)
     free = consumer_registers(consumers, problem.paged, converts) - block_v // 2 - SPARE_REGISTERS
     # For each key, a thread holds half a register of scores and a quarter of each plane of weights.
     by_registers = int(free / (0.5 + 0.25 * planes + 0.5 * problem.reads_each_score))
-    by_code = _CODE_BUDGET // max(problem.score_cost, 1)
+    by_code = CODE_BUDGET // max(problem.score_cost, 1)
     return max(min(by_memory, by_registers, by_code, _WIDEST_COLUMNS) // 16 * 16, 16)

@@ -11,6 +11,7 @@ from attn_dialect.base import OpError
 from attn_passes.text.diagnostics import Diagnostic, InvalidIR, Place, describe
 from attn_passes.text.from_mlir import from_mlir, place_in
 from attn_passes.text.source import Source
+from attn_passes.text.surroundings import verify_surroundings
 from attn_passes.text.syntax import contract
 from attn_passes.text.to_mlir import generic_text
 
@@ -74,6 +75,7 @@ def _verified(parsed: ir.Module, source: Source) -> ModuleOp:
     module = from_mlir(parsed, source)
     try:
         verify(module)
+        verify_surroundings(module)
     except OpError as error:
         raise InvalidIR(Diagnostic.of(error)) from None
     return module

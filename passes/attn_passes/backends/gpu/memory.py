@@ -16,7 +16,7 @@ from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lanes import Lanes
 from attn_passes.backends.gpu.layouts import Layout, MatrixLayout
 from attn_passes.backends.gpu.tiles import Tile
-from attn_passes.backends.gpu.words import pack_words
+from attn_passes.backends.gpu.words import elements_of, pack_words
 from attn_passes.build.values import constant_of
 
 CHUNK = 16
@@ -176,6 +176,19 @@ def load_tile(access: Access) -> Tile:
         return from_memory(raw, access.tile.type)
 
     return Tile([[element(*row, *column) for column in columns] for row in access.rows()])
+
+
+def load_chunks(access: Access) -> Tile:
+    """For a layout whose runs are chunks, and rows that are aligned to them."""
+    layout, count = access.layout, access.layout.lanes.run
+    starts = layout.column_offsets(shape_of(access.tile.type)[1])[::count]
+    words = ir.VectorType.get([32 // bits_of(access.tile.type)], emit.machine_type(access.tile.type))
+
+    def row(address: ir.Value, is_live: Word) -> list[ir.Value]:
+        chunks = (access.read(address, layout.first_column() + it, count, is_live, True) for it in starts)
+        return [element for chunk in chunks for word in chunk for element in elements_of(emit.bitcast(word, words))]
+
+    return Tile([row(*it) for it in access.rows()])
 
 
 def store_tile(access: Access, tile: Tile) -> None:

@@ -4,18 +4,19 @@ from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.tiles import AccessOp, GatherOp, LoadOp, MatmulOp, WriteOp
-from attn_dialect.types import shape_of, tile_shape
+from attn_dialect.types import bits_of, shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.isa import Isa
 from attn_passes.backends.gpu.lanes import Lanes, round_up
 from attn_passes.backends.gpu.layouts import RowMajor
-from attn_passes.backends.gpu.memory import Access, is_argument
+from attn_passes.backends.gpu.memory import CHUNK, Access, has_aligned_rows, is_argument, load_chunks
 from attn_passes.backends.gpu.program import Program
 from attn_passes.backends.gpu.slices import Slice, dependents
 from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 
+_CHUNK_LANES = Lanes(8, run=CHUNK // 2)
 _MOST_THREADS = 128
 _SCALAR_THREADS = 64
 _UNROLL = 16
@@ -33,13 +34,16 @@ def generate_simple(kernel: Kernel, isa: Isa, convention: Convention) -> KernelC
     ops = list(kernel.grid.body.walk())
     rows = [tile_shape(result.type)[0] for op in ops for result in op.results if shape_of(result.type)]
     # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
-    lanes = Lanes(16 if max(rows, default=0) >= 16 else isa.warp)
+    is_tall = max(rows, default=0) >= 16
+    chunked = _loads_in_chunks(ops) if is_tall else []
+    lanes = _CHUNK_LANES if chunked else Lanes(16 if is_tall else isa.warp)
     threads = min(round_up(max(rows) * lanes.per_row, isa.warp), _MOST_THREADS) if rows else _SCALAR_THREADS
     entry = isa.entry(kernel, convention, threads)
     with entry.body():
         thread, workgroup = isa.thread(), isa.workgroup()
         part = Slice(kernel, [op for op in ops if isinstance(op, WriteOp)])
         program = _SimpleProgram(entry.arguments(), RowMajor(isa, thread, lanes, threads), part)
+        program.chunked = chunked
         item = workgroup if rows else workgroup * threads + thread
 
         def run(round_: Word) -> list[ir.Value]:
@@ -53,8 +57,20 @@ def generate_simple(kernel: Kernel, isa: Isa, convention: Convention) -> KernelC
 
         rehearses = entry.starts_early and rows and _loads_but_never_gathers_results(ops)
         emit.loop((workgroup >= _REHEARSING_WORKGROUPS).to(32, signed=False) if rehearses else 1, 2, [], run)
-    launch = {"starts_early": entry.starts_early}
+    aligned = sorted({kernel.buffers.index(it.source) for it in chunked})
+    launch = {"starts_early": entry.starts_early, "aligned": aligned}
     return KernelCode(entry.finish(), threads, items_per_workgroup=1 if rows else threads, launch=launch)
+
+
+def _loads_in_chunks(ops: list[Operation]) -> list[LoadOp]:
+    """All loads of several rows and columns, if they are all of aligned 16-bit rows and nothing so wide is written."""
+    wide = [op for op in ops if isinstance(op, LoadOp) and min(tile_shape(op.result.type)) > 1]
+    fits = all(
+        bits_of(op.result.type) == 16 and has_aligned_rows(op, op.source, shape_of(op.result.type)[1], CHUNK)
+        for op in wide
+    )
+    writes_wide = any(isinstance(op, WriteOp) and min(tile_shape(op.value.type)) > 1 for op in ops)
+    return wide if fits and not writes_wide else []
 
 
 def _loads_but_never_gathers_results(ops: list[Operation]) -> bool:
@@ -66,6 +82,13 @@ def _loads_but_never_gathers_results(ops: list[Operation]) -> bool:
 class _SimpleProgram(Program):
     is_real: Word
     """False in a rehearsal: a run with no live rows while the kernel before is busy, which fetches the instructions."""
+    chunked: list[LoadOp]
+
+    def emit(self, op: Operation) -> None:
+        if isinstance(op, LoadOp) and op in self.chunked:
+            self.tiles[op.result] = load_chunks(self.access(op, op.source, op.result))
+        else:
+            super().emit(op)
 
     def access(self, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Access:
         return super().access(op, tensor, tile).only_if(self.is_real)

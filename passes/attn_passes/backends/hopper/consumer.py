@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.tiles import LoadOp, MatmulOp
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lanes import Lanes
 from attn_passes.backends.gpu.layouts import MatrixLayout
@@ -30,11 +30,13 @@ class Consumer(MatmulProgram):
         plan = self.plan = workgroup.plan
         thread = workgroup.thread - ptx.WARPGROUP + workgroup.rank * (plan.consumers * ptx.WARPGROUP)
         layout = MatrixLayout(ISA, thread, _LANES, plan.rows, 4 * plan.consumers * plan.cluster, CONSUMER_ROWS // 4)
-        loads = [stream.load for stream in plan.streams.values()]
-        super().__init__(workgroup.entry.kernel, workgroup.arguments, layout, loads)
+        super().__init__(workgroup.entry.kernel, workgroup.arguments, layout, plan.supplied)
         self.workgroup, self.number = workgroup, workgroup.warpgroup - 1
         self.tile_registers = plan.consumer_registers - SPARE_REGISTERS
         self.running: list[MatmulOp] = []
+        self.line_loads: dict[SSAValue, LoadOp] = {it.result: it for it in plan.lines.loads} if plan.lines else {}
+        self.has_lines = False
+        """It has waited for this step's lines."""
         self.lagging: set[tuple[Operation, SSAValue]] = set()
         """Matmuls that read a tile after its ring has moved on to the next."""
         self.first_reader: dict[SSAValue, Operation] = {}
@@ -44,13 +46,20 @@ class Consumer(MatmulProgram):
             readers = [op for op in stream.load.parent.ops if op in self.part and value in operands_within(op)]
             self.first_reader[value], self.last_reader[value] = readers[0], readers[-1]
 
+    def own(self, ops: Iterable[Operation]) -> list[Operation]:
+        """Those that make instructions here. A line is read by its users."""
+        return [op for op in ops if op in self.part and op not in self.line_loads.values()]
+
     def run(self, ops: Iterable[Operation]) -> None:
         """A matmul runs on until an op needs its result, or until the last of these ops."""
-        ops = [op for op in ops if op in self.part]
+        given = list(ops)
+        ops = self.own(given)
         if any(isinstance(op, MatmulOp) for op in ops) and is_straight(ops):
             order = order_of(ops, registers=0)
             ops = [*order.start, *order.meanwhile, *order.rest]
         super().run(ops)
+        if self.plan.lines and self.plan.lines.body.last_op in given:
+            self.release_lines()
         self._await(lambda matmul: matmul in ops)
 
     def emit(self, op: Operation) -> None:
@@ -61,8 +70,29 @@ class Consumer(MatmulProgram):
             self.start(op)
             self.running.append(op)
         else:
+            self._read_lines(op)
             super().emit(op)
             self.release(op)
+
+    def _read_lines(self, op: Operation) -> None:
+        lines = self.plan.lines
+        if lines and lines.body.is_ancestor(op) and self.line_loads.keys() & operands_within(op):
+            self.await_lines()
+            for value in (it for it in op.operands if it in self.line_loads):
+                workgroup, load = self.workgroup, self.line_loads[value]
+                self.tiles[value] = lines.read(load, self.layout, workgroup.line_ring, workgroup.shared)
+
+    def await_lines(self) -> None:
+        if not self.has_lines:
+            self.workgroup.line_ring.wait_until_full()
+            self.has_lines = True
+
+    def release_lines(self) -> None:
+        """At the end of each step of their loop."""
+        self.await_lines()
+        ring, self.has_lines = self.workgroup.line_ring, False
+        rings.arrive(ring.empty(ring.stage()), self.workgroup.thread % ptx.WARP < 1)
+        ring.advance()
 
     def prepare(self, op: Operation) -> None:
         """Waits for all that the op reads."""

@@ -2,9 +2,10 @@
 
 from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.tiles import LoadOp, MatmulOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.hopper.budget import CONTROL_BYTES, consumer_registers, even_registers
+from attn_passes.backends.hopper.lines import Lines, find_lines
 from attn_passes.backends.hopper.streams import Engine, find_streams
 from attn_passes.backends.kernel import Convention, Kernel
 from attn_passes.backends.nvidia.ptx import WARP, WARPGROUP
@@ -14,6 +15,7 @@ CONSUMER_ROWS = 64
 _MOST_CONSUMERS = 4
 _MOST_COLUMNS = 256
 _MOST_STAGES = 8
+_MOST_LINE_STAGES = 4
 
 
 class Organisation:
@@ -43,11 +45,21 @@ class Organisation:
             )
         self.threads = WARPGROUP * (1 + self.consumers)
         self.streams = find_streams(grid, self.consumers * CONSUMER_ROWS, self.cluster, convention.direct)
+        self.lines = find_lines(kernel, self.streams)
         self.shared_bytes = self._allocate(tuning.stages, target.shared_bytes)
         if self.shared_bytes > target.shared_bytes:
             tiles = ", ".join(f"{it.stages} × {it.stage_bytes}" for it in self.streams.values())
             needs = f"needs {self.shared_bytes} bytes of shared memory ({tiles})"
             raise OpError(grid, f"{needs}, but {target.name} has {target.shared_bytes}")
+        if self.lines:
+            self._place_lines(self.lines, target.shared_bytes)
+
+    def _place_lines(self, lines: Lines, limit: int) -> None:
+        """In the memory that is left. Without any, the consumers load them."""
+        lines.offset = self.shared_bytes
+        lines.stages = min((limit - lines.offset) // lines.stage_bytes, _MOST_LINE_STAGES)
+        self.shared_bytes += lines.stages * lines.stage_bytes
+        self.lines = lines if lines.stages else None
 
     def _allocate(self, stages: int | None, limit: int) -> int:
         """Tiles loaded in a loop get `stages` buffers, by default as many as fit. The others get two if they fit."""
@@ -61,9 +73,15 @@ class Organisation:
 
         choices = [(inner, outer) for inner in ([stages] if stages else (2, 1)) for outer in (2, 1)]
         inner, outer = next((choice for choice in choices if place(*choice) <= limit), choices[-1])
-        while stages is None and inner < _MOST_STAGES and place(inner + 1, outer) <= limit:
+        for_lines = 2 * self.lines.stage_bytes if self.lines else 0
+        while stages is None and inner < _MOST_STAGES and place(inner + 1, outer) + for_lines <= limit:
             inner += 1
         return place(inner, outer)
+
+    @property
+    def supplied(self) -> list[LoadOp]:
+        """The loads that the producer does."""
+        return [*(it.load for it in self.streams.values()), *(self.lines.loads if self.lines else ())]
 
     @property
     def consumer_registers(self) -> int:

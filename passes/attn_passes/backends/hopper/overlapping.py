@@ -32,7 +32,7 @@ class OverlappingConsumer(Consumer):
     def emit(self, op: Operation) -> None:
         if name_of(op) == "scf.for":
             loop = self.part.loop(op)
-            overlap = find_overlap(loop, [it for it in loop.body.ops if it in self.part], self.tile_registers)
+            overlap = find_overlap(loop, self.own(loop.body.ops), self.tile_registers)
             if overlap and all(self.plan.streams[value].stages > 1 for value in overlap.kept):
                 self.prepare(op)
                 return _OverlappedLoop(self, op, overlap).emit()
@@ -68,6 +68,7 @@ class _OverlappedLoop:
     def __init__(self, consumer: OverlappingConsumer, op: Operation, overlap: Overlap) -> None:
         self.consumer, self.op, self.overlap, self.loop = consumer, op, overlap, consumer.part.loop(op)
         self.start, self.stop, self.step = map(consumer.word, op.operands[:3])
+        self.has_lines = consumer.plan.lines is not None and consumer.plan.lines.body is self.loop.body
         self.sums = [inner for inner in overlap.late if isinstance(inner, MatmulOp)]
         consumer.lagging |= {(matmul, value) for matmul in self.sums for value in overlap.kept}
         for value in overlap.kept:
@@ -101,6 +102,8 @@ class _OverlappedLoop:
             running = consumer.run_starting(early.start, in_turn=True)
             self._start_late(state)
             consumer.pass_turn()
+            if self.has_lines:
+                consumer.await_lines()
             consumer.run(early.meanwhile)
             consumer.finish(running, still_running=len(self.sums))
             is_roomy = self._has_room_to_overlap(state)
@@ -126,6 +129,8 @@ class _OverlappedLoop:
         self.consumer.assign(self.loop.arguments, state[: len(self.loop.arguments)])
 
     def _leave(self) -> None:
+        if self.has_lines:
+            self.consumer.release_lines()
         for value in self.overlap.kept:
             self.consumer.workgroup.rings[value].advance()
 

@@ -4,6 +4,7 @@ from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.base import OpError
+from attn_dialect.tiles import LoadOp
 from attn_dialect.types import shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
@@ -36,11 +37,12 @@ class Producer(Program):
 
     def __init__(self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap]) -> None:
         streams, entry = workgroup.plan.streams, workgroup.entry
-        part = loading_slice(entry.kernel, [stream.load for stream in streams.values()])
+        part = loading_slice(entry.kernel, workgroup.plan.supplied)
         super().__init__(workgroup.arguments, _ThreadPerRow(ISA, workgroup.thread, Lanes(per_row=1)), part)
         self.workgroup, self.maps = workgroup, maps
         self.warp = ptx.uniform(workgroup.thread // ptx.WARP)
         self.warp_of = {value: number % _WARPS for number, value in enumerate(streams)}
+        self.line_warp = next((self.warp_of[value] for value, it in streams.items() if not it.is_in_loop), 0)
         self.map_addresses: dict[SSAValue, ir.Value] = {}
         for number, (value, tensor_map) in enumerate(maps.items()):
             address = self.map_addresses[value] = entry.tensor_map(number, len(maps))
@@ -58,11 +60,14 @@ class Producer(Program):
 
     def emit(self, op: Operation) -> None:
         workgroup = self.workgroup
-        stream = workgroup.plan.streams.get(op.results[0]) if op.results else None
-        if stream is None:
+        if not isinstance(op, LoadOp) or op not in workgroup.plan.supplied:
             return super().emit(op)
-        value, ring = stream.load.result, workgroup.rings[stream.load.result]
-        access = self.access(stream.load, stream.load.source, value)
+        value, access = op.result, self.access(op, op.source, op.result)
+        if (lines := workgroup.plan.lines) and op in lines.loads:
+            with emit.when(self.warp.compare("eq", self.line_warp)):
+                lines.copy(op, access, workgroup.line_ring, workgroup.shared)
+            return workgroup.line_ring.advance() if op is lines.loads[-1] else None
+        stream, ring = workgroup.plan.streams[value], workgroup.rings[value]
         stage, full = workgroup.stage_address(value, ring.stage()), ring.full(ring.stage())
         if stream.engine is Engine.TMA:
             with emit.when(self.warp.compare("eq", self.warp_of[value])):

@@ -22,12 +22,16 @@ class Workgroup:
         self.warpgroup = ptx.uniform(self.thread // ptx.WARPGROUP)
         self.rank = ptx.special("cluster.ctarank") if plan.cluster > 1 else Word(0)
         self.rings: dict[SSAValue, Ring] = {}
-        used, is_first = 0, self.thread < 1
+        used, is_first, warps = 0, self.thread < 1, plan.consumers * ptx.WARPGROUP // ptx.WARP
         for value, stream in plan.streams.items():
             self.rings[value] = ring = Ring(self.shared + used, stream.stages)
             fillers = 1 if stream.engine is Engine.TMA else ptx.WARPGROUP
-            ring.initialise(fillers, plan.consumers * ptx.WARPGROUP // ptx.WARP * self.fillers_of(value), is_first)
+            ring.initialise(fillers, warps * self.fillers_of(value), is_first)
             used += Ring.size(stream.stages)
+        if plan.lines:
+            self.line_ring = Ring(self.shared + used, plan.lines.stages)
+            self.line_ring.initialise(ptx.WARP, warps, is_first)
+            used += Ring.size(plan.lines.stages)
         if used + WorkQueue.SIZE > CONTROL_BYTES:
             raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {CONTROL_BYTES // 8 - 5}")
         count = Word(self.arguments.scalars[entry.kernel.grid.count])
