@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     IntegerType,
     ModuleOp,
+    Signedness,
     SymbolRefAttr,
     TensorType,
     f32,
@@ -109,6 +110,8 @@ def _plain_mask(theirs: Operation, mask: SSAValue) -> SSAValue:
     element = element_of(mask.type)
     if not isinstance(mask.type, TensorType) or not isinstance(element, IntegerType):
         return mask
+    if element.signedness.data != Signedness.SIGNLESS:
+        raise OpError(theirs, f"has a mask of {element}, but arith takes only signless integers")
     if element != i1:
         return mapped(mask, _lowest_bit, i1)
     if str(mask.type.encoding) != "#iree_encoding.packed_storage":

@@ -3,6 +3,7 @@
 # For head sizes up to each key: the speed with tiles of so many rows, measured on an H200 on long, dense bf16 inputs.
 _SPEEDS = {
     64: {64: 0.5, 128: 0.79, 192: 1.0, 256: 0.95},
+    96: {64: 0.55, 128: 0.87, 192: 1.0},
     128: {64: 0.6, 128: 1.0, 192: 1.03},
     256: {64: 0.7, 128: 1.0},
 }
@@ -17,7 +18,7 @@ def row_choices(head_size: int) -> dict[int, float]:
 def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int, keys: int, triangular: bool) -> int:
     """Tall tiles are efficient, but waste more on a sequence's last rows, on a diagonal, and in the last wave.
 
-    `heads` counts sequences times K's heads. `triangular` says that a query sees about half of the keys.
+    `heads` counts sequences times K's heads. `triangular` says that queries see more or fewer keys, about half in all.
     """
 
     def time(rows: int) -> float:

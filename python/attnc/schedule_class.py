@@ -48,7 +48,8 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         head_size = max(it for it in last_axes if isinstance(it, int))
         # Within a class the choice must not follow the lengths, or each would need its own compilation.
         lengths = (queries, group, keys) if typical is None else (typical, group, typical)
-        rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, right is not None and left is None)
+        triangular = left is None and (right is not None or "mask_mod" in dict(variant.graphs))
+        rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, triangular)
         if queries <= FEW_QUERIES:
             rows = 64 if (typical or 0) * group <= 64 else 128
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))

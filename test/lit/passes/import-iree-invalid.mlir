@@ -141,3 +141,23 @@ func.func @recursive(%t: !t, %scale: f32) {
   } -> !t
   return
 }
+
+// -----
+
+#q = affine_map<(m, k1, k2, n) -> (m, k1)>
+#k = affine_map<(m, k1, k2, n) -> (k2, k1)>
+#v = affine_map<(m, k1, k2, n) -> (k2, n)>
+#s = affine_map<(m, k1, k2, n) -> ()>
+#mask = affine_map<(m, k1, k2, n) -> (m, k2)>
+#o = affine_map<(m, k1, k2, n) -> (m, n)>
+!t = tensor<16x16xf32>
+
+func.func @unsigned_mask(%t: !t, %scale: f32, %mask: tensor<16x16xui8>) {
+  // expected-error @+1 {{has a mask of ui8, but arith takes only signless integers}}
+  %out = iree_linalg_ext.attention <indexing_maps = [#q, #k, #v, #s, #mask, #o]>
+      ins(%t, %t, %t, %scale, %mask : !t, !t, !t, f32, tensor<16x16xui8>) outs(%t : !t) {
+  ^bb0(%score: f32):
+    iree_linalg_ext.yield %score : f32
+  } -> !t
+  return
+}
