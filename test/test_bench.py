@@ -74,6 +74,8 @@ def test_a_wrong_result_is_not_timed(bench, monkeypatch, factor):
     [
         (HEADER + PLAIN.replace("f32", "f8"), [], "workloads.csv:2: dtype: got 'f8'"),
         (HEADER + PLAIN + "a,short\n", [], "workloads.csv:3: got 2 fields, expected 15"),
+        (HEADER + PLAIN.replace("f32,", "f32,about "), [], "workloads.csv:2: batch: got 'about "),
+        (HEADER + PLAIN.replace("f32", ""), [], "workloads.csv:2: dtype: got nothing"),
         (HEADER.replace("causal", "casual") + PLAIN, [], "workloads.csv:1: got the columns"),
         (HEADER + PLAIN, ["--name=plane"], "--name: got 'plane', expected one of plain"),
         (HEADER + PLAIN, ["--random=3"], "not allowed with argument --workloads"),

@@ -1,7 +1,7 @@
 """The problems to time, and how much work each one is."""
 
 import csv
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 
 import ml_dtypes
@@ -77,19 +77,33 @@ class Workload:
 
 
 def read_workloads(path: Path) -> list[Workload]:
-    types = {field.name: field.type for field in fields(Workload)}
+    known = [field.name for field in fields(Workload)]
     workloads = []
     with path.open(newline="", encoding="utf-8-sig") as file:
         reader = csv.reader(file, skipinitialspace=True)
-        header = [name.strip() for name in next(reader, [])]
-        if not header or not set(header) <= set(types):
-            raise ValueError(f"{path}:1: got the columns {', '.join(header)}, expected some of {', '.join(types)}")
+        header = [name.strip().lower() for name in next(reader, [])]
+        if not header or not set(header) <= set(known):
+            expected = f"some of {', '.join(known)}, separated by commas"
+            raise ValueError(f"{path}:1: got the columns {', '.join(header)}, expected {expected}")
         for row in filter(any, reader):
             try:
                 if len(row) != len(header):
                     raise ValueError(f"got {len(row)} fields, expected {len(header)}")
-                cells = {name: cell.strip() for name, cell in zip(header, row, strict=True) if cell.strip()}
-                workloads.append(Workload(**{name: types[name](cell) for name, cell in cells.items()}))  # type: ignore[operator]
-            except (TypeError, ValueError) as error:
+                workloads.append(_workload_of(dict(zip(header, map(str.strip, row), strict=True))))
+            except ValueError as error:
                 raise ValueError(f"{path}:{reader.line_num}: {error}") from None
     return workloads
+
+
+def _workload_of(cells: dict[str, str]) -> Workload:
+    values = {}
+    for field in fields(Workload):
+        if cell := cells.get(field.name):
+            try:
+                values[field.name] = field.type(cell)  # type: ignore[operator]
+            except ValueError:
+                expected = "an integer" if field.type is int else "a number"
+                raise ValueError(f"{field.name}: got {cell!r}, expected {expected}") from None
+        elif field.default is MISSING:
+            raise ValueError(f"{field.name}: got nothing, but every workload needs one")
+    return Workload(**values)
