@@ -1,6 +1,7 @@
 """Direct kernels on each instruction set, from several threads, and after a fork."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from attn_passes.schedules import SelectSchedule
 from attn_passes.targets import target_named
 from attnc import reference
 from attnc.launch.cpu import CpuLauncher
+from attnc.launch.waiting import invoke_and_wait
 from cpu_helpers import FLOATS, RUNNABLE, call, launcher_for
 
 ATTENTION = """
@@ -96,6 +98,8 @@ import json, os, signal, sys
 import numpy as np
 from attnc.launch.cpu import CpuLauncher
 from attnc.launch.plan import Layout
+from attnc.launch.waiting import invoke_and_wait
+import os
 
 launcher = CpuLauncher(json.loads(sys.argv[1]), sys.stdin.buffer.read())
 inputs = [np.random.rand(*shape).astype(np.float32) for shape in ((2, 3, 200, 40), (2, 99, 40), (2, 99, 40))]
@@ -112,3 +116,13 @@ def test_a_forked_child_runs_and_exits():
     command = [sys.executable, "-c", FORKING, json.dumps(plain_launcher().plan)]
     result = subprocess.run(command, input=plain_launcher().code, capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_a_waiting_caller_preempts_no_worker_and_gets_its_policy_back():
+    class Failing:
+        def invoke(self, *_):
+            raise RuntimeError(os.sched_getscheduler(0))
+
+    with pytest.raises(RuntimeError, match=str(os.SCHED_BATCH)):
+        invoke_and_wait(Failing(), None, None, None)
+    assert os.sched_getscheduler(0) == os.SCHED_OTHER

@@ -15,9 +15,10 @@ from iree import runtime
 from attn_passes.cpus import MAX_SCRATCH, require_host_runs
 from attnc.arrays import numpy_type
 from attnc.launch.plan import Call, Layout, Passed, evaluate
+from attnc.launch.waiting import invoke_and_wait
 
-INLINE_ELEMENTS = 2**14
-"""A call on fewer elements than this is over before another thread would wake, so it runs on the caller's."""
+INLINE_WORK = 2**23
+"""Elements times the longest axis. A call with less runs on the caller's thread, since others wake too slowly."""
 
 
 class CpuLauncher:
@@ -30,8 +31,9 @@ class CpuLauncher:
     def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
         call = evaluate(self.plan, layouts)
         block = _ArgumentBlock(call, self.plan["kernels"])
-        elements = sum(math.prod(view.layout.shape) for launch in call.launches for view in launch.buffers)
-        driver = "local-sync" if elements < INLINE_ELEMENTS else "local-task"
+        shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
+        work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)
+        driver = "local-sync" if work < INLINE_WORK else "local-task"
 
         def run(*arguments: Any) -> list[Any]:
             empty = _empty_array if isinstance(arguments[0], np.ndarray) else _empty_tensor
@@ -60,6 +62,7 @@ class _Context:
         module = runtime.VmModule.copy_buffer(instance, code)
         self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, device), module])
         self._function = module.lookup_function("launch")
+        self._invoke = invoke_and_wait if driver == "local-task" else runtime.VmContext.invoke
 
     def launch(self, address: int, dispatches: list[tuple[int, int]]) -> None:
         """IREE releases the GIL meanwhile."""
@@ -68,7 +71,7 @@ class _Context:
             high, low = divmod(address + offset, 2**32)
             for number in (workgroups, low, high):
                 arguments.push_int(number)
-        self._context.invoke(self._function, arguments, runtime.VmVariantList(0))
+        self._invoke(self._context, self._function, arguments, runtime.VmVariantList(0))
 
 
 _runtimes: dict[str, tuple[Any, Any]] = {}

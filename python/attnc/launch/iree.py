@@ -13,6 +13,7 @@ from attnc import arrays
 from attnc.checks import mismatch
 from attnc.launch.cpu import _runtime as host_runtime
 from attnc.launch.plan import Layout
+from attnc.launch.waiting import invoke_and_wait
 from attnc.machine import target_of
 from attnc.models.archive import SCOPE, Archive
 from attnc.signature import Parameter, Signature
@@ -66,7 +67,7 @@ class _Function:
                 inputs.push_float(argument)
         try:
             with self._lock:  # A context runs one call at a time.
-                self._context.invoke(self._function, inputs, outputs)
+                invoke_and_wait(self._context, self._function, inputs, outputs)
         except RuntimeError as error:
             if failed_assertion := str(error).partition("FAILED_PRECONDITION; ")[2]:
                 raise ValueError(failed_assertion.partition(";")[0]) from None
