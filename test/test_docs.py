@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from attn_passes import text
+from attn_tools.bench.results import markdown, read_results
 from attn_tools.opt.flags import parse_flags
 
 ROOT = Path(__file__).parents[1]
@@ -52,6 +53,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))) == {it.name for it in PAGES[2:]}
+
+
+@pytest.mark.parametrize("results", sorted((DOCS / "results").glob("*.csv")), ids=lambda path: path.stem)
+def test_the_tables_of_speed_are_those_of_the_results(results):
+    assert markdown(read_results([results])) in (DOCS / "performance.md").read_text("utf-8")
 
 
 def test_the_reference_is_current():

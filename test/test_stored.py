@@ -1,15 +1,19 @@
-"""IR as users may have stored it. The files in `stored` never change: every release must read them alike."""
+"""What users may have stored. The files in `stored` never change: every release must read them alike."""
 
+import platform
 import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 import attn_dialect
 import attnc
 from api_helpers import assert_close, inputs
-from attnc import reference
+from attnc import machine, reference
+from attnc.compiled import job_for
+from attnc.tuning import store
 
 STORED = Path(__file__).with_name("stored")
 
@@ -23,7 +27,7 @@ def ints(*values):
 
 
 def test_every_op_is_in_a_stored_file():
-    names = {name for path in STORED.iterdir() for name in re.findall(r"attn\.\w+", path.read_text())}
+    names = {name for path in STORED.glob("*.mlir") for name in re.findall(r"attn\.\w+", path.read_text())}
     assert names >= {op.name for op in attn_dialect.OPS}
 
 
@@ -72,3 +76,18 @@ def test_gradients():
     for got, right in zip(module.function("main_backward")(*arguments), expected, strict=True):
         assert_close(got, right)
     assert_close(stored("scatter")(*arguments), expected[-1])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86-64 code")
+def test_a_saved_module_of_format_1():
+    q, k, v = inputs(heads=4, kv_heads=2, dim=8)
+    sinks = np.arange(4, dtype=np.float32)
+    out = attnc.load(STORED / "format1.vmfb")(q, k, v, sinks)
+    assert_close(out, reference.attention(q, k, v, causal=True, sinks=sinks).out)
+
+
+def test_a_tuning_result_of_format_1(monkeypatch):
+    monkeypatch.setenv("ATTNC_TUNED_DIR", str(STORED / "tuned"))
+    monkeypatch.setattr(machine, "model_of", lambda device: "NVIDIA H200, 132 multiprocessors")
+    job, _ = job_for(attnc.Attention(128, "bf16", group_size=8, causal=True, window=512), "sm_90", None, None)
+    assert store.read(job._replace(split=False), 0) == attnc.Schedule(block_m=128, block_n=96)

@@ -28,7 +28,7 @@ def pack(target: str, files: Files) -> bytes:
         manifest["directory_at"] = archive.start_dir
         entries["directory"] = vmfb[archive.start_dir :]
         for name, content in entries.items():
-            archive.writestr(zipfile.ZipInfo(_FOLDER + name), content)
+            archive.writestr(zipfile.ZipInfo(_FOLDER + name), content, zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
     return data.getvalue()
 

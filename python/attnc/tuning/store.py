@@ -61,12 +61,12 @@ def warn_of_unusable(job: Job, device: int | None, error: Exception) -> None:
 
 
 def _subject(job: Job, device: int | None) -> dict[str, Any]:
-    """Options at their defaults are left out, so that a new option changes no file's name."""
+    """Options at their defaults are left out, and so is the default's tile: a release may change either."""
     assert isinstance(job.program, Variant)
     options = {name: it for name, it in job.program._asdict().items() if it != Variant._field_defaults.get(name)}
     return {
         "device": machine.model_of(device),
         "target": job.target,
         "variant": options | {"signature": str(job.program.signature), "group": job.program.signature.group_size},
-        "class": {"queries": job.queries, "split": job.split, "rows": job.rows},
+        "class": {"queries": job.queries, "split": job.split},
     }
