@@ -19,6 +19,7 @@ from attnc.dispatch import FUNCTIONS, Dispatcher, trace
 from attnc.files import write_atomically
 from attnc.launchers import direct_launcher
 from attnc.models import Example, Model, import_model
+from attnc.recording import refuse_recording
 from attnc.signature import Signature
 from attnc.variant import Variant, graph_text, variant_of
 
@@ -110,6 +111,7 @@ class Compiled:
         return self._job
 
     def _call(self, function: str, /, *arguments: Any, **named: Any) -> Any:
+        refuse_recording("a compiled module")
         signature = self.signatures[function]
         if len(arguments) > len(signature.parameters):
             raise TypeError(mismatch(function, f"{len(arguments)} arguments", f"those of {signature}"))

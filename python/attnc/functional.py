@@ -11,6 +11,7 @@ from attnc.binding import Values
 from attnc.checks import mismatch
 from attnc.description import Schedule, Window
 from attnc.dispatch import Dispatcher
+from attnc.recording import is_recording
 from attnc.specialise import bind_attention, bind_merge
 
 
@@ -54,7 +55,7 @@ merge_stacked = Dispatcher(bind_merge)
 def _is_watched(array: Array) -> bool:
     """Whether torch is recording or autocasting. Any other call skips the custom ops, and what they cost."""
     torch = sys.modules.get("torch")
-    if torch is None or not (torch.compiler.is_compiling() or torch._C._is_any_autocast_enabled()):
+    if torch is None or not (is_recording(torch) or torch._C._is_any_autocast_enabled()):
         return False
     return isinstance(array, torch.Tensor)
 

@@ -12,6 +12,7 @@ from attnc.compiler.cache import files_for
 from attnc.description import Attention, Schedule
 from attnc.dispatch import Dispatcher
 from attnc.functional import Options
+from attnc.recording import refuse_recording
 from attnc.specialise import variant_for, with_seed
 from attnc.training_variants import backward_variant, check_differentiable, differentiable, forward_variant
 from attnc.variant import Variant, kind_of
@@ -36,6 +37,7 @@ def attention_vjp(
     array of floats that the function reads, in the order of their first reads. Until it has run, do not write to q, k,
     v, the mask or the output.
     """
+    refuse_recording("attention_vjp")
     offsets = {} if q_offsets is None and kv_offsets is None else {"q_offsets": q_offsets, "kv_offsets": kv_offsets}
     results, backward = _vjp({"q": q, "k": k, "v": v, **offsets, "kv_lens": kv_lens, **options})
 

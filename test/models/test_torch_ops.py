@@ -1,8 +1,12 @@
 """attnc.torch: PyTorch's meaning, and the custom ops under torch.compile, torch.export and autocast."""
 
+from functools import partial
+
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.functional import scaled_dot_product_attention as their_sdpa
+from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 
 import attnc
 from attnc.op_options import op_arguments
@@ -139,3 +143,29 @@ def test_a_cuda_graph_replays_the_op():
     inputs[0].normal_()
     graph.replay()
     assert_close(out, in_f64(causal_grouped, *inputs, sdpa=their_sdpa))
+
+
+RECORDERS = {
+    "make_fx": lambda function, inputs: make_fx(function)(*inputs),
+    "pre_dispatch": lambda function, inputs: make_fx(function, pre_dispatch=True)(*inputs),
+    "jit": lambda function, inputs: torch.jit.trace(function, tuple(inputs)),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("record", RECORDERS.values(), ids=RECORDERS)
+def test_other_recorders_see_the_op_or_are_refused(record):
+    first, second = (tensors("cpu", torch.float32, *GROUPED) for _ in range(2))
+    graph = record(lambda q, k, v: attnc.attention(q, k, v, causal="top_left"), first)
+    assert_close(graph(*second), in_f64(their_sdpa, *second, is_causal=True, enable_gqa=True))
+
+    kernel = attnc.compile_attention(attnc.Attention(32, group_size=2), "cpu")
+    for function in (lambda q, k, v: kernel(q, k, v), lambda q, k, v: attnc.attention_vjp(q, k, v)[0]):
+        with pytest.raises(NotImplementedError, match="torch cannot record"):
+            record(function, first)
+
+
+def test_selective_checkpointing_may_keep_every_result():
+    contexts = partial(create_selective_checkpoint_contexts, lambda *_, **__: CheckpointPolicy.MUST_SAVE)
+    function = partial(checkpoint, causal_grouped, use_reentrant=False, context_fn=contexts)
+    assert_same_gradients(function, tensors("cpu", torch.float32, *GROUPED, grad=True))

@@ -1,4 +1,4 @@
-"""The way that a call takes under autocast, torch.compile or torch.export. torch.compile traces this code."""
+"""The way that a call takes under autocast, or while torch records. torch.compile traces this code."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from attnc.binding import Values
 from attnc.dispatch import FUNCTIONS, trace
 from attnc.functional import DISPATCHERS
 from attnc.op_options import op_arguments
+from attnc.recording import is_recording
 from attnc.torch.ops import attention_op, merge_op
 from attnc.variant import capture_name, graph_text, key_names
 
@@ -22,7 +23,7 @@ def call(kind: str, values: Values) -> Any:
         for name in ("q", *key_names(kind)):
             if isinstance(values[name], torch.Tensor) and values[name].dtype in _AUTOCAST_TYPES:
                 values[name] = values[name].to(torch.get_autocast_dtype(q.device.type))
-    if not torch.compiler.is_compiling():
+    if not is_recording(torch):
         return DISPATCHERS[kind](values)
     values = {name: value for name, value in values.items() if value is not None and name != "deterministic"}
     if torch.compiler.is_dynamo_compiling() and any(name in values for name in (*FUNCTIONS, "schedule")):

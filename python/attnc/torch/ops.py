@@ -95,7 +95,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
 
 
 def _differentiate(ctx: Any, d_out: Tensor, d_lse: Tensor, *_: Tensor) -> tuple[Any, ...]:
-    saved, (q, k, v, *others) = ctx.saved_tensors[: ctx.saved_count], ctx.saved_tensors[ctx.saved_count :]
+    kept = ctx.saved_tensors  # Checkpointing lets them be unpacked only once.
+    saved, (q, k, v, *others) = kept[: ctx.saved_count], kept[ctx.saved_count :]
     arrays, options = options_of(others, *ctx.options)
     needed = zip(("q", "k", "v", *arrays), (*ctx.needs_input_grad[:3], *ctx.needs_input_grad[3]), strict=True)
     wrt = [name for name, is_needed in needed if is_needed and "mask_mod" not in name]
