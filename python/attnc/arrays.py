@@ -66,7 +66,7 @@ def adopt(name: str, value: Any) -> Array:
             return np.asarray(value)
         except ValueError:
             raise ValueError(mismatch(name, "rows of different lengths", "an array")) from None
-    if not hasattr(value, "__dlpack__"):
+    if not hasattr(value, "__dlpack_device__"):  # JAX's tracers have only the other half of DLPack.
         raise TypeError(mismatch(name, shown(value), "an array"))
     # NumPy's DLPack has neither bf16 nor fp8.
     if value.__dlpack_device__()[0] in _DLPACK_HOSTS and type_name(getattr(value, "dtype", "")) not in _NOT_IN_NUMPY:

@@ -145,6 +145,8 @@ def test_stablehlo_from_jax_with_its_arrays_by_dlpack():
         for got in (compiled(*inputs), attnc.attention(*inputs, layout="bshd", causal=True) + 1):
             assert isinstance(got, jax.Array)
             np.testing.assert_allclose(got, model(*inputs), atol=1e-5)
+        with pytest.raises(TypeError, match=r"q: got .*Tracer, expected an array"):
+            jax.jit(attnc.attention)(*inputs)
 
 
 @pytest.mark.gpu
