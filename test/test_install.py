@@ -9,6 +9,9 @@ import venv
 from pathlib import Path
 
 import pytest
+from iree.compiler import ir
+
+from api_helpers import python
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "attention.mlir"
@@ -22,6 +25,7 @@ expected = reference.attention(q, k, v, causal=True, rows=[0, 500, 1023]).out
 for out in attnc.attention(q, k, v, causal=True), attnc.load("example.vmfb")(q[0], k[0], v[0])[None]:
     np.testing.assert_allclose(out[:, :, [0, 500, 1023]], expected, atol=1e-5)
 """
+SUM_OF_ONES = "import attnc, numpy; print(attnc.attention(*numpy.ones((3, 1, 1, 2, 4), 'f4')).sum())"
 
 
 def run(folder, *command):
@@ -73,3 +77,16 @@ def test_installed(tmp_path, source, package):
         "workloads-cpu.csv",
         "workloads.csv",
     ]
+
+
+def test_iree_and_the_temporary_directory_under_a_name_with_spaces(tmp_path):
+    folder = tmp_path / "Zoë's files"
+    original, tools = Path(ir.__file__).parent, folder / "iree" / "compiler"
+    shutil.copytree(original, tools, copy_function=os.symlink)
+    code = f"from iree.compiler import ir; assert ir.__file__.startswith({str(folder)!r})\n{SUM_OF_ONES}"
+    assert (
+        python(
+            code, PYTHONPATH=os.pathsep.join([str(folder), *sys.path]), TMPDIR=str(folder), ATTNC_CACHE_DIR=str(folder)
+        )
+        == "8.0"
+    )

@@ -1,7 +1,10 @@
 """The hand-off to IREE's compiler."""
 
+import os
+import shlex
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +12,8 @@ from iree.compiler import api, ir
 from iree.compiler.api.ctypes_dl import PipelineType
 
 from attn_passes.backends.kernel import KernelCode
+
+_LINKER = Path(ir.__file__).with_name("_mlir_libs") / "iree-lld"
 
 
 class IreeError(RuntimeError):
@@ -59,12 +64,13 @@ def executable(
 
 def run_iree(source: str, flags: Sequence[str], threads: bool = False, executable_only: bool = False) -> Binary:
     """`threads` slow a single executable down. With `executable_only`, the result has no vmfb."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _without_shell_characters(folder):
         session = api.Session()
         session.context.enable_multithreading(threads)
         dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
         # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
         session.set_flags(*flags, *dumps, "--iree-input-demote-f64-to-f32=false")
+        session.set_flags(f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}")
         invocation, output = session.invocation(), api.Output.open_membuffer()
         invocation.enable_console_diagnostics()
         pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
@@ -77,6 +83,21 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
         code_object = next((path.read_bytes() for path in Path(folder).glob("*.hsaco")), b"")
         vmfb = b"" if executable_only else bytes(output.map_memory())
         return Binary(vmfb, "\n".join(path.read_text() for path in listings), code_object)
+
+
+@contextmanager
+def _without_shell_characters(folder: str) -> Iterator[None]:
+    """IREE starts its linker through a shell and quotes no path, so TMPDIR may need another name meanwhile."""
+    if shlex.quote(folder) == folder:
+        yield
+        return
+    before, descriptor = os.environ.get("TMPDIR", os.path.dirname(folder)), os.open(folder, os.O_DIRECTORY)
+    os.environ["TMPDIR"] = f"/proc/{os.getpid()}/fd/{descriptor}"
+    try:
+        yield
+    finally:
+        os.environ["TMPDIR"] = before
+        os.close(descriptor)
 
 
 def compile_alone(name: str, code: KernelCode, attributes: Mapping[str, ir.Attribute], flags: Sequence[str]) -> Binary:
