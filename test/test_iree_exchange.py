@@ -5,6 +5,7 @@ import iree.runtime
 import numpy as np
 
 import attnc
+from attn_passes.backends.iree import QUOTED_LINKER
 from attnc import reference
 from programs import Program, Tensor, assert_holds, optimized
 
@@ -35,7 +36,7 @@ def qkv(program, queries=40, keys=24):
 
 def under_stock_iree(source, program):
     module = iree.compiler.compile_str(
-        source, target_backends=["llvm-cpu"], extra_args=["--iree-llvmcpu-target-cpu=host"]
+        source, target_backends=["llvm-cpu"], extra_args=["--iree-llvmcpu-target-cpu=host", QUOTED_LINKER]
     )
     results = iree.runtime.load_vm_flatbuffer(module, driver="local-sync").main(*program.inputs())
     return [np.array(it.to_host()) for it in (results if isinstance(results, tuple) else [results])]

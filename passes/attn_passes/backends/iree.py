@@ -14,6 +14,8 @@ from iree.compiler.api.ctypes_dl import PipelineType
 from attn_passes.backends.kernel import KernelCode
 
 _LINKER = Path(ir.__file__).with_name("_mlir_libs") / "iree-lld"
+QUOTED_LINKER = f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}"
+"""IREE starts its linker through a shell, and quotes no path itself."""
 
 
 class IreeError(RuntimeError):
@@ -69,8 +71,7 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
         session.context.enable_multithreading(threads)
         dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
         # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
-        session.set_flags(*flags, *dumps, "--iree-input-demote-f64-to-f32=false")
-        session.set_flags(f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}")
+        session.set_flags(*flags, *dumps, QUOTED_LINKER, "--iree-input-demote-f64-to-f32=false")
         invocation, output = session.invocation(), api.Output.open_membuffer()
         invocation.enable_console_diagnostics()
         pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
@@ -87,7 +88,7 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
 
 @contextmanager
 def _without_shell_characters(folder: str) -> Iterator[None]:
-    """IREE starts its linker through a shell and quotes no path, so TMPDIR may need another name meanwhile."""
+    """The linker's files pass through that shell too, so TMPDIR may need another name meanwhile."""
     if shlex.quote(folder) == folder:
         yield
         return

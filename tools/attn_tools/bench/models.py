@@ -10,6 +10,7 @@ import transformers
 from iree import compiler
 
 import attnc
+from attn_passes.backends.iree import QUOTED_LINKER
 from attnc.launch.iree import IreeLauncher
 from attnc.models import Example, import_model
 
@@ -18,6 +19,7 @@ _STOCK = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
+    QUOTED_LINKER,
 ]
 
 
