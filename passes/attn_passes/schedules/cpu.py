@@ -37,7 +37,7 @@ def _all_rows(problem: Problem) -> int | None:
 
 
 def _has_edges(problem: Problem) -> bool:
-    return problem.band.left is not None or problem.band.right is not None
+    return problem.band.left is not None or problem.band.right is not None or problem.has_drawn_mask
 
 
 def _rows(problem: Problem, cpu: Cpu) -> int:
@@ -55,6 +55,9 @@ def _keys(problem: Problem, cpu: Cpu) -> int:
     rows = _all_rows(problem)
     if rows is not None and rows <= cpu.few_rows:
         return 64 if (problem.depth + problem.width) * problem.key_bytes > 512 else 128
+    if problem.has_drawn_mask:
+        # Unlike a band, it cannot end a tile early. Square tiles meet a diagonal at their corners.
+        return 64 if problem.queries is None else ROWS
     is_short = problem.band.left is not None or (problem.queries is not None and _has_edges(problem))
     return 64 if is_short else 128
 

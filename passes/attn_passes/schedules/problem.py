@@ -13,6 +13,7 @@ from attn_dialect.regions import IndexOp
 from attn_dialect.types import bytes_of
 from attn_passes.backends.requests import Request
 from attn_passes.decompose.scores import tags_of
+from attn_passes.tiling.lists.mask_bounds import boolean_mask
 from attn_passes.tiling.space import Axes
 
 _COSTS = {
@@ -41,6 +42,8 @@ class Problem:
     heads: int | None
     """Sequences times K's heads."""
     band: Band
+    has_drawn_mask: bool
+    """A region or a boolean mask says what each query sees, so an edge may cross any tile."""
     paged: bool
     packed: bool
     score_cost: int
@@ -65,6 +68,7 @@ class Problem:
             if dim not in (axes.query, axes.group, axes.column):
                 size = op.static_size(dim)
                 heads = None if heads is None or size is None else heads * size
+        mask = boolean_mask(axes)
         per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key)]
         return Problem(
             depth=axes.depth,
@@ -76,6 +80,7 @@ class Problem:
             keys=None if packed else keys,
             heads=heads,
             band=op.get_band(),
+            has_drawn_mask=bool(op.regions[1].blocks) or (mask is not None and axes.query in mask.dims),
             paged="page_table" in axes.operands,
             packed=packed,
             score_cost=sum(_COSTS.get(name_of(it), 25 if "math." in name_of(it) else 1) for it in per_key),

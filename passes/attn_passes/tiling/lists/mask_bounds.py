@@ -11,14 +11,14 @@ from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_r
 from attn_passes.build.values import Val, broadcast, cast, ceil_div, clamp, compare, maximum, select, value_of
 from attn_passes.tiling.lists.cells import Cells, Sharing
 from attn_passes.tiling.lists.intervals import Interval
-from attn_passes.tiling.space import Space
+from attn_passes.tiling.space import Axes, Space
 
 _CELLS_PER_ITEM = 4
 _SOME_TRUE, _SOME_FALSE = 1, 2
 
 
-def boolean_mask(space: Space) -> Indexed | None:
-    mask = space.operands.get("mask")
+def boolean_mask(axes: Axes) -> Indexed | None:
+    mask = axes.operands.get("mask")
     return mask if mask and Val(mask.value).element == i1 else None
 
 
