@@ -10,6 +10,7 @@ from attn_passes.targets import Target
 
 ROWS = 48
 """Enough rows for each element of K and V that streams in from L2 or L3."""
+_SHORT = 1024
 
 
 def choose(problem: Problem, target: Target) -> Tuning:
@@ -56,8 +57,8 @@ def _keys(problem: Problem, cpu: Cpu) -> int:
     if rows is not None and rows <= cpu.few_rows:
         return 64 if (problem.depth + problem.width) * problem.key_bytes > 512 else 128
     if problem.has_drawn_mask:
-        # Unlike a band, it cannot end a tile early. Square tiles meet a diagonal at their corners.
-        return 64 if problem.queries is None else ROWS
+        # Unlike a band, it cannot end a tile early. A power of two lines up with the blocks that users hide.
+        return 32 if problem.key_bytes == 4 and problem.queries is not None and problem.queries <= _SHORT else 64
     is_short = problem.band.left is not None or (problem.queries is not None and _has_edges(problem))
     return 64 if is_short else 128
 
