@@ -87,6 +87,29 @@ def test_arrays_whose_memory_is_not_plain():
     assert_close(attnc.attention(q, k, lazily_negated), reference.attention(q, k, -v).out)
 
 
+def freed(tensor):
+    view = torch.stack([tensor, tensor])[1]
+    view.untyped_storage().resize_(0)
+    return view
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda attend, q: attend(freed(q)),
+        lambda attend, q: torch.func.functionalize(attend)(torch.stack([q, q])[1]),
+        lambda attend, q: torch.vmap(attend)(q[None]),
+        lambda attend, q: torch.func.grad(lambda q: attend(q).sum())(q),
+    ],
+    ids=["freed", "functionalize", "vmap", "grad"],
+)
+def test_a_tensor_with_no_memory_is_refused_after_a_like_one_ran(call):
+    q, k, v = map(torch.from_numpy, inputs())
+    attnc.attention(q, k, v)
+    with pytest.raises(ValueError, match="q: got a tensor with no memory"):
+        call(lambda q: attnc.attention(q, k, v), q)
+
+
 def test_a_window_that_hides_nothing():
     arrays = inputs()
     expected = reference.attention(*arrays, causal=True).out

@@ -47,9 +47,16 @@ def _tensor_key() -> Callable[[Array], Hashable]:
         # Nothing else shows that a tensor carries a tangent, which would otherwise be dropped in silence.
         if forward_ad._current_level >= 0 and forward_ad.unpack_dual(it).tangent is not None:
             raise NotImplementedError("attnc has no forward-mode derivative")
-        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg()
+        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg(), _has_address(it)
 
     return key
+
+
+def _has_address(tensor: Array) -> bool:
+    try:
+        return tensor.data_ptr() > tensor.storage_offset() * tensor.itemsize
+    except RuntimeError:  # It has no storage at all.
+        return False
 
 
 def adopt(name: str, value: Any) -> Array:
@@ -100,6 +107,9 @@ def facts_of(name: str, array: Array) -> Facts:
         raise TypeError(mismatch(name, shown(array), "an array"))
     if not (array.is_cuda or array.is_cpu) or array.layout is not sys.modules["torch"].strided:
         raise ValueError(mismatch(name, f"a {array.layout} tensor on {array.device}", "a dense one on a CPU or a GPU"))
+    if array.numel() and not (_has_address(array) or array._is_zerotensor()):
+        got = "a tensor with no memory, as under torch.func's transforms or once its storage is freed"
+        raise ValueError(mismatch(name, got, "one that holds its own data"))
     device = array.get_device() if array.is_cuda else None
     return Facts(_type_name(array.dtype), Layout(tuple(array.shape), array.stride()), device)
 
@@ -108,7 +118,7 @@ def has_plain_memory(array: Array) -> bool:
     """Whether an address and strides in elements say all there is to say."""
     if type(array) is np.ndarray:
         return not any(stride % array.itemsize for stride in array.strides)
-    return not (array.requires_grad or array.is_neg())
+    return not (array.requires_grad or array.is_neg() or array._is_zerotensor())
 
 
 def with_plain_memory(name: str, array: Array) -> Array:
@@ -117,7 +127,8 @@ def with_plain_memory(name: str, array: Array) -> Array:
     if array.requires_grad and sys.modules["torch"].is_grad_enabled() and "mask_mod" not in name:
         joined = "only attention and varlen_attention have a backward pass in autograd"
         raise NotImplementedError(f"{name} requires grad, but {joined}: call this under torch.no_grad()")
-    return array.resolve_neg()
+    # Autograd gives some gradients, such as sgn's, as zeros with no memory behind them.
+    return array.clone() if array._is_zerotensor() else array.resolve_neg()
 
 
 def numpy_type(type_: str) -> np.dtype:

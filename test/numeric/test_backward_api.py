@@ -155,6 +155,14 @@ def test_a_second_derivative_raises():
         (d_q.square().sum() + inputs[0].sum()).backward()
 
 
+def test_a_gradient_of_zeros_that_has_no_memory():
+    """As sgn's has. An ordinary gradient goes first, so that its call is the cached one."""
+    inputs = leaves()
+    out = attend(*inputs)
+    assert all(it.any() for it in torch.autograd.grad(out, inputs, torch.randn_like(out), retain_graph=True))
+    assert not any(it.any() for it in torch.autograd.grad(out.sgn().sum(), inputs))
+
+
 def test_a_tangent_raises():
     q, *rest = (it.detach() for it in leaves())
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward-mode derivative"):
