@@ -6,7 +6,7 @@ Ours answers with the mask's structure, where it knows it, instead of a tensor o
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -30,6 +30,7 @@ _NOT_FOR_ATTENTION = {
     *("interpolate_pos_encoding",),
 }
 """Models pass on whatever they were called with. These have had their effect already, or have none on the result."""
+_READS_THE_MASK = "this model computes with its attention mask, which attnc does not build: use another implementation"
 
 
 def register() -> None:
@@ -55,6 +56,16 @@ class Structure:
 
     def to(self, *_: Any, **__: Any) -> "Structure":
         return self
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{name}: {_READS_THE_MASK}")
+
+    def __getitem__(self, _: Any) -> NoReturn:
+        raise NotImplementedError(_READS_THE_MASK)
+
+    @classmethod
+    def __torch_function__(cls, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError(_READS_THE_MASK)
 
     def options(self, device: torch.device) -> dict[str, Any]:
         kv_lens, padding, documents = (

@@ -7,6 +7,7 @@ import torch
 import transformers
 
 import attnc
+from api_helpers import python
 from attnc.transformers import Structure, attention_forward
 
 attnc.transformers.register()
@@ -95,6 +96,25 @@ def test_an_argument_that_is_not_honoured_raises(given):
     q = torch.zeros(1, 1, 4, 32)
     with pytest.raises(NotImplementedError, match=next(iter(given))):
         attention_forward(torch.nn.Identity(), q, q, q, Structure(), **given)
+
+
+def test_a_model_that_computes_with_its_mask_is_told_so():
+    config = transformers.BloomConfig(vocab_size=64, hidden_size=64, n_layer=1, n_head=2)
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="attnc")
+    with pytest.raises(NotImplementedError, match="this model computes with its attention mask"):
+        model(torch.ones(1, 5, dtype=torch.long))
+
+
+def test_a_program_ends_quietly():
+    code = """
+import os, attnc, torch, transformers
+os.dup2(1, 2)
+attnc.transformers.register()
+config = transformers.LlamaConfig(vocab_size=64, hidden_size=64, num_hidden_layers=1, num_attention_heads=2)
+model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="attnc")
+model.generate(torch.ones(1, 5, dtype=torch.long), max_new_tokens=1)
+"""
+    assert "leaked" not in python(code)
 
 
 @pytest.mark.slow

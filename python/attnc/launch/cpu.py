@@ -89,11 +89,12 @@ def _runtime(driver: str) -> tuple[Any, Any]:
 def _abandon_runtimes() -> None:
     """A forked child has none of the devices' threads. It starts its own, and never frees these, which would hang."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(dict(_runtimes)))
-    runtime._binding.disable_leak_checker()
     _runtimes.clear()
 
 
 os.register_at_fork(after_in_child=_abandon_runtimes)
+# Kernels outlive the interpreter when another library holds on to attnc, and IREE would list each at exit.
+runtime._binding.disable_leak_checker()
 
 
 class _ArgumentBlock:
