@@ -40,6 +40,12 @@ def _is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def is_causal_bias(value: object) -> bool:
+    """As from torch's `causal_lower_right`: a tensor by its class, but its memory holds nothing."""
+    module = sys.modules.get("torch.nn.attention.bias")
+    return module is not None and isinstance(value, module.CausalBias)
+
+
 def _tensor_key() -> Callable[[Array], Hashable]:
     forward_ad = sys.modules["torch"].autograd.forward_ad
 
@@ -66,6 +72,8 @@ def adopt(name: str, value: Any) -> Array:
     if _is_tensor(value):
         if type(value).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__:
             raise TypeError(mismatch(name, shown(value), "a tensor that holds its own data"))
+        if is_causal_bias(value):
+            raise TypeError(mismatch(name, "a CausalBias", "a tensor that holds its own data, or causal= in its place"))
         KEYS[type(value)] = _tensor_key()
         return value
     if isinstance(value, np.ndarray | np.generic | list | tuple | range | int | float):

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 from torch.nn.functional import scaled_dot_product_attention as their_sdpa
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 
@@ -50,6 +51,16 @@ def test_is_causal_aligns_to_the_first_key_and_heads_group(device, dtype):
     assert_close(our_sdpa(*inputs, **options), in_f64(their_sdpa, *inputs, **options))
     with pytest.raises(ValueError, match="enable_gqa=True"):
         our_sdpa(*inputs)
+
+
+@pytest.mark.parametrize(("bias", "diagonal"), [(causal_upper_left, 0), (causal_lower_right, 10)])
+def test_a_causal_bias_counts_for_what_it_means_not_what_its_memory_holds(device, dtype, bias, diagonal):
+    inputs, mask = tensors(device, dtype, *GROUPED), torch.ones(20, 30, dtype=torch.bool, device=device).tril(diagonal)
+    assert_close(our_sdpa(*inputs, bias(20, 30), enable_gqa=True), in_f64(their_sdpa, *inputs, mask, enable_gqa=True))
+    with pytest.raises(ValueError, match="a CausalBias of 20 by 31"):
+        our_sdpa(*inputs, bias(20, 31), enable_gqa=True)
+    with pytest.raises(TypeError, match="mask: got a CausalBias"):
+        attnc.attention(*inputs, mask=bias(20, 30))
 
 
 def causal_grouped(q, k, v, sdpa=our_sdpa):
