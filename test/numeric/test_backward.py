@@ -183,6 +183,19 @@ def test_score_code_and_what_it_reads(device):
     assert gradients(attnc.attention, arguments, options, captured, incoming)["table"].isnan().all()
 
 
+def test_no_grad_in_score_code_stops_a_gradient(device):
+    def with_gain(gain):
+        def score_mod(score, b, h, i, j):
+            with torch.no_grad():
+                constant = (score * gain[h]).tanh() ** 2
+            return score * gain[h] + constant
+
+        return score_mod
+
+    captured = {"gain": torch.rand(2).to(device)}
+    check_gradients(*qkv(device, torch.float32, 40, 50, dim=16), score_mod=with_gain, captured=captured)
+
+
 def test_a_slopes_gradient_survives_distances_that_cancel(device):
     """Most queries lie far from every key, so each row's dS meets a large and nearly constant factor."""
     slopes = torch.tensor([0.05, 0.01], device=device)

@@ -25,6 +25,9 @@ class Recording:
         self.nodes: dict[Node, int] = {}
         self.captures: list[Any] = []
         self.capture_types: list[tuple[str, int]] = []
+        torch = sys.modules.get("torch")
+        self.keeps_gradients = torch.is_grad_enabled if torch and torch.is_grad_enabled() else lambda: True
+        """False within a `torch.no_grad()` of the function's own."""
 
     def capture(self, array: Any, dtype: str) -> int:
         for number, known in enumerate(self.captures):
@@ -56,6 +59,8 @@ class Tracer:
         nodes = self.owner.nodes
         self.kind: str = node[1]
         self.number = nodes.setdefault(node, len(nodes))
+        if self.kind in FLOATS and not self.owner.keeps_gradients():
+            self.number = nodes.setdefault(("detach", self.kind, self.number), len(nodes))
 
     @property
     def dtype(self) -> Any:
