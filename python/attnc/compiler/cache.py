@@ -5,6 +5,7 @@ import io
 import os
 import re
 import threading
+import time
 import zipfile
 from collections import Counter
 from contextlib import suppress
@@ -92,7 +93,8 @@ def _read(path: Path, key: str) -> Files | None:
     except Exception:  # Damage shows as a dozen kinds of error, and each means the same: compile again.
         return None
     with suppress(OSError):
-        path.touch()
+        # The file system's own clock is coarse, and could tie this read with the write before it.
+        os.utime(path, ns=(time.time_ns(),) * 2)
     return files
 
 
