@@ -106,6 +106,7 @@ def freed(tensor):
 def test_a_tensor_with_no_memory_is_refused_after_a_like_one_ran(call):
     q, k, v = map(torch.from_numpy, inputs())
     attnc.attention(q, k, v)
+    attnc.attention(torch._efficientzerotensor(q.shape), k, v)
     with pytest.raises(ValueError, match="q: got a tensor with no memory"):
         call(lambda q: attnc.attention(q, k, v), q)
 

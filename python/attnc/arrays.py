@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -53,16 +53,18 @@ def _tensor_key() -> Callable[[Array], Hashable]:
         # Nothing else shows that a tensor carries a tangent, which would otherwise be dropped in silence.
         if forward_ad._current_level >= 0 and forward_ad.unpack_dual(it).tangent is not None:
             raise NotImplementedError("attnc has no forward-mode derivative")
-        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg(), _has_address(it)
+        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg(), _memory_of(it)
 
     return key
 
 
-def _has_address(tensor: Array) -> bool:
+def _memory_of(tensor: Array) -> Literal["own", "zeros", "none"]:
     try:
-        return tensor.data_ptr() > tensor.storage_offset() * tensor.itemsize
+        if tensor.data_ptr() > tensor.storage_offset() * tensor.itemsize:
+            return "own"
     except RuntimeError:  # It has no storage at all.
-        return False
+        return "none"
+    return "zeros" if tensor._is_zerotensor() else "none"
 
 
 def adopt(name: str, value: Any) -> Array:
@@ -115,7 +117,7 @@ def facts_of(name: str, array: Array) -> Facts:
         raise TypeError(mismatch(name, shown(array), "an array"))
     if not (array.is_cuda or array.is_cpu) or array.layout is not sys.modules["torch"].strided:
         raise ValueError(mismatch(name, f"a {array.layout} tensor on {array.device}", "a dense one on a CPU or a GPU"))
-    if array.numel() and not (_has_address(array) or array._is_zerotensor()):
+    if array.numel() and _memory_of(array) == "none":
         got = "a tensor with no memory, as under torch.func's transforms or once its storage is freed"
         raise ValueError(mismatch(name, got, "one that holds its own data"))
     device = array.get_device() if array.is_cuda else None
