@@ -13,7 +13,6 @@ from attn_dialect.regions import IndexOp
 from attn_dialect.types import bytes_of
 from attn_passes.backends.requests import Request
 from attn_passes.decompose.scores import tags_of
-from attn_passes.tiling.lists.mask_bounds import boolean_mask
 from attn_passes.tiling.space import Axes
 
 _COSTS = {
@@ -68,7 +67,7 @@ class Problem:
             if dim not in (axes.query, axes.group, axes.column):
                 size = op.static_size(dim)
                 heads = None if heads is None or size is None else heads * size
-        mask = boolean_mask(axes)
+        mask = axes.boolean_mask
         per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key)]
         return Problem(
             depth=axes.depth,

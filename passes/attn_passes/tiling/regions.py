@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import and_
 
-from xdsl.dialects.builtin import f32, i1, i32
+from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import Region, SSAValue
 
 from attn_dialect.regions import DimensionOp, IndexOp
@@ -38,7 +38,7 @@ class TileRegions:
     def __init__(self, space: Space, item: Item, walk: BandWalk, tile: KeyTile) -> None:
         self.space, self.item, self.walk, self.tile = space, item, walk, tile
         self.mask = space.operands.get("mask")
-        self.boolean_mask = self.mask is not None and Val(self.mask.value).element == i1
+        self.boolean_mask = space.boolean_mask is not None
 
     def score(self) -> Region:
         def body(score: Val) -> list[Val]:

@@ -2,13 +2,14 @@
 
 import math
 
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation
 
 from attn_dialect.attention import BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
 from attn_dialect.tiles import GridOp
-from attn_dialect.types import bytes_of, has_encoding
+from attn_dialect.types import bytes_of, element_of, has_encoding
 from attn_passes.build.tensors import size_along, size_of
 from attn_passes.build.values import Int, ceil_div, minimum
 from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
@@ -44,6 +45,8 @@ class Axes:
             raise OpError(op, f"has an encoding on its {encoded[0]}; kernels address plain tensors only")
         self.query, self.key = op.position_dims()
         self.band = op.get_band()
+        mask = self.operands.get("mask")
+        self.boolean_mask = mask if mask and element_of(mask.value.type) == i1 else None
         groups = {dim: size for dim in self.roles.m if dim != self.query and (size := op.static_size(dim))}
         self.group = max(groups, key=groups.__getitem__, default=None)
         self.group_size = 1 if self.group is None else groups[self.group]

@@ -21,7 +21,7 @@ from attn_passes.build.tiles import Access, grid
 from attn_passes.build.values import Int, Val, ceil_div, clamp, compare, elementwise, maximum, select, value_of
 from attn_passes.tiling.lists.cells import Sharing
 from attn_passes.tiling.lists.dependence import Dependence
-from attn_passes.tiling.lists.mask_bounds import MaskBounds, boolean_mask, is_worth_reading
+from attn_passes.tiling.lists.mask_bounds import MaskBounds, is_worth_reading
 from attn_passes.tiling.lists.region_bounds import RegionBounds
 from attn_passes.tiling.space import Space
 
@@ -32,7 +32,7 @@ _CELLS_PER_WORD = 8
 
 def lists_for(space: Space) -> "TileLists | None":
     """Builds the grids at the insertion point, if the attention has anything for them to go by."""
-    mask = boolean_mask(space)
+    mask = space.boolean_mask
     mask_to_read = mask if mask and is_worth_reading(space, mask) else None
     dependence = Dependence(space) if space.op.regions[1].blocks else None
     if space.key is None or not (dependence or mask_to_read):
@@ -44,7 +44,7 @@ class TileLists:
     def __init__(self, space: Space, dependence: Dependence | None, mask: Indexed | None) -> None:
         used = dependence.dims_of(dependence.result) if dependence else set()
         self.sharing = sharing = Sharing(space, used | set(mask.dims if mask else ()))
-        self.knows_whole_tiles = mask == boolean_mask(space)
+        self.knows_whole_tiles = mask == space.boolean_mask
         self.bounds: list[RegionBounds | MaskBounds] = [RegionBounds(sharing, dependence)] if dependence else []
         self.bounds += [MaskBounds(sharing, mask)] if mask else []
 

@@ -1,6 +1,6 @@
 """The grid that reads a boolean mask once, to find the cells where it is all false or all true."""
 
-from xdsl.dialects.builtin import f32, i1, i32
+from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
 
 from attn_dialect.config import Tuning
@@ -11,15 +11,10 @@ from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_r
 from attn_passes.build.values import Val, broadcast, cast, ceil_div, clamp, compare, maximum, select, value_of
 from attn_passes.tiling.lists.cells import Cells, Sharing
 from attn_passes.tiling.lists.intervals import Interval
-from attn_passes.tiling.space import Axes, Space
+from attn_passes.tiling.space import Space
 
 _CELLS_PER_ITEM = 4
 _SOME_TRUE, _SOME_FALSE = 1, 2
-
-
-def boolean_mask(axes: Axes) -> Indexed | None:
-    mask = axes.operands.get("mask")
-    return mask if mask and Val(mask.value).element == i1 else None
 
 
 def is_worth_reading(space: Space, mask: Indexed) -> bool:
