@@ -37,7 +37,7 @@ def scaled_dot_product_attention(
             raise ValueError(mismatch(name, f"shape {list(shape)}", f"at least {2 + enable_gqa} axes"))
     rank = max(len(q), len(k), len(v))
     batch, (query, key, value) = _with_four_axes(query, key, value, enable_gqa)
-    if attn_mask is not None and not is_causal_bias(attn_mask) and len(batch) > 1 and attn_mask.dim() > 3:
+    if attn_mask is not None and len(batch) > 1 and attn_mask.dim() > 3:
         is_shared = math.prod(attn_mask.shape[:-3]) == 1
         attn_mask = (attn_mask if is_shared else attn_mask.expand(*batch, -1, -1, -1)).flatten(0, -4)
     out = scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=True)
