@@ -2,7 +2,6 @@
 
 import ctypes
 import itertools
-import json
 import struct
 import threading
 from functools import cache
@@ -12,8 +11,8 @@ from typing import NamedTuple
 import torch
 from cuda.bindings import driver
 
-from attnc import machine, specialise
-from attnc.compiler.products import produce
+from attnc import launchers, machine, specialise
+from attnc.compiler.cache import files_for
 from attnc.dispatch import Dispatcher
 from attnc.launch import cuda, cuda_device, cuda_kernel
 
@@ -25,11 +24,6 @@ class Launch(NamedTuple):
     device: int
     stream: int
     counter: int
-
-
-@cache
-def _files(job):
-    return produce(job, lambda *_: None)
 
 
 class Driver:
@@ -46,14 +40,15 @@ class Driver:
             if name.startswith("cu"):
                 monkeypatch.setattr(driver, name, getattr(self, name))
         monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", self.streams.get, raising=False)
-        monkeypatch.setattr(machine, "target_of", lambda device: "sm_90")
+        for module in (machine, launchers):
+            monkeypatch.setattr(module, "target_of", lambda device: "sm_90")
         monkeypatch.setattr(specialise, "launcher_for", lambda job, _: self._launcher(job))
         monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
         monkeypatch.setattr(cuda, "device_at", cache(cuda_device.Device))
         monkeypatch.setattr(cuda_kernel, "_tensor_map", cuda_kernel._tensor_map.__wrapped__)
 
     def _launcher(self, job):
-        launcher = cuda.CudaLauncher(json.loads(_files(job)["plan.json"]), _files(job)["code"], self.device)
+        launcher = launchers.direct_launcher(files_for(job), self.device)
         launcher.torch_device = torch.device("cpu", self.device)
         return launcher
 
