@@ -17,6 +17,8 @@ KEYS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: lambda it: (it.shap
 
 _DLPACK_HOSTS = (1, 3, 11)
 """Ordinary memory, and the pinned memory of CUDA and of ROCm."""
+_ABOVE_ANY_OFFSET = 2**42
+"""A tensor that has no memory gives its offset as its address."""
 _NOT_IN_NUMPY = ("bf16", "f8E4M3FN", "f8E5M2")
 _type_name = cache(type_name)
 
@@ -46,25 +48,26 @@ def is_causal_bias(value: object) -> bool:
     return module is not None and isinstance(value, module.CausalBias)
 
 
-def _tensor_key() -> Callable[[Array], Hashable]:
+@cache
+def _tensor_key() -> Callable[[Array], tuple[Any, ...]]:
     forward_ad = sys.modules["torch"].autograd.forward_ad
 
-    def key(it: Array) -> Hashable:
+    def key(it: Array) -> tuple[Any, ...]:
         # Nothing else shows that a tensor carries a tangent, which would otherwise be dropped in silence.
         if forward_ad._current_level >= 0 and forward_ad.unpack_dual(it).tangent is not None:
             raise NotImplementedError("attnc has no forward-mode derivative")
-        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg(), _memory_of(it)
+        try:
+            has_memory = (address := it.data_ptr()) > _ABOVE_ANY_OFFSET or address > it.storage_offset() * it.itemsize
+        except RuntimeError:  # It has no storage at all.
+            has_memory = False
+        memory = "own" if has_memory else "zeros" if it._is_zerotensor() else "none"
+        return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg(), memory
 
     return key
 
 
 def _memory_of(tensor: Array) -> Literal["own", "zeros", "none"]:
-    try:
-        if tensor.data_ptr() > tensor.storage_offset() * tensor.itemsize:
-            return "own"
-    except RuntimeError:  # It has no storage at all.
-        return "none"
-    return "zeros" if tensor._is_zerotensor() else "none"
+    return _tensor_key()(tensor)[-1]
 
 
 def adopt(name: str, value: Any) -> Array:

@@ -26,17 +26,17 @@ class Dispatcher:
 
     def __call__(self, values: Values) -> Any:
         """Takes `values` over."""
-        key: list[Any] = []
+        key: list[Any] = [*values]
         foreign = None
-        for name, value in tuple(values.items()):
-            kind = type(value)
+        for name in tuple(key):
+            kind = type(value := values[name])
             if kind in _ARRAY_KEYS:
-                key += name, _ARRAY_KEYS[kind](value)
+                key.append(_ARRAY_KEYS[kind](value))
             elif kind in _PLAIN:
-                key += name, kind, name == "seed" or value  # With the type, because True == 1.
+                key.append((kind, name == "seed" or value))  # With the type, because True == 1.
             else:
-                foreign = foreign if key else value
-                key += name, _normalise(name, values)
+                foreign = value if name is key[0] else foreign
+                key.append(_normalise(name, values))
         call = self._bound.get(frozen := tuple(key))
         if call is None:
             call = self._bind(values)

@@ -44,8 +44,8 @@ def test_garbage_offsets_stay_in_bounds(device, dtype, monkeypatch):
     *inputs, offsets, _ = packed(device, dtype, [100, 100, 133], [100, 100, 133])
     inputs, moats = list(map(among_nan, inputs)), []
 
-    def empty(shape, **options):
-        moats.append(torch.zeros((3, *shape), **options))
+    def empty(size, **options):
+        moats.append(torch.zeros((3, *size), **options))
         return moats[-1][1]
 
     monkeypatch.setattr(torch, "empty", empty)

@@ -29,7 +29,7 @@ class CudaLauncher(GpuLauncher):
             driver.cuCtxPushCurrent(context)
             try:
                 for kernel in kernels:
-                    kernel.launch(stream, [addresses[number] for number in kernel.memories], arguments)
+                    kernel.launch(stream, addresses, arguments)
             finally:
                 driver.cuCtxPopCurrent()
 

@@ -62,9 +62,9 @@ class Device:
         """The address of a work counter that no launch at the same time uses. Kernels leave it at zero.
 
         A stream's launches follow one another, so they share one. A graph may be replayed anywhere, so each captured
-        launch keeps its own for good.
+        launch keeps its own for good. Stream 0 cannot be captured.
         """
-        if checked(driver.cuStreamIsCapturing(stream)):
+        if stream and checked(driver.cuStreamIsCapturing(stream)):
             return self._new_counter()
         key = (stream, threading.get_ident()) if stream == _PER_THREAD_STREAM else stream
         return self._counter_of_stream.get(key) or self._counter_of_stream.setdefault(key, self._new_counter())

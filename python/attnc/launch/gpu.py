@@ -43,30 +43,29 @@ class GpuLauncher(ABC):
 
         start, device = self.prepare(call.launches), self.torch_device
         results, offsets, scratch_bytes = _place(call, len(layouts))
-        tensors = [number for number, layout in enumerate(layouts) if layout is not None]
-        checked_for_alignment = sorted({number for number, _ in aligned})
+        tensors = [(number, number in dict(aligned)) for number, layout in enumerate(layouts) if layout is not None]
         blank = [0] * (len(layouts) + len(call.allocations))
 
         def run(*arguments: Any) -> list[Any]:
-            sources, addresses = list(arguments), blank.copy()
+            sources, addresses = [*arguments], [*blank]
             for number in copied:
                 sources[number] = _copy(arguments[number], usable[number])
-            for number in tensors:
-                addresses[number] = sources[number].data_ptr()
-            for number in checked_for_alignment:
-                if addresses[number] % ALIGNMENT:
+            for number, must_align in tensors:
+                addresses[number] = address = sources[number].data_ptr()
+                if must_align and address % ALIGNMENT:
                     return self.bind(layouts, copied | {number})(*arguments)
             outputs = {}
             for number, shape, dtype in results:
-                outputs[number] = torch.empty(shape, dtype=dtype, device=device)
-                addresses[number] = outputs[number].data_ptr()
+                # By keyword, torch finds the right overload at once.
+                outputs[number] = output = torch.empty(size=shape, dtype=dtype, device=device)
+                addresses[number] = output.data_ptr()
             if offsets:
-                workspace = torch.empty((scratch_bytes,), dtype=torch.uint8, device=device)
+                workspace = torch.empty(size=(scratch_bytes,), dtype=torch.uint8, device=device)
                 base = workspace.data_ptr()
                 for number, offset in offsets.items():
                     addresses[number] = base + offset
             start(addresses, arguments)
-            return [outputs[number] for number in call.results]
+            return [*map(outputs.get, call.results)]
 
         return run
 
