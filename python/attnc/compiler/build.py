@@ -197,11 +197,10 @@ class AttentionBuilder:
         return score
 
     def _distance(self) -> Val:
-        """Each index becomes a float on its own, so that only the subtraction spans a tile."""
         position = self._index("q_len")
         if self.variant.align_end:
             position = position + (self._extent("kv_len") - self._extent("q_len"))
-        difference = cast(position, f32) - cast(self._index("kv_len"), f32)
+        difference = cast(position - self._index("kv_len"), f32)
         return difference if self.variant.reach[1] == 0 else elementwise("math.absf", difference)
 
     def _visible(self) -> Region | None:
