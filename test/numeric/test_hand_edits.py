@@ -43,7 +43,7 @@ def test_the_softmax_update(device, decomposed, inputs):
     model = compile_edited(
         decomposed,
         device,
-        r"%new_sum = (math\.fma %sum, %\S+, (%\S+) : (\S+))",
+        r"%new_sum = (math\.fma %sum, %\S+, (%\S+) fastmath<reassoc> : (\S+))",
         r"%once = \1\n%new_sum = arith.addf %once, \2 : \3",
     )
     out, lse = model(*inputs)

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import f32
 from attn_passes.build.control import branch
 from attn_passes.build.tiles import any_row, reduce_rows
 from attn_passes.build.values import Number, Val, broadcast, compare, constant, elementwise, select
-from attn_passes.decompose.vectorize import APPROXIMATE
+from attn_passes.decompose.vectorize import ANY_ORDER, APPROXIMATE
 
 LOG2_E = math.log2(math.e)
 MODERATE = 2.0**12
@@ -67,7 +67,8 @@ class State(NamedTuple):
         return [weights, reduce_rows("add", weights), new_max, rescale]
 
     def _advanced(self, accumulator: Val, total: Val, new_max: Val, rescale: Val) -> "State":
-        return State(accumulator, new_max, _fma(self.sum, rescale, total).named("new_sum"))
+        new_sum = elementwise("math.fma", self.sum, rescale, total, fastmath=ANY_ORDER)
+        return State(accumulator, new_max, new_sum.named("new_sum"))
 
     def merge(self, other: "State") -> "State":
         new_max, mine, theirs = _rebase(self.max, other.max)

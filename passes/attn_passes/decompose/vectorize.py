@@ -14,9 +14,9 @@ from attn_passes.build.tiles import column_numbers, row_numbers
 from attn_passes.build.values import INDEX, Val, broadcast, cast, constant, constant_of
 from attn_passes.tiling.regions import ROW
 
-_CONTRACT, APPROXIMATE = (
+_CONTRACT, APPROXIMATE, ANY_ORDER = (
     UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, flag)
-    for flag in ("contract", "afn")
+    for flag in ("contract", "afn", "reassoc")
 )
 _APPROXIMABLE = ("arith.divf", "math.exp", "math.log", "math.tanh")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.base import OpError, name_of
+from attn_dialect.base import OpError
 from attn_dialect.tiles import AnyOp, GridOp, LoadOp, MatmulOp, WriteOp
 from attn_dialect.types import bits_of, shape_of
 from attn_passes.backends import emit
@@ -14,8 +14,8 @@ from attn_passes.backends.arguments import Arguments
 from attn_passes.backends.gpu.formats import format_of, to_planes
 from attn_passes.backends.gpu.lanes import round_up
 from attn_passes.backends.gpu.layouts import Layout
-from attn_passes.backends.gpu.program import Program
-from attn_passes.backends.gpu.slices import Slice
+from attn_passes.backends.gpu.slices import Slice, branch_result
+from attn_passes.backends.gpu.sums import SummingProgram
 from attn_passes.backends.gpu.tiles import MatrixOperand, Tile
 from attn_passes.backends.kernel import Kernel
 
@@ -55,7 +55,7 @@ def loading_slice(kernel: Kernel, loads: list[LoadOp]) -> Slice:
     return part
 
 
-class MatmulProgram(Program):
+class MatmulProgram(SummingProgram):
     """Runs all but the `loads` and their addresses, and finds the values in `also`. A subclass emits the matmuls."""
 
     def __init__(
@@ -93,7 +93,6 @@ def sole_matmul_of(value: SSAValue) -> MatmulOp | None:
     use = value.first_use
     if use is None or not value.has_one_use():
         return None
-    parent = use.operation.parent_op()
-    if name_of(use.operation) == "scf.yield" and parent is not None and name_of(parent) == "scf.if":
-        return sole_matmul_of(parent.results[use.index])
+    if result := branch_result(use):
+        return sole_matmul_of(result)
     return use.operation if isinstance(use.operation, MatmulOp) and use.index == 0 else None

@@ -23,6 +23,7 @@ from attn_passes.backends.gpu.tiles import Tile
 Shape = tuple[int, int]
 _CHAINS = 4
 """A reduction runs this many chains side by side, to hide each instruction's latency."""
+_REDUCTIONS = {"add": ("arith.addf", 0.0), "max": ("arith.maxnumf", -math.inf)}
 
 
 class Program:
@@ -48,7 +49,7 @@ class Program:
         if name_of(op) == "scf.for":
             self.emit_loop(op)
         elif name_of(op) == "scf.if":
-            self._emit_branch(op)
+            self.emit_branch(op)
         elif isinstance(op, StoreOp):
             memory.store_tile(self.access(op, op.into, op.value), self.tiles[op.value])
         elif isinstance(op, ScatterAddOp):
@@ -75,7 +76,7 @@ class Program:
         if isinstance(op, IotaOp):
             return self._iota(op)
         if isinstance(op, ReduceOp):
-            return self._reduce(op)
+            return self.reduce_across_lanes(op.kind.data, self.reduce_in_lanes(op))
         if isinstance(op, AnyOp):
             return Tile([[self.isa.any_lane(reduce(Word.__or__, map(Word, self.tiles[op.source].flat()))).value]])
         if isinstance(op, GatherOp):
@@ -133,16 +134,16 @@ class Program:
 
         return Tile.build(self.full_shape(value, op)[0], len(offsets), element)
 
-    def _reduce(self, op: ReduceOp) -> Tile:
-        name, identity = ("arith.addf", 0.0) if op.kind.data == "add" else ("arith.maxnumf", -math.inf)
-
-        def total(registers: Sequence[ir.Value]) -> ir.Value:
-            return reduce(lambda a, b: emit.create(name, [a, b], [a.type]).result, registers)
-
+    def reduce_in_lanes(self, op: ReduceOp) -> Tile:
+        """Each lane's own part of each row."""
+        name, identity = _REDUCTIONS[op.kind.data]
         rows = self.without_padding(op.source, identity, op).registers
-        totals = [total([total(row[i::_CHAINS]) for i in range(min(_CHAINS, len(row)))]) for row in rows]
-        for bit in range(self.layout.lanes.per_row.bit_length() - 1):
-            totals = [total([it, self.isa.shuffle(it, "bfly", self.layout.lanes.stride << bit)]) for it in totals]
+        return Tile([[_fold(name, [_fold(name, row[i::_CHAINS]) for i in range(len(row))[:_CHAINS]])] for row in rows])
+
+    def reduce_across_lanes(self, kind: str, parts: Tile) -> Tile:
+        (name, _), lanes, totals = _REDUCTIONS[kind], self.layout.lanes, parts.flat()
+        for bit in range(lanes.per_row.bit_length() - 1):
+            totals = [_fold(name, [it, self.isa.shuffle(it, "bfly", lanes.stride << bit)]) for it in totals]
         return Tile([[register] for register in totals])
 
     def assign(self, values: Sequence[SSAValue], tiles: Sequence[Tile]) -> None:
@@ -168,7 +169,7 @@ class Program:
         start, stop, step = map(self.word, op.operands[:3])
         self.assign(loop.results, Tile.refill(initial, emit.loop(start, stop, Tile.join(initial), body, step).results))
 
-    def _emit_branch(self, op: Operation) -> None:
+    def emit_branch(self, op: Operation) -> None:
         results = [result for result in op.results if result in self.part]
 
         def arm(block: Block | None) -> list[Tile]:
@@ -179,6 +180,10 @@ class Program:
 
         then, otherwise = (region.first_block for region in op.regions)
         self.assign(results, Tile.branch(self.word(op.operands[0]), lambda: arm(then), lambda: arm(otherwise)))
+
+
+def _fold(name: str, registers: Sequence[ir.Value]) -> ir.Value:
+    return reduce(lambda a, b: emit.create(name, [a, b], [a.type]).result, registers)
 
 
 def _below(number: Word, limit: int, may_pass: bool) -> ir.Value:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 
 from attn_dialect.base import name_of
 from attn_passes.backends.kernel import Kernel
@@ -62,6 +62,13 @@ class Slice:
 
 def operands_within(op: Operation) -> Iterator[SSAValue]:
     return (operand for inner in op.walk() for operand in inner.operands)
+
+
+def branch_result(use: Use) -> SSAValue | None:
+    """What a value becomes, if this use yields it from an arm of an scf.if."""
+    parent = use.operation.parent_op()
+    is_yielded = name_of(use.operation) == "scf.yield" and parent is not None and name_of(parent) == "scf.if"
+    return parent.results[use.index] if is_yielded and parent is not None else None
 
 
 def dependents(values: Iterable[SSAValue], ops: Iterable[Operation]) -> list[Operation]:

@@ -43,7 +43,7 @@ class Tile:
     def refill(tiles: Sequence["Tile"], registers: Iterable[ir.Value]) -> list["Tile"]:
         """Tiles like these, in other registers."""
         remaining = iter(registers)
-        kinds = [MatrixOperand if isinstance(tile, MatrixOperand) else Tile for tile in tiles]
+        kinds = [type(tile) if isinstance(tile, MatrixOperand | LaneSums) else Tile for tile in tiles]
         return [
             kind([[next(remaining) for _ in row] for row in tile.registers])
             for kind, tile in zip(kinds, tiles, strict=True)
@@ -66,3 +66,7 @@ class Tile:
 
 class MatrixOperand(Tile):
     """A matmul's first tile, converted: each row has a word for each pair of its columns, plane after plane."""
+
+
+class LaneSums(Tile):
+    """A value for each row, which is the sum of what the row's lanes hold."""
