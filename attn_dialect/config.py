@@ -40,6 +40,8 @@ class Tuning:
     """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
     rescale_slack: int | None = None
     """The running maximum moves only once a tile's weights add up to more than 2 to this power; 0 always moves it."""
+    widen: int | None = None
+    """With 1, 8-bit K and V that a matmul would widen tile by tile are widened once, into memory."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -60,7 +62,7 @@ class Tuning:
 
 
 TUNING_KEYS = tuple(field.name for field in fields(Tuning))
-LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16)}
+LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16), "widen": (0, 1)}
 
 
 def entries_of(op: Operation, name: str = CONFIG) -> dict[str, Attribute]:

@@ -49,6 +49,16 @@ def test_only_few_tiles_with_many_keys_are_split():
     assert not chosen(4, 4096, 4096).split
 
 
+def test_tiles_follow_an_encoders_length_but_not_a_prompts():
+    def rows(batch, length, **options):
+        sizes = {"batch": batch, "kv_heads": 12, "q_len": length, "kv_len": length}
+        return schedule_class(variant_of(attnc.Attention(64, "bf16", **options), {}), sizes, TARGETS["sm_90"]).rows
+
+    assert [rows(128, length) for length in (128, 197, 257, 384)] == [128, 256, 64, 192]
+    for batch in (1, 4, 16):
+        assert len({rows(batch, length, causal=True) for length in (320, 256, 192, 128)}) == 1
+
+
 class Foreign:
     """An array of a library that attnc does not know."""
 

@@ -59,6 +59,18 @@ def test_a_variant_compiles_to_matrix_instructions(target, variant):
     assert re.search(MATRIX_INSTRUCTION[TARGETS[target].backend], asm)
 
 
+@pytest.mark.parametrize(("head_size", "residents"), [(64, 2), (512, 1)])
+def test_two_small_workgroups_share_a_multiprocessor_if_they_fit(head_size, residents):
+    schedule = Schedule(block_m=64, workers=264, max_splits=1, block_n=32)
+    asm = attnc.compile_attention(Attention(head_size, "f16"), "sm_90", schedule=schedule).asm()
+    assert f".minnctapersm {residents}" in asm
+
+
+@pytest.mark.parametrize(("options", "kernels"), [({}, 2), ({"kv_lens": True}, 1), ({"causal": True, "window": 64}, 1)])
+def test_fp8_values_are_widened_ahead_only_if_all_are_read(options, kernels):
+    assert attnc.compile_attention(Attention(128, "fp8", **options), "sm_90").asm().count(".entry") == kernels
+
+
 def amd_cases():
     variants = [{"causal": True}, {"causal": True, "window": 128}, {"causal": True, "sinks": True, "group_size": 8}]
     targets = [name for name in GPUS if name.startswith("gfx")]

@@ -1,18 +1,33 @@
-"""How many rows a Hopper tile should have. Calls ask this too, so the module imports no compiler."""
+"""Choices for Hopper that follow from a call's lengths. Calls ask this too, so the module imports no compiler."""
 
-# For head sizes up to each key: the speed with tiles of so many rows, measured on an H200 on long, dense bf16 inputs.
-_SPEEDS = {
-    64: {64: 0.5, 128: 0.79, 192: 1.0, 256: 0.95},
-    96: {64: 0.55, 128: 0.87, 192: 1.0},
-    128: {64: 0.6, 128: 1.0, 192: 1.03},
-    256: {64: 0.7, 128: 1.0},
+from typing import NamedTuple
+
+
+class Tiles(NamedTuple):
+    speed: float
+    """Measured on an H200 on long, dense bf16 inputs."""
+    keys: int
+    """About how many a tile has."""
+
+
+# For head sizes up to each key, and each number of rows.
+_TILES = {
+    64: {64: Tiles(0.78, 96), 128: Tiles(0.79, 128), 192: Tiles(1.0, 128), 256: Tiles(0.95, 64)},
+    96: {64: Tiles(0.8, 96), 128: Tiles(0.87, 128), 192: Tiles(1.0, 112)},
+    128: {64: Tiles(0.85, 96), 128: Tiles(1.0, 128), 192: Tiles(1.03, 80)},
+    256: {64: Tiles(0.7, 80), 128: Tiles(1.0, 80)},
 }
+WIDEST_PAIRED_HEAD = 128
+"""Up to this head size, two workgroups with 64 rows share a multiprocessor."""
+_ALONE = 0.68
+"""The part of their speed that one reaches by itself."""
 _ITEM_COST = 128
 """Starting and finishing an item takes about as long as this many keys."""
+_ROWS_TO_WIDEN = 2048
 
 
-def row_choices(head_size: int) -> dict[int, float]:
-    return next((speeds for most, speeds in _SPEEDS.items() if head_size <= most), {64: 1.0})
+def row_choices(head_size: int) -> dict[int, Tiles]:
+    return next((tiles for most, tiles in _TILES.items() if head_size <= most), {64: Tiles(1.0, 16)})
 
 
 def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int, keys: int, triangular: bool) -> int:
@@ -22,14 +37,22 @@ def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int
     """
 
     def time(rows: int) -> float:
-        items = heads * -(-queries * group // rows)
+        items, (speed, width) = heads * -(-queries * group // rows), choices[rows]
+        longest = -(-keys // width) * width + _ITEM_COST
         if triangular:
+            mean = min(keys - min(queries, keys) / 2 + (rows / group + width) / 2 + _ITEM_COST, longest)
             # Items differ in length, and the short ones fill the gaps.
-            mean = keys - min(queries, keys) / 2 + rows / group / 2
-            length = max(items * (mean + _ITEM_COST) / workers, keys + _ITEM_COST)
+            length = max(items * mean / workers, longest)
         else:
-            length = -(-items // workers) * (keys + _ITEM_COST)
-        return length * rows / speeds[rows]
+            length = -(-items // workers) * longest
+        if rows == 64 and head_size <= WIDEST_PAIRED_HEAD:
+            length = max(length, longest / _ALONE)
+        return length * rows / speed
 
-    speeds = row_choices(head_size)
-    return min(speeds, key=time)
+    choices = row_choices(head_size)
+    return min(choices, key=time)
+
+
+def pays_to_widen(queries: int, group: int, keys: int, triangular: bool) -> bool:
+    """Whether enough rows read each 8-bit key to make up for a trip through memory."""
+    return group * queries * (1 - triangular * min(queries, keys) / 2 / max(keys, 1)) >= _ROWS_TO_WIDEN

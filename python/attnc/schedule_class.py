@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from attn_passes.row_tiles import best_rows
+from attn_passes.row_tiles import best_rows, pays_to_widen
 from attn_passes.targets import Target
 from attnc import machine
+from attnc.description import FP8
 from attnc.variant import Variant
 
 QUERY_CLASSES = ((1, 1), (16, 16), (96, 64), (1024, 512))
@@ -14,6 +15,8 @@ FEW_QUERIES = 16
 MIN_KEYS_TO_SPLIT = 512
 MIN_QUERIES_TO_SPLIT = 2048
 """That see a key, over its group's heads, for the backward pass to split their walk."""
+LARGE_BATCH = 2
+"""Heads of K, over all sequences, for each worker."""
 GPU_KEY_ROWS = 128
 CPU_ROWS = 64
 """About how many rows a CPU's tile has."""
@@ -25,6 +28,7 @@ class ScheduleClass(NamedTuple):
     queries: int | None
     split: bool | None
     rows: int | None = None
+    widen: bool | None = None
 
 
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
@@ -42,16 +46,19 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     if left is not None and right is not None:
         keys = min(keys, left + right + queries)
     typical = next((typical for most, typical in QUERY_CLASSES if queries <= most), None)
-    heads, group, rows = sequences * sizes["kv_heads"], variant.signature.group_size, None
+    heads, group, rows, widen = sequences * sizes["kv_heads"], variant.signature.group_size, None, None
     if target.backend == "hopper":
         last_axes = [it.axes[-1] for it in variant.signature.parameters[:3] if it.axes]
         head_size = max(it for it in last_axes if isinstance(it, int))
-        # Within a class the choice must not follow the lengths, or each would need its own compilation.
-        lengths = (queries, group, keys) if typical is None else (typical, group, typical)
         triangular = left is None and (right is not None or "mask_mod" in dict(variant.graphs))
+        # Prompts come in every length, and should share a compilation. An encoder's or a large batch's length is steady.
+        varies = variant.kind != "dense" or (right is not None and heads < LARGE_BATCH * workers)
+        lengths = (typical, group, typical) if typical and varies else (queries, group, keys)
         rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, triangular)
         if queries <= FEW_QUERIES:
             rows = 64 if (typical or 0) * group <= 64 else 128
+        if variant.signature.parameters[1].type == FP8:
+            widen = pays_to_widen(queries, group, keys, triangular)
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))
     is_long = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 4)
-    return ScheduleClass(typical, is_long and 0 < 2 * tiles <= workers, rows)
+    return ScheduleClass(typical, is_long and 0 < 2 * tiles <= workers, rows, widen)

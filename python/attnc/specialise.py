@@ -110,8 +110,8 @@ def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[V
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
-    queries, split, rows = schedule_class(variant, binding.sizes, target)
-    return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows)
+    queries, split, rows, widen = schedule_class(variant, binding.sizes, target)
+    return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows, widen=widen)
 
 
 @cache  # Until the autotuner stores a schedule.

@@ -107,6 +107,15 @@ def test_huge_scores_in_some_rows(device, dtype):
     check_gradients(q, k, v, **options)
 
 
+@pytest.mark.parametrize("row", [0, 511, 512, 1099])
+def test_huge_scores_in_one_row_of_a_long_sequence(device, dtype, row):
+    """The tiles of keys are wide enough here for dP's matmul to subtract δ."""
+    q, k, v = qkv(device, dtype, 1100, 140, batch=1, heads=1, dim=16)
+    q[..., 0], k[..., 0] = 0, 200
+    q[:, :, row, 0] = 200
+    check_gradients(q, k, v)
+
+
 @pytest.mark.parametrize("sizes", [(0, 5, 2), (5, 0, 2), (5, 5, 0), (1, 1, 1)])
 def test_empty_and_tiny_sizes(device, dtype, sizes):
     check_gradients(*qkv(device, dtype, *sizes[:2], batch=sizes[2], dim=16))

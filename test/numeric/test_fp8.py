@@ -38,6 +38,15 @@ def test_a_cache_under_16_bit_queries(device, type_, q_len):
     assert_matches(out, q, k, v, causal=True)
 
 
+@pytest.mark.parametrize("type_", [FP8, torch.bfloat16], ids=str)
+def test_keys_that_are_widened_ahead(device, type_):
+    for lengths in [(300, 333), (130, 1), (130, 0)]:
+        q, k, v = (it.transpose(1, 2) for it in qkv(device, torch.float32, *lengths, group=2, dim=128))
+        q, k, v = q.to(type_), k.to(FP8), v.to(FP8)
+        out = call(attnc.attention, q, k, v, causal=True, layout="bshd", schedule=attnc.Schedule(widen=1))
+        assert_matches(out.transpose(1, 2), *(it.double().transpose(1, 2) for it in (q, k, v)), causal=True)
+
+
 def test_a_paged_cache_with_plain_numbers_as_scales(device):
     q, k, v = qkv(device, torch.bfloat16, 1, 333, group=4, dim=128)
     k, v, lengths = (k * 4).to(FP8), (v * 16).to(FP8), [5, 333]

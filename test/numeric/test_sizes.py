@@ -42,6 +42,13 @@ def test_more_tiles_than_the_machine_has_workers(device, dtype):
     check(*qkv(device, dtype, 130, 150, batch=9, heads=23), causal=True)
 
 
+@pytest.mark.parametrize(("window", "block_n"), [(1, 64), (33, 96), (34, 96)])
+def test_a_window_that_just_fits_one_tile_or_just_does_not(device, dtype, window, block_n):
+    schedule = attnc.Schedule(block_m=64, block_n=block_n, pack=1)
+    for lengths in [(400, 400), (300, 70), (70, 300)]:
+        check(*qkv(device, dtype, *lengths, batch=5, heads=9), causal=True, window=window, schedule=schedule)
+
+
 @pytest.mark.parametrize("q_len", [1, 37])
 def test_a_group_of_71_heads(device, dtype, q_len):
     check(*qkv(device, dtype, q_len, 197, heads=1, group=71), causal=True)

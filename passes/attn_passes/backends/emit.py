@@ -156,14 +156,18 @@ def loop(
     return op
 
 
-def loop_while(carried: Sequence[ir.Value], condition: Callable[..., Word], body: Body) -> list[ir.Value]:
-    types = [value.type for value in carried]
+def loop_while(carried: Sequence[ir.Value], head: Callable[..., tuple[Word, Sequence[ir.Value]]], body: Body) -> None:
+    """`goes_on, values = head(*carried)`, and as long as it does, `carried = body(*values)`."""
+    draft = ir.Operation.create("scf.while", [], [], regions=1)
+    block = draft.regions[0].blocks.append(*(value.type for value in carried))
+    with ir.InsertionPoint(block):
+        goes_on, values = head(*block.arguments)
+        create("scf.condition", [goes_on.value, *values])
+    types = [value.type for value in values]
     op = ir.Operation.create("scf.while", types, list(carried), regions=2)
-    head = op.regions[0].blocks.append(*types)
-    with ir.InsertionPoint(head):
-        create("scf.condition", [condition(*head.arguments).value, *head.arguments])
+    block.append_to(op.regions[0])
+    draft.erase()
     _fill(op.regions[1], types, body)
-    return list(op.results)
 
 
 def branch(condition: Word, types: Sequence[ir.Type], then: Body, otherwise: Body) -> list[ir.Value]:

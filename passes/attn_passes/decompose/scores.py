@@ -18,7 +18,8 @@ SMALLEST_UNIT = 1e-30
 
 def score_tile(op: OnlineAttentionOp, products: Val, scale: Val) -> Scores:
     tile, unit = with_unit(vectorize(op.score, [scaled_tile(products, scale)], products.shape))
-    return Scores(hidden(tile, -math.inf, op.visible, op.partial).named("scores"), unit)
+    [masked] = hidden([tile], -math.inf, op.visible, op.partial)
+    return Scores(masked.named("scores"), unit)
 
 
 def with_unit(tile: Val) -> Scores:
@@ -27,16 +28,16 @@ def with_unit(tile: Val) -> Scores:
     return Scores(*factored) if factored and _is_positive(factored[1].ssa) else Scores(tile, None)
 
 
-def hidden(tile: Val, filler: float, visible: Region, partial: SSAValue | None) -> Val:
-    """The tile with `filler` wherever the region says no. A false `partial` spares it the region."""
+def hidden(tiles: list[Val], filler: float, visible: Region, partial: SSAValue | None) -> list[Val]:
+    """The tiles with `filler` wherever the region says no. A false `partial` spares them the region."""
 
     def masked() -> list[Val]:
-        return [select(vectorize(visible, [], tile.shape), tile, filler)]
+        shows = vectorize(visible, [], tiles[0].shape)
+        return [select(shows, tile, filler) for tile in tiles]
 
     if not visible.blocks:
-        return tile
-    [result] = masked() if partial is None else branch(Val(partial), masked, [tile])
-    return result
+        return tiles
+    return masked() if partial is None else branch(Val(partial), masked, tiles)
 
 
 def tags_of(op: Operation, key: str) -> dict[str, Attribute]:

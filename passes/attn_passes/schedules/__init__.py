@@ -11,11 +11,9 @@ from attn_dialect.attention import BaseAttentionOp
 from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.config import CONFIG, KEY_CONFIG, Tuning
 from attn_passes.schedules import backward
-from attn_passes.schedules.problem import Problem
+from attn_passes.schedules.problem import FEW_QUERIES, Caller, Problem
 from attn_passes.targets import target_named
 from attn_passes.tiling.space import DEFAULTS, is_tiled
-
-FEW_QUERIES = 16
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class SelectSchedule(ModulePass):
 
     `queries` is about how many queries a sequence will have, where the IR does not say. `split` says whether the keys
     should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
-    height of tile to use on a GPU if it fits.
+    height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
     """
 
     name = "attn-select-schedule"
@@ -33,19 +31,20 @@ class SelectSchedule(ModulePass):
     queries: int | None = None
     split: bool | None = None
     rows: int | None = None
+    widen: bool | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = target_named(self.target)
+        target, caller = target_named(self.target), Caller(self.split, self.rows, self.widen)
         model = import_module(f"attn_passes.schedules.{'staged' if target.family else target.backend}")
         for attention in op.walk():
             if isinstance(attention, AttentionBackwardOp):
                 for name, choose in ((CONFIG, backward.by_queries), (KEY_CONFIG, backward.by_keys)):
-                    problem = replace(Problem.of(attention, self.queries), given=Tuning.of(attention, name))
+                    problem = replace(Problem.of(attention, self.queries, caller), given=Tuning.of(attention, name))
                     tuning = choose(problem, target)
                     tuning = backward.with_splits(tuning, target) if self.split and name == KEY_CONFIG else tuning
                     problem.given.over(tuning).write_to(attention, name)
             elif isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
-                problem = Problem.of(attention, self.queries, self.rows)
+                problem = Problem.of(attention, self.queries, caller)
                 tuning = model.choose(problem, target)
                 split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split
                 tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from attn_dialect.config import Tuning
-from attn_passes.schedules.hopper import CODE_BUDGET
+from attn_passes.schedules.hopper import CODE_BUDGET, even_tiles
 from attn_passes.schedules.problem import Problem
 from attn_passes.schedules.staged import choose_backward
 from attn_passes.targets import Target
@@ -17,38 +17,48 @@ _WITH_DERIVATIVE = 2
 _CPU_ROWS = 48
 _CPU_COLUMNS = 512
 
-# For head sizes up to each key; tuned on an H200, on long causal bf16 inputs.
-_TUNED_BY_QUERIES = {64: Tuning(block_m=192, block_n=80), 128: Tuning(block_m=128, block_n=96, stages=3)}
-_TUNED_BY_KEYS = {64: Tuning(block_n=96), 128: Tuning(block_m=128, block_n=64, stages=2)}
+_TILE_REGISTERS = {2: 192, 3: 128}
+"""Of a Hopper thread, for the accumulators, the scores and their gradient, by the number of consumers."""
+_NARROW_WINDOW = 384
 
 
 def by_queries(problem: Problem, target: Target) -> Tuning:
-    tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth, 128)
+    widest = 96 if problem.score_cost and problem.depth > 64 else 128
+    tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth, widest)
     if target.backend == "hopper" and _is_light(problem):
-        tuning = _for_head_size(problem, _TUNED_BY_QUERIES).over(tuning)
+        consumers = 3 if max(problem.depth, problem.width) <= 64 else 2
+        keys = problem.keys_seen(64 * consumers // problem.best_pack(64 * consumers))
+        tuning = replace(tuning, block_m=64 * consumers, block_n=even_tiles(keys, _widest(consumers, problem.depth)))
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
-    tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, problem.depth + problem.width, 64)
-    if target.backend == "hopper" and _is_light(problem):
-        tuning = _for_head_size(problem, _TUNED_BY_KEYS).over(tuning)
-    return tuning
+    columns = problem.depth + problem.width
+    tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, columns, 64)
+    if target.backend != "hopper" or not _is_light(problem):
+        return tuning
+    if problem.window is not None and problem.window <= _NARROW_WINDOW:
+        # Fewer keys are seen by fewer queries. Two such workgroups share a multiprocessor.
+        widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
+        return replace(tuning, block_m=64, block_n=even_tiles(problem.window + 64, widest), workers=2 * target.workers)
+    return replace(tuning, block_m=128, block_n=_widest(2, columns))
+
+
+def _widest(consumers: int, columns: int) -> int:
+    return min(_TILE_REGISTERS[consumers] - columns // 2, 128) // 16 * 16
 
 
 def _is_light(problem: Problem) -> bool:
     """The tuned tiles leave no registers for score code, and assume that the user has chosen nothing."""
     has_code = problem.reads_each_score or problem.has_weight_region or problem.score_cost
-    return problem.query_bytes == 2 and not has_code and not problem.given.chosen()
-
-
-def _for_head_size(problem: Problem, table: dict[int, Tuning]) -> Tuning:
-    return next((it for most, it in table.items() if max(problem.depth, problem.width) <= most), Tuning())
+    is_small = problem.query_bytes == 2 and max(problem.depth, problem.width) <= 128
+    return is_small and not has_code and not problem.given.chosen()
 
 
 def with_splits(tuning: Tuning, target: Target) -> Tuning:
     """For few keys, or few heads of them. Each share takes an f32 copy of the gradients."""
-    return replace(tuning, max_splits=_MOST_SHARES, workers=target.workers or len(os.sched_getaffinity(0)))
+    workers = tuning.workers or target.workers or len(os.sched_getaffinity(0))
+    return replace(tuning, max_splits=_MOST_SHARES, workers=workers)
 
 
 def _on_cpu(problem: Problem, target: Target) -> Tuning:

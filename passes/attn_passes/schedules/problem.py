@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.ir import Operation, Region, SSAValue
 
@@ -22,6 +23,17 @@ _COSTS = {
     "tensor.extract": 6,
 }
 """Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
+
+
+FEW_QUERIES = 16
+
+
+class Caller(NamedTuple):
+    """What suits the caller's sizes, which the IR does not show. See `SelectSchedule`."""
+
+    split: bool | None = None
+    rows: int | None = None
+    widen: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -45,20 +57,20 @@ class Problem:
     """A region or a boolean mask says what each query sees, so an edge may cross any tile."""
     paged: bool
     packed: bool
+    has_key_lengths: bool
     score_cost: int
     """About how many instructions the regions add to each score."""
     has_weight_region: bool
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
-    rows: int | None
-    """The tile height that suits the caller's sizes, which the IR does not show."""
+    caller: Caller
     instructions: tuple[str | None, ...]
     """The matrix instructions that the user has asked for."""
     given: Tuning
     """What the user has chosen already. The rest must fit with it."""
 
     @staticmethod
-    def of(op: BaseAttentionOp, expected_queries: int | None, rows: int | None = None) -> "Problem":
+    def of(op: BaseAttentionOp, expected_queries: int | None, caller: Caller) -> "Problem":
         axes = Axes(op)
         queries, keys = (1 if dim is None else op.static_size(dim) for dim in (axes.query, axes.key))
         packed = op.packed_dim() is not None
@@ -82,13 +94,25 @@ class Problem:
             has_drawn_mask=bool(op.regions[1].blocks) or (mask is not None and axes.query in mask.dims),
             paged="page_table" in axes.operands,
             packed=packed,
+            has_key_lengths="key_lengths" in axes.operands,
             score_cost=sum(_COSTS.get(name_of(it), 25 if "math." in name_of(it) else 1) for it in per_key),
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or any(name_of(it) == "tensor.extract" for it in per_key),
-            rows=rows,
+            caller=caller,
             instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),
             given=Tuning.of(op),
         )
+
+    def keys_seen(self, queries: int) -> int | None:
+        """By one tile of queries, if the IR shows it."""
+        limits = [self.keys, None if self.window is None else self.window + queries]
+        return min((max(limit, 1) for limit in limits if limit is not None), default=None)
+
+    @property
+    def window(self) -> int | None:
+        """How many other keys a query sees, if the band has two sides."""
+        left, right = self.band.left, self.band.right
+        return None if left is None or right is None else left + right
 
     def best_pack(self, block_m: int) -> int:
         """The divisor of the group that wastes the fewest rows; among equals the largest, which reads K and V least."""

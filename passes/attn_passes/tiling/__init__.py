@@ -14,6 +14,7 @@ from attn_passes.convert_to_online import ConvertToOnline
 from attn_passes.tiling.attention import tile_attention
 from attn_passes.tiling.space import is_tiled, untiled_attentions
 from attn_passes.tiling.state import tile_state
+from attn_passes.tiling.widen import widen_keys
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Tile(ModulePass):
                 overrides.write_to(attention)
                 attention.verify(verify_nested_ops=False)
             with before(attention):
+                if Tuning.of(attention).widen:
+                    widen_keys(attention)
                 tile_attention(attention)
         for state_op in [inner for inner in op.walk() if isinstance(inner, StateOp) and not is_tiled(inner)]:
             if state_op.parent is not None:

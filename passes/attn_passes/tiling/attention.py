@@ -9,11 +9,11 @@ from attn_dialect.attention import RESULTS, OnlineAttentionOp
 from attn_dialect.config import CONFIG, TUNING_KEYS, entries_of
 from attn_dialect.indexed import indexing_maps
 from attn_dialect.state import STATE
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import assert_sizes_agree
 from attn_passes.build.tiles import grid
-from attn_passes.build.values import Int, Val, cast
+from attn_passes.build.values import Int, Val, cast, value_of
 from attn_passes.tiling.access import ItemAccess
 from attn_passes.tiling.items import Item, heads_per_section, locate
 from attn_passes.tiling.keys import BandWalk, KeyTile, share_of
@@ -53,7 +53,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
             for name, tile, destination in zip(names, tiles, destinations, strict=True):
                 tiler.row_access(results[name]).store(tile, destination)
 
-        tiled = grid(space.item_count, outs, space.back_end_tuning(), body)
+        tiled = grid(space.item_count, outs, space.back_end_tuning, body)
     replace(finalize or op, tiled.results)
     if finalize:
         replace(op, op.outs)
@@ -88,6 +88,11 @@ class _ItemTiler(ItemAccess):
             tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
             return self._fold_tile(query.named("q"), walk, tile, state)
 
+        most = space.most_keys_in_band
+        if most is not None and most <= space.block_n and lists is None and not space.outer_keys():
+            # Without a loop, the empty state takes no registers beside the scores.
+            first = value_of(steps[0])
+            return branch(first < steps[1], lambda: fold(first, *state), state)
         return loop(*steps, state, fold)
 
     def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:

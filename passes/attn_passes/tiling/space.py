@@ -15,6 +15,7 @@ from attn_passes.build.values import Int, ceil_div, minimum
 from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
 
 DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
+_FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib")
 
 
 def is_tiled(op: Operation) -> bool:
@@ -75,6 +76,7 @@ class Space(Axes):
 
     def cut(self, tuning: Tuning) -> None:
         op, self.tuning = self.op, tuning.over(DEFAULTS)
+        self.back_end_tuning = Tuning(**{key: value for key, value in tuning.chosen().items() if key in _FOR_BACK_END})
         chosen = self.tuning.chosen()
         self.block_m, self.block_n, self.pack = chosen["block_m"], chosen["block_n"], chosen["pack"]
         self.block_v = min(chosen["block_v"], self.width)
@@ -112,10 +114,6 @@ class Space(Axes):
             return size_of(table.value, 1) * self.page_size()
         return size_along(self.op, dim)
 
-    def back_end_tuning(self) -> Tuning:
-        given = Tuning.of(self.op)
-        return Tuning(warps=given.warps, stages=given.stages, cluster=given.cluster, cache_kib=given.cache_kib)
-
     def outer_keys(self) -> dict[int, Int]:
         """The sizes of the K2 dimensions that the key loop walks besides that of its tiles."""
         return {dim: self.sizes[dim] for dim in self.roles.k2 if dim != self.key}
@@ -124,9 +122,12 @@ class Space(Axes):
         key = self.operands["key"]
         return size_of(key.value, key.dims.index(self.operands["page_table"].dims[1]))
 
+    @property
+    def most_keys_in_band(self) -> int | None:
+        """For one tile of queries, if the band has two sides."""
+        left, right = self.band.left, self.band.right
+        return None if left is None or right is None else min(left + right + self.block_queries, 2**31 - 1)
+
     def widest_key_range(self) -> Int:
         """The most keys that one tile of queries can see."""
-        band = self.band
-        if band.left is None or band.right is None:
-            return self.key_count
-        return minimum(self.key_count, min(band.left + band.right + self.block_queries, 2**31 - 1))
+        return self.key_count if self.most_keys_in_band is None else minimum(self.key_count, self.most_keys_in_band)

@@ -37,6 +37,7 @@ class Job(NamedTuple):
     """The arguments whose last axis may have a stride other than 1."""
     product: Product = "runnable"
     rows: int | None = None
+    widen: bool | None = None
     weights: str | None = None
     """The path of an archive. A standalone module takes its weights from there. Such a job is never cached."""
 

@@ -43,7 +43,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
         module, functions, left = build(program), {FUNCTION_NAME: program.signature}, []
         report("input", str(module).encode())
     files, taken = {}, 0
-    for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows)):
+    for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen)):
         report("stage", f"pass after '{stage}'")
         if job.product == "stages":
             files[stage] = text.write(module).encode()

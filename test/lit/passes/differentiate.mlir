@@ -30,9 +30,9 @@
 // GRIDS-COUNT-2:     attn.matmul {transpose_rhs}
 // GRIDS:             %[[T:.*]] = math.tanh
 // GRIDS:             math.exp2
-// GRIDS:             scf.if %partial
 // GRIDS:             %[[MINUS:.*]] = arith.negf %[[T]]
 // GRIDS:             math.fma %[[MINUS]], %[[T]],
+// GRIDS:             :2 = scf.if %partial
 // GRIDS-COUNT-2:     attn.matmul ins({{.*}}) plus(
 // GRIDS:         attn.grid
 // GRIDS:           scf.for

@@ -10,7 +10,7 @@
 !t = tensor<2x1000x64xf16>
 
 // CHECK: decomposition_config = {block_m = {{[0-9]+}} : i64, block_n = 32 : i64, {{.*}}qk_attrs = {tag}
-// GPU:   block_n = 32 : i64, {{.*}}max_splits = 1 : i64, {{.*}}qk_attrs = {tag}, {{.*}}workers = 132
+// GPU:   block_n = 32 : i64, {{.*}}max_splits = 1 : i64, {{.*}}qk_attrs = {tag}, {{.*}}workers = 264
 // BAD:   error: target: got 'tpu', expected one of
 func.func @keeps_what_is_given(%q: !t, %k: !t, %v: !t, %scale: f32, %init: !t) -> !t {
   %out = attn.attention {decomposition_config = {block_n = 32, qk_attrs = {tag}},

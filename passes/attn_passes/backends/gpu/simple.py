@@ -19,7 +19,7 @@ from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 _CHUNK_LANES = Lanes(8, run=CHUNK // 2)
 _MOST_THREADS = 128
 _SCALAR_THREADS = 64
-_UNROLL = 16
+_UNROLL = 8
 _REGISTERS_IN_FLIGHT = 96
 _REHEARSING_WORKGROUPS = 256
 _MOST_UNROLLED_OPS = 120

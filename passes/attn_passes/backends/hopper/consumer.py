@@ -1,14 +1,15 @@
 """The warpgroups that compute."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.tiles import LoadOp, MatmulOp
+from attn_dialect.tiles import AccessOp, LoadOp, MatmulOp
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lanes import Lanes
 from attn_passes.backends.gpu.layouts import MatrixLayout
-from attn_passes.backends.gpu.matmuls import MatmulProgram
+from attn_passes.backends.gpu.memory import Access
 from attn_passes.backends.gpu.slices import operands_within
 from attn_passes.backends.gpu.tiles import Tile
 from attn_passes.backends.hopper import rings, wgmma
@@ -18,12 +19,13 @@ from attn_passes.backends.hopper.organisation import CONSUMER_ROWS
 from attn_passes.backends.hopper.overlap import is_straight, order_of
 from attn_passes.backends.hopper.streams import PANEL, Engine
 from attn_passes.backends.hopper.workgroup import Workgroup
+from attn_passes.backends.hopper.zeroing import ZeroingProgram
 from attn_passes.backends.nvidia import ptx
 
 _LANES = Lanes(per_row=4, run=2)
 
 
-class Consumer(MatmulProgram):
+class Consumer(ZeroingProgram):
     """Waits for a tile in shared memory before the first op that reads it, and gives it back after the last."""
 
     def __init__(self, workgroup: Workgroup) -> None:
@@ -73,6 +75,11 @@ class Consumer(MatmulProgram):
             self._read_lines(op)
             super().emit(op)
             self.release(op)
+
+    def access(self, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Access:
+        """Addresses are worked out where they are used, or they would hold registers throughout the loops."""
+        layout = replace(self.layout, thread=ptx.opaque(self.layout.thread))
+        return replace(super().access(op, tensor, tile), layout=layout)
 
     def _read_lines(self, op: Operation) -> None:
         lines = self.plan.lines

@@ -19,11 +19,12 @@ class HopperEntry(CudaEntry):
         shared_bytes: int = 0,
         cluster: int = 1,
         tensor_maps: int = 0,
+        residents: int = 1,
     ) -> None:
-        """A kernel with shared memory is persistent: it has a work counter, and a multiprocessor to itself."""
+        """A kernel with shared memory is persistent: it has a work counter, and `residents` to a multiprocessor."""
         self.has_scratch, self.tensor_maps, self.starts_early = shared_bytes > 0, tensor_maps, convention.direct
         attributes = [f"nvvm.cluster_dim = array<i32: {cluster}, 1, 1>"] if cluster > 1 else []
-        super().__init__(kernel, convention, threads, shared_bytes, attributes)
+        super().__init__(kernel, convention, threads, shared_bytes, attributes, residents)
 
     def counter(self) -> ir.Value:
         """The address of a word that is zero at launch."""

@@ -27,6 +27,8 @@ from attn_passes.backends.nvidia import ptx
 from attn_passes.build.values import constant_of
 
 _BYTES = 4
+_GROUP = 16
+"""Of so many values in a stage, a thread reads four."""
 
 
 @dataclass
@@ -47,9 +49,12 @@ class Lines:
         if load is self.loads[0]:
             ring.wait_until_empty()
         row, lane, columns = access.row_address(0, 0), ptx.opaque(ptx.special("laneid")), _columns(load)
+        place = self._place(load, ring, shared)
         for column in (lane + first for first in range(0, columns, ptx.WARP)):
-            ends = [self._place(load, ring, shared) + column * _BYTES, emit.advance(row, access.column_bytes(column))]
-            ptx.asm(f"cp.async.ca.shared.global [$0], [$1], {_BYTES};", ends, only_if=column < columns)
+            source = emit.advance(row, access.column_bytes(column))
+            for position in _positions(load, column):
+                ends = [place + position * _BYTES, source]
+                ptx.asm(f"cp.async.ca.shared.global [$0], [$1], {_BYTES};", ends, only_if=column < columns)
         if load is self.loads[-1]:
             ptx.asm("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", [ring.full(ring.stage())])
 
@@ -57,12 +62,14 @@ class Lines:
         place, single = self._place(load, ring, shared), ir.F32Type.get()
         if not shape_of(load.result.type):
             return Tile([ptx.asm("ld.shared.f32 $0, [$1];", [place], [single])])
-        own = place + layout.first_column() * _BYTES
-        pairs = [
-            ptx.asm(f"ld.shared.v2.f32 {{$0, $1}}, [$2 + {column * _BYTES}];", [own], [single] * 2)
-            for column in layout.column_offsets(_columns(load))[::2]
+        own, count = place + layout.first_column() * (2 * _BYTES), len(layout.column_offsets(_columns(load)))
+        fours = [
+            ptx.asm(f"ld.shared.v4.f32 {{$0, $1, $2, $3}}, [$4 + {column * _BYTES}];", [own], [single] * 4)
+            for column in range(0, _size(load) // _BYTES, _GROUP)
         ]
-        return Tile([[register for pair in pairs for register in pair]])
+        if _starts_matmul(load):
+            return Tile([[it for four in fours for it in four[row : row + 2]][:count] for row in (0, 2)])
+        return Tile([[register for four in fours for register in four][:count]])
 
     def _place(self, load: LoadOp, ring: Ring, shared: Word) -> Word:
         within = sum(map(_size, self.loads[: self.loads.index(load)]))
@@ -100,9 +107,22 @@ def _is_used_alone(value: SSAValue) -> bool:
     return value.first_use is not None and all(is_alone(use.operation) for use in value.uses)
 
 
+def _starts_matmul(load: LoadOp) -> bool:
+    """Such a line is read straight into the matmul's registers, and so once for each of a thread's two rows."""
+    users = [later.operation for use in load.result.uses for later in use.operation.results[0].uses]
+    return all(isinstance(op, MatmulOp) for op in users)
+
+
+def _positions(load: LoadOp, column: Word) -> list[Word]:
+    """In a stage, where the four values that a thread reads at once lie together."""
+    if _starts_matmul(load):
+        return [column + (column & ~1) + 2 * row for row in (0, 1)]
+    return [column & ~0b1110 | (column & 0b0110) << 1 | (column & 0b1000) >> 2]
+
+
 def _columns(load: LoadOp) -> int:
     return tile_shape(load.result.type)[1]
 
 
 def _size(load: LoadOp) -> int:
-    return round_up(_columns(load), 8) * _BYTES
+    return round_up(_columns(load), _GROUP) * _BYTES * (1 + _starts_matmul(load))

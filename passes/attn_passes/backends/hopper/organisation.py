@@ -4,7 +4,7 @@ from attn_dialect.base import OpError
 from attn_dialect.config import Tuning
 from attn_dialect.tiles import LoadOp, MatmulOp
 from attn_dialect.types import shape_of
-from attn_passes.backends.hopper.budget import CONTROL_BYTES, consumer_registers, even_registers
+from attn_passes.backends.hopper.budget import CONTROL_BYTES, consumer_registers, even_registers, shared_bytes_each
 from attn_passes.backends.hopper.lines import Lines, find_lines
 from attn_passes.backends.hopper.streams import Engine, find_streams
 from attn_passes.backends.kernel import Convention, Kernel
@@ -46,13 +46,20 @@ class Organisation:
         self.threads = WARPGROUP * (1 + self.consumers)
         self.streams = find_streams(grid, self.consumers * CONSUMER_ROWS, self.cluster, convention.direct)
         self.lines = find_lines(kernel, self.streams)
-        self.shared_bytes = self._allocate(tuning.stages, target.shared_bytes)
+        self.residents = 1
+        """Workgroups on a multiprocessor. Two of one consumer overlap their work as two consumers of one would."""
+        limit = shared_bytes_each(target.shared_bytes, 2)
+        wants_two = self.consumers == 1 and (tuning.workers or 0) >= 2 * target.workers
+        if wants_two and self._allocate(tuning.stages or 2, limit) <= limit:
+            self.residents = 2
+        limit = shared_bytes_each(target.shared_bytes, self.residents)
+        self.shared_bytes = self._allocate(tuning.stages, limit)
         if self.shared_bytes > target.shared_bytes:
             tiles = ", ".join(f"{it.stages} × {it.stage_bytes}" for it in self.streams.values())
             needs = f"needs {self.shared_bytes} bytes of shared memory ({tiles})"
             raise OpError(grid, f"{needs}, but {target.name} has {target.shared_bytes}")
         if self.lines:
-            self._place_lines(self.lines, target.shared_bytes)
+            self._place_lines(self.lines, limit)
 
     def _place_lines(self, lines: Lines, limit: int) -> None:
         """In the memory that is left. Without any, the consumers load them."""
@@ -86,8 +93,13 @@ class Organisation:
     @property
     def consumer_registers(self) -> int:
         engines = {stream.engine for stream in self.streams.values()}
-        return consumer_registers(self.consumers, Engine.ASYNC_COPY in engines, Engine.REGISTERS in engines)
+        return consumer_registers(
+            self.consumers, Engine.ASYNC_COPY in engines, Engine.REGISTERS in engines, self.residents
+        )
 
     @property
     def producer_registers(self) -> int:
-        return even_registers(self.consumers) * (1 + self.consumers) - self.consumer_registers * self.consumers
+        return (
+            even_registers(self.consumers, self.residents) * (1 + self.consumers)
+            - self.consumer_registers * self.consumers
+        )

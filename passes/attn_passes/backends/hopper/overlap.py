@@ -8,7 +8,10 @@ else touches that value, into the next iteration, where it starts just behind th
 
     start(0) rest(0) | start(1) late(0) rest(1) | start(2) late(1) rest(2) | ... | late(n - 1)
 
-Both follow from the dependences alone.
+If `start` has several matmuls, `late` goes first instead. It ends before the last of them begins, which then takes the
+registers of its operands.
+
+All this follows from the dependences alone.
 """
 
 from collections.abc import Iterable, Sequence
@@ -43,6 +46,7 @@ class Overlap:
     """Likewise in shared memory, where two iterations' tiles then lie at once."""
     free_registers: int
     """At the moment when both groups of matmuls have started."""
+    is_late_first: bool
 
 
 def registers_of(values: Iterable[SSAValue]) -> int:
@@ -104,14 +108,17 @@ def find_overlap(loop: Loop, ops: Sequence[Operation], registers: int) -> Overla
     own = {loop.index, *loop.arguments, *(result for op in early for result in op.results)} - state - set(kept)
     taken = [it for op in ops if op in late and not _feeds_matmul(op) for it in operands_within(op) if it in own]
 
+    room = registers - registers_of(loop.arguments)
     # A matmul's first tile is handed on in 16 bits.
-    free = registers - registers_of(loop.arguments) - registers_of(it.ins[0] for it in sums if it.ins[0] in own) // 2
-    order = order_of(early, free)
-    has_start, has_more = (any(isinstance(op, MatmulOp) for op in it) for it in (order.start, order.rest))
-    if not has_start or has_more or order.registers > free:
+    free = room - registers_of(it.ins[0] for it in sums if it.ins[0] in own) // 2
+    starting = [op.result for op in early if isinstance(op, MatmulOp)]
+    is_late_first = len(starting) > 1
+    order = order_of(early, room if is_late_first else free)
+    fits = order.registers <= room and registers_of(starting[:-1]) <= free if is_late_first else order.registers <= free
+    if not starting or not fits or any(isinstance(op, MatmulOp) for op in order.rest):
         return None
-    handed_on = list(dict.fromkeys(taken))
-    return Overlap(order, [op for op in ops if op in late], late_carried, handed_on, kept, free - order.registers)
+    handed_on, ordered = list(dict.fromkeys(taken)), [op for op in ops if op in late]
+    return Overlap(order, ordered, late_carried, handed_on, kept, free - order.registers, is_late_first)
 
 
 def _feeds_matmul(op: Operation) -> bool:

@@ -99,15 +99,13 @@ class _OverlappedLoop:
         def steady(index: Word, *registers: ir.Value) -> list[ir.Value]:
             state = Tile.refill(first, registers)
             self._enter(index, state)
-            running = consumer.run_starting(early.start, in_turn=True)
-            self._start_late(state)
-            consumer.pass_turn()
+            is_roomy = not self.overlap.is_late_first and self._has_room_to_overlap(state)
+            running = self._start_late_first(state) if self.overlap.is_late_first else self._start_early_first(state)
             if self.has_lines:
                 consumer.await_lines()
             consumer.run(early.meanwhile)
-            consumer.finish(running, still_running=len(self.sums))
-            is_roomy = self._has_room_to_overlap(state)
-            if not is_roomy:
+            consumer.finish(running, still_running=0 if self.overlap.is_late_first else len(self.sums))
+            if not (is_roomy or self.overlap.is_late_first):
                 consumer.finish(self.sums)
             consumer.run(early.rest)
             if is_roomy:
@@ -123,6 +121,22 @@ class _OverlappedLoop:
         consumer.finish(self.sums)
         consumer.release(self.op, read_late)
         return [consumer.tiles[it] if i in late else last[i] for i, it in enumerate(loop.yielded)]
+
+    def _start_early_first(self, state: list[Tile]) -> list[MatmulOp]:
+        running = self.consumer.run_starting(self.overlap.early.start, in_turn=True)
+        self._start_late(state)
+        self.consumer.pass_turn()
+        return running
+
+    def _start_late_first(self, state: list[Tile]) -> list[MatmulOp]:
+        consumer, start = self.consumer, self.overlap.early.start
+        cut = [place for place, op in enumerate(start, 1) if isinstance(op, MatmulOp)][-2]
+        self._start_late(state, in_turn=True)
+        running = consumer.run_starting(start[:cut])
+        consumer.finish(self.sums, still_running=len(running))
+        running += consumer.run_starting(start[cut:])
+        consumer.pass_turn()
+        return running
 
     def _enter(self, index: Word, state: list[Tile]) -> None:
         self.consumer.bind(self.loop.index, index)
@@ -152,9 +166,9 @@ class _OverlappedLoop:
             handed_on.append(tile)
         return [*consumer.all_held(carried, self.loop.arguments, self.op), *handed_on]
 
-    def _start_late(self, state: list[Tile]) -> None:
+    def _start_late(self, state: list[Tile], in_turn: bool = False) -> None:
         """With the previous iteration's values in place of this one's."""
         consumer, current = self.consumer, dict(self.consumer.tiles)
         consumer.assign([*self.loop.arguments, *self.overlap.handed_on], state)
-        consumer.run_starting(self.overlap.late)
+        consumer.run_starting(self.overlap.late, in_turn)
         consumer.tiles = current | {it.result: consumer.tiles[it.result] for it in self.sums}

@@ -14,12 +14,13 @@ from attn_passes.backends.gpu.matmuls import loading_slice
 from attn_passes.backends.gpu.program import Program
 from attn_passes.backends.hopper.copies import copy_by_threads
 from attn_passes.backends.hopper.entry import ISA
+from attn_passes.backends.hopper.organisation import Organisation
 from attn_passes.backends.hopper.streams import Engine
 from attn_passes.backends.hopper.tma import TensorMap
 from attn_passes.backends.hopper.workgroup import Workgroup
 from attn_passes.backends.nvidia import ptx
 
-_WARPS = ptx.WARPGROUP // ptx.WARP
+WARPS = ptx.WARPGROUP // ptx.WARP
 
 
 class _ThreadPerRow(Layout):
@@ -29,34 +30,38 @@ class _ThreadPerRow(Layout):
         return list(range(0, rows, ptx.WARPGROUP))
 
     def first_row(self) -> Word:
-        return self.thread % ptx.WARP * _WARPS + self.thread // ptx.WARP
+        return self.thread % ptx.WARP * WARPS + self.thread // ptx.WARP
+
+
+class Duties:
+    """What each warp of the producer does. A loop's loads get a warp each, so one full ring never holds up another."""
+
+    def __init__(self, plan: Organisation) -> None:
+        in_loops = [[stream.load] for stream in plan.streams.values() if stream.is_in_loop]
+        once = [stream.load for stream in plan.streams.values() if not stream.is_in_loop]
+        groups = [group for group in (*in_loops, once, plan.lines.loads if plan.lines else []) if group]
+        self.warp_of = {load: number % WARPS for number, group in enumerate(groups) for load in group}
+        self.are_apart = all(stream.engine is Engine.TMA for stream in plan.streams.values())
+        """Otherwise the warps copy tiles together, and run the same code."""
+
+    def loads_of(self, warp: int | None) -> list[LoadOp]:
+        return [load for load, own in self.warp_of.items() if warp in (own, None)]
 
 
 class Producer(Program):
-    """Each TMA stream has a warp of its own, so that one full ring never holds up another."""
-
-    def __init__(self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap]) -> None:
-        streams, entry = workgroup.plan.streams, workgroup.entry
-        part = loading_slice(entry.kernel, workgroup.plan.supplied)
-        super().__init__(workgroup.arguments, _ThreadPerRow(ISA, workgroup.thread, Lanes(per_row=1)), part)
-        self.workgroup, self.maps = workgroup, maps
-        self.warp = ptx.uniform(workgroup.thread // ptx.WARP)
-        self.warp_of = {value: number % _WARPS for number, value in enumerate(streams)}
-        self.line_warp = next((self.warp_of[value] for value, it in streams.items() if not it.is_in_loop), 0)
+    def __init__(self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap], warp: Word, loads: list[LoadOp]) -> None:
+        entry, layout = workgroup.entry, _ThreadPerRow(ISA, workgroup.thread, Lanes(per_row=1))
+        super().__init__(workgroup.arguments, layout, loading_slice(entry.kernel, loads))
+        self.workgroup, self.maps, self.warp, self.warp_of = workgroup, maps, warp, Duties(workgroup.plan).warp_of
         self.map_addresses: dict[SSAValue, ir.Value] = {}
         for number, (value, tensor_map) in enumerate(maps.items()):
-            address = self.map_addresses[value] = entry.tensor_map(number, len(maps))
-            with emit.when(workgroup.thread.compare("eq", self.warp_of[value] * ptx.WARP)):
-                if entry.convention.direct:
-                    ptx.asm("prefetch.tensormap [$0];", [address])
-                else:
-                    tensor_map.write(address, self.buffers[tensor_map.stream.load.source])
-
-    def draws_items(self) -> Word:
-        """The warp of a loop's first load is as far ahead of the consumers as is useful, and no further."""
-        streams = self.workgroup.plan.streams
-        warp = next((self.warp_of[value] for value, stream in streams.items() if stream.is_in_loop), 0)
-        return self.warp.compare("eq", warp) & (self.workgroup.rank < 1)
+            if (load := tensor_map.stream.load) in loads:
+                address = self.map_addresses[value] = entry.tensor_map(number, len(maps))
+                with emit.when(workgroup.thread.compare("eq", self.warp_of[load] * ptx.WARP)):
+                    if entry.convention.direct:
+                        ptx.asm("prefetch.tensormap [$0];", [address])
+                    else:
+                        tensor_map.write(address, self.buffers[load.source])
 
     def emit(self, op: Operation) -> None:
         workgroup = self.workgroup
@@ -64,13 +69,13 @@ class Producer(Program):
             return super().emit(op)
         value, access = op.result, self.access(op, op.source, op.result)
         if (lines := workgroup.plan.lines) and op in lines.loads:
-            with emit.when(self.warp.compare("eq", self.line_warp)):
+            with emit.when(self.warp.compare("eq", self.warp_of[op])):
                 lines.copy(op, access, workgroup.line_ring, workgroup.shared)
             return workgroup.line_ring.advance() if op is lines.loads[-1] else None
         stream, ring = workgroup.plan.streams[value], workgroup.rings[value]
         stage, full = workgroup.stage_address(value, ring.stage()), ring.full(ring.stage())
         if stream.engine is Engine.TMA:
-            with emit.when(self.warp.compare("eq", self.warp_of[value])):
+            with emit.when(self.warp.compare("eq", self.warp_of[op])):
                 ring.wait_until_empty()
                 with emit.when(_elect_first_lane()):
                     self.maps[value].copy(self.map_addresses[value], access, stage, full, workgroup.rank)

@@ -1,63 +1,80 @@
 """Hands the grid's items to workgroups that stay resident, each as it becomes free."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from iree.compiler import ir
 
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.hopper import rings
+from attn_passes.backends.hopper.header import MOST_WORDS
 from attn_passes.backends.hopper.rings import Ring
 from attn_passes.backends.nvidia import ptx
 
 _STAGES = 2
+_SLOT_BYTES = 4 * MOST_WORDS
+
+
+class Drawer(NamedTuple):
+    is_this_warp: Word
+    """True in one warp of the cluster: one that finishes an item before the consumers do."""
+    describe: Callable[[Word], Sequence[Word]]
+    """The words that follow an item's number in its slot."""
 
 
 class WorkQueue:
     """A cluster starts on the item with its own number. One of its warps then draws each next one, for all."""
 
-    SIZE = Ring.size(_STAGES) + 4 * _STAGES
+    SIZE = Ring.size(_STAGES) + _SLOT_BYTES * _STAGES
 
     def __init__(self, shared: Word, counter: ir.Value, count: Word, cluster: int) -> None:
         self.ring, self.slots = Ring(shared, _STAGES), shared + Ring.size(_STAGES)
         self.counter, self.count, self.cluster = counter, count, cluster
 
-    def initialise(self, warps: int, only_if: Word) -> None:
-        self.ring.initialise(1, warps * self.cluster, only_if)
+    def for_each_item(self, places: Sequence[int], body: Callable[..., None], drawer: Drawer | None = None) -> None:
+        """`body` gets the words at those places of the slot. The first must be 0, the item's number."""
 
-    def for_each_item(self, body: Callable[[Word], None], draws: Word | None = None) -> None:
-        """`draws` is true in one warp of the cluster: one that finishes an item before the consumers do."""
+        def head(drawn: ir.Value) -> tuple[Word, list[ir.Value]]:
+            if drawer:
+                with emit.when(drawer.is_this_warp):
+                    self._send(Word(drawn), drawer)
+            words = self._receive(places)
+            return words[0] < self.count, [word.value for word in words]
 
-        def step(item: ir.Value) -> list[ir.Value]:
-            body(Word(item))
-            if draws is not None:
-                with emit.when(draws):
-                    self._draw()
-            return [self._receive().value]
+        def step(*words: ir.Value) -> list[ir.Value]:
+            body(*map(Word, words))
+            # Were the body to end in a predicated store, ptxas would take all of it for divergent.
+            ptx.asm("bar.warp.sync -1;")
+            if drawer is None:
+                return [words[0]]
+            return emit.branch_like(drawer.is_this_warp, lambda: [self._draw().value], lambda: [words[0]])
 
-        first = ptx.special("ctaid.x") // self.cluster
-        emit.loop_while([first.value], lambda item: Word(item) < self.count, step)
+        emit.loop_while([(ptx.special("ctaid.x") // self.cluster).value], head, step)
 
-    def _draw(self) -> None:
+    def _draw(self) -> Word:
         """Each item is followed by one draw, so the last one wraps the counter to zero, ready for the next launch."""
-        lane, stage = ptx.special("laneid"), self.ring.stage()
         self.ring.wait_until_empty()
-        draw = "atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;"
-        [drawn] = ptx.asm(draw, [self.counter, self.count - 1], [emit.integer(32)], only_if=lane < 1)
-        item = ptx.uniform(Word(drawn)) + ptx.special("nctaid.x") // self.cluster
-        slot, is_sender = self.slots + stage * 4, lane < self.cluster
-        if self.cluster == 1:
-            ptx.store("shared", slot, [item.value], is_sender)
-            rings.arrive(self.ring.full(stage), is_sender)
-        else:
-            rank = lane % self.cluster
-            ptx.store("shared::cluster", rings.in_workgroup(slot, rank), [item.value], is_sender)
-            rings.arrive(self.ring.full(stage), is_sender, rank, publish=True)
+        draw, is_first = "atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;", ptx.special("laneid") < 1
+        [drawn] = ptx.asm(draw, [self.counter, self.count - 1], [emit.integer(32)], only_if=is_first)
+        return ptx.uniform(Word(drawn)) + ptx.special("nctaid.x") // self.cluster
 
-    def _receive(self) -> Word:
+    def _send(self, item: Word, drawer: Drawer) -> None:
+        lane, stage = ptx.special("laneid"), self.ring.stage()
+        slot, is_sender, rank = self.slots + stage * _SLOT_BYTES, lane < self.cluster, lane % self.cluster
+        space, slot = ("shared::cluster", rings.in_workgroup(slot, rank)) if self.cluster > 1 else ("shared", slot)
+        ptx.store(space, slot, [item.value], is_sender)
+        with emit.when(item < self.count):
+            for place, word in enumerate(drawer.describe(item), 1):
+                ptx.store(space, slot + 4 * place, [word.value], is_sender)
+        rings.arrive(self.ring.full(stage), is_sender, rank if self.cluster > 1 else None, publish=True)
+
+    def _receive(self, places: Sequence[int]) -> list[Word]:
         stage = self.ring.stage()
         self.ring.wait_until_full(across_cluster=self.cluster > 1)
-        item = ptx.uniform(Word(ptx.asm("ld.shared.b32 $0, [$1];", [self.slots + stage * 4], [emit.integer(32)])[0]))
+        slot, word = self.slots + stage * _SLOT_BYTES, emit.integer(32)
+        read = [ptx.asm(f"ld.shared.b32 $0, [$1 + {4 * place}];", [slot], [word])[0] for place in places]
+        words = [ptx.uniform(Word(it)) for it in read]
         rings.arrive(self.ring.empty(stage), ptx.special("laneid") < 1, 0 if self.cluster > 1 else None)
         self.ring.advance()
-        return item
+        return words

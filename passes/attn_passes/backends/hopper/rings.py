@@ -37,10 +37,10 @@ class Ring:
     def size(stages: int) -> int:
         return 2 * stages * _BARRIER_BYTES
 
-    def initialise(self, fillers: int, readers: int, only_if: Word) -> None:
+    def initialise(self, fillers: int, readers: int) -> None:
         for stage in range(self.stages):
             for barrier, arrivals in ((self.full(stage), fillers), (self.empty(stage), readers)):
-                ptx.asm(f"mbarrier.init.shared::cta.b64 [$0], {arrivals};", [barrier], only_if=only_if)
+                ptx.asm(f"mbarrier.init.shared::cta.b64 [$0], {arrivals};", [barrier])
 
     def stage(self) -> Word:
         return self._stage.get()

@@ -1,14 +1,19 @@
 """Kernels with matmuls: resident workgroups, each a producer and its consumers."""
 
+from functools import partial
+
 from iree.compiler import ir
 
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.program import Program
+from attn_passes.backends.gpu.slices import Slice
 from attn_passes.backends.hopper.entry import HopperEntry
+from attn_passes.backends.hopper.header import Header, from_word
 from attn_passes.backends.hopper.organisation import Organisation
 from attn_passes.backends.hopper.overlapping import OverlappingConsumer
-from attn_passes.backends.hopper.producer import Producer
+from attn_passes.backends.hopper.producer import WARPS, Duties, Producer
+from attn_passes.backends.hopper.queue import Drawer
 from attn_passes.backends.hopper.streams import Engine
 from attn_passes.backends.hopper.tma import TensorMap
 from attn_passes.backends.hopper.workgroup import Workgroup
@@ -21,26 +26,45 @@ from attn_passes.targets import Target
 def generate_specialised(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
     plan = Organisation(kernel, target, convention)
     by_tma = {value: stream for value, stream in plan.streams.items() if stream.engine is Engine.TMA}
-    entry = HopperEntry(kernel, convention, plan.threads, plan.shared_bytes, plan.cluster, len(by_tma))
+    entry = HopperEntry(kernel, convention, plan.threads, plan.shared_bytes, plan.cluster, len(by_tma), plan.residents)
 
-    def run(program: Program, draws: Word | None = None) -> list[ir.Value]:
-        def run_item(item: Word) -> None:
-            program.bind(kernel.grid.body.block.args[0], item)
-            program.run(kernel.grid.body.block.ops)
+    header = Header(kernel)
+
+    def run(program: Program, drawer: Drawer | None = None) -> list[ir.Value]:
+        places = [place for place, value in enumerate(header.values) if not place or value in program.part]
+
+        def run_item(*words: Word) -> None:
+            for place, word in zip(places, words, strict=True):
+                program.bind(header.values[place], from_word(word, header.values[place]))
+            program.run(header.rest)
 
         entry.await_earlier_kernels()
         program.run(kernel.prelude)
-        workgroup.queue.for_each_item(run_item, draws)
+        workgroup.queue.for_each_item(places, run_item, drawer)
         return []
 
     def produce() -> list[ir.Value]:
-        if plan.consumers > 1:
+        if plan.consumers * plan.residents > 1:
             ptx.asm(f"setmaxnreg.dec.sync.aligned.u32 {plan.producer_registers};")
-        producer = Producer(workgroup, maps)
-        return run(producer, producer.draws_items())
+        warp, duties = ptx.uniform(workgroup.thread // ptx.WARP), Duties(plan)
+
+        def run_warp(number: int | None) -> list[ir.Value]:
+            producer = Producer(workgroup, maps, warp, duties.loads_of(number))
+            scout = Program(workgroup.arguments, producer.layout, Slice(kernel, header.values))
+            # The warp of a loop's first load is as far ahead of the consumers as is useful, and no further.
+            drawer = Drawer((warp < 1) & (workgroup.rank < 1), partial(header.words, scout))
+            return run(producer, None if number else drawer)
+
+        def run_warps_from(first: int) -> list[ir.Value]:
+            """With code of its own, a warp needs no registers for the others' addresses."""
+            if first == WARPS - 1:
+                return run_warp(first)
+            return emit.branch(warp < first + 1, [], lambda: run_warp(first), lambda: run_warps_from(first + 1))
+
+        return run_warps_from(0) if duties.are_apart else run_warp(None)
 
     def consume() -> list[ir.Value]:
-        if plan.consumers > 1:
+        if plan.consumers * plan.residents > 1:
             ptx.asm(f"setmaxnreg.inc.sync.aligned.u32 {plan.consumer_registers};")
         return run(OverlappingConsumer(workgroup))
 
@@ -53,7 +77,7 @@ def generate_specialised(kernel: Kernel, target: Target, convention: Convention)
             workgroup.synchronise()
 
     buffer_of = kernel.buffers.index
-    workgroups = target.workers // plan.cluster * plan.cluster
+    workgroups = target.workers * plan.residents // plan.cluster * plan.cluster
     return KernelCode(
         entry.finish(),
         plan.threads,

@@ -3,6 +3,7 @@
 from xdsl.ir import SSAValue
 
 from attn_dialect.base import OpError
+from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.hopper.budget import CONTROL_BYTES
 from attn_passes.backends.hopper.entry import HopperEntry
@@ -22,21 +23,24 @@ class Workgroup:
         self.warpgroup = ptx.uniform(self.thread // ptx.WARPGROUP)
         self.rank = ptx.special("cluster.ctarank") if plan.cluster > 1 else Word(0)
         self.rings: dict[SSAValue, Ring] = {}
-        used, is_first, warps = 0, self.thread < 1, plan.consumers * ptx.WARPGROUP // ptx.WARP
+        used, warps = 0, plan.consumers * ptx.WARPGROUP // ptx.WARP
+        arrivals: dict[Ring, tuple[int, int]] = {}
         for value, stream in plan.streams.items():
             self.rings[value] = ring = Ring(self.shared + used, stream.stages)
-            fillers = 1 if stream.engine is Engine.TMA else ptx.WARPGROUP
-            ring.initialise(fillers, warps * self.fillers_of(value), is_first)
+            arrivals[ring] = 1 if stream.engine is Engine.TMA else ptx.WARPGROUP, warps * self.fillers_of(value)
             used += Ring.size(stream.stages)
         if plan.lines:
             self.line_ring = Ring(self.shared + used, plan.lines.stages)
-            self.line_ring.initialise(ptx.WARP, warps, is_first)
+            arrivals[self.line_ring] = ptx.WARP, warps
             used += Ring.size(plan.lines.stages)
-        if used + WorkQueue.SIZE > CONTROL_BYTES:
-            raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {CONTROL_BYTES // 8 - 5}")
+        if used > (room := CONTROL_BYTES - WorkQueue.SIZE):
+            raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {room // 8}")
         count = Word(self.arguments.scalars[entry.kernel.grid.count])
         self.queue = WorkQueue(self.shared + used, entry.counter(), count, plan.cluster)
-        self.queue.initialise(plan.threads // ptx.WARP, is_first)
+        arrivals[self.queue.ring] = 1, plan.threads // ptx.WARP * plan.cluster
+        for number, (ring, counts) in enumerate(arrivals.items()):
+            with emit.when(self.thread.compare("eq", number * ptx.WARP % plan.threads)):
+                ring.initialise(*counts)
         ptx.asm("fence.mbarrier_init.release.cluster;")
         self.synchronise()
 

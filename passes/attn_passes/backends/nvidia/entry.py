@@ -24,9 +24,15 @@ class CudaEntry(Entry):
     tensor_maps = 0
 
     def __init__(
-        self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int, attributes: Sequence[str] = ()
+        self,
+        kernel: Kernel,
+        convention: Convention,
+        threads: int,
+        shared_bytes: int,
+        attributes: Sequence[str] = (),
+        residents: int = 1,
     ) -> None:
-        attributes = ["nvvm.kernel", "nvvm.minctasm = 1 : i32", *attributes]
+        attributes = ["nvvm.kernel", f"nvvm.minctasm = {residents} : i32", *attributes]
         self.launch_bytes = shared_bytes
         super().__init__(kernel, convention, threads, ptx.WARP, shared_bytes, attributes)
 

@@ -43,10 +43,9 @@ def _gradients(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> dict[s
 
     def body(item: GradientItem, *destinations: SSAValue) -> None:
         def add_tile(tile: ScoreTile, *sums: Val) -> list[Val]:
-            factors = [tile.value_weights() if name == "value" else tile.score_gradient() for name in names]
             return [
                 matmul(factor, tile.streamed(_MULTIPLIES[name], item, total.shape[1]), total, False, tags)
-                for name, factor, total in zip(names, factors, sums, strict=True)
+                for name, factor, total in zip(names, tile.factors(names), sums, strict=True)
             ]
 
         shapes = [[space.block_m, space.head_size_of(it) if space.column is None else space.block_v] for it in outs]

@@ -88,10 +88,10 @@ def _delta_refiner(space: GradientSpace, sweeps: Sweeps) -> Callable[[GradientIt
         delta, total = item.fold([[space.block_m]] * 2, lambda tile, *sums: list(map(add, sums, tile.delta_terms())))
         if lse_gradient := space.operands.get("lse_gradient"):
             delta -= cast(item.row_values(lse_gradient), f32)
-        own_rows(item).store(select(total > 0.0, delta, 0.0), table)
+        own_rows(item).store(select(total > 0.0, delta * -1.0, 0.0), table)
 
     def refine(item: GradientItem) -> None:
-        item.of_rows[Field.DELTA] = own_rows(item).load(table, [space.block_m])
+        item.of_rows[Field.MINUS_DELTA] = own_rows(item).load(table, [space.block_m])
 
     [table] = sweeps.run(space, [empty([space.item_count * space.block_m], f32)], fill)
     return refine

@@ -43,7 +43,7 @@ class Sweeps:
             item = locate(space, section_heads, number)
             body(GradientItem(space, self.statistics, lists, item, number), *destinations)
 
-        return grid(space.item_count, outs, space.back_end_tuning(), run_item, in_place).results
+        return grid(space.item_count, outs, space.back_end_tuning, run_item, in_place).results
 
 
 class GradientItem(ItemAccess):
@@ -66,9 +66,8 @@ class GradientItem(ItemAccess):
         ]
         self.of_rows: dict[Field, Val] = {}
         if not space.by_keys:
-            for field in (Field.SHIFT, Field.ORIGIN, Field.DELTA):
+            for field in (Field.SHIFT, Field.ORIGIN, Field.MINUS_DELTA):
                 self.of_rows[field] = statistics.of_rows(field, self.row_access, space.block_m)
-            self.far = any_row(compare("ne", self.of_rows[Field.ORIGIN], 0.0)).named("far")
 
     def fold(self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]]) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
@@ -93,39 +92,47 @@ class ScoreTile:
         self.score, self.visible, self.weight = regions.score(), regions.visible() or Region(), regions.weight()
         self.partial, self.shape = regions.partial(), [space.block_m, space.block_n]
         # Read before the matmuls, which then hide their latency.
-        shift, self.delta = self._statistic(Field.SHIFT), self._statistic(Field.DELTA)
-        far = item.statistics.may_be_far(self._position()) if space.by_keys else item.far
-        names, tags = _OF_QUERIES if space.by_keys else _OF_KEYS, tags_of(space.op, "qk_attrs")
-        products, self.weight_gradient = (
-            matmul(held, self.streamed(name, item.whole, held.shape[1]), None, True, tags).named(hint)
-            for held, name, hint in zip(item.held, names, ("qk", "dp"), strict=True)
-        )
+        shift, self.minus_delta = self._statistic(Field.SHIFT), self._statistic(Field.MINUS_DELTA)
+        far = self._may_be_far()
+        # In a tile much wider than the head, the code between the matmuls takes longest, so dP's matmul takes on δ.
+        self.has_delta = space.by_keys and not self.weight and space.block_n >= 2 * item.held[1].shape[1]
+        query_or_key, gradient_or_value = _OF_QUERIES if space.by_keys else _OF_KEYS
+        products = self._product(item.held[0], query_or_key).named("qk")
+        start = broadcast(self.minus_delta, self.shape) if self.has_delta else None
+        self.weight_gradient = self._product(item.held[1], gradient_or_value, start).named("dp")
         self.values = Vectorized(self.score, [scaled_tile(products, item.scale)], self.shape)
         scores = with_unit(self.values.result)
         self.weights = normalised_weights(scores, shift, far, lambda: self._statistic(Field.ORIGIN)).named("weights")
+
+    def _product(self, held: Val, name: str, plus: Val | None = None) -> Val:
+        streamed = self.streamed(name, self.item.whole, held.shape[1])
+        return matmul(held, streamed, plus, True, tags_of(self.item.space.op, "qk_attrs"))
 
     def streamed(self, name: str, access: ItemAccess, columns: int) -> Val:
         operand = self.item.space.operands[name]
         return access.key_access(operand, self.tile).load(operand.value, [self.shape[1], columns]).named(name)
 
-    def value_weights(self) -> Val:
-        """What multiplied V in the forward pass."""
-        return self._shown(self._weighted(self.weights)).named("p")
+    def factors(self, names: Sequence[str]) -> list[Val]:
+        """For each operand's gradient: what multiplied V in the forward pass, or else the gradient of the products."""
+        tiles = [self._weighted(self.weights) if name == "value" else self._score_gradient() for name in names]
+        return [
+            tile.named("p" if name == "value" else "ds") for name, tile in zip(names, self._shown(*tiles), strict=True)
+        ]
 
-    def score_gradient(self) -> Val:
+    def _score_gradient(self) -> Val:
         """That of the score region's argument."""
         found = self._pulled_back(()).get(self.score.block.args[0])
-        return broadcast(constant(0, f32), self.shape) if found is None else self._shown(found).named("ds")
+        return broadcast(constant(0, f32), self.shape) if found is None else found
 
-    def delta_terms(self) -> tuple[Val, Val]:
+    def delta_terms(self) -> list[Val]:
         """This tile's part in each row's Σ P · dP, and in its Σ P."""
         products = self.weights * self._weighted(self.weight_gradient)
-        return reduce_rows("add", self._shown(products)), reduce_rows("add", self._shown(self.weights))
+        return [reduce_rows("add", tile) for tile in self._shown(products, self.weights)]
 
     def read_gradients(self, tensors: Collection[SSAValue]) -> list[tuple[SSAValue, list[Val], Val]]:
         """For each read from one of the tensors: the tensor, the positions, and the gradient of what was read."""
         return [
-            (op.operands[0], [self.values[it] for it in op.operands[1:]], self._shown(gradient))
+            (op.operands[0], [self.values[it] for it in op.operands[1:]], self._shown(gradient)[0])
             for value, gradient in self._pulled_back(tensors).items()
             if isinstance(op := value.owner, Operation)
         ]
@@ -135,15 +142,21 @@ class ScoreTile:
             region.drop_all_references()
 
     def _pulled_back(self, tensors: Collection[SSAValue]) -> dict[SSAValue, Val]:
-        gradient = self.weights * (self._weighted(self.weight_gradient) - self.delta)
+        centred = self.weight_gradient if self.has_delta else self._weighted(self.weight_gradient) + self.minus_delta
+        gradient = self.weights * centred
         return pull_back(self.score.block, self.values, gradient, tensors)
 
     def _weighted(self, tile: Val) -> Val:
         """The weight region is linear, so it is its own derivative."""
         return vectorize(self.weight, [tile], self.shape) if self.weight else tile
 
-    def _shown(self, tile: Val) -> Val:
-        return hidden(tile, 0.0, self.visible, self.partial)
+    def _shown(self, *tiles: Val) -> list[Val]:
+        return hidden(list(tiles), 0.0, self.visible, self.partial)
+
+    def _may_be_far(self) -> Val:
+        if self.item.space.by_keys:
+            return self.item.statistics.may_be_far(self._position())
+        return any_row(compare("ne", self._statistic(Field.ORIGIN), 0.0)).named("far")
 
     def _statistic(self, field: Field) -> Val:
         item = self.item

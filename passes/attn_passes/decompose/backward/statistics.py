@@ -11,7 +11,7 @@ from attn_dialect.attention import SAVED
 from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.config import Tuning
 from attn_dialect.indexed import Indexed
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_rows, row_numbers
 from attn_passes.build.values import (
@@ -34,6 +34,8 @@ from attn_passes.tiling.state import destination_for
 
 _BLOCK = 32
 """Queries of an item."""
+_FLAGS = 16
+"""One item in so many writes `NEAR_FAR_ROW`, for all of them."""
 _SUM_COLUMNS = 512
 _FIELD, _BLOCKS = -2, -3
 """These stand for dimensions that the op lacks."""
@@ -43,7 +45,7 @@ class Field(IntEnum):
     SHIFT = 0
     ORIGIN = 1
     """These two are those of `Normaliser`."""
-    DELTA = 2
+    MINUS_DELTA = 2
     NEAR_FAR_ROW = 3
     """Has an entry for each block: whether a tile that starts in it may hold an origin."""
     SINK = 4
@@ -125,16 +127,22 @@ class Statistics:
         if "lse_gradient" in self.operands:
             delta = delta - load("lse_gradient")
         # Whatever gradient comes to a row that sees nothing, none leaves it.
-        delta = select(compare("eq", total, 0.0), 0.0, delta)
-        fields = {Field.SHIFT: normaliser.shift, Field.ORIGIN: normaliser.origin, Field.DELTA: delta}
+        minus_delta = select(compare("eq", total, 0.0), 0.0, delta * -1.0)
+        fields = {Field.SHIFT: normaliser.shift, Field.ORIGIN: normaliser.origin, Field.MINUS_DELTA: minus_delta}
         if self.has_sinks:
-            fields[Field.SINK] = normaliser.weight_of(gather("sinks", row_numbers(_BLOCK))) * delta * -1.0
+            fields[Field.SINK] = normaliser.weight_of(gather("sinks", row_numbers(_BLOCK))) * minus_delta
         for field, rows in fields.items():
             Access(self._at(field, at), [len(self.dims) - 1], live=live).store(rows, table)
 
-        nearby = broadcast(gather(SAVED[0], column_numbers(_BLOCK + self.tile)), [1, _BLOCK + self.tile])
-        farthest = reduce_rows("max", elementwise("math.absf", far_origin(nearby)))
-        Access(self._at(Field.NEAR_FAR_ROW, at | {self.query: at[_BLOCKS]})).store(farthest, table)
+        def flag_blocks() -> list[Val]:
+            queries = row_numbers(_FLAGS) * _BLOCK + column_numbers(_BLOCK + self.tile)
+            nearby = broadcast(gather(SAVED[0], queries), [_FLAGS, _BLOCK + self.tile])
+            farthest = reduce_rows("max", elementwise("math.absf", far_origin(nearby)))
+            place, blocks = self._at(Field.NEAR_FAR_ROW, at | {self.query: at[_BLOCKS]}), self.counts[_BLOCKS]
+            Access(place, [len(self.dims) - 1], live=minimum(blocks - at[_BLOCKS], _FLAGS)).store(farthest, table)
+            return []
+
+        branch(value_of(at[_BLOCKS] % _FLAGS) < 1, flag_blocks)
 
 
 def total_of(lines: Int, count: Int, terms: Callable[[Val, Val], Val]) -> Val:
