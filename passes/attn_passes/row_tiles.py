@@ -37,10 +37,11 @@ def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int
     """
 
     def time(rows: int) -> float:
-        items, (speed, width) = heads * -(-queries * group // rows), choices[rows]
-        longest = -(-keys // width) * width + _ITEM_COST
+        tiles, (speed, width) = -(-queries * group // rows), choices[rows]
+        items, longest = heads * tiles, -(-keys // width) * width + _ITEM_COST
         if triangular:
-            mean = min(keys - min(queries, keys) / 2 + (rows / group + width) / 2 + _ITEM_COST, longest)
+            unseen = min((tiles - 1) * rows / group, keys) / 2
+            mean = min(keys - unseen + width / 2 + _ITEM_COST, longest)
             # Items differ in length, and the short ones fill the gaps.
             length = max(items * mean / workers, longest)
         else:

@@ -105,10 +105,13 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
         return span
 
     whole, queries, keys = queries, shortened(queries, "query_lengths"), shortened(keys, "key_lengths")
-    first = (tile * space.block_queries).named("first_query")
+    lead, first = space.lead(whole.length), tile * space.block_queries
+    most: Int = space.block_queries
+    if not isinstance(lead, int) or lead:
+        first, most = value_of(maximum(first - lead, 0)), minimum(first + space.block_queries - lead, most)
     if space.query is not None:
-        at[space.query] = first
-    live, stored = (clamp(span.length - first, 0, space.block_queries) for span in (queries, whole))
+        at[space.query] = first.named("first_query")
+    live, stored = (clamp(span.length - first, 0, most) for span in (queries, whole))
     return Item(at, queries, keys, first, live, slot, stored)
 
 

@@ -70,6 +70,9 @@ class Axes:
 class Space(Axes):
     """Adds the tile's sizes and the run-time sizes, which it builds at the insertion point."""
 
+    by_keys = False
+    """Whether queries and keys have exchanged their parts."""
+
     def __init__(self, op: BaseAttentionOp) -> None:
         super().__init__(op)
         self.cut(Tuning.of(op))
@@ -106,6 +109,18 @@ class Space(Axes):
             # Each sequence may end in a partial tile, and so may the rows before the first and after the last.
             self.query_tiles = self.query_count // self.block_queries + self.sizes[self.packed] + 2
         self.item_count = self.heads * self.query_tiles
+
+    def lead(self, queries: Int) -> Int:
+        """How many queries the first tile of a sequence lacks, so that its last is full.
+
+        Where later queries see more keys, a short tile costs least at the start. But tiles that lie square to the
+        diagonal stay so. Most masks are causal too, though their lists cannot follow each packed sequence's lead.
+        """
+        has_region = bool(self.op.regions[1].blocks)
+        rises = self.band.left is None and (self.band.right is not None or (has_region and not self.by_keys))
+        if not rises or self.block_queries % self.block_n == 0 or (has_region and self.packed is not None):
+            return 0
+        return ceil_div(queries, self.block_queries) * self.block_queries - queries
 
     def _size(self, dim: int) -> Int:
         if dim == self.packed:

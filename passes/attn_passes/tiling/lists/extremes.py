@@ -52,6 +52,8 @@ class _Side:
     """Positions in a tile."""
     tiles: Int
     """In a block."""
+    lead: Int
+    """Positions that the first block lacks."""
     counts: dict[int, Int]
     """How many rows of the table lie along each dimension."""
 
@@ -63,14 +65,15 @@ class _Side:
 class Extremes:
     def __init__(self, dependence: Dependence, tiles_per_cell: Int) -> None:
         self.dependence, self.space, self.sides = dependence, (space := dependence.space), []
-        for along, dim, length, pack, tile, tiles in (
-            (dependence.row_dims, space.query, space.query_count, space.pack, space.block_queries, 1),
-            (dependence.column_dims, space.key, space.key_count, 1, space.block_n, tiles_per_cell),
+        query_lead = space.lead(space.query_count)
+        for along, dim, length, pack, tile, tiles, lead in (
+            (dependence.row_dims, space.query, space.query_count, space.pack, space.block_queries, 1, query_lead),
+            (dependence.column_dims, space.key, space.key_count, 1, space.block_n, tiles_per_cell, 0),
         ):
             if values := dependence.worth_evaluating(along):
                 counts = {it: count for it, count in space.steps.items() if it in dependence.dims_of(*values)}
                 counts[_BLOCK] = ceil_div(length, tile * tiles)
-                self.sides.append(_Side(values, dim, length, pack, tile, tiles, counts))
+                self.sides.append(_Side(values, dim, length, pack, tile, tiles, lead, counts))
         self.tables = self._build_grid() if self.sides else ()
 
     def look_up(self, digits: Mapping[int, Int], first_query: Int, first_key: Int) -> dict[SSAValue, Interval]:
@@ -78,7 +81,7 @@ class Extremes:
         found = {}
         for side, table in zip(self.sides, self.tables, strict=True):
             first = first_key if side.dim == self.space.key else first_query
-            row = flatten({**digits, _BLOCK: value_of(first) // (side.tile * side.tiles)}, side.counts)
+            row = flatten({**digits, _BLOCK: value_of(first + side.lead) // (side.tile * side.tiles)}, side.counts)
             for number, value in enumerate(side.values):
                 ends = [_from_ordered(read(table, [row, 2 * number + end]), value.type) for end in (0, 1)]
                 # A NaN sorts to one end; the hull spreads it to both.
@@ -109,8 +112,8 @@ class Extremes:
             """Flipping every bit reverses the order, so the least is found as a greatest."""
             column, at = column_numbers(shape[1]), dict(digits)
             if side.dim is not None:
-                first = (digits[_BLOCK] * side.tiles + tile) * side.tile
-                at[side.dim] = minimum(column // side.pack + first, side.length - 1)
+                first = (digits[_BLOCK] * side.tiles + tile) * side.tile - side.lead
+                at[side.dim] = clamp(column // side.pack + first, 0, side.length - 1)
             if group is not None and group in digits:
                 at[group] = column % side.pack + digits[group] * self.space.pack
             numbers = [broadcast(_ordered(value), shape) for value in self._evaluate(side.values, at)]
