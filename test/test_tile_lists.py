@@ -114,6 +114,7 @@ def test_the_picture():
     picture = attnc.tile_picture(384, 512, causal=True, window=256, mask_mod=lambda b, h, q, kv: kv // 128 != 1)
     assert str(picture) == "#...\n+.+.\n..#+\n. 7 skipped   + 3 partial   # 2 whole"
     assert attnc.tile_picture(256, 256, causal=True).rows == ("+.", "#+")
+    assert attnc.tile_picture(65, 65, causal=True, block_m=64, block_n=48).rows == ("+.", "++")
 
 
 def test_a_long_sequence_has_cells_of_several_tiles():
@@ -165,6 +166,14 @@ def test_with_packed_sequences(device, dtype):
         return (kv < prefix[b]) | ((kind[q] == kind[kv]) & (kind[starts[b] + kv] != 4))
 
     check(q, k, v, *offsets, entry="varlen_attention", mask_mod=mask_mod, window=(250, 90), return_lse=True)
+
+
+@pytest.mark.parametrize("length", [LENGTH, 193, 192])
+def test_with_a_short_first_tile(device, dtype, length):
+    """Tiles of queries end at the last query here, so each spans two of the blocks that start at the first."""
+    q, k, v = qkv(device, dtype, length, LENGTH)
+    schedule = attnc.Schedule(block_m=64, block_n=48)
+    check(q, k, v, mask_mod=lambda b, h, q, kv: DOC[q] == DOC[kv], schedule=schedule)
 
 
 def test_without_queries_or_keys(device, dtype):

@@ -43,7 +43,8 @@ def tile_picture(
 ) -> TilePicture:
     """The tiles of `block_m` queries and `block_n` keys that `attention` visits in sequence `b` and head `h`.
 
-    A partial tile is masked score by score, a whole one is not, and a skipped one is never read.
+    A partial tile is masked score by score, a whole one is not, and a skipped one is never read. Where
+    `block_n` does not divide `block_m`, the short tile of queries may be the first instead of the last.
     """
     q_len, kv_len, b, h = (
         integer(name, value, 0, SIZE_BOUND - 1)

@@ -51,8 +51,8 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         last_axes = [it.axes[-1] for it in variant.signature.parameters[:3] if it.axes]
         head_size = max(it for it in last_axes if isinstance(it, int))
         triangular = left is None and (right is not None or "mask_mod" in dict(variant.graphs))
-        # Prompts come in every length, and should share a compilation. An encoder's or a large batch's length is steady.
-        varies = variant.kind != "dense" or (right is not None and heads < LARGE_BATCH * workers)
+        # Prompts come in every length, and should share a compilation. A large batch is worth one of its own.
+        varies = variant.kind != "dense" or (_may_be_a_prompt(variant) and heads < LARGE_BATCH * workers)
         lengths = (typical, group, typical) if typical and varies else (queries, group, keys)
         rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, triangular)
         if queries <= FEW_QUERIES:
@@ -62,3 +62,9 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))
     is_long = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 4)
     return ScheduleClass(typical, is_long and 0 < 2 * tiles <= workers, rows, widen)
+
+
+def _may_be_a_prompt(variant: Variant) -> bool:
+    """Whether queries differ in what they see, as they do not in an encoder."""
+    has_mask = any(it.name == "mask" and "q_len" in it.kept_axes() for it in variant.signature.parameters)
+    return variant.reach[1] is not None or has_mask or "mask_mod" in dict(variant.graphs)

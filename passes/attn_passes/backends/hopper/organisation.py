@@ -5,6 +5,7 @@ from attn_dialect.config import Tuning
 from attn_dialect.tiles import LoadOp, MatmulOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.hopper.budget import CONTROL_BYTES, consumer_registers, even_registers, shared_bytes_each
+from attn_passes.backends.hopper.header import Header
 from attn_passes.backends.hopper.lines import Lines, find_lines
 from attn_passes.backends.hopper.streams import Engine, find_streams
 from attn_passes.backends.kernel import Convention, Kernel
@@ -45,13 +46,9 @@ class Organisation:
             )
         self.threads = WARPGROUP * (1 + self.consumers)
         self.streams = find_streams(grid, self.consumers * CONSUMER_ROWS, self.cluster, convention.direct)
-        self.lines = find_lines(kernel, self.streams)
-        self.residents = 1
-        """Workgroups on a multiprocessor. Two of one consumer overlap their work as two consumers of one would."""
-        limit = shared_bytes_each(target.shared_bytes, 2)
-        wants_two = self.consumers == 1 and (tuning.workers or 0) >= 2 * target.workers
-        if wants_two and self._allocate(tuning.stages or 2, limit) <= limit:
-            self.residents = 2
+        self.lines, self.header = find_lines(kernel, self.streams), Header(kernel)
+        self.residents = 2 if self._runs_in_pairs(tuning, target) else 1
+        """Workgroups on a multiprocessor."""
         limit = shared_bytes_each(target.shared_bytes, self.residents)
         self.shared_bytes = self._allocate(tuning.stages, limit)
         if self.shared_bytes > target.shared_bytes:
@@ -60,6 +57,12 @@ class Organisation:
             raise OpError(grid, f"{needs}, but {target.name} has {target.shared_bytes}")
         if self.lines:
             self._place_lines(self.lines, limit)
+
+    def _runs_in_pairs(self, tuning: Tuning, target: Target) -> bool:
+        """Two workgroups of one consumer overlap their work as two consumers of one workgroup would."""
+        half = shared_bytes_each(target.shared_bytes, 2)
+        is_wanted = self.consumers == 1 and (tuning.workers or 0) >= 2 * target.workers
+        return is_wanted and self._allocate(tuning.stages or 2, half) <= half
 
     def _place_lines(self, lines: Lines, limit: int) -> None:
         """In the memory that is left. Without any, the consumers load them."""
@@ -91,15 +94,17 @@ class Organisation:
         return [*(it.load for it in self.streams.values()), *(self.lines.loads if self.lines else ())]
 
     @property
+    def moves_registers(self) -> bool:
+        """From the producer to the consumers. A lone consumer has all that a thread can have from the start."""
+        return self.consumers * self.residents > 1
+
+    @property
     def consumer_registers(self) -> int:
         engines = {stream.engine for stream in self.streams.values()}
-        return consumer_registers(
-            self.consumers, Engine.ASYNC_COPY in engines, Engine.REGISTERS in engines, self.residents
-        )
+        copies, converts = Engine.ASYNC_COPY in engines, Engine.REGISTERS in engines
+        return consumer_registers(self.consumers, copies, converts, self.residents)
 
     @property
     def producer_registers(self) -> int:
-        return (
-            even_registers(self.consumers, self.residents) * (1 + self.consumers)
-            - self.consumer_registers * self.consumers
-        )
+        total = even_registers(self.consumers, self.residents) * (1 + self.consumers)
+        return total - self.consumer_registers * self.consumers

@@ -113,8 +113,9 @@ def find_overlap(loop: Loop, ops: Sequence[Operation], registers: int) -> Overla
     free = room - registers_of(it.ins[0] for it in sums if it.ins[0] in own) // 2
     starting = [op.result for op in early if isinstance(op, MatmulOp)]
     is_late_first = len(starting) > 1
-    order = order_of(early, room if is_late_first else free)
-    fits = order.registers <= room and registers_of(starting[:-1]) <= free if is_late_first else order.registers <= free
+    for_early = room if is_late_first else free
+    order = order_of(early, for_early)
+    fits = order.registers <= for_early and registers_of(starting[:-1]) <= free
     if not starting or not fits or any(isinstance(op, MatmulOp) for op in order.rest):
         return None
     handed_on, ordered = list(dict.fromkeys(taken)), [op for op in ops if op in late]

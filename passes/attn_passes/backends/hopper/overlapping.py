@@ -99,17 +99,18 @@ class _OverlappedLoop:
         def steady(index: Word, *registers: ir.Value) -> list[ir.Value]:
             state = Tile.refill(first, registers)
             self._enter(index, state)
-            is_roomy = not self.overlap.is_late_first and self._has_room_to_overlap(state)
-            running = self._start_late_first(state) if self.overlap.is_late_first else self._start_early_first(state)
+            start = self._start_late_first if self.overlap.is_late_first else self._start_early_first
+            running, behind = start(state)
             if self.has_lines:
                 consumer.await_lines()
             consumer.run(early.meanwhile)
-            consumer.finish(running, still_running=0 if self.overlap.is_late_first else len(self.sums))
-            if not (is_roomy or self.overlap.is_late_first):
-                consumer.finish(self.sums)
+            consumer.finish(running, still_running=len(behind))
+            is_roomy = bool(behind) and self._has_room_to_overlap(state)
+            if behind and not is_roomy:
+                consumer.finish(behind)
             consumer.run(early.rest)
             if is_roomy:
-                consumer.finish(self.sums)
+                consumer.finish(behind)
             self._leave()
             return Tile.join(self._state(loop.yielded, copy_operands=is_roomy))
 
@@ -122,13 +123,14 @@ class _OverlappedLoop:
         consumer.release(self.op, read_late)
         return [consumer.tiles[it] if i in late else last[i] for i, it in enumerate(loop.yielded)]
 
-    def _start_early_first(self, state: list[Tile]) -> list[MatmulOp]:
+    def _start_early_first(self, state: list[Tile]) -> tuple[list[MatmulOp], list[MatmulOp]]:
+        """The early matmuls, and the late ones that still run behind them."""
         running = self.consumer.run_starting(self.overlap.early.start, in_turn=True)
         self._start_late(state)
         self.consumer.pass_turn()
-        return running
+        return running, self.sums
 
-    def _start_late_first(self, state: list[Tile]) -> list[MatmulOp]:
+    def _start_late_first(self, state: list[Tile]) -> tuple[list[MatmulOp], list[MatmulOp]]:
         consumer, start = self.consumer, self.overlap.early.start
         cut = [place for place, op in enumerate(start, 1) if isinstance(op, MatmulOp)][-2]
         self._start_late(state, in_turn=True)
@@ -136,7 +138,7 @@ class _OverlappedLoop:
         consumer.finish(self.sums, still_running=len(running))
         running += consumer.run_starting(start[cut:])
         consumer.pass_turn()
-        return running
+        return running, []
 
     def _enter(self, index: Word, state: list[Tile]) -> None:
         self.consumer.bind(self.loop.index, index)

@@ -44,18 +44,20 @@ class Duties:
         self.are_apart = all(stream.engine is Engine.TMA for stream in plan.streams.values())
         """Otherwise the warps copy tiles together, and run the same code."""
 
-    def loads_of(self, warp: int | None) -> list[LoadOp]:
-        return [load for load, own in self.warp_of.items() if warp in (own, None)]
+    def warps_of_loads(self, only_warp: int | None) -> dict[LoadOp, int]:
+        return {load: warp for load, warp in self.warp_of.items() if only_warp in (warp, None)}
 
 
 class Producer(Program):
-    def __init__(self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap], warp: Word, loads: list[LoadOp]) -> None:
+    def __init__(
+        self, workgroup: Workgroup, maps: dict[SSAValue, TensorMap], warp: Word, warp_of: dict[LoadOp, int]
+    ) -> None:
         entry, layout = workgroup.entry, _ThreadPerRow(ISA, workgroup.thread, Lanes(per_row=1))
-        super().__init__(workgroup.arguments, layout, loading_slice(entry.kernel, loads))
-        self.workgroup, self.maps, self.warp, self.warp_of = workgroup, maps, warp, Duties(workgroup.plan).warp_of
+        super().__init__(workgroup.arguments, layout, loading_slice(entry.kernel, list(warp_of)))
+        self.workgroup, self.maps, self.warp, self.warp_of = workgroup, maps, warp, warp_of
         self.map_addresses: dict[SSAValue, ir.Value] = {}
         for number, (value, tensor_map) in enumerate(maps.items()):
-            if (load := tensor_map.stream.load) in loads:
+            if (load := tensor_map.stream.load) in warp_of:
                 address = self.map_addresses[value] = entry.tensor_map(number, len(maps))
                 with emit.when(workgroup.thread.compare("eq", self.warp_of[load] * ptx.WARP)):
                     if entry.convention.direct:
