@@ -56,10 +56,13 @@ def even_tiles(count: int | None, widest: int) -> int:
 
 
 def _usual_keys(problem: Problem, residents: int) -> int:
-    """A pair that only streams keys wants small stages. Otherwise it serves odd lengths, which 96 pads less."""
+    """A pair has half the shared memory. It serves odd lengths, which 96 pads least, but masks come in round blocks."""
     if residents == 1:
         return 128
-    return 96 if (problem.queries or _MANY) > FEW_QUERIES else 128 if problem.depth <= 64 else 64
+    has_mask = problem.has_drawn_mask or problem.reads_each_score
+    if (problem.queries or _MANY) > FEW_QUERIES and not has_mask:
+        return 96
+    return 128 if problem.depth <= 64 else 64
 
 
 def _widens(problem: Problem) -> bool:
