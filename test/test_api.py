@@ -45,6 +45,7 @@ def test_only_few_tiles_with_many_keys_are_split():
         return schedule_class(variant, sizes, TARGETS["sm_90"])
 
     assert chosen(1, 1, 32768).split
+    assert chosen(1, 40, 1500).split
     assert not chosen(1, 1, 100).split
     assert not chosen(4, 4096, 4096).split
 

@@ -60,7 +60,8 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         if variant.signature.parameters[1].type == FP8:
             widen = pays_to_widen(queries, group, keys, triangular)
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))
-    is_long = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 4)
+    # More rows take longer to merge, and that pays sooner where the keys can go into more parts.
+    is_long = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 2 if 4 * tiles <= workers else 4)
     return ScheduleClass(typical, is_long and 0 < 2 * tiles <= workers, rows, widen)
 
 
