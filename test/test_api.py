@@ -50,6 +50,12 @@ def test_only_few_tiles_with_many_keys_are_split():
     assert not chosen(4, 4096, 4096).split
 
 
+def test_a_chunk_of_a_long_prompt_gets_the_shortest_tiles_that_fit_one_wave():
+    variant = variant_of(attnc.Attention(64, "bf16", group_size=8, causal=True), {})
+    sizes = {"batch": 3, "kv_heads": 4, "q_len": 192, "kv_len": 2200}
+    assert schedule_class(variant, sizes, TARGETS["sm_90"]).rows == 192
+
+
 def test_tiles_follow_an_encoders_length_but_not_a_prompts():
     def rows(batch, length, **options):
         sizes = {"batch": batch, "kv_heads": 12, "q_len": length, "kv_len": length}

@@ -39,15 +39,16 @@ def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int
     def time(rows: int) -> float:
         tiles, (speed, width) = -(-queries * group // rows), choices[rows]
         items, longest = heads * tiles, -(-keys // width) * width + _ITEM_COST
+        alone = 1 / _ALONE if rows == 64 and head_size <= WIDEST_PAIRED_HEAD else 1
+        pairs, odd = divmod(-(-items // workers), 2)
+        waves = 2 * pairs + odd * alone
         if triangular:
-            unseen = min((tiles - 1) * rows / group, keys) / 2
-            mean = min(keys - unseen + width / 2 + _ITEM_COST, longest)
-            # Items differ in length, and the short ones fill the gaps.
-            length = max(items * mean / workers, longest)
+            unseen = min((tiles - 1) * rows / group, keys)
+            shortest, mean = (min(keys - it + width / 2 + _ITEM_COST, longest) for it in (unseen, unseen / 2))
+            # Items differ in length, and the short ones fill the gaps, unless all are long.
+            length = max(items * mean / workers, longest * alone, waves * shortest)
         else:
-            length = -(-items // workers) * longest
-        if rows == 64 and head_size <= WIDEST_PAIRED_HEAD:
-            length = max(length, longest / _ALONE)
+            length = waves * longest
         return length * rows / speed
 
     choices = row_choices(head_size)

@@ -51,8 +51,9 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         last_axes = [it.axes[-1] for it in variant.signature.parameters[:3] if it.axes]
         head_size = max(it for it in last_axes if isinstance(it, int))
         triangular = left is None and (right is not None or "mask_mod" in dict(variant.graphs))
-        # Prompts come in every length, and should share a compilation. A large batch is worth one of its own.
-        varies = variant.kind != "dense" or (_may_be_a_prompt(variant) and heads < LARGE_BATCH * workers)
+        # Prompts come in every length, and should share a compilation. A large call is worth one of its own.
+        is_small = heads < LARGE_BATCH * workers and keys <= QUERY_CLASSES[-1][0]
+        varies = variant.kind != "dense" or (is_small and _may_be_a_prompt(variant))
         lengths = (typical, group, typical) if typical and varies else (queries, group, keys)
         rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, triangular)
         if queries <= FEW_QUERIES:
