@@ -20,6 +20,11 @@ class Band:
     align_end: bool = False
     """The last query is at the last key's position, instead of the first at the first's."""
 
+    @property
+    def width(self) -> int | None:
+        """How many keys a query sees beside its own, if both sides are bounded."""
+        return None if self.left is None or self.right is None else self.left + self.right
+
 
 @irdl_attr_definition
 class BandAttr(Data[Band]):

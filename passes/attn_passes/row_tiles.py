@@ -17,6 +17,8 @@ _TILES = {
     128: {64: Tiles(0.85, 96), 128: Tiles(1.0, 128), 192: Tiles(1.03, 80)},
     256: {64: Tiles(0.7, 80), 128: Tiles(1.0, 80)},
 }
+FEW_QUERIES = 16
+"""A call with no more is decoding."""
 WIDEST_PAIRED_HEAD = 128
 """Up to this head size, two workgroups with 64 rows share a multiprocessor."""
 _ALONE = 0.68

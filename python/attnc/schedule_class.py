@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from attn_passes.row_tiles import best_rows, pays_to_widen
+from attn_passes.row_tiles import FEW_QUERIES, best_rows, pays_to_widen
 from attn_passes.targets import Target
 from attnc import machine
 from attnc.description import FP8
@@ -11,7 +11,6 @@ from attnc.variant import Variant
 
 QUERY_CLASSES = ((1, 1), (16, 16), (96, 64), (1024, 512))
 """The most queries of each class, and the number that its schedule is chosen for. Longer calls get None."""
-FEW_QUERIES = 16
 MIN_KEYS_TO_SPLIT = 512
 MIN_QUERIES_TO_SPLIT = 2048
 """That see a key, over its group's heads, for the backward pass to split their walk."""

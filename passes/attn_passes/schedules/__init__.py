@@ -10,8 +10,9 @@ from xdsl.passes import ModulePass
 from attn_dialect.attention import BaseAttentionOp
 from attn_dialect.backward import AttentionBackwardOp
 from attn_dialect.config import CONFIG, KEY_CONFIG, Tuning
+from attn_passes.row_tiles import FEW_QUERIES
 from attn_passes.schedules import backward
-from attn_passes.schedules.problem import FEW_QUERIES, Caller, Problem
+from attn_passes.schedules.problem import Caller, Problem
 from attn_passes.targets import target_named
 from attn_passes.tiling.space import DEFAULTS, is_tiled
 

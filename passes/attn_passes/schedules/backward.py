@@ -37,10 +37,12 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
     tuning = _on_cpu(problem, target) if target.cpu else _on_gpu(problem, target, columns, 64)
     if target.backend != "hopper" or not _is_light(problem):
         return tuning
-    if problem.window is not None and problem.window <= _NARROW_WINDOW:
+    if problem.band.width is not None and problem.band.width <= _NARROW_WINDOW:
         # Fewer keys are seen by fewer queries. Two such workgroups share a multiprocessor.
         widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
-        return replace(tuning, block_m=64, block_n=even_tiles(problem.window + 64, widest), workers=2 * target.workers)
+        return replace(
+            tuning, block_m=64, block_n=even_tiles(problem.band.width + 64, widest), workers=2 * target.workers
+        )
     return replace(tuning, block_m=128, block_n=_widest(2, columns))
 
 

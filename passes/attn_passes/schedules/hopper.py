@@ -6,8 +6,8 @@ from functools import partial
 from attn_dialect.config import Tuning
 from attn_passes.backends.gpu.lanes import round_up
 from attn_passes.backends.hopper.budget import CONTROL_BYTES, SPARE_REGISTERS, consumer_registers, shared_bytes_each
-from attn_passes.row_tiles import WIDEST_PAIRED_HEAD, best_rows, pays_to_widen, row_choices
-from attn_passes.schedules.problem import FEW_QUERIES, Problem
+from attn_passes.row_tiles import FEW_QUERIES, WIDEST_PAIRED_HEAD, best_rows, pays_to_widen, row_choices
+from attn_passes.schedules.problem import Problem
 from attn_passes.targets import Target
 from attn_passes.tiling.widen import WIDEST_WIDENED
 

@@ -25,9 +25,6 @@ _COSTS = {
 """Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
 
 
-FEW_QUERIES = 16
-
-
 class Caller(NamedTuple):
     """What suits the caller's sizes, which the IR does not show. See `SelectSchedule`."""
 
@@ -105,14 +102,8 @@ class Problem:
 
     def keys_seen(self, queries: int) -> int | None:
         """By one tile of queries, if the IR shows it."""
-        limits = [self.keys, None if self.window is None else self.window + queries]
+        limits = [self.keys, None if self.band.width is None else self.band.width + queries]
         return min((max(limit, 1) for limit in limits if limit is not None), default=None)
-
-    @property
-    def window(self) -> int | None:
-        """How many other keys a query sees, if the band has two sides."""
-        left, right = self.band.left, self.band.right
-        return None if left is None or right is None else left + right
 
     def best_pack(self, block_m: int) -> int:
         """The divisor of the group that wastes the fewest rows; among equals the largest, which reads K and V least."""

@@ -140,8 +140,7 @@ class Space(Axes):
     @property
     def most_keys_in_band(self) -> int | None:
         """For one tile of queries, if the band has two sides."""
-        left, right = self.band.left, self.band.right
-        return None if left is None or right is None else min(left + right + self.block_queries, 2**31 - 1)
+        return None if self.band.width is None else min(self.band.width + self.block_queries, 2**31 - 1)
 
     def widest_key_range(self) -> Int:
         """The most keys that one tile of queries can see."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 
+from attn_passes.row_tiles import FEW_QUERIES
 from attn_passes.targets import Target, target_named
 from attnc.compiler.job import Job
 from attnc.description import Schedule
-from attnc.schedule_class import FEW_QUERIES
 from attnc.variant import Variant
 
 Round = Callable[[Schedule, Job], Iterator[Schedule]]

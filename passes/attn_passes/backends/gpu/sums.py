@@ -20,15 +20,14 @@ from attn_passes.build.values import FLOAT_PREDICATES
 
 class SummingProgram(Program):
     def emit(self, op: Operation) -> None:
+        spread = {it: self.tiles[it] for it in op.operands if isinstance(self.tiles.get(it), LaneSums)}
         if isinstance(op, ReduceOp) and op.kind.data == "add" and _is_summand(op.result):
             self.tiles[op.result] = LaneSums(self.reduce_in_lanes(op).registers)
         elif _accumulates(op):
             total, factor, term = (self.tiles[it] for it in op.operands)
             parts = self.isa.elementwise(op, [self._spread(total), self._whole(factor), self._spread(term)], False)
             self.tiles[op.results[0]] = LaneSums(parts.registers)
-        elif op.regions:
-            super().emit(op)
-        elif spread := {it: self.tiles[it] for it in op.operands if isinstance(self.tiles.get(it), LaneSums)}:
+        elif spread and not op.regions:
             self._emit_with_sums(op, spread)
         else:
             super().emit(op)

@@ -16,7 +16,7 @@ def even_registers(consumers: int, residents: int) -> int:
     return _REGISTERS_PER_LANE // residents // (1 + consumers) // 8 * 8
 
 
-def consumer_registers(consumers: int, copies: bool, converts: bool, residents: int = 1) -> int:
+def consumer_registers(consumers: int, copies: bool, converts: bool, residents: int) -> int:
     """What the producer leaves. It needs more if its threads copy tiles themselves, and more again to convert them."""
     even = even_registers(consumers, residents)
     producer = 88 if converts and consumers < 3 else 56 if copies or converts else 24
