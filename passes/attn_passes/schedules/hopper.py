@@ -31,8 +31,9 @@ def choose(problem: Problem, target: Target) -> Tuning:
     residents = 2 if block_m <= 64 and _gains_from_pairs(problem) else 1
     keys = problem.keys_seen(block_m // pack)
     widest = partial(_widest_keys, problem, target, -(-block_m // (64 * cluster)), residents, block_v)
-    if keys is not None and keys <= widest(is_only_tile=True):
-        block_n = round_up(keys, 16)
+    in_one_tile = problem.keys if problem.has_drawn_mask else keys
+    if in_one_tile is not None and in_one_tile <= widest(is_only_tile=True):
+        block_n = round_up(max(in_one_tile, 1), 16)
     else:
         block_n = even_tiles(keys, min(widest(is_only_tile=False), _usual_keys(problem, residents)))
     is_long = (keys or _MANY) > 2 * block_n

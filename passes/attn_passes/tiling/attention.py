@@ -88,8 +88,9 @@ class _ItemTiler(ItemAccess):
             tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
             return self._fold_tile(query.named("q"), walk, tile, state)
 
-        most = space.most_keys_in_band
-        if most is not None and most <= space.block_n and lists is None and not space.outer_keys():
+        # A list's tiles do not start where the band does.
+        limits = [space.key_count, space.most_keys_in_band if lists is None else None]
+        if any(isinstance(it, int) and it <= space.block_n for it in limits) and not space.outer_keys():
             # Without a loop, the empty state takes no registers beside the scores.
             first = value_of(steps[0])
             return branch(first < steps[1], lambda: fold(first, *state), state)

@@ -14,7 +14,7 @@ from attn_passes.backends.gpu.program import Program
 from attn_passes.backends.gpu.slices import dependents, operands_within
 from attn_passes.backends.kernel import Kernel
 
-MOST_WORDS = 32
+_MOST_WORDS = 32
 
 
 class Header:
@@ -30,7 +30,7 @@ class Header:
         spared = set()
         for op in reversed([it for it in self.ops if it in varying]):
             wanted = [result for result in op.results if result in needed]
-            if all(it.type in (i1, i32, f32) for it in wanted) and len(self.values) + len(wanted) <= MOST_WORDS:
+            if all(it.type in (i1, i32, f32) for it in wanted) and len(self.values) + len(wanted) <= _MOST_WORDS:
                 self.values += wanted
                 spared.add(op)
             else:

@@ -8,12 +8,10 @@ from iree.compiler import ir
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.hopper import rings
-from attn_passes.backends.hopper.header import MOST_WORDS
 from attn_passes.backends.hopper.rings import Ring
 from attn_passes.backends.nvidia import ptx
 
 _STAGES = 2
-_SLOT_BYTES = 4 * MOST_WORDS
 
 
 class Drawer(NamedTuple):
@@ -26,11 +24,11 @@ class Drawer(NamedTuple):
 class WorkQueue:
     """A cluster starts on the item with its own number. One of its warps then draws each next one, for all."""
 
-    SIZE = Ring.size(_STAGES) + _SLOT_BYTES * _STAGES
-
-    def __init__(self, shared: Word, counter: ir.Value, count: Word, cluster: int) -> None:
-        self.ring, self.slots = Ring(shared, _STAGES), shared + Ring.size(_STAGES)
+    def __init__(self, shared: Word, words: int, counter: ir.Value, count: Word, cluster: int) -> None:
+        """A slot holds that many `words`."""
+        self.ring, self.slots, self.slot_bytes = Ring(shared, _STAGES), shared + Ring.size(_STAGES), 4 * words
         self.counter, self.count, self.cluster = counter, count, cluster
+        self.size = Ring.size(_STAGES) + _STAGES * self.slot_bytes
 
     def for_each_item(self, places: Sequence[int], body: Callable[..., None], drawer: Drawer | None = None) -> None:
         """`body` gets the words at those places of the slot. The first must be 0, the item's number."""
@@ -61,7 +59,7 @@ class WorkQueue:
 
     def _send(self, item: Word, drawer: Drawer) -> None:
         lane, stage = ptx.special("laneid"), self.ring.stage()
-        slot, is_sender, rank = self.slots + stage * _SLOT_BYTES, lane < self.cluster, lane % self.cluster
+        slot, is_sender, rank = self.slots + stage * self.slot_bytes, lane < self.cluster, lane % self.cluster
         space, slot = ("shared::cluster", rings.in_workgroup(slot, rank)) if self.cluster > 1 else ("shared", slot)
         ptx.store(space, slot, [item.value], is_sender)
         with emit.when(item < self.count):
@@ -72,7 +70,7 @@ class WorkQueue:
     def _receive(self, places: Sequence[int]) -> list[Word]:
         stage = self.ring.stage()
         self.ring.wait_until_full(across_cluster=self.cluster > 1)
-        slot, word = self.slots + stage * _SLOT_BYTES, emit.integer(32)
+        slot, word = self.slots + stage * self.slot_bytes, emit.integer(32)
         read = [ptx.asm(f"ld.shared.b32 $0, [$1 + {4 * place}];", [slot], [word])[0] for place in places]
         words = [ptx.uniform(Word(it)) for it in read]
         rings.arrive(self.ring.empty(stage), ptx.special("laneid") < 1, 0 if self.cluster > 1 else None)

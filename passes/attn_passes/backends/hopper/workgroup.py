@@ -33,10 +33,10 @@ class Workgroup:
             self.line_ring = Ring(self.shared + used, plan.lines.stages)
             arrivals[self.line_ring] = ptx.WARP, warps
             used += Ring.size(plan.lines.stages)
-        if used > (room := CONTROL_BYTES - WorkQueue.SIZE):
-            raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {room // 8}")
         count = Word(self.arguments.scalars[entry.kernel.grid.count])
-        self.queue = WorkQueue(self.shared + used, entry.counter(), count, plan.cluster)
+        self.queue = WorkQueue(self.shared + used, len(plan.header.values), entry.counter(), count, plan.cluster)
+        if used > (room := CONTROL_BYTES - self.queue.size):
+            raise OpError(entry.kernel.grid, f"needs {used // 8} barriers; there is room for {room // 8}")
         arrivals[self.queue.ring] = 1, plan.threads // ptx.WARP * plan.cluster
         for number, (ring, counts) in enumerate(arrivals.items()):
             with emit.when(self.thread.compare("eq", number * ptx.WARP % plan.threads)):
