@@ -19,6 +19,9 @@ from attn_passes.tiling.space import Space, untiled_attentions
 WAVES = 4
 """With this many items for each worker, an idle last wave costs less than a merge."""
 MIN_TILES_PER_SPLIT = 2
+_FEW_SPLITS = 8
+_LONG_SHARE = 1024
+"""Keys. Only such shares pay for a second wave, or for merging more than a few."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,22 @@ class SplitKV(ModulePass):
 
 
 def _enough_splits(space: Space) -> Int:
-    workers, items = space.tuning.workers or 1, maximum(space.item_count, 1)
-    wanted = select(value_of(items) <= workers, workers // items, ceil_div(WAVES * workers, items))
-    useful = ceil_div(space.widest_key_range(), MIN_TILES_PER_SPLIT * space.block_n)
-    return clamp(minimum(wanted, useful), 1, space.tuning.max_splits or 1)
+    """Those that fill one wave, or several waves where no number does, or where lengths may differ."""
+    workers, items, keys = space.tuning.workers or 1, maximum(space.item_count, 1), space.widest_key_range()
+    one_wave, long_shares = workers // items, keys // _LONG_SHARE
+    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), long_shares, _FEW_SPLITS))
+    if space.packed is None and "key_lengths" not in space.operands:
+        wanted = select(value_of(one_wave) > 1, one_wave, wanted)
+    useful = ceil_div(keys, MIN_TILES_PER_SPLIT * space.block_n), (long_shares // 5 + 1) * _FEW_SPLITS
+    return clamp(minimum(wanted, *useful), 1, space.tuning.max_splits or 1)
 
 
 def _split(op: OnlineAttentionOp, splits: Int) -> None:
     split, operands = op.rank, op.indexed()
     whole = [operands[name].dims for name in STATE]
-    parts = [(split, *dims) for dims in whole]
+    # A row's parts lie together, so the merge finds them at constant distances.
+    rows = whole[1]
+    parts = [(*rows, split, *(dim for dim in dims if dim not in rows)) for dims in whole]
     sizes = {split: splits} | {dim: size_along(op, dim) for dim in whole[0]}
     online = restart_online(op, op.rank + 1, parts, sizes)
     online.attributes["split_dim"] = IntegerAttr(split, i64)

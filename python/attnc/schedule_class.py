@@ -1,5 +1,6 @@
 """Sorts calls into a few classes, each with its own schedule, so that a new length seldom needs a compilation."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -60,9 +61,17 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         if variant.signature.parameters[1].type == FP8:
             widen = pays_to_widen(queries, group, keys, triangular)
     tiles = heads * -(-queries * group // (rows or CPU_ROWS))
-    # More rows take longer to merge, and that pays sooner where the keys can go into more parts.
-    is_long = keys >= MIN_KEYS_TO_SPLIT * (1 if queries <= FEW_QUERIES else 2 if 4 * tiles <= workers else 4)
-    return ScheduleClass(typical, is_long and 0 < 2 * tiles <= workers, rows, widen)
+    is_ragged = variant.kind != "dense" or any(it.name == "kv_lens" for it in variant.signature.parameters)
+    split = tiles > 0 and keys >= _keys_to_split(tiles / workers, queries <= FEW_QUERIES, is_ragged)
+    return ScheduleClass(typical, split, rows, widen)
+
+
+def _keys_to_split(waves: float, is_decoding: bool, is_ragged: bool) -> float:
+    """More rows take longer to merge, and that pays sooner where the keys can go into more parts."""
+    if waves <= 0.5:
+        return MIN_KEYS_TO_SPLIT * (1 if is_decoding else 2 if waves <= 0.25 else 4)
+    # Half a wave keeps the memory busy, unless its short sequences end early.
+    return 8 * MIN_KEYS_TO_SPLIT if is_decoding and is_ragged and waves <= 1.5 else math.inf
 
 
 def _may_be_a_prompt(variant: Variant) -> bool:

@@ -49,7 +49,7 @@ class SelectSchedule(ModulePass):
                 tuning = model.choose(problem, target)
                 split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split
                 tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
-                if split and _reads_keys_once(problem, tuning):
+                if _reads_keys_once(problem, tuning):
                     tuning = replace(tuning, cache_kib=0)
                 problem.given.over(tuning).write_to(attention)
 
@@ -57,7 +57,7 @@ class SelectSchedule(ModulePass):
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:
     chosen = tuning.over(DEFAULTS).chosen()
     is_one_tile = problem.queries is not None and problem.queries * problem.group <= chosen["block_m"]
-    return is_one_tile and problem.width <= chosen["block_v"]
+    return is_one_tile and not problem.packed and problem.width <= chosen["block_v"]
 
 
 def _leaves_workers_idle(problem: Problem, tuning: Tuning) -> bool:

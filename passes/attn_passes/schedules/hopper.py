@@ -30,21 +30,25 @@ def choose(problem: Problem, target: Target) -> Tuning:
     pack = problem.best_pack(block_m // cluster if block_m >= cluster else block_m)
     residents = 2 if block_m <= 64 and _gains_from_pairs(problem) else 1
     keys = problem.keys_seen(block_m // pack)
-    widest = partial(_widest_keys, problem, target, -(-block_m // (64 * cluster)), residents, block_v)
+    usual, stages = _usual_keys(problem, residents), given.stages
+    if block_m <= 64 and _only_streams(problem):
+        usual, stages = _streaming_ring(problem, residents)
+    widest = partial(_widest_keys, problem, target, -(-block_m // (64 * cluster)), residents, block_v, stages or 2)
     in_one_tile = problem.keys if problem.has_drawn_mask else keys
     if in_one_tile is not None and in_one_tile <= widest(is_only_tile=True):
         block_n = round_up(max(in_one_tile, 1), 16)
     else:
-        block_n = even_tiles(keys, min(widest(is_only_tile=False), _usual_keys(problem, residents)))
+        block_n = even_tiles(keys, min(widest(is_only_tile=False), usual))
     is_long = (keys or _MANY) > 2 * block_n
     return Tuning(
         block_m=block_m,
         block_n=block_n,
         block_v=block_v,
         pack=pack,
+        stages=stages,
         cluster=cluster if cluster > 1 else None,
         workers=target.workers * residents,
-        cache_kib=target.cache_kib // 2,
+        cache_kib=target.cache_kib // 4,
         # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
         rescale_slack=_SLACK if is_long and problem.query_bytes < 4 and not problem.has_weight_region else 0,
         widen=1 if widens else None,
@@ -74,6 +78,22 @@ def _widens(problem: Problem) -> bool:
     is_all_read = problem.band.left is None and not (problem.paged or problem.has_key_lengths or problem.has_drawn_mask)
     pays = pays_to_widen(problem.queries or _MANY, problem.group, problem.keys or _MANY, problem.band.right is not None)
     return is_all_read and (pays if problem.caller.widen is None else problem.caller.widen)
+
+
+def _only_streams(problem: Problem) -> bool:
+    """Whether memory alone sets the pace, and the user has left the rings open."""
+    is_plain = problem.query_bytes == problem.key_bytes == 2 and not problem.has_drawn_mask
+    is_free = problem.given.block_n is None and problem.given.stages is None
+    return is_plain and is_free and (problem.queries or _MANY) <= FEW_QUERIES and problem.depth + problem.width <= 512
+
+
+def _streaming_ring(problem: Problem, residents: int) -> tuple[int, int]:
+    """Its keys and stages. With much over 64 KiB in flight, some workgroups starve others, which then end late."""
+    if residents == 2:
+        return _usual_keys(problem, residents), 3 if problem.paged or problem.depth > 64 else 2
+    if problem.paged:
+        return 128, 2
+    return min(round_up(24 * 1024 // (2 * (problem.depth + problem.width)), 16), 128), 3
 
 
 def _gains_from_pairs(problem: Problem) -> bool:
@@ -113,7 +133,7 @@ def _rows(problem: Problem, target: Target) -> int:
 
 
 def _widest_keys(
-    problem: Problem, target: Target, consumers: int, residents: int, block_v: int, is_only_tile: bool
+    problem: Problem, target: Target, consumers: int, residents: int, block_v: int, stages: int, is_only_tile: bool
 ) -> int:
     planes = 3 if problem.query_bytes == 4 else 1
 
@@ -121,7 +141,7 @@ def _widest_keys(
         return -(-columns // 64) * 128 * planes
 
     room = shared_bytes_each(target.shared_bytes, residents) - CONTROL_BYTES - 64 * consumers * row_bytes(problem.depth)
-    by_memory = room // ((problem.given.stages or 2) * (row_bytes(problem.depth) + row_bytes(block_v)))
+    by_memory = room // (stages * (row_bytes(problem.depth) + row_bytes(block_v)))
     converts = problem.key_bytes != 2 or problem.query_bytes != 2
     free = consumer_registers(consumers, problem.paged, converts, residents) - block_v // 2 - SPARE_REGISTERS
     # For each key, a thread holds half a register of scores and a quarter of each plane of the last tile's weights.

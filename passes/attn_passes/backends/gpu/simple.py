@@ -1,5 +1,7 @@
 """Kernels without a matmul: every thread runs the whole grid body, and nothing is shared."""
 
+from functools import partial
+
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
@@ -19,7 +21,7 @@ from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 _CHUNK_LANES = Lanes(8, run=CHUNK // 2)
 _MOST_THREADS = 128
 _SCALAR_THREADS = 64
-_UNROLL = 8
+_GROUPS = (8, 4, 2, 1)
 _REGISTERS_IN_FLIGHT = 96
 _REHEARSING_WORKGROUPS = 256
 _MOST_UNROLLED_OPS = 120
@@ -94,31 +96,32 @@ class _SimpleProgram(Program):
         return super().access(op, tensor, tile).only_if(self.is_real)
 
     def emit_loop(self, op: Operation) -> None:
-        """Runs several iterations at once, so that their loads overlap. Those past the end are ignored."""
+        """Runs several iterations at once, so that their loads overlap, in groups that shrink to fit the end."""
         loop = self.part.loop(op)
         ops = [inner for inner in loop.body.ops if inner in self.part]
         if len(ops) > _MOST_UNROLLED_OPS or any(inner.regions or isinstance(inner, WriteOp) for inner in ops):
             return super().emit_loop(op)
         initial = self.all_held(loop.initial, loop.arguments, op)
         start, stop, step = map(self.word, op.operands[:3])
+        chained, registers, outside = dependents(loop.arguments, ops), Tile.join(initial), self.tiles
 
-        unroll = max(min(_UNROLL, _REGISTERS_IN_FLIGHT // max(len(Tile.join(initial)), 1)), 1)
-        chained = dependents(loop.arguments, ops)
-
-        def body(first: Word, *carried: ir.Value) -> list[ir.Value]:
+        def run_group(size: int, first: Word, *carried: ir.Value) -> list[ir.Value]:
             registers, prepared = list(carried), []
-            for index in (first + step * ahead for ahead in range(unroll)):
-                self.bind(loop.index, Word((index < stop).choose(index.value, first.value)))
+            for ahead in range(size):
+                self.tiles = dict(outside)
+                self.bind(loop.index, first.plus_in_range(step * ahead))
                 self.run(it for it in ops if it not in chained)
-                prepared.append((index < stop, dict(self.tiles)))
+                prepared.append(self.tiles)
             self.isa.keep_loads_here()
-            for is_real, tiles in prepared:
-                self.tiles = tiles
+            for self.tiles in prepared:
                 self.assign(loop.arguments, Tile.refill(initial, registers))
                 self.run(chained)
-                updated = Tile.join(self.all_held(loop.yielded, loop.arguments, op))
-                registers = list(map(is_real.choose, updated, registers))
+                registers = Tile.join(self.all_held(loop.yielded, loop.arguments, op))
             return registers
 
-        results = emit.loop(start, stop, Tile.join(initial), body, step * unroll).results
-        self.assign(loop.results, Tile.refill(initial, results))
+        for size in (it for it in _GROUPS if it == 1 or it * len(registers) <= _REGISTERS_IN_FLIGHT):
+            span = step * size
+            end = start + (stop - start + (step - 1)).apply("maxsi", 0) // span * span
+            start, registers = end, list(emit.loop(start, end, registers, partial(run_group, size), span).results)
+        self.tiles = outside
+        self.assign(loop.results, Tile.refill(initial, registers))

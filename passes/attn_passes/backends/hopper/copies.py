@@ -12,7 +12,7 @@ from attn_passes.backends.gpu.formats import convert
 from attn_passes.backends.gpu.memory import CHUNK, Access
 from attn_passes.backends.hopper import rings
 from attn_passes.backends.hopper.entry import ISA
-from attn_passes.backends.hopper.streams import EVICT_FIRST, PANEL, Engine, Stream
+from attn_passes.backends.hopper.streams import PANEL, Engine, Stream
 from attn_passes.backends.nvidia import ptx
 
 _LANES_PER_ROW = PANEL // CHUNK
@@ -20,9 +20,11 @@ _ROWS_PER_PASS = ptx.WARPGROUP // _LANES_PER_ROW
 _REGISTERS_IN_FLIGHT = 32
 
 
-def copy_by_threads(stream: Stream, access: Access, stage: Word, full: Word, first_row: Word) -> None:
+def copy_by_threads(
+    stream: Stream, access: Access, stage: Word, full: Word, first_row: Word, policy: Word | None
+) -> None:
     """Fills a stage with the tile's rows from `first_row` on. Each producer thread runs it and arrives at `full`."""
-    copier = _Copier(stream, access, stage, first_row)
+    copier = _Copier(stream, access, stage, first_row, policy)
     for slot, base in enumerate(range(0, stream.rows, ptx.WARPGROUP)):
         copier.copy_rows(slot, base, min(stream.rows - base, ptx.WARPGROUP) // _ROWS_PER_PASS)
     if stream.engine is Engine.ASYNC_COPY:
@@ -33,8 +35,8 @@ def copy_by_threads(stream: Stream, access: Access, stage: Word, full: Word, fir
 
 
 class _Copier:
-    def __init__(self, stream: Stream, access: Access, stage: Word, first_row: Word) -> None:
-        self.stream, self.access, self.stage, self.first_row = stream, access, stage, first_row
+    def __init__(self, stream: Stream, access: Access, stage: Word, first_row: Word, policy: Word | None) -> None:
+        self.stream, self.access, self.stage, self.first_row, self.policy = stream, access, stage, first_row, policy
         thread = ptx.opaque(access.layout.thread)
         self.warp, self.lane = thread // ptx.WARP, thread % ptx.WARP
         self.chunk = self.lane % _LANES_PER_ROW
@@ -74,6 +76,6 @@ class _Copier:
 
     def _copy_chunk(self, to: Word, row: ir.Value, column: Word, is_live: Word) -> None:
         size = (is_live & (column < self.stream.columns)).choose(Word(CHUNK).value, Word(0).value)
-        hint, policy = (".L2::cache_hint", f", {EVICT_FIRST}") if self.stream.is_read_once else ("", "")
-        source = emit.advance(row, column * self.size)
-        ptx.asm(f"cp.async.cg.shared.global{hint}.L2::128B [$0], [$1], {CHUNK}, $2{policy};", [to, source, size])
+        hint, last = ("", [size]) if self.policy is None else (".L2::cache_hint", [size, self.policy])
+        text = f"cp.async.cg.shared.global{hint}.L2::128B [$0], [$1], {CHUNK}, {ptx.slots(2, len(last))};"
+        ptx.asm(text, [to, emit.advance(row, column * self.size), *last])

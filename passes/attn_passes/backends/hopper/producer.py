@@ -3,7 +3,7 @@
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.base import OpError
+from attn_dialect.base import OpError, name_of
 from attn_dialect.tiles import LoadOp
 from attn_dialect.types import shape_of
 from attn_passes.backends import emit
@@ -21,6 +21,10 @@ from attn_passes.backends.hopper.workgroup import Workgroup
 from attn_passes.backends.nvidia import ptx
 
 WARPS = ptx.WARPGROUP // ptx.WARP
+_EVICT_FIRST, _EVICT_NORMAL = 0x12F0000000000000, 0x1000000000000000
+"""Policies for the L2 cache, as createpolicy encodes them."""
+_LONG_STREAM_BYTES = 200 * 10**6
+"""Where the two policies take the same time on an H200."""
 
 
 class _ThreadPerRow(Layout):
@@ -76,17 +80,28 @@ class Producer(Program):
             return workgroup.line_ring.advance() if op is lines.loads[-1] else None
         stream, ring = workgroup.plan.streams[value], workgroup.rings[value]
         stage, full = workgroup.stage_address(value, ring.stage()), ring.full(ring.stage())
+        policy = self._cache_policy(op) if stream.is_read_once else None
         if stream.engine is Engine.TMA:
             with emit.when(self.warp.compare("eq", self.warp_of[op])):
                 ring.wait_until_empty()
                 with emit.when(_elect_first_lane()):
-                    self.maps[value].copy(self.map_addresses[value], access, stage, full, workgroup.rank)
+                    self.maps[value].copy(self.map_addresses[value], access, stage, full, workgroup.rank, policy)
         else:
             if stream.is_divided and workgroup.plan.cluster > 1 and any(shape_of(it.type) for it in stream.load.at):
                 raise OpError(op, "has a position for each row, so a cluster cannot divide its rows")
             ring.wait_until_empty()
-            copy_by_threads(stream, access, stage, full, workgroup.rank * stream.rows if stream.is_divided else Word(0))
+            first_row = workgroup.rank * stream.rows if stream.is_divided else Word(0)
+            copy_by_threads(stream, access, stage, full, first_row, policy)
         ring.advance()
+
+    def _cache_policy(self, load: LoadOp) -> Word:
+        """Bytes that leave the L2 cache first spare what it holds. But a long stream of them is a tenth slower."""
+        steps, loop = Word(1), load.parent_op()
+        if loop is not None and name_of(loop) == "scf.for":
+            steps = self.word(loop.operands[1]) - self.word(loop.operands[0])
+        step_bytes = sum(it.rows * it.row_bytes for it in self.workgroup.plan.streams.values() if it.is_read_once)
+        is_short = steps * self.workgroup.queue.count < _LONG_STREAM_BYTES // step_bytes
+        return Word(is_short.choose(Word(_EVICT_FIRST, 64).value, Word(_EVICT_NORMAL, 64).value))
 
 
 def _elect_first_lane() -> Word:

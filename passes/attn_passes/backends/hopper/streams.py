@@ -17,9 +17,8 @@ PANEL = 128
 """Bytes in a row of a panel. A tile lies panel after panel, with chunk c of row r at place c ^ (r % 8)."""
 STEP = 32
 """Bytes of the reduction that one matrix instruction takes."""
-EVICT_FIRST = 0x12F0000000000000
-"""What createpolicy.fractional.L2::evict_first gives."""
 _MOST_BOX_ROWS = 256
+_SECTOR = 32
 
 
 class Engine(Enum):
@@ -44,7 +43,7 @@ class Stream:
     is_aligned: bool = False
     """The kernel relies on a unit stride between columns and on rows that start at multiples of 16 bytes."""
     is_read_once: bool = False
-    """No other workgroup will want these bytes, so they should be the first to leave the L2 cache."""
+    """It is loaded in a loop, and no other workgroup will want these bytes."""
     stages: int = 1
     offset: int = 0
 
@@ -53,8 +52,12 @@ class Stream:
         return tile_shape(self.load.result.type)[1]
 
     @property
+    def row_bytes(self) -> int:
+        return self.columns * self.format.size
+
+    @property
     def panels(self) -> int:
-        return -(-self.columns * self.format.size // PANEL)
+        return -(-self.row_bytes // PANEL)
 
     @property
     def panel_bytes(self) -> int:
@@ -79,7 +82,7 @@ def find_streams(grid: GridOp, own_rows: int, cluster: int, direct: bool) -> dic
     for load, (matmul, *_), is_lhs in matmul_loads(grid):
         rows = own_rows if is_lhs else round_up(shape_of(load.result.type)[0], 16)
         stream = streams[load.result] = Stream(load, format_of(matmul), rows, is_divided=is_lhs)
-        stream.is_read_once = Tuning.of(grid).cache_kib == 0
+        stream.is_read_once = stream.is_in_loop and Tuning.of(grid).cache_kib == 0
         stream.engine, stream.is_aligned = _engine(stream, cluster, direct)
     return streams
 
@@ -97,7 +100,9 @@ def _engine(stream: Stream, cluster: int, direct: bool) -> tuple[Engine, bool]:
     )
     is_box = load.row_axes and not any(shape_of(position.type) for position in load.at)
     rows_fit = stream.rows <= _MOST_BOX_ROWS and (cluster == 1 or _divides_evenly(stream, cluster))
-    if columns_fit and is_box and rows_fit and load.pack_size <= _MOST_BOX_ROWS:
+    # TMA fetches each panel by itself, which costs a sixth of the memory's speed where rows share sectors.
+    is_slower = stream.is_read_once and is_aligned and stream.panels > 1 and stream.row_bytes % _SECTOR
+    if columns_fit and is_box and rows_fit and load.pack_size <= _MOST_BOX_ROWS and not is_slower:
         return Engine.TMA, True
     return (Engine.ASYNC_COPY if is_aligned else Engine.REGISTERS), is_aligned
 

@@ -20,7 +20,7 @@ from attn_dialect.types import shape_of
 from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.memory import Access
-from attn_passes.backends.hopper.streams import EVICT_FIRST, PANEL, Stream
+from attn_passes.backends.hopper.streams import PANEL, Stream
 from attn_passes.backends.nvidia import ptx
 
 _LOW_SHIFT, _HIGH_SHIFT = 4, 34
@@ -81,7 +81,9 @@ class TensorMap:
         ptx.asm("fence.proxy.tensormap::generic.release.gpu;")
         ptx.asm("fence.proxy.tensormap::generic.acquire.gpu [$0], 128;", [address])
 
-    def copy(self, map_address: ir.Value, access: Access, stage: Word, full: Word, rank: Word) -> None:
+    def copy(
+        self, map_address: ir.Value, access: Access, stage: Word, full: Word, rank: Word, policy: Word | None
+    ) -> None:
         """Starts the copy of one tile. One thread runs this."""
         stream, pack = self.stream, self.stream.load.pack_size
         dead = Word(0)
@@ -102,8 +104,8 @@ class TensorMap:
         if self.is_multicast:
             text, operands = f"{text}.multicast::cluster", f"{operands}, {2**self.cluster - 1}"
             stage += rank * box_bytes
-        if stream.is_read_once:
-            text, operands = f"{text}.L2::cache_hint", f"{operands}, {EVICT_FIRST}"
+        if policy is not None:
+            text, operands, outer = f"{text}.L2::cache_hint", f"{operands}, ${len(outer) + 4}", [*outer, policy]
         for panel in range(stream.panels):
             column = first_column + panel * PANEL // stream.format.size
             ptx.asm(f"{text} {operands};", [stage + panel * stream.panel_bytes, map_address, full, column, *outer])
