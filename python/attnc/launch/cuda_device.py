@@ -58,15 +58,15 @@ class Device:
             driver.cuThreadExchangeStreamCaptureMode(mode)
             driver.cuCtxPopCurrent()
 
-    def counter_for(self, stream: int) -> int:
+    def counter_for(self, stream: int, beside: int) -> int:
         """The address of a work counter that no launch at the same time uses. Kernels leave it at zero.
 
-        A stream's launches follow one another, so they share one. A graph may be replayed anywhere, so each captured
-        launch keeps its own for good. Stream 0 cannot be captured.
+        A stream's launches share one, unless they run `beside` others. A graph may be replayed anywhere, so each
+        captured launch keeps its own for good. Stream 0 cannot be captured.
         """
         if stream and checked(driver.cuStreamIsCapturing(stream)):
             return self._new_counter()
-        key = (stream, threading.get_ident()) if stream == _PER_THREAD_STREAM else stream
+        key = stream, beside, stream == _PER_THREAD_STREAM and threading.get_ident()
         return self._counter_of_stream.get(key) or self._counter_of_stream.setdefault(key, self._new_counter())
 
     def _new_counter(self) -> int:

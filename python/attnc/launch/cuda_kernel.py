@@ -89,7 +89,7 @@ class BoundKernel:
     def __init__(self, kernel: Kernel, launch: Launch) -> None:
         details, self._function = kernel.details, kernel.function
         self.device, self.has_counter = kernel.device, bool(details["max_workgroups"])
-        self._memories = [buffer.memory for buffer in launch.buffers]
+        self._memories, self._beside = [buffer.memory for buffer in launch.buffers], launch.beside
         strides = [strides_of(buffer.layout) for buffer in launch.buffers]
         maps = b""
         for it in details.get("tensor_maps", ()):
@@ -104,7 +104,7 @@ class BoundKernel:
 
         self._scalars: list[Any] = list(launch.scalars)
         self._passed = [(place, it.argument) for place, it in enumerate(launch.scalars) if isinstance(it, Passed)]
-        self._head = struct.Struct(f"<{2 + len(self._memories)}Q{scalar_formats(launch)}")
+        self._head = struct.Struct(f"<{3 + len(self._memories)}Q{scalar_formats(launch)}")
         flat = [stride for buffer in strides for stride in buffer]
         self._words = ctypes.create_string_buffer(bytes(self._head.size) + struct.pack(f"<{len(flat)}q", *flat))
         self._maps = ctypes.create_string_buffer(maps, len(maps) + _TENSOR_MAP_BYTES)
@@ -119,11 +119,11 @@ class BoundKernel:
     def launch(self, stream: int, addresses: Sequence[int], arguments: Sequence[Any]) -> None:
         """`addresses` are those of all the call's memories. The device's context must be current."""
         device, own = self.device, map(addresses.__getitem__, self._memories)
-        counter = device.counter_for(stream) if self.has_counter else 0
+        counter = device.counter_for(stream, self._beside) if self.has_counter else 0
         with self._lock:
             for place, argument in self._passed:
                 self._scalars[place] = arguments[argument]
-            self._head.pack_into(self._words, 0, counter, device.origin, *own, *self._scalars)
+            self._head.pack_into(self._words, 0, counter, device.origin, self._beside, *own, *self._scalars)
             if stream != self._stream:
                 self._config.hStream = self._stream = stream
             checked(driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0))

@@ -47,8 +47,16 @@ class HopperEntry(CudaEntry):
 
     def await_earlier_kernels(self, only_if: Word | None = None) -> None:
         if self.starts_early:
-            ptx.asm("griddepcontrol.wait;", only_if=only_if)
+            is_alone = Word(self.word(2)).to(32) < 1
+            ptx.asm("griddepcontrol.wait;", only_if=is_alone if only_if is None else is_alone & only_if)
             ptx.asm("griddepcontrol.launch_dependents;", only_if=only_if)
+
+    def finish(self) -> ir.Module:
+        """A kernel outlasts those that it runs beside, because the next one waits for it alone."""
+        if self.starts_early:
+            with self.body():
+                ptx.asm("griddepcontrol.wait;", only_if=ptx.special("ctaid.x") < 1)
+        return super().finish()
 
 
 class Hopper(Ptx):

@@ -1,5 +1,6 @@
 """The grids for dQ, dK and dV."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from xdsl.ir import SSAValue
@@ -10,7 +11,7 @@ from attn_passes.build.tiles import matmul, row_numbers
 from attn_passes.build.values import Val, select
 from attn_passes.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.decompose.backward.shares import add_shares, room_for_shares
-from attn_passes.decompose.backward.spaces import GradientSpace
+from attn_passes.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.decompose.scores import tags_of
 from attn_passes.tiling.space import DEFAULTS, Axes
 from attn_passes.tiling.state import destination_for
@@ -22,18 +23,25 @@ _MULTIPLIES = {"query": "key", "key": "query", "value": "output_gradient"}
 def input_gradients(sweeps: Sweeps) -> dict[str, SSAValue]:
     """dV and dK share a grid, and so the weights, if an item has room for both."""
     op, axes = sweeps.op, Axes(sweeps.op)
-    found: dict[str, SSAValue] = {}
+    grids: list[tuple[GradientSpace, list[str]]] = []
     names: list[str] = [name for name in ("value", "key", "query") if name in op.wanted()]
     room = Tuning.of(op, KEY_CONFIG).over(DEFAULTS).chosen()["block_v"]
     if names[:2] == ["value", "key"] and axes.depth + axes.width <= room:
-        found |= _gradients(GradientSpace(op, by_keys=True), sweeps, names[:2])
-    for name in (name for name in names if name not in found):
+        grids, names = [(GradientSpace(op, by_keys=True), names[:2])], names[2:]
+    for name in names:
         [column] = axes.roles.n if name == "value" else axes.roles.k1
-        found |= _gradients(GradientSpace(op, name != "query", column), sweeps, [name])
+        grids.append((GradientSpace(op, name != "query", column), [name]))
+    # The large grids are independent. With none of the sums between them, each can start as the one before ends.
+    results = [_run_grid(space, sweeps, names) for space, names in grids]
+    found: dict[str, SSAValue] = {}
+    for (space, names), parts in zip(grids, results, strict=True):
+        totals = add_shares(space, [space.operands[it] for it in names], parts) if SHARE in space.sizes else parts
+        found.update(zip(names, totals, strict=True))
     return found
 
 
-def _gradients(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> dict[str, SSAValue]:
+def _run_grid(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> Sequence[SSAValue]:
+    """Gives the gradients, or their shares."""
     tags, operands = tags_of(space.op, "pv_attrs"), [space.operands[name] for name in names]
     is_split = space.split_walks()
     outs = [
@@ -57,5 +65,4 @@ def _gradients(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> dict[s
                 access = replace(access, live=item.item.stored_queries)
             access.store(gradient.named(f"d_{name}"), destination)
 
-    results = sweeps.run(space, [out.value for out in outs], body)
-    return dict(zip(names, add_shares(space, operands, results) if is_split else results, strict=True))
+    return sweeps.run(space, [out.value for out in outs], body)
