@@ -48,6 +48,24 @@ def test_launches_that_may_overlap_share_no_work_counter(cuda):
     assert len(set(counters) - {0}) == 6
 
 
+def backward_launches(cuda, kv_len):
+    tensors = [it.requires_grad_() for it in qkv("cpu", torch.float16, 200, kv_len)]
+    out = attnc.attention(*tensors)
+    cuda.launches.clear()
+    torch.autograd.grad(out, tensors, out.detach())
+    return cuda.launches
+
+
+def test_a_kernel_runs_beside_one_whose_results_it_does_not_read(cuda):
+    statistics, by_keys, by_queries = backward_launches(cuda, 333)
+    assert (statistics.beside, by_keys.beside, by_queries.beside) == (0, 0, 1)
+    assert by_keys.counter != by_queries.counter
+
+
+def test_a_kernel_waits_where_the_one_before_has_no_items(cuda):
+    assert [it.beside for it in backward_launches(cuda, 0)] == [0, 0]
+
+
 @pytest.mark.parametrize(
     "view",
     [

@@ -32,15 +32,19 @@ def row_choices(head_size: int) -> dict[int, Tiles]:
     return next((tiles for most, tiles in _TILES.items() if head_size <= most), {64: Tiles(1.0, 16)})
 
 
-def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int, keys: int, triangular: bool) -> int:
+def best_rows(
+    head_size: int, workers: int, heads: int, queries: int, group: int, keys: int, triangular: bool, window: int | None
+) -> int:
     """Tall tiles are efficient, but waste more on a sequence's last rows, on a diagonal, and in the last wave.
 
     `heads` counts sequences times K's heads. `triangular` says that queries see more or fewer keys, about half in all.
+    `window` is the width of a band that has two sides.
     """
 
     def time(rows: int) -> float:
         tiles, (speed, width) = -(-queries * group // rows), choices[rows]
-        items, longest = heads * tiles, -(-keys // width) * width + _ITEM_COST
+        seen = keys if window is None else min(keys, window + rows // group)
+        items, longest = heads * tiles, -(-seen // width) * width + _ITEM_COST
         alone = 1 / _ALONE if rows == 64 and head_size <= WIDEST_PAIRED_HEAD else 1
         pairs, odd = divmod(-(-items // workers), 2)
         waves = 2 * pairs + odd * alone
@@ -54,7 +58,8 @@ def best_rows(head_size: int, workers: int, heads: int, queries: int, group: int
         return length * rows / speed
 
     choices = row_choices(head_size)
-    return min(choices, key=time)
+    # The tallest tiles have few keys, and so cannot take a narrow window in one step.
+    return min((rows for rows in choices if window is None or rows <= 192), key=time)
 
 
 def pays_to_widen(queries: int, group: int, keys: int, triangular: bool) -> bool:

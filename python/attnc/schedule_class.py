@@ -43,8 +43,9 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         seen_by = (queries if left is None or right is None else min(queries, left + right)) * sizes["heads"]
         is_long = seen_by >= MIN_QUERIES_TO_SPLIT * sizes["kv_heads"]
         return ScheduleClass(None, is_long and 0 < key_tiles <= workers)
-    if left is not None and right is not None:
-        keys = min(keys, left + right + queries)
+    window = None if left is None or right is None else left + right
+    if window is not None:
+        keys = min(keys, window + queries)
     typical = next((typical for most, typical in QUERY_CLASSES if queries <= most), None)
     heads, group, rows, widen = sequences * sizes["kv_heads"], variant.signature.group_size, None, None
     if target.backend == "hopper":
@@ -55,7 +56,7 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
         is_small = heads < LARGE_BATCH * workers and keys <= QUERY_CLASSES[-1][0]
         varies = variant.kind != "dense" or (is_small and _may_be_a_prompt(variant))
         lengths = (typical, group, typical) if typical and varies else (queries, group, keys)
-        rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, triangular)
+        rows = best_rows(head_size, target.workers, max(heads, 1), *lengths, triangular, window)
         if queries <= FEW_QUERIES:
             rows = 64 if (typical or 0) * group <= 64 else 128
         if variant.signature.parameters[1].type == FP8:

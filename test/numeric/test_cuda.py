@@ -127,6 +127,21 @@ def test_streams_share_no_workspace(device, dtype):
     assert all(torch.equal(out, right) for out, right in results)
 
 
+@pytest.mark.parametrize("sizes", [{"batch": 1, "heads": 2}, {"batch": 4, "heads": 24}], ids=["few tiles", "many"])
+def test_backward_kernels_that_overlap_end_before_the_next_begins(device, dtype, sizes):
+    """Each call's workspace and results take the place of the last one's, which held other values."""
+    problems = [[it.requires_grad_() for it in qkv(device, dtype, 512, 512, group=2, **sizes)] for _ in range(2)]
+
+    def gradients(inputs):
+        out = attnc.attention(*inputs, causal=True)
+        return torch.cat([it.flatten() for it in torch.autograd.grad(out, inputs, inputs[0].detach())])
+
+    expected = [gradients(inputs).cpu() for inputs in problems]
+    torch.cuda._sleep(BUSY_CYCLES)
+    results = [[gradients(inputs) for inputs in problems] for _ in range(10)]
+    assert all(torch.equal(got.cpu(), right) for pair in results for got, right in zip(pair, expected, strict=True))
+
+
 def test_changing_shapes_keep_no_device_memory(device, dtype, monkeypatch):
     """Free memory would also count other processes, so this watches torch and attnc's own calls of the driver."""
     from cuda.bindings import driver

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import TARGETS, assert_matches, assert_rounds_to, check, ints, normal, qkv
+from numerics import TARGETS, assert_matches, assert_rounds_to, check, ints, normal, paged, qkv
 
 
 @pytest.mark.parametrize(("type_", "group", "dim"), [(torch.bfloat16, 4, 128), (torch.float16, 7, 64)], ids=str)
@@ -25,6 +25,30 @@ def test_split_keys(device, dtype, band):
         inputs = qkv(device, dtype, q_len, 2500, batch=4, heads=1, group=4)
         arrays = {"kv_lens": ints(device, [0, 2, 700, 2500]), "sinks": normal(device, torch.float32, 4) + 5}
         assert_matches(model(*inputs, **arrays), *inputs, **arrays, **band)
+
+
+@pytest.mark.parametrize("dim", [72, 128])
+@pytest.mark.parametrize("batch", [1, 40], ids=["split", "whole"])
+def test_a_step_of_decoding(device, batch, dim):
+    """At head size 72, rows straddle the memory's sectors."""
+    q, k, v = qkv(device, torch.bfloat16, 1, 700, batch=batch, group=2, dim=dim)
+    check(q, k, v)
+    lengths = torch.randint(701, [batch]).tolist()
+    assert_matches(attnc.paged_attention(q, *paged(k, v, lengths, 16)), q, k, v, kv_lens=lengths)
+
+
+def test_a_batch_with_one_long_sequence(device):
+    """Its tiles fill most of an H200, and the keys are split all the same."""
+    lengths = [4500, *range(0, 390, 10)]
+    check(*qkv(device, torch.float16, 1, 4500, batch=40, dim=16), kv_lens=ints(device, lengths))
+
+
+def test_merging_any_number_of_parts(device):
+    q, k, v = qkv(device, torch.float16, 3, 40, batch=1)
+    for count in (7, 8, 15, 18):
+        pieces = zip(k.tensor_split(count, 2), v.tensor_split(count, 2), strict=True)
+        outs, lses = zip(*(attnc.attention(q, *piece, return_lse=True) for piece in pieces), strict=True)
+        assert_matches(attnc.merge(outs, lses), q, k, v)
 
 
 def test_merge(device, dtype):

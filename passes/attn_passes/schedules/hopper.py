@@ -67,6 +67,8 @@ def _usual_keys(problem: Problem, residents: int) -> int:
     has_mask = problem.has_drawn_mask or problem.reads_each_score
     if (problem.queries or _MANY) > FEW_QUERIES and not has_mask:
         return 96
+    if problem.key_bytes == 1 and problem.depth > 64:
+        return 96  # The producer's registers then hold more bytes in flight.
     return 128 if problem.depth <= 64 else 64
 
 
@@ -97,9 +99,12 @@ def _streaming_ring(problem: Problem, residents: int) -> tuple[int, int]:
 
 
 def _gains_from_pairs(problem: Problem) -> bool:
-    """Two workgroups on a multiprocessor hide each other's waits. With split keys they would only add to the merge."""
+    """Two workgroups on a multiprocessor hide each other's waits.
+
+    With split keys they would only add to the merge, unless their producers have keys to convert.
+    """
     is_small = max(problem.depth, problem.width) <= WIDEST_PAIRED_HEAD and problem.query_bytes < 4
-    return is_small and problem.caller.split is False
+    return is_small and (problem.caller.split is False or (problem.caller.split is True and problem.key_bytes == 1))
 
 
 def _gains_from_a_cluster(problem: Problem) -> bool:
@@ -116,10 +121,10 @@ def _is_copied_by_threads(problem: Problem) -> bool:
 
 def _rows(problem: Problem, target: Target) -> int:
     head_size, queries = max(problem.depth, problem.width), problem.queries or _MANY
-    keys = problem.keys_seen(1) or _MANY
+    keys = problem.keys or _MANY
     triangular = problem.band.right is not None and problem.band.left is None
     rows = problem.caller.rows or best_rows(
-        head_size, target.workers, problem.heads or _MANY, queries, problem.group, keys, triangular
+        head_size, target.workers, problem.heads or _MANY, queries, problem.group, keys, triangular, problem.band.width
     )
     most = max(row_choices(head_size))
     if problem.query_bytes == 4:

@@ -163,11 +163,15 @@ class Program:
         def body(index: Word, *registers: ir.Value) -> list[ir.Value]:
             self.bind(loop.index, index)
             self.assign(loop.arguments, Tile.refill(initial, registers))
+            self.begin_step(op)
             self.run(loop.body.ops)
             return Tile.join(self.all_held(loop.yielded, loop.arguments, op))
 
         start, stop, step = map(self.word, op.operands[:3])
         self.assign(loop.results, Tile.refill(initial, emit.loop(start, stop, Tile.join(initial), body, step).results))
+
+    def begin_step(self, op: Operation) -> None:
+        """Runs first in each step of that loop."""
 
     def emit_branch(self, op: Operation) -> None:
         results = [result for result in op.results if result in self.part]

@@ -5,7 +5,7 @@ Each thread works out the address of one row. Then eight lanes at a time take a 
 
 from iree.compiler import ir
 
-from attn_dialect.types import bytes_of, element_of
+from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.formats import convert
@@ -20,11 +20,9 @@ _ROWS_PER_PASS = ptx.WARPGROUP // _LANES_PER_ROW
 _REGISTERS_IN_FLIGHT = 32
 
 
-def copy_by_threads(
-    stream: Stream, access: Access, stage: Word, full: Word, first_row: Word, policy: Word | None
-) -> None:
+def copy_by_threads(stream: Stream, access: Access, stage: Word, full: Word, first_row: Word) -> None:
     """Fills a stage with the tile's rows from `first_row` on. Each producer thread runs it and arrives at `full`."""
-    copier = _Copier(stream, access, stage, first_row, policy)
+    copier = _Copier(stream, access, stage, first_row)
     for slot, base in enumerate(range(0, stream.rows, ptx.WARPGROUP)):
         copier.copy_rows(slot, base, min(stream.rows - base, ptx.WARPGROUP) // _ROWS_PER_PASS)
     if stream.engine is Engine.ASYNC_COPY:
@@ -34,9 +32,16 @@ def copy_by_threads(
         rings.arrive(full)
 
 
+def prefetch_rows(access: Access) -> None:
+    """Into the L2 cache."""
+    for address, is_live in access.rows():
+        for start in range(0, shape_of(access.tile.type)[1] * bytes_of(access.tile.type), PANEL):
+            ptx.asm("prefetch.global.L2 [$0];", [emit.advance(address, start)], only_if=is_live)
+
+
 class _Copier:
-    def __init__(self, stream: Stream, access: Access, stage: Word, first_row: Word, policy: Word | None) -> None:
-        self.stream, self.access, self.stage, self.first_row, self.policy = stream, access, stage, first_row, policy
+    def __init__(self, stream: Stream, access: Access, stage: Word, first_row: Word) -> None:
+        self.stream, self.access, self.stage, self.first_row = stream, access, stage, first_row
         thread = ptx.opaque(access.layout.thread)
         self.warp, self.lane = thread // ptx.WARP, thread % ptx.WARP
         self.chunk = self.lane % _LANES_PER_ROW
@@ -76,6 +81,6 @@ class _Copier:
 
     def _copy_chunk(self, to: Word, row: ir.Value, column: Word, is_live: Word) -> None:
         size = (is_live & (column < self.stream.columns)).choose(Word(CHUNK).value, Word(0).value)
-        hint, last = ("", [size]) if self.policy is None else (".L2::cache_hint", [size, self.policy])
-        text = f"cp.async.cg.shared.global{hint}.L2::128B [$0], [$1], {CHUNK}, {ptx.slots(2, len(last))};"
-        ptx.asm(text, [to, emit.advance(row, column * self.size), *last])
+        source = emit.advance(row, column * self.size)
+        # With a cache policy, CUDA 13.0's ptxas makes an illegal instruction of some of these.
+        ptx.asm(f"cp.async.cg.shared.global.L2::128B [$0], [$1], {CHUNK}, $2;", [to, source, size])

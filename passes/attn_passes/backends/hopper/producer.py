@@ -12,7 +12,7 @@ from attn_passes.backends.gpu.lanes import Lanes
 from attn_passes.backends.gpu.layouts import Layout
 from attn_passes.backends.gpu.matmuls import loading_slice
 from attn_passes.backends.gpu.program import Program
-from attn_passes.backends.hopper.copies import copy_by_threads
+from attn_passes.backends.hopper.copies import copy_by_threads, prefetch_rows
 from attn_passes.backends.hopper.entry import ISA
 from attn_passes.backends.hopper.organisation import Organisation
 from attn_passes.backends.hopper.streams import Engine
@@ -69,6 +69,20 @@ class Producer(Program):
                     else:
                         tensor_map.write(address, self.buffers[load.source])
 
+    def begin_step(self, op: Operation) -> None:
+        """Registers hold few bytes in flight, so the next step's loads through them should find the L2 cache ready."""
+        loop, streams = self.part.loop(op), self.workgroup.plan.streams.values()
+        loads = [it.load for it in streams if it.is_prefetched and it.load.parent is loop.body]
+        if loads and not loop.arguments:
+            scout = Program(self.workgroup.arguments, self.layout, loading_slice(self.workgroup.entry.kernel, loads))
+            stop, step = map(self.word, op.operands[1:3])
+            scout.tiles = dict(self.tiles)
+            scout.bind(loop.index, self.word(loop.index) + step)
+            with emit.when(scout.word(loop.index) < stop):
+                scout.run(it for it in loop.body.ops if it not in loads)
+                for load in loads:
+                    prefetch_rows(scout.access(load, load.source, load.result))
+
     def emit(self, op: Operation) -> None:
         workgroup = self.workgroup
         if not isinstance(op, LoadOp) or op not in workgroup.plan.supplied:
@@ -80,8 +94,8 @@ class Producer(Program):
             return workgroup.line_ring.advance() if op is lines.loads[-1] else None
         stream, ring = workgroup.plan.streams[value], workgroup.rings[value]
         stage, full = workgroup.stage_address(value, ring.stage()), ring.full(ring.stage())
-        policy = self._cache_policy(op) if stream.is_read_once else None
         if stream.engine is Engine.TMA:
+            policy = self._cache_policy(op) if stream.is_read_once else None
             with emit.when(self.warp.compare("eq", self.warp_of[op])):
                 ring.wait_until_empty()
                 with emit.when(_elect_first_lane()):
@@ -90,8 +104,7 @@ class Producer(Program):
             if stream.is_divided and workgroup.plan.cluster > 1 and any(shape_of(it.type) for it in stream.load.at):
                 raise OpError(op, "has a position for each row, so a cluster cannot divide its rows")
             ring.wait_until_empty()
-            first_row = workgroup.rank * stream.rows if stream.is_divided else Word(0)
-            copy_by_threads(stream, access, stage, full, first_row, policy)
+            copy_by_threads(stream, access, stage, full, workgroup.rank * stream.rows if stream.is_divided else Word(0))
         ring.advance()
 
     def _cache_policy(self, load: LoadOp) -> Word:

@@ -72,6 +72,10 @@ class Stream:
         return self.format.planes * self.plane_bytes
 
     @property
+    def is_prefetched(self) -> bool:
+        return self.is_read_once and self.is_aligned and self.engine is Engine.REGISTERS
+
+    @property
     def is_in_loop(self) -> bool:
         return not isinstance(self.load.parent_op(), GridOp)
 
