@@ -1,6 +1,8 @@
 """Saved modules, under attnc and under stock IREE."""
 
+import os
 import subprocess
+import weakref
 
 import numpy as np
 import pytest
@@ -130,6 +132,16 @@ def test_a_gpu_module_runs_in_a_graph_and_under_stock_iree(tmp_path):
     graph.replay()
     np.testing.assert_allclose(out.cpu().numpy(), expected, atol=2e-3)
     np.testing.assert_allclose(run_stock(path, driver, arrays, tmp_path), expected, atol=2e-3)
+
+
+def test_a_dropped_module_is_freed_at_once():
+    """Freed by a later collection, its memory on a GPU could break the capture of a graph."""
+    model = attnc.compile_attention(mlir(plus_q=True), "cpu")
+    model(*mlir_inputs())
+    [launcher] = model._launchers.values()
+    loaded = weakref.ref(launcher._loaded_in(os.getpid()))
+    del model, launcher
+    assert loaded() is None
 
 
 @pytest.mark.gpu

@@ -49,7 +49,8 @@ class Compiled:
         self._weights, self._adapter = (model.weights, model.adapter) if model else (None, None)
         self.target, self._files, self._job = target, files, job
         self.signatures = {name: Signature.from_json(it) for name, it in json.loads(files["functions.json"]).items()}
-        self._dispatchers = {name: Dispatcher(partial(self._bind, name)) for name in self.signatures}
+        # In a reference cycle, its device memory would be freed at any later time, even while a graph is captured.
+        self._dispatchers = {name: Dispatcher(Compiled._bind) for name in self.signatures}
         self._launchers: dict[tuple[object, ...], Launcher] = {}
 
     @property
@@ -118,7 +119,7 @@ class Compiled:
         values = {it.name: argument for it, argument in zip(signature.parameters, arguments, strict=False)}
         if twice := values.keys() & named.keys():
             raise TypeError(f"{function} got two values for {', '.join(sorted(twice))}")
-        return self._dispatchers[function](values | named | self._functions)
+        return self._dispatchers[function](values | named | self._functions, self, function)
 
     def _bind(self, function: str, values: Values) -> Callable[[Values], Any]:
         signature = self.signatures[function]

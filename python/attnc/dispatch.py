@@ -19,13 +19,13 @@ _ARRAY_KEYS = arrays.KEYS
 
 
 class Dispatcher:
-    def __init__(self, bind: Callable[[Values], Callable[[Values], Any]]) -> None:
+    def __init__(self, bind: Callable[..., Callable[[Values], Any]]) -> None:
         """`bind` sees arrays of NumPy or torch, plain values, and a graph in place of each function."""
         self._bind = bind
         self._bound: dict[Hashable, Callable[[Values], Any]] = {}
 
-    def __call__(self, values: Values) -> Any:
-        """Takes `values` over."""
+    def __call__(self, values: Values, *context: Any) -> Any:
+        """Takes `values` over. `context` goes to `bind` ahead of them, and must be the same in every call."""
         key: list[Any] = [*values]
         foreign = None
         for name in tuple(key):
@@ -39,7 +39,7 @@ class Dispatcher:
                 key.append(_normalise(name, values))
         call = self._bound.get(frozen := tuple(key))
         if call is None:
-            call = self._bind(values)
+            call = self._bind(*context, values)
             if len(self._bound) >= MAX_BOUND_CALLS:
                 self._bound.clear()
             self._bound[frozen] = call
