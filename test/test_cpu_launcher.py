@@ -63,7 +63,8 @@ def plain_launcher():
 @pytest.mark.parametrize("queries", [1, 75])
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_attention_on_each_instruction_set(target, queries):
-    dtype = ml_dtypes.bfloat16 if CPUS[target].bf16_pairs else np.float16 if queries == 1 else np.float32
+    has_bf16 = "AVX512BF16" in CPUS[target].needs
+    dtype = ml_dtypes.bfloat16 if has_bf16 else np.float16 if queries == 1 else np.float32
     inputs = attention_inputs(dtype, queries)
     assert_is_attention(*call(launcher_for(attention_module(dtype, target, queries), target), *inputs), *inputs)
 

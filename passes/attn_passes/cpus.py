@@ -1,5 +1,6 @@
 """The kinds of CPU that attnc tells apart. This module imports no compiler."""
 
+import ctypes
 import platform
 from dataclasses import dataclass
 
@@ -7,6 +8,9 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 
 MAX_SCRATCH = 2**20
 """The most bytes that a kernel's tiles may take. By default IREE gives a worker the size of its L2 cache."""
+_ARCH_PRCTL, _GET_SUPPORTED, _REQUEST, _TILE_DATA = 158, 0x1021, 0x1023, 18
+AMX_REQUEST = _ARCH_PRCTL, _REQUEST, _TILE_DATA
+"""The system call with which a process gets Linux's permission to use AMX."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Cpu:
     """The least that such a core has. Schedules fit their tiles in it."""
     bf16_pairs: bool = False
     """Multiplies bf16 with AVX512-BF16."""
+    amx: bool = False
+    """Multiplies bf16 with AMX."""
 
     @property
     def few_rows(self) -> int:
@@ -31,7 +37,15 @@ class Cpu:
         return self.lanes // 2
 
     def missing_features(self) -> list[str]:
-        return [feature for feature in self.needs if not __cpu_features__.get(feature)]
+        missing = [feature for feature in self.needs if not __cpu_features__.get(feature)]
+        return missing or (["AMX"] if self.amx and not _has_amx() else [])
+
+
+def _has_amx() -> bool:
+    """Whether the CPU has it and Linux supports it. NumPy knows neither."""
+    supported = ctypes.c_uint64()
+    ctypes.CDLL(None).syscall(_ARCH_PRCTL, _GET_SUPPORTED, ctypes.byref(supported))
+    return bool(supported.value >> _TILE_DATA & 1)
 
 
 _V2 = ("SSE42", "POPCNT")
@@ -41,6 +55,7 @@ _V4 = (*_V3, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
 CPUS = {
     cpu.name: cpu
     for cpu in (
+        Cpu("x86-64-v4-amx", "x86_64", "x86-64-v4", (*_V4, "AVX512BF16"), 16, (3, 8), 1024, amx=True),
         Cpu("x86-64-v4-bf16", "x86_64", "x86-64-v4", (*_V4, "AVX512BF16"), 16, (3, 8), 512, bf16_pairs=True),
         Cpu("x86-64-v4", "x86_64", "x86-64-v4", _V4, 16, (3, 8), 512),
         Cpu("x86-64-v3", "x86_64", "x86-64-v3", _V3, 8, (3, 4)),
@@ -61,3 +76,5 @@ def require_host_runs(name: str) -> None:
     """Refuses code that would die on an illegal instruction."""
     if missing := CPUS[name].missing_features():
         raise ValueError(f"the code is for {name}, but this {platform.machine()} CPU lacks {', '.join(missing)}")
+    if CPUS[name].amx and ctypes.CDLL(None).syscall(*AMX_REQUEST):
+        raise ValueError(f"the code is for {name}, but Linux refuses AMX to this process: compile for x86-64-v4")

@@ -10,7 +10,7 @@
 !t = tensor<2x100x16xf32>
 
 // CHECK:       %[[PARTS:.*]]:3 = attn.online_attention {{.*}}split_dim = 5
-// CHECK:       } -> tensor<3x2x100x16xf32>, tensor<3x2x100xf32>, tensor<3x2x100xf32>
+// CHECK:       } -> tensor<2x100x3x16xf32>, tensor<2x100x3xf32>, tensor<2x100x3xf32>
 // CHECK-NEXT:  %[[STATE:.*]]:3 = attn.merge {{.*}} ins(%[[PARTS]]#0, {{.*}} -> tensor<2x100x16xf32>,
 // CHECK-NEXT:  attn.finalize {{.*}} ins(%[[STATE]]#0,
 

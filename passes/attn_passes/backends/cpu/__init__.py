@@ -41,12 +41,13 @@ def module_attributes(target: Target) -> dict[str, ir.Attribute]:
 
 def iree_flags(target: Target) -> list[str]:
     cpu = _cpu_of(target)
+    features = ",".join(["+avx512bf16"] * (cpu.bf16_pairs or cpu.amx) + ["+amx-tile", "+amx-bf16"] * cpu.amx)
     return [
         "--iree-hal-target-device=local",
         "--iree-hal-local-target-device-backends=llvm-cpu",
         f"--iree-llvmcpu-target-triple={cpu.architecture}-unknown-unknown-eabi-elf",
         f"--iree-llvmcpu-target-cpu={cpu.llvm_name}",
-        f"--iree-llvmcpu-target-cpu-features={'+avx512bf16' if cpu.bf16_pairs else ''}",
+        f"--iree-llvmcpu-target-cpu-features={features}",
         "--iree-llvmcpu-debug-symbols=false",
         "--iree-opt-data-tiling",  # For the matmuls of a model around the attention.
     ]

@@ -1,11 +1,15 @@
 """A kernel's function: its arguments, its scratch memory, and the items of one workgroup."""
 
+from contextlib import nullcontext
+
 from iree.compiler import ir, passmanager
+from xdsl.dialects.builtin import bf16
 
 from attn_dialect.base import OpError
 from attn_dialect.tiles import LoadOp, MatmulOp
-from attn_dialect.types import bytes_of, tile_shape
+from attn_dialect.types import bytes_of, element_of, tile_shape
 from attn_passes.backends.arguments import Arguments, read_direct, read_standalone, word_count
+from attn_passes.backends.cpu import amx
 from attn_passes.backends.cpu.numbers import from_memory, is_narrow, memory_type
 from attn_passes.backends.cpu.program import Program
 from attn_passes.backends.cpu.scratch import CACHE_LINE, COLUMNS, ROWS, Scratch
@@ -54,7 +58,10 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
             values.scalars[kernel.grid.body.block.args[0]] = (first + number).to(32).value
             program.emit(kernel.grid.body.ops)
 
-        repeat(1 if items == 1 else least(wide(Word(arguments.scalars[kernel.grid.count])) - first, items), run_item)
+        count = 1 if items == 1 else least(wide(Word(arguments.scalars[kernel.grid.count])) - first, items)
+        may_use_amx = cpu.amx and along == ROWS and any(element_of(it) == bf16 for it in loaded)
+        with amx.configured(scratch, asks_permission=not convention.direct) if may_use_amx else nullcontext():
+            repeat(count, run_item)
 
     # A vector may be read a little past the last tile, and its surplus lanes ignored.
     size = scratch.size + 2 * CACHE_LINE

@@ -8,6 +8,7 @@ from iree.compiler import ir
 
 from attn_dialect.tiles import MatmulOp
 from attn_dialect.types import tile_shape
+from attn_passes.backends.cpu import amx
 from attn_passes.backends.cpu.operands import Operands
 from attn_passes.backends.cpu.prefetch import Prefetcher
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile
@@ -38,12 +39,15 @@ class Matmul:
     def __init__(self, values: Values, op: MatmulOp, operands: Operands, result: Tile, prefetcher: Prefetcher) -> None:
         self.values, self.op, self.result, self.lanes = values, op, result, values.cpu.lanes
         self.lhs, self.rhs, self.multiply_add = operands.lhs, operands.rhs, operands.multiply_add
+        self.on_amx = operands.on_amx
         self.prefetcher, self.accumulators = prefetcher, math.prod(values.cpu.block)
         self.per_step = tile_shape(op.ins[0].type)[COLUMNS] // self.lhs.shape[COLUMNS]
         """Elements of the reduction that one multiply-add takes."""
 
     def emit(self) -> None:
-        if self.values.scratch.along == ROWS:
+        if self.on_amx:
+            amx.multiply(self.values, self.op, self.lhs, self.rhs, self._finish)
+        elif self.values.scratch.along == ROWS:
             self._with_rows_in_lanes()
         else:
             block = self._dot_products if self.op.transpose_rhs else self._with_columns_in_lanes

@@ -1,0 +1,67 @@
+"""Operands for the instructions that multiply two bf16 neighbours along the reduction. A pair passes as one f32."""
+
+from dataclasses import replace
+
+from iree.compiler import ir
+from xdsl.dialects.builtin import bf16
+from xdsl.dialects.builtin import f32 as single
+
+from attn_dialect.tiles import MatmulOp
+from attn_dialect.types import element_of, tile_shape
+from attn_passes.backends.cpu.memory import Rows
+from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile, round_up
+from attn_passes.backends.cpu.values import Source, Values
+from attn_passes.backends.cpu.vectors import f32, intrinsic, lanes_of, shuffle, vector_of, wide, zeros
+from attn_passes.backends.emit import bitcast
+
+
+def may_pair(values: Values, op: MatmulOp, loaded: Rows) -> bool:
+    lhs = op.ins[0].type
+    has_types = loaded.is_dense and loaded.element == bf16 and element_of(lhs) in (bf16, single)
+    return has_types and values.scratch.along == ROWS and tile_shape(lhs)[COLUMNS] % 2 == 0
+
+
+def of_lhs(values: Values, op: MatmulOp, lhs: Tile, multiple: int = 1) -> Tile:
+    """Rounded to bf16. Zeros fill the pairs of each row up to that `multiple`."""
+    lanes, (rows, depth), needed = values.cpu.lanes, lhs.shape, values.rows_needed(op.result)
+
+    def pair_of_columns(point: Point) -> ir.Value:
+        even, odd = (lhs.read(point._replace(column=wide(point.column) * 2 + i)) for i in (0, 1))
+        both = intrinsic("x86.avx512bf16.cvtne2ps2bf16.512", [odd, even], _halves(lanes))
+        return _interleaved(both, both, lanes)
+
+    paired = values.scratch.tile((rows, round_up(depth // 2, multiple)), f32(), ROWS, purpose="lhs")
+    values.sweep((rows, depth // 2), needed, pair_of_columns, paired)
+    if spare := paired.shape[COLUMNS] - depth // 2:
+        rest = replace(paired, pointer=paired.address(0, depth // 2))
+        values.sweep((rows, spare), needed, lambda _: zeros(lanes), rest)
+    return paired
+
+
+def along_rows(rhs: Rows) -> Rows:
+    """Of a transposed second tile, which holds its pairs as they are."""
+    return Rows(rhs.address, (rhs.shape[ROWS], rhs.shape[COLUMNS] // 2), single, rhs.live, rhs.lanes, 4)
+
+
+def across_rows(rhs: Rows) -> Source:
+    """Of any other second tile."""
+
+    def pair_of_rows(point: Point) -> ir.Value:
+        assert isinstance(point.used, int)
+        even, odd = (rhs.bits(rhs.address(wide(point.row) * 2 + i), point.column, point.used) for i in (0, 1))
+        return _interleaved(even, odd, rhs.lanes)
+
+    return pair_of_rows
+
+
+def multiply_add(a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
+    factors = [bitcast(it, _halves(lanes_of(total))) for it in (a, b)]
+    return intrinsic("x86.avx512bf16.dpbf16ps.512", [total, *factors], total.type)
+
+
+def _halves(lanes: int) -> ir.Type:
+    return vector_of(2 * lanes, ir.BF16Type.get())
+
+
+def _interleaved(a: ir.Value, b: ir.Value, lanes: int) -> ir.Value:
+    return bitcast(shuffle(a, b, [i // 2 + i % 2 * lanes for i in range(2 * lanes)]), vector_of(lanes, f32()))
