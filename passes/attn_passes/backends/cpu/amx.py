@@ -52,8 +52,10 @@ def takes(values: Values, op: MatmulOp, loaded: Rows) -> bool:
     return values.cpu.amx and bool(is_whole) and pairs.may_pair(values, op, loaded)
 
 
-def multiply(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows, finish: Callable[[Point, ir.Value], None]) -> None:
-    """`finish` gets each vector of products."""
+def multiply(
+    values: Values, op: MatmulOp, lhs: Tile, rhs: Rows, result: Tile, finish: Callable[[Point, ir.Value], None]
+) -> None:
+    """`finish` gets each vector of products, unless whole blocks can go to the `result` as they are."""
     rows, columns = wide(values.rows_needed(op.result)), tile_shape(op.result.type)[COLUMNS]
     first, second = pairs.of_lhs(values, op, lhs, _SIDE), _second_tile(values, op, rhs)
     sums = values.scratch.tile((_BLOCK, _BLOCK), f32(), ROWS, purpose="sums")
@@ -72,8 +74,9 @@ def multiply(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows, finish: Callabl
         for register in range(_SECOND):
             _instruction("tilezero", [register])
         repeat(depth, lambda pair: step(top, left, pair), _SIDE)
-        for i, j in product(_HALVES, _HALVES):
-            _move("tilestored64", 2 * j + i, sums, i * _SIDE, j * _SIDE)
+        if op.plus is None and all(size % _BLOCK == 0 for size in result.shape):
+            return _store_sums(result, top, left)
+        _store_sums(sums, 0, 0)
 
         def finish_vector(row: Word) -> None:
             used = least(rows - top - row, _SIDE)
@@ -85,6 +88,11 @@ def multiply(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows, finish: Callabl
         repeat(least(rows - top, _BLOCK), finish_vector, _SIDE)
 
     repeat(columns, lambda left: repeat(rows, lambda top: block(left, top), _BLOCK), _BLOCK)
+
+
+def _store_sums(into: Tile, top: Index, left: Index) -> None:
+    for i, j in product(_HALVES, _HALVES):
+        _move("tilestored64", 2 * j + i, into, top + i * _SIDE, left + j * _SIDE)
 
 
 def _second_tile(values: Values, op: MatmulOp, rhs: Rows) -> Tile:

@@ -1,5 +1,6 @@
 """Operands for the instructions that multiply two bf16 neighbours along the reduction. A pair passes as one f32."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 from iree.compiler import ir
@@ -12,7 +13,7 @@ from attn_passes.backends.cpu.memory import Rows
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile, round_up
 from attn_passes.backends.cpu.values import Source, Values
 from attn_passes.backends.cpu.vectors import f32, intrinsic, lanes_of, shuffle, vector_of, wide, zeros
-from attn_passes.backends.emit import bitcast
+from attn_passes.backends.emit import bitcast, when
 
 
 def may_pair(values: Values, op: MatmulOp, loaded: Rows) -> bool:
@@ -22,7 +23,7 @@ def may_pair(values: Values, op: MatmulOp, loaded: Rows) -> bool:
 
 
 def of_lhs(values: Values, op: MatmulOp, lhs: Tile, multiple: int = 1) -> Tile:
-    """Rounded to bf16. Zeros fill the pairs of each row up to that `multiple`."""
+    """Rounded to bf16, once in a loop that does not change it. Zeros fill each row up to a `multiple` of pairs."""
     lanes, (rows, depth), needed = values.cpu.lanes, lhs.shape, values.rows_needed(op.result)
 
     def pair_of_columns(point: Point) -> ir.Value:
@@ -30,11 +31,15 @@ def of_lhs(values: Values, op: MatmulOp, lhs: Tile, multiple: int = 1) -> Tile:
         both = intrinsic("x86.avx512bf16.cvtne2ps2bf16.512", [odd, even], _halves(lanes))
         return _interleaved(both, both, lanes)
 
-    paired = values.scratch.tile((rows, round_up(depth // 2, multiple)), f32(), ROWS, purpose="lhs")
-    values.sweep((rows, depth // 2), needed, pair_of_columns, paired)
-    if spare := paired.shape[COLUMNS] - depth // 2:
-        rest = replace(paired, pointer=paired.address(0, depth // 2))
-        values.sweep((rows, spare), needed, lambda _: zeros(lanes), rest)
+    parent = op.parent_op()
+    is_first_step = None if parent is None or parent.is_ancestor(op.ins[0].owner) else values.is_first_step.get(parent)
+    shape = rows, round_up(depth // 2, multiple)
+    paired = values.scratch.tile(shape, f32(), ROWS, purpose=None if is_first_step else "lhs")
+    with when(is_first_step) if is_first_step else nullcontext():
+        values.sweep((rows, depth // 2), needed, pair_of_columns, paired)
+        if spare := paired.shape[COLUMNS] - depth // 2:
+            rest = replace(paired, pointer=paired.address(0, depth // 2))
+            values.sweep((rows, spare), needed, lambda _: zeros(lanes), rest)
     return paired
 
 

@@ -171,6 +171,7 @@ class Program:
 
         def body(counter: Word, *scalars: ir.Value) -> list[ir.Value]:
             self._define_scalars(block.args, [counter.value, *scalars])
+            values.is_first_step[op] = counter.compare("eq", start)
             self.emit(block.ops)
             # A new value may lie in the home of another, so those move out before any moves in.
             moves = []

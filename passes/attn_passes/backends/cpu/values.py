@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from iree.compiler import ir
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from attn_dialect.base import OpError
 from attn_dialect.tiles import BroadcastOp, GatherOp, IotaOp, ReduceOp
@@ -50,6 +50,8 @@ class Values:
         self.cpu, self.storage, self.scratch, self.buffers = cpu, storage, scratch, buffers
         self.scalars: dict[SSAValue, ir.Value] = {}
         self.tiles: dict[SSAValue, Tile] = {}
+        self.is_first_step: dict[Operation | None, Word] = {}
+        """For each loop."""
 
     def rows_needed(self, value: SSAValue) -> Index:
         rows, live = tile_shape(value.type)[ROWS], self.storage.live_rows
