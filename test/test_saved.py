@@ -55,6 +55,15 @@ def test_loading_needs_no_compiler(path):
     assert python(code) == "0.5 (0, 0) False False"
 
 
+def test_stock_iree_runs_bf16(tmp_path):
+    """With AMX, the kernel itself must ask Linux for it."""
+    attnc.compile_attention(attnc.Attention(32, "bf16"), "cpu").save(path := tmp_path / "bf16.vmfb")
+    inputs = [f"--input=1x1x40x32xbf16={number}" for number in (1, 1, 3)]
+    command = [tool("iree-run-module"), f"--module={path}", "--device=local-task", "--function=main", *inputs]
+    done = subprocess.run([*command, "--expected_output=1x1x40x32xbf16=3"], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0 and "SUCCESS" in done.stdout, done.stdout + done.stderr
+
+
 def test_stock_iree_runs_it(path, tmp_path):
     assert_close(run_stock(path, "local-task", [Q, K, V, SINKS], tmp_path), EXPECTED)
 

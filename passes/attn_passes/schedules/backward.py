@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 from attn_dialect.config import Tuning
+from attn_passes.schedules.cpu import may_use_amx
 from attn_passes.schedules.hopper import CODE_BUDGET, even_tiles
 from attn_passes.schedules.problem import Problem
 from attn_passes.schedules.staged import choose_backward
@@ -66,7 +67,8 @@ def with_splits(tuning: Tuning, target: Target) -> Tuning:
 def _on_cpu(problem: Problem, target: Target) -> Tuning:
     assert target.cpu is not None
     panel, is_wide = target.cpu.lanes * target.cpu.block[0], problem.depth + problem.width > _CPU_COLUMNS
-    rows = problem.given.block_m or -(-(panel if is_wide else _CPU_ROWS) // panel) * panel
+    is_tall = may_use_amx(problem, target.cpu) and problem.depth + problem.width <= _CPU_COLUMNS // 2
+    rows = problem.given.block_m or -(-(panel if is_wide else _CPU_ROWS * (1 + is_tall)) // panel) * panel
     return Tuning(block_m=rows, block_n=32 if is_wide else 64, block_v=_CPU_COLUMNS)
 
 

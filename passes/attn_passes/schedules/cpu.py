@@ -1,4 +1,4 @@
-"""Schedules for CPUs. The constants were tuned on a Zen 5."""
+"""Schedules for CPUs. The constants were tuned on a Zen 5, and those for AMX on a Xeon."""
 
 import os
 
@@ -11,6 +11,8 @@ from attn_passes.targets import Target
 ROWS = 48
 """Enough rows for each element of K and V that streams in from L2 or L3."""
 _SHORT = 1024
+_MOST_KIB = 640
+"""Of a kernel's scratch memory. The rest is for the tiles of score code."""
 
 
 def choose(problem: Problem, target: Target) -> Tuning:
@@ -19,8 +21,8 @@ def choose(problem: Problem, target: Target) -> Tuning:
     block_m, block_n = given.block_m or _rows(problem, cpu), given.block_n or _keys(problem, cpu)
 
     # Wide heads give up keys first, which only costs passes over the accumulator, and then rows.
-    while _scratch_bytes(problem, block_m, block_n) > cpu.l2_kib * 1024:
-        if not given.block_n and block_n > 16:
+    while _scratch_bytes(problem, block_m, block_n) > min(cpu.l2_kib, _MOST_KIB) * 1024:
+        if not given.block_n and block_n > (32 if may_use_amx(problem, cpu) else 16):
             block_n //= 2
         elif not given.block_m and block_m - cpu.lanes >= max(cpu.lanes, given.pack or 1):
             block_m -= cpu.lanes
@@ -30,6 +32,10 @@ def choose(problem: Problem, target: Target) -> Tuning:
     return Tuning(
         block_m=block_m, block_n=block_n, block_v=min(problem.width, MAX_HEAD_SIZE), pack=pack, workers=workers
     )
+
+
+def may_use_amx(problem: Problem, cpu: Cpu) -> bool:
+    return cpu.amx and problem.key_bytes == 2
 
 
 def _all_rows(problem: Problem) -> int | None:
@@ -47,8 +53,13 @@ def _rows(problem: Problem, cpu: Cpu) -> int:
         return max(rows, problem.given.pack or 1)
     # More rows share the widening of 16-bit keys, but a tile on a mask's edge wastes work for each query that it spans.
     is_tall = (problem.key_bytes < 4 or problem.queries is None) and (problem.group > 1 or not _has_edges(problem))
-    wanted = min(2 * ROWS if is_tall else ROWS, rows or 2 * ROWS)
-    return max(-(-wanted // panel) * panel, problem.given.pack or 1)
+    wanted = 2 * ROWS if is_tall else ROWS
+    if may_use_amx(problem, cpu):
+        # Its matmuls are so short that fetching and turning V takes much of the time.
+        is_light = problem.depth + problem.width <= 256 and not (problem.score_cost or problem.has_drawn_mask)
+        is_long = problem.queries is None and problem.band.left is None
+        wanted = 4 * ROWS if is_light and (is_long or not _has_edges(problem)) else 2 * ROWS
+    return max(-(-min(wanted, rows or wanted) // panel) * panel, problem.given.pack or 1)
 
 
 def _keys(problem: Problem, cpu: Cpu) -> int:
