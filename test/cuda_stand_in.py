@@ -24,7 +24,7 @@ class Launch(NamedTuple):
     device: int
     stream: int
     counter: int
-    beside: int
+    waits: bool
 
 
 class Driver:
@@ -112,8 +112,9 @@ class Driver:
     def cuLaunchKernelEx(self, config, function, parameters, extra):
         assert 0 < config.gridDimX < 2**31 and 0 < config.blockDimX <= 1024
         words = (ctypes.c_void_p * 2).from_address(parameters)[1]
-        counter, origin, beside = struct.unpack("<3Q", ctypes.string_at(words, 24))
+        counter, origin = struct.unpack("<2Q", ctypes.string_at(words, 16))
+        counter, waits = counter & -2, counter % 2 == 0
         for address in filter(None, (function, counter, origin)):
             self._require_own(address)
-        self.launches.append(Launch(self.contexts[-1], int(config.hStream), counter, beside))
+        self.launches.append(Launch(self.contexts[-1], int(config.hStream), counter, waits))
         return (OK,)

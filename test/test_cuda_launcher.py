@@ -58,12 +58,12 @@ def backward_launches(cuda, kv_len):
 
 def test_a_kernel_runs_beside_one_whose_results_it_does_not_read(cuda):
     statistics, by_keys, by_queries = backward_launches(cuda, 333)
-    assert (statistics.beside, by_keys.beside, by_queries.beside) == (0, 0, 1)
+    assert statistics.waits and by_keys.waits and not by_queries.waits
     assert by_keys.counter != by_queries.counter
 
 
 def test_a_kernel_waits_where_the_one_before_has_no_items(cuda):
-    assert [it.beside for it in backward_launches(cuda, 0)] == [0, 0]
+    assert [it.waits for it in backward_launches(cuda, 0)] == [True, True]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_the_per_thread_stream_has_a_counter_in_each_thread(monkeypatch):
 
     def counter(_):
         both.wait()
-        return device.counter_for(driver.CU_STREAM_PER_THREAD)
+        return device.counter_for(driver.CU_STREAM_PER_THREAD, 0)
 
     with ThreadPoolExecutor(2) as pool:
         assert sorted(pool.map(counter, range(2))) == [1, 2]

@@ -14,6 +14,7 @@ from api_helpers import assert_close, inputs
 from attnc import machine, reference
 from attnc.compiled import job_for
 from attnc.tuning import store
+from numerics import assert_matches, qkv
 
 STORED = Path(__file__).with_name("stored")
 
@@ -84,6 +85,15 @@ def test_a_saved_module_of_format_1():
     sinks = np.arange(4, dtype=np.float32)
     out = attnc.load(STORED / "format1.vmfb")(q, k, v, sinks)
     assert_close(out, reference.attention(q, k, v, causal=True, sinks=sinks).out)
+
+
+@pytest.mark.gpu
+def test_a_saved_module_of_format_1_for_hopper():
+    """Its kernels take their parameters from today's launcher."""
+    if not machine.can_run("sm_90", 0):
+        pytest.skip("needs a Hopper GPU")
+    tensors = qkv("cuda", torch.float16, 1, 3000, group=2, dim=16)
+    assert_matches(attnc.load(STORED / "format1-sm_90.vmfb")(*tensors), *tensors)
 
 
 def test_a_tuning_result_of_format_1(monkeypatch):

@@ -19,9 +19,10 @@ from attn_passes.tiling.space import Space, untiled_attentions
 WAVES = 4
 """With this many items for each worker, an idle last wave costs less than a merge."""
 MIN_TILES_PER_SPLIT = 2
-_FEW_SPLITS = 8
 _LONG_SHARE = 1024
-"""Keys. Only such shares pay for a second wave, or for merging more than a few."""
+"""The keys that a share needs to pay for a further wave."""
+_FEW_SPLITS, _KEYS_FOR_A_FEW_MORE = 8, 5120
+"""A row's shares are merged one after another, so only many keys pay for many."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,15 @@ class SplitKV(ModulePass):
 
 
 def _enough_splits(space: Space) -> Int:
-    """Those that fill one wave, or several waves where no number does, or where lengths may differ."""
+    """As many as fill one wave. Several waves even out better if lengths may differ, or if one allows no split."""
     workers, items, keys = space.tuning.workers or 1, maximum(space.item_count, 1), space.widest_key_range()
-    one_wave, long_shares = workers // items, keys // _LONG_SHARE
-    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), long_shares, _FEW_SPLITS))
+    one_wave = workers // items
+    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // _LONG_SHARE, _FEW_SPLITS))
     if space.packed is None and "key_lengths" not in space.operands:
         wanted = select(value_of(one_wave) > 1, one_wave, wanted)
-    useful = ceil_div(keys, MIN_TILES_PER_SPLIT * space.block_n), (long_shares // 5 + 1) * _FEW_SPLITS
-    return clamp(minimum(wanted, *useful), 1, space.tuning.max_splits or 1)
+    by_tiles = ceil_div(keys, MIN_TILES_PER_SPLIT * space.block_n)
+    by_merge = (keys // _KEYS_FOR_A_FEW_MORE + 1) * _FEW_SPLITS
+    return clamp(minimum(wanted, by_tiles, by_merge), 1, space.tuning.max_splits or 1)
 
 
 def _split(op: OnlineAttentionOp, splits: Int) -> None:

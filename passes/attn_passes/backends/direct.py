@@ -8,7 +8,7 @@ size. Values are numbered: the arguments, then what each of the `steps` gives. `
     ["assert", condition, message, got, expected]
     ["empty", type, [size...]]            allocates a contiguous tensor
     ["view", tensor, [size...]]           a reshape that moves no data
-    ["launch", kernel, [input...], [destination...], [scalar...]]
+    ["launch", kernel, [buffer...], [scalar...]]
 
 `kernels` holds each kernel's launch details. `arguments.py` gives the layout of its parameters.
 """
@@ -113,9 +113,9 @@ class _Planner:
             else:
                 sizes = [self._size(out, axis) for axis in range(len(shape_of(out.type)))]
                 self.numbers[result] = self._step("empty", str(element_of(out.type)), sizes)
-        buffers = [list(map(self._number, values)) for values in (kernel.inputs, kernel.grid.results)]
+        buffers = list(map(self._number, (*kernel.inputs, *kernel.grid.results)))
         scalars = [self._integer(kernel.scalars[0]), *map(self._number, kernel.scalars[1:])]
-        self._step("launch", len(self.kernels), *buffers, scalars)
+        self._step("launch", len(self.kernels), buffers, scalars)
         self.kernels.append(kernel)
 
     def _assert(self, op: Operation) -> None:

@@ -1,7 +1,7 @@
 """Launches direct kernels on torch's current CUDA stream."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -21,7 +21,8 @@ class CudaLauncher(GpuLauncher):
 
     def prepare(self, launches: Sequence[Launch]) -> Start:
         with self.device.setting_up():
-            kernels = [BoundKernel(self.kernels[launch.kernel], launch) for launch in launches]
+            pairs = zip(launches, self._independent_runs(launches), strict=True)
+            kernels = [BoundKernel(self.kernels[launch.kernel], launch, beside) for launch, beside in pairs]
         index, context = self.torch_device.index, self.device.context
 
         def start(addresses: Sequence[int], arguments: Sequence[Any]) -> None:
@@ -34,3 +35,17 @@ class CudaLauncher(GpuLauncher):
                 driver.cuCtxPopCurrent()
 
         return start
+
+    def _independent_runs(self, launches: Sequence[Launch]) -> Iterator[int]:
+        """For each launch, how many of those just before it may still run, since it uses nothing that they write.
+
+        Nothing is written after it was read. A kernel that does not count its `destinations` always waits.
+        """
+        running: list[set[int]] = []
+        for launch in launches:
+            memories = [buffer.memory for buffer in launch.buffers]
+            destinations = self.kernels[launch.kernel].details.get("destinations", 0)
+            if not destinations or any(written.intersection(memories) for written in running):
+                running = []
+            yield len(running)
+            running.append(set(memories[-destinations:]))

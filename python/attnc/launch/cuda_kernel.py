@@ -86,10 +86,11 @@ def _tensor_map(
 class BoundKernel:
     """Holds the two parameter blocks. A launch fills in only the addresses and the scalar arguments."""
 
-    def __init__(self, kernel: Kernel, launch: Launch) -> None:
-        details, self._function = kernel.details, kernel.function
+    def __init__(self, kernel: Kernel, launch: Launch, beside: int) -> None:
+        """`beside` counts the launches just before it that it need not wait for."""
+        details, self._function, self._beside = kernel.details, kernel.function, beside
         self.device, self.has_counter = kernel.device, bool(details["max_workgroups"])
-        self._memories, self._beside = [buffer.memory for buffer in launch.buffers], launch.beside
+        self._memories = [buffer.memory for buffer in launch.buffers]
         strides = [strides_of(buffer.layout) for buffer in launch.buffers]
         maps = b""
         for it in details.get("tensor_maps", ()):
@@ -104,7 +105,7 @@ class BoundKernel:
 
         self._scalars: list[Any] = list(launch.scalars)
         self._passed = [(place, it.argument) for place, it in enumerate(launch.scalars) if isinstance(it, Passed)]
-        self._head = struct.Struct(f"<{3 + len(self._memories)}Q{scalar_formats(launch)}")
+        self._head = struct.Struct(f"<{2 + len(self._memories)}Q{scalar_formats(launch)}")
         flat = [stride for buffer in strides for stride in buffer]
         self._words = ctypes.create_string_buffer(bytes(self._head.size) + struct.pack(f"<{len(flat)}q", *flat))
         self._maps = ctypes.create_string_buffer(maps, len(maps) + _TENSOR_MAP_BYTES)
@@ -123,7 +124,7 @@ class BoundKernel:
         with self._lock:
             for place, argument in self._passed:
                 self._scalars[place] = arguments[argument]
-            self._head.pack_into(self._words, 0, counter, device.origin, self._beside, *own, *self._scalars)
+            self._head.pack_into(self._words, 0, counter | (self._beside > 0), device.origin, *own, *self._scalars)
             if stream != self._stream:
                 self._config.hStream = self._stream = stream
             checked(driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0))

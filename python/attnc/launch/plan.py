@@ -42,10 +42,6 @@ class Launch:
     buffers: list[View]
     scalars: list[int | Passed]
     """The first is the number of items."""
-    written: frozenset[int]
-    """Numbers of memories."""
-    beside: int
-    """How many of the launches just before it need not have ended when it starts."""
 
     def strides(self) -> list[int]:
         return [stride for buffer in self.buffers for stride in buffer.layout.strides]
@@ -114,20 +110,12 @@ def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_a
         case "view", [tensor, sizes]:
             view, shape = values[tensor], tuple(values[size] for size in sizes)
             return View(view.memory, _reshaped(view.layout, shape))
-        case "launch", [kernel, inputs, destinations, scalars]:
+        case "launch", [kernel, buffers, scalars]:
             if (count := max(values[it] for it in scalars if isinstance(values[it], int))) > MAX_COUNT:
                 raise ValueError(f"the call has {count} tiles or rows; the limit is {MAX_COUNT}")
             if values[scalars[0]] > 0:
-                buffers = [values[it] for it in (*inputs, *destinations)]
-                written, beside = frozenset(values[it].memory for it in destinations), _beside(call.launches, buffers)
-                call.launches.append(Launch(kernel, buffers, [values[it] for it in scalars], written, beside))
+                call.launches.append(Launch(kernel, [values[it] for it in buffers], [values[it] for it in scalars]))
     return None
-
-
-def _beside(earlier: Sequence[Launch], buffers: Sequence[View]) -> int:
-    """A launch joins those that may be running, unless it uses what they write. Nothing that was read is written."""
-    running = earlier[-1 - earlier[-1].beside :] if earlier else []
-    return 0 if any(view.memory in launch.written for launch in running for view in buffers) else len(running)
 
 
 def _reshaped(layout: Layout, shape: tuple[int, ...]) -> Layout:

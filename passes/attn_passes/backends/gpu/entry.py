@@ -1,6 +1,7 @@
 """A kernel's function and its parameters, which are those of `arguments.py`."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from iree.compiler import ir
 from iree.compiler.passmanager import PassManager
@@ -75,6 +76,10 @@ class Entry:
 
     def await_earlier_kernels(self, only_if: Word | None = None) -> None:
         """A kernel that starts early must touch no global memory before this."""
+
+    def launch_details(self) -> dict[str, Any]:
+        """Its part of `KernelCode.launch`."""
+        return {"starts_early": self.starts_early}
 
     def finish(self) -> ir.Module:
         """IREE lowers scf in func.func only."""

@@ -60,7 +60,7 @@ def generate_simple(kernel: Kernel, isa: Isa, convention: Convention) -> KernelC
         rehearses = entry.starts_early and rows and _loads_but_never_gathers_results(ops)
         emit.loop((workgroup >= _REHEARSING_WORKGROUPS).to(32, signed=False) if rehearses else 1, 2, [], run)
     aligned = sorted({kernel.buffers.index(it.source) for it in chunked})
-    launch = {"starts_early": entry.starts_early, "aligned": aligned}
+    launch = entry.launch_details() | {"aligned": aligned}
     return KernelCode(entry.finish(), threads, items_per_workgroup=1 if rows else threads, launch=launch)
 
 
@@ -113,7 +113,8 @@ class _SimpleProgram(Program):
                 self.run(it for it in ops if it not in chained)
                 prepared.append(self.tiles)
             self.isa.keep_loads_here()
-            for self.tiles in prepared:
+            for tiles in prepared:
+                self.tiles = tiles
                 self.assign(loop.arguments, Tile.refill(initial, registers))
                 self.run(chained)
                 registers = Tile.join(self.all_held(loop.yielded, loop.arguments, op))

@@ -1,5 +1,7 @@
 """What a Hopper kernel has beyond any other on CUDA: tensor maps, a work counter, clusters and an early start."""
 
+from typing import Any
+
 from iree.compiler import ir
 
 from attn_passes.backends import emit
@@ -28,7 +30,7 @@ class HopperEntry(CudaEntry):
 
     def counter(self) -> ir.Value:
         """The address of a word that is zero at launch."""
-        return self.word(0) if self.convention.direct else self.parameters[len(self.kernel.inputs)]
+        return (Word(self.word(0)) & -2).value if self.convention.direct else self.parameters[len(self.kernel.inputs)]
 
     def map_origin(self) -> Word:
         return Word(self.word(1)) if self.convention.direct else ptx.address_bits(self.counter())
@@ -47,9 +49,12 @@ class HopperEntry(CudaEntry):
 
     def await_earlier_kernels(self, only_if: Word | None = None) -> None:
         if self.starts_early:
-            is_alone = Word(self.word(2)).to(32) < 1
+            is_alone = Word(self.word(0)).to(32) % 2 < 1
             ptx.asm("griddepcontrol.wait;", only_if=is_alone if only_if is None else is_alone & only_if)
             ptx.asm("griddepcontrol.launch_dependents;", only_if=only_if)
+
+    def launch_details(self) -> dict[str, Any]:
+        return super().launch_details() | {"destinations": len(self.kernel.destinations)}
 
     def finish(self) -> ir.Module:
         """A kernel outlasts those that it runs beside, because the next one waits for it alone."""

@@ -46,7 +46,7 @@ def generate_specialised(kernel: Kernel, target: Target, convention: Convention)
         max_workgroups=workgroups,
         scratch_bytes=0 if convention.direct else TENSOR_MAP_BYTES * (2 + workgroups * len(maps)),
         launch={
-            "starts_early": entry.starts_early,
+            **entry.launch_details(),
             "tensor_maps": [{"buffer": buffer_of(it.stream.load.source), **it.describe()} for it in maps.values()],
             "aligned": sorted({buffer_of(it.load.source) for it in plan.streams.values() if it.is_aligned}),
         },

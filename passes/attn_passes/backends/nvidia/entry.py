@@ -1,8 +1,8 @@
 """A CUDA kernel's parameters.
 
-A direct kernel has two: a block with its tensor maps, and a block of words. Those are the address of its work counter,
-the maps' origin, how many earlier kernels it may run beside, and then the words of `arguments.py`. Only Hopper's
-kernels use the maps and the first three words.
+A direct kernel has two: a block with its tensor maps, and a block with the address of its work counter and the maps'
+origin, followed by the words of `arguments.py`. Only Hopper's kernels use the maps and the counter. The lowest bit of
+the counter's address tells them not to wait for the kernel before. Saved modules hold kernels, so this layout is fixed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,10 +38,10 @@ class CudaEntry(Entry):
         super().__init__(kernel, convention, threads, ptx.WARP, shared_bytes, attributes)
 
     def direct_parameters(self) -> list[str]:
-        return [_block(TENSOR_MAP_BYTES * max(self.tensor_maps, 1), 64), _block(8 * (3 + self.word_count), 8)]
+        return [_block(TENSOR_MAP_BYTES * max(self.tensor_maps, 1), 64), _block(8 * (2 + self.word_count), 8)]
 
     def direct_words(self) -> Iterator[ir.Value]:
-        return map(self.word, range(3, 3 + self.word_count))
+        return map(self.word, range(2, 2 + self.word_count))
 
     def word(self, number: int) -> ir.Value:
         return emit.load(emit.advance(self.parameters[1], 8 * number), emit.integer(64), 8)

@@ -24,5 +24,5 @@ def generate_staged(kernel: Kernel, target: Target, convention: Convention, unit
         program.bind(kernel.grid.body.block.args[0], unit.isa.workgroup())
         program.run(kernel.grid.body.block.ops)
     aligned = sorted(set(map(kernel.buffers.index, plan.aligned_sources())))
-    launch = {"starts_early": entry.starts_early, "aligned": aligned}
+    launch = entry.launch_details() | {"aligned": aligned}
     return KernelCode(entry.finish(), plan.threads, entry.launch_bytes, launch=launch)
