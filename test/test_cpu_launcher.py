@@ -114,7 +114,8 @@ sys.exit(child and os.waitstatus_to_exitcode(os.wait()[1]))
 
 
 def test_a_forked_child_runs_and_exits():
-    command = [sys.executable, "-c", FORKING, json.dumps(plain_launcher().plan)]
+    # From 3.12 on, Python itself warns of a fork with threads.
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING, json.dumps(plain_launcher().plan)]
     result = subprocess.run(command, input=plain_launcher().code, capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
 

@@ -59,6 +59,14 @@ def test_a_variant_compiles_to_matrix_instructions(target, variant):
     assert re.search(MATRIX_INSTRUCTION[TARGETS[target].backend], asm)
 
 
+@pytest.mark.parametrize("sizes", [{"head_dim": 128, "kind": "paged"}, {"head_dim": 72}], ids=str)
+def test_threads_copy_pages_and_odd_rows_without_a_cache_policy(sizes):
+    """With one, the driver may compile an illegal instruction."""
+    asm = attnc.compile_attention(Attention(dtype="bf16", **sizes), "sm_90", queries=1).asm()
+    copies = re.findall(r"cp\.async\.cg\S*", asm)
+    assert copies and not any("cache_hint" in it for it in copies)
+
+
 @pytest.mark.parametrize(("head_size", "residents"), [(64, 2), (512, 1)])
 def test_two_small_workgroups_share_a_multiprocessor_if_they_fit(head_size, residents):
     schedule = Schedule(block_m=64, workers=264, max_splits=1, block_n=32)

@@ -77,6 +77,7 @@ def read_direct(kernel: Kernel, convention: Convention, pointer_type: ir.Type, w
         strides: list[Word | int] = [Word(next(words)) for _ in shape_of(tensor.type)]
         if strides and tensor not in convention.strided:
             strides[-1] = 1
+        # Another grid's result is contiguous.
         if isinstance(tensor.owner, GridOp) and len(strides) > 1 and shape_of(tensor.type)[-1] != DYNAMIC:
             strides[-2] = shape_of(tensor.type)[-1]
         buffers[tensor] = Buffer(pointer, strides, element_of(tensor.type))

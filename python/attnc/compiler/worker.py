@@ -15,10 +15,14 @@ _GRACE_SECONDS = 5
 
 def serve(connection: Connection) -> None:
     gc.disable()  # The imports make many objects and no garbage.
+    from iree.compiler._mlir_libs import _mlir
+
     from attn_dialect.base import OpError
     from attn_passes import text
     from attnc.compiler.products import produce
 
+    # Ops are built by name. Importing each dialect's Python classes would take a sixth of a compilation.
+    _mlir.globals.dialect_search_modules = []
     gc.freeze()
     gc.enable()
     while True:

@@ -18,7 +18,7 @@ from attn_passes.backends.cpu import pairs
 from attn_passes.backends.cpu.memory import Rows, fill
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Scratch, Tile, round_up
 from attn_passes.backends.cpu.values import Values
-from attn_passes.backends.cpu.vectors import Index, call, f32, least, repeat, vector_of, wide, write
+from attn_passes.backends.cpu.vectors import Index, call_intrinsic, f32, least, repeat, vector_of, wide, write
 from attn_passes.backends.emit import Word, create, integer
 from attn_passes.cpus import AMX_REQUEST
 
@@ -42,9 +42,9 @@ def configured(scratch: Scratch, asks_permission: bool) -> Iterator[None]:
         )
     shapes, type_ = scratch.allocate(len(_SHAPES)), vector_of(len(_SHAPES), integer(8))
     write(create("arith.constant", [], [type_], value=f"dense<{_SHAPES}> : {type_}").result, shapes)
-    call("x86.ldtilecfg", [shapes])
+    call_intrinsic("x86.ldtilecfg", [shapes])
     yield
-    call("x86.tilerelease", [])
+    call_intrinsic("x86.tilerelease", [])
 
 
 def takes(values: Values, op: MatmulOp, loaded: Rows) -> bool:
@@ -117,4 +117,4 @@ def _move(name: str, register: int, tile: Tile, row: Index, column: Index) -> No
 
 
 def _instruction(name: str, registers: list[int], *operands: ir.Value) -> None:
-    call(f"x86.{name}", [*(Word(it, 8).value for it in registers), *operands])
+    call_intrinsic(f"x86.{name}", [*(Word(it, 8).value for it in registers), *operands])

@@ -122,11 +122,10 @@ def four_sums(a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Value) -> ir.Value:
 
 
 def intrinsic(name: str, operands: Sequence[ir.Value], result: ir.Type) -> ir.Value:
-    return call(name, operands, [result]).result
+    return call_intrinsic(name, operands, [result]).result
 
 
-def call(name: str, operands: Sequence[ir.Value], results: Sequence[ir.Type] = ()) -> ir.Operation:
-    """Of one of LLVM's intrinsics."""
+def call_intrinsic(name: str, operands: Sequence[ir.Value], results: Sequence[ir.Type] = ()) -> ir.Operation:
     segments = f"array<i32: {len(operands)}, 0>"
     details = {"intrin": f'"llvm.{name}"', "operandSegmentSizes": segments, "op_bundle_sizes": "array<i32>"}
     return create("llvm.call_intrinsic", operands, results, **details)
