@@ -68,7 +68,7 @@ def multiply(
             _instruction("tdpbf16ps", [2 * j + i, _SECOND + j, _FIRST + i])
 
     def block(left: Word, top: Word) -> None:
-        depth = _live_pairs(rhs)
+        depth = pairs.live_across_rows(rhs)
         if op.transpose_rhs:
             depth = Word((left < wide(rhs.live)).choose(wide(first.shape[COLUMNS]).value, wide(0).value))
         for register in range(_SECOND):
@@ -103,13 +103,9 @@ def _second_tile(values: Values, op: MatmulOp, rhs: Rows) -> Tile:
         words = pairs.along_rows(rhs)
         values.sweep(words.shape, columns, words.source, replace(tile, shape=tile.shape[::-1], along=COLUMNS))
     else:
-        whole_registers = (_live_pairs(rhs) + (_SIDE - 1)) // _SIDE * _SIDE
+        whole_registers = (pairs.live_across_rows(rhs) + (_SIDE - 1)) // _SIDE * _SIDE
         fill(values, replace(tile, shape=(depth // 2, columns)), whole_registers, pairs.across_rows(rhs))
     return tile
-
-
-def _live_pairs(rhs: Rows) -> Word:
-    return (wide(rhs.live) + 1) // 2
 
 
 def _move(name: str, register: int, tile: Tile, row: Index, column: Index) -> None:

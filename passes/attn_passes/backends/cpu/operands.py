@@ -13,7 +13,7 @@ from attn_passes.backends.cpu import amx, pairs
 from attn_passes.backends.cpu.memory import Rows, widen
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Tile
 from attn_passes.backends.cpu.values import Values
-from attn_passes.backends.cpu.vectors import Index, apply, f32, wide
+from attn_passes.backends.cpu.vectors import Index, apply, f32
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,6 @@ def _in_pairs(values: Values, op: MatmulOp, lhs: Tile, rhs: Rows) -> Operands:
     if op.transpose_rhs:
         return Operands(paired, pairs.along_rows(rhs), pairs.multiply_add)
     copy = values.scratch.tile((paired.shape[COLUMNS], rhs.shape[COLUMNS]), f32(), COLUMNS, purpose="rhs")
-    live = (wide(rhs.live) + 1) // 2
+    live = pairs.live_across_rows(rhs)
     values.sweep(copy.shape, live, pairs.across_rows(rhs), copy)
     return Operands(paired, _rows_of(copy, live), pairs.multiply_add)

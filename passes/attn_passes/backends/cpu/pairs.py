@@ -13,7 +13,7 @@ from attn_passes.backends.cpu.memory import Rows
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile, round_up
 from attn_passes.backends.cpu.values import Source, Values
 from attn_passes.backends.cpu.vectors import f32, intrinsic, lanes_of, shuffle, vector_of, wide, zeros
-from attn_passes.backends.emit import bitcast, when
+from attn_passes.backends.emit import Word, bitcast, when
 
 
 def may_pair(values: Values, op: MatmulOp, loaded: Rows) -> bool:
@@ -57,6 +57,10 @@ def across_rows(rhs: Rows) -> Source:
         return _interleaved(even, odd, rhs.lanes)
 
     return pair_of_rows
+
+
+def live_across_rows(rhs: Rows) -> Word:
+    return (wide(rhs.live) + 1) // 2
 
 
 def multiply_add(a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:

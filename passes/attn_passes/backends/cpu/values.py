@@ -50,7 +50,7 @@ class Values:
         self.cpu, self.storage, self.scratch, self.buffers = cpu, storage, scratch, buffers
         self.scalars: dict[SSAValue, ir.Value] = {}
         self.tiles: dict[SSAValue, Tile] = {}
-        self.is_first_step: dict[Operation | None, Word] = {}
+        self.is_first_step: dict[Operation, Word] = {}
         """For each loop."""
 
     def rows_needed(self, value: SSAValue) -> Index:
