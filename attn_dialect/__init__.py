@@ -5,13 +5,12 @@ from xdsl.dialects.builtin import Builtin
 from xdsl.ir import Dialect, Operation
 from xdsl.utils.exceptions import VerifyException
 
-from attn_dialect.attention import AttentionOp, OnlineAttentionOp
-from attn_dialect.backward import AttentionBackwardOp
-from attn_dialect.band import BandAttr
-from attn_dialect.base import AttnOp, OpError
-from attn_dialect.regions import ExtentOp, IndexOp, YieldOp
-from attn_dialect.state import FinalizeOp, MergeOp
-from attn_dialect.tiles import (
+from attn_dialect.attn.attention import AttentionOp, OnlineAttentionOp
+from attn_dialect.attn.backward import AttentionBackwardOp
+from attn_dialect.attn.band import BandAttr
+from attn_dialect.attn.regions import ExtentOp, IndexOp, YieldOp
+from attn_dialect.attn.state import FinalizeOp, MergeOp
+from attn_dialect.attn.tiles import (
     AnyOp,
     BroadcastOp,
     GatherOp,
@@ -23,6 +22,7 @@ from attn_dialect.tiles import (
     ScatterAddOp,
     StoreOp,
 )
+from attn_dialect.base import AttnOp, OpError
 
 OPS: list[type[AttnOp]] = [
     AttentionOp,

@@ -38,8 +38,8 @@ class AttnOp(IRDLOperation):
     """An op written as `name attr-dict? clause* region* (-> types)?`.
 
     A clause is `keyword(%values : types)`, where the keyword is the name of an operand group, and empty groups are left
-    out. Each region but the first is preceded by its name, and left out when it is empty. `attn_passes.text` reads
-    and writes this syntax.
+    out. Each region but the first is preceded by its name, and left out when it is empty.
+    `attn_passes.conversion.text` reads and writes this syntax.
     """
 
     BARE_FIRST_CLAUSE: ClassVar[bool] = False

@@ -8,8 +8,8 @@ from pathlib import Path
 from xdsl.irdl import OptionalDef
 
 from attn_dialect import Attn
-from attn_dialect.config import LIMITS, MAX_TILE, Tuning
-from attn_passes.text.syntax import OP_CLASSES, SEGMENTS, Syntax
+from attn_dialect.attn.config import LIMITS, MAX_TILE, Tuning
+from attn_passes.conversion.text.syntax import OP_CLASSES, SEGMENTS, Syntax
 from attn_tools.opt.steps import PASSES, options_of
 
 PAGE = Path(__file__).with_name("reference.md")

@@ -1,18 +1,23 @@
 """The passes in order, from any input to the decomposed IR that back ends read."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 import attn_dialect
-from attn_passes.convert_to_online import ConvertToOnline
-from attn_passes.decompose import Decompose
-from attn_passes.fold import FoldBroadcastTranspose
-from attn_passes.import_iree import ImportIree
-from attn_passes.schedules import SelectSchedule
-from attn_passes.split_kv import SplitKV
-from attn_passes.tiling import Tile
+from attn_passes.backends.standalone import lower
+from attn_passes.conversion import text
+from attn_passes.conversion.import_iree import ImportIree
+from attn_passes.targets import target_named
+from attn_passes.targets.schedules import SelectSchedule
+from attn_passes.transforms.convert_to_online import ConvertToOnline
+from attn_passes.transforms.decompose import Decompose
+from attn_passes.transforms.fold import FoldBroadcastTranspose
+from attn_passes.transforms.split_kv import SplitKV
+from attn_passes.transforms.tiling import Tile
 
 
 def run_stages(module: ModuleOp, schedule: SelectSchedule) -> Iterator[str]:
@@ -31,3 +36,22 @@ def run_stages(module: ModuleOp, schedule: SelectSchedule) -> Iterator[str]:
         step.apply(context, module)
         yield stage
     attn_dialect.verify(module)
+
+
+@dataclass(frozen=True)
+class Lower(ModulePass):
+    """Replaces each attention with a dispatch of a kernel for `target`, which leaves input for iree-compile.
+
+    The earlier stages run first, as far as they have not.
+    """
+
+    name = "attn-lower"
+
+    target: str = "cpu"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        list(run_stages(op, SelectSchedule(self.target)))
+        lowered = text.read(lower(op, target_named(self.target)))
+        op.attributes = lowered.attributes
+        op.body.erase_block(0, safe_erase=False)
+        lowered.body.move_blocks(op.body)

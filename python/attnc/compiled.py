@@ -7,21 +7,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from attn_passes.cpus import require_host_runs
 from attn_passes.targets import target_named
-from attnc import arrays, machine, saved
-from attnc.binding import Binding, Launcher, Values, always_strided
-from attnc.checks import integer, mismatch, one_of, shown
-from attnc.compiler.cache import files_for
-from attnc.compiler.job import Files, Job
+from attn_passes.targets.cpus import require_host_runs
+from attnc._frontend import arrays
+from attnc._frontend.binding import Binding, Launcher, Values, always_strided
+from attnc._frontend.checks import integer, mismatch, one_of, shown
+from attnc._frontend.dispatch import FUNCTIONS, Dispatcher, trace
+from attnc._frontend.models import Example, Model, import_model
+from attnc._frontend.recording import refuse_recording
+from attnc._frontend.signature import Signature
+from attnc._frontend.variant import Variant, graph_text, variant_of
+from attnc._runtime import machine, saved
+from attnc._runtime.compiler.cache import files_for
+from attnc._runtime.compiler.job import Files, Job
+from attnc._runtime.files import write_atomically
+from attnc._runtime.launchers import direct_launcher
 from attnc.description import Attention, Schedule
-from attnc.dispatch import FUNCTIONS, Dispatcher, trace
-from attnc.files import write_atomically
-from attnc.launchers import direct_launcher
-from attnc.models import Example, Model, import_model
-from attnc.recording import refuse_recording
-from attnc.signature import Signature
-from attnc.variant import Variant, graph_text, variant_of
 
 Program = Attention | str | bytes | os.PathLike[str] | Any
 """The last stands for the models of torch and ONNX."""
@@ -88,7 +89,7 @@ class Compiled:
         """What `save` writes."""
         files = self._files
         if self._weights:
-            from attnc.compiler.process import compile_in_subprocess
+            from attnc._runtime.compiler.process import compile_in_subprocess
 
             job = self._job_for("save()")._replace(product="standalone", weights=self._weights.path)
             files = files | compile_in_subprocess(job)
@@ -155,7 +156,7 @@ class Compiled:
             files = files_for(job)
         if "plan.json" in files:
             return direct_launcher(files, device)
-        from attnc.launch.iree import IreeLauncher
+        from attnc._runtime.launch.iree import IreeLauncher
 
         return IreeLauncher(files["module.vmfb"], function, self.signatures[function], device, self._weights)
 

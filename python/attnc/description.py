@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
 from attn_passes.limits import MAX_HEAD_SIZE
-from attnc.checks import element_type, integer, mismatch, one_of, real, shown
+from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
 
 FP8 = "f8E4M3FN"
 INPUT_TYPES = ("f32", "f16", "bf16", FP8)
@@ -105,8 +105,9 @@ class Attention:
 class Schedule:
     """Overrides parts of the compiler's schedule. It changes the speed, never the meaning.
 
-    The fields are the keys of an op's `decomposition_config`: see `attn_dialect.config.Tuning`. `mma` names the matrix
-    instructions of the QK and of the PV matmul, and `k_pack` is how many of the first share a read of their operands.
+    The fields are the keys of an op's `decomposition_config`: see `attn_dialect.attn.config.Tuning`.
+    `mma` names the matrix instructions of the QK and of the PV matmul.
+    `k_pack` is how many of the first share a read of their operands.
     `dq` and `dkv` hold the other fields for the backward pass's grid over queries and for its grid over keys, where
     `block_m` counts keys and `block_n` queries.
     """

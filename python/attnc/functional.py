@@ -2,17 +2,15 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
-from attnc import arrays
-from attnc.arrays import Array
-from attnc.binding import Values
-from attnc.checks import mismatch
+from attnc._frontend import arrays
+from attnc._frontend.arrays import Array
+from attnc._frontend.binding import Values
+from attnc._frontend.calls import DISPATCHERS, merge_stacked
+from attnc._frontend.checks import mismatch
+from attnc._frontend.recording import is_recording
 from attnc.description import Schedule, Window
-from attnc.dispatch import Dispatcher
-from attnc.recording import is_recording
-from attnc.specialise import bind_attention, bind_merge
 
 
 class Options(TypedDict, total=False):
@@ -38,20 +36,6 @@ class Options(TypedDict, total=False):
     schedule: Schedule | None
 
 
-def _bind(kind: str, values: Values) -> Callable[[Values], Any]:
-    # What only mask_mod reads has no effect that a gradient could follow.
-    wrt = [name for name, it in values.items() if getattr(it, "requires_grad", False) and "mask_mod" not in name]
-    if not wrt:
-        return bind_attention(kind, values)
-    from attnc.autograd import bind_with_autograd
-
-    return bind_with_autograd(kind, values, wrt)
-
-
-DISPATCHERS = {kind: Dispatcher(partial(_bind, kind)) for kind in ("dense", "varlen", "paged")}
-merge_stacked = Dispatcher(bind_merge)
-
-
 def _is_watched(array: Array) -> bool:
     """Whether torch is recording or autocasting. Any other call skips the custom ops, and what they cost."""
     torch = sys.modules.get("torch")
@@ -62,9 +46,9 @@ def _is_watched(array: Array) -> bool:
 
 def _call(kind: str, values: Values) -> Any:
     if _is_watched(values["q"]):
-        from attnc.torch import capture
+        from attnc._frontend import torch_capture
 
-        return capture.call(kind, values)
+        return torch_capture.call(kind, values)
     return DISPATCHERS[kind](values)
 
 
@@ -136,9 +120,9 @@ def merge(outs: Sequence[Array] | Array, lses: Sequence[Array] | Array, *, layou
     Each argument is a list, which is stacked, or one array whose first axis counts the parts.
     """
     if _is_watched(outs[0] if isinstance(outs, list | tuple) and outs else outs):
-        from attnc.torch import capture
+        from attnc._frontend import torch_capture
 
-        return capture.merge(outs, lses, layout)
+        return torch_capture.merge(outs, lses, layout)
     merged = merge_stacked({"outs": _stacked("outs", outs), "lses": _stacked("lses", lses), "layout": layout})
     return arrays.like(outs[0], merged) if isinstance(outs, list | tuple) else merged
 

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Unpack
 
-from attnc import arrays, training
-from attnc.arrays import Array
-from attnc.binding import Values
-from attnc.checks import mismatch, shown
+from attnc._frontend import arrays, training
+from attnc._frontend.arrays import Array
+from attnc._frontend.binding import Values
+from attnc._frontend.checks import mismatch, shown
+from attnc._frontend.dispatch import Dispatcher
+from attnc._frontend.recording import refuse_recording
+from attnc._frontend.specialise import variant_for, with_seed
+from attnc._frontend.training_variants import backward_variant, check_differentiable, differentiable, forward_variant
+from attnc._frontend.variant import Variant, kind_of
+from attnc._runtime.compiler.cache import files_for
 from attnc.compiled import Compiled, functions_of, job_for
-from attnc.compiler.cache import files_for
 from attnc.description import Attention, Schedule
-from attnc.dispatch import Dispatcher
 from attnc.functional import Options
-from attnc.recording import refuse_recording
-from attnc.specialise import variant_for, with_seed
-from attnc.training_variants import backward_variant, check_differentiable, differentiable, forward_variant
-from attnc.variant import Variant, kind_of
 
 _CAPTURES = "score_mod_capture_"
 

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from attn_passes.limits import SIZE_BOUND
-from attnc import arrays
-from attnc.checks import integer
+from attnc._frontend import arrays
+from attnc._frontend.checks import integer
+from attnc._frontend.dispatch import trace
+from attnc._frontend.tracing.bounds import check_indices
+from attnc._frontend.variant import Variant, variant_of
 from attnc.compiled import compile_attention
 from attnc.description import Attention, Schedule, Window
-from attnc.dispatch import trace
-from attnc.tracing.bounds import check_indices
-from attnc.variant import Variant, variant_of
 
 _KINDS = {".": "skipped", "+": "partial", "#": "whole"}
 
@@ -74,12 +74,12 @@ def _visits_program(variant: Variant, schedule: Schedule) -> str:
     from xdsl.dialects.builtin import FunctionType
 
     from attn_dialect import AttentionOp
-    from attn_dialect.config import Tuning
-    from attn_passes import text
+    from attn_dialect.attn.config import Tuning
     from attn_passes.build.insertion import before
-    from attn_passes.cleanup import tidy
-    from attn_passes.tiling.visits import record_visits
-    from attnc.compiler.build import build
+    from attn_passes.conversion import text
+    from attn_passes.transforms.cleanup import tidy
+    from attn_passes.transforms.tiling.visits import record_visits
+    from attnc._frontend.build import build
 
     module = build(variant)
     [function] = module.ops

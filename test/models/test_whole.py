@@ -12,8 +12,8 @@ from torch.nn.functional import scaled_dot_product_attention as sdpa
 
 import attnc
 from attn_tools.bench import models
+from attnc._frontend.models import Example
 from attnc.compiled import job_for, stage_text
-from attnc.models import Example
 
 
 class Block(torch.nn.Module):

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import attnc
-from attnc import reference_autograd
-from gradient_checks import check_gradients, gradients
-from numerics import assert_rounds_to, ints, normal, packed, qkv
+from attnc.reference import autograd as reference_autograd
+from support.gradient_checks import check_gradients, gradients
+from support.numerics import assert_rounds_to, ints, normal, packed, qkv
 
 SIZES = {"dim": 16, "group": 2}
 WINDOW = {"causal": True, "window": 50, "return_lse": True}

@@ -11,12 +11,12 @@ from torch.utils.checkpoint import checkpoint
 
 import attn_dialect
 import attnc
-from attn_passes import text
-from attn_passes.differentiate import Differentiate
-from attnc import reference_autograd
-from attnc.launch.iree import IreeLauncher
-from gradient_checks import gradients
-from numerics import TARGETS, ints, normal, paged, qkv, to_numpy
+from attn_passes.conversion import text
+from attn_passes.transforms.differentiate import Differentiate
+from attnc._runtime.launch.iree import IreeLauncher
+from attnc.reference import autograd as reference_autograd
+from support.gradient_checks import gradients
+from support.numerics import TARGETS, ints, normal, paged, qkv, to_numpy
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = runpy.run_path(str(ROOT / "examples" / "train_sinks.py"))

@@ -11,8 +11,8 @@ import torch
 from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
 
 import attnc
-from gradient_checks import check_gradients
-from numerics import normal
+from support.gradient_checks import check_gradients
+from support.numerics import normal
 
 DRAWS = int(os.environ.get("PROPERTY_DRAWS", "3"))
 

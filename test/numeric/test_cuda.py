@@ -8,7 +8,7 @@ import torch
 
 import attnc
 from attnc import reference
-from numerics import assert_matches, ints, packed, qkv
+from support.numerics import assert_matches, ints, packed, qkv
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("device", ["cuda"], indirect=True)]
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import TARGETS, assert_matches, assert_rounds_to, check, ints, normal, paged, qkv
+from support.numerics import TARGETS, assert_matches, assert_rounds_to, check, ints, normal, paged, qkv
 
 
 @pytest.mark.parametrize(("type_", "group", "dim"), [(torch.bfloat16, 4, 128), (torch.float16, 7, 64)], ids=str)

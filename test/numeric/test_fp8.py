@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import assert_matches, call, paged, qkv
+from support.numerics import assert_matches, call, paged, qkv
 
 FP8 = torch.float8_e4m3fn
 

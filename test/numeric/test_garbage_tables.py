@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import ints, packed, paged, qkv
+from support.numerics import ints, packed, paged, qkv
 
 GARBAGE = [-1, -(2**31), 2**31 - 1, 2**30, 100_000, 334, 7, 0]
 
@@ -12,7 +12,7 @@ GARBAGE = [-1, -(2**31), 2**31 - 1, 2**30, 100_000, 334, 7, 0]
 @pytest.fixture(autouse=True)
 def unchecked(monkeypatch):
     """The clamps are in the shared passes, so with the host's check off a CPU tests them too."""
-    monkeypatch.setattr("attnc.binding.check_tables", lambda *_: None)
+    monkeypatch.setattr("attnc._frontend.binding.check_tables", lambda *_: None)
 
 
 def garbage_like(table):

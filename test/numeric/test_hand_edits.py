@@ -6,7 +6,7 @@ import re
 import pytest
 
 import attnc
-from numerics import TARGETS, assert_matches, qkv
+from support.numerics import TARGETS, assert_matches, qkv
 
 CAP = 3.0
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 import attnc
-from numerics import NUMPY_TYPES, assert_matches, normal, packed, qkv
+from support.numerics import NUMPY_TYPES, assert_matches, normal, packed, qkv
 
 WINDOW = {"causal": True, "window": 40}
 

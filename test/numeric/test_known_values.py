@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import assert_rounds_to, call, check, counting, qkv
+from support.numerics import assert_rounds_to, call, check, counting, qkv
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import TARGETS, TYPES, assert_matches, assert_rounds_to, counting, normal
+from support.numerics import TARGETS, TYPES, assert_matches, assert_rounds_to, counting, normal
 
 PLAIN_MAPS = ["b, h, m, k1", "b, h, k2, k1", "b, h, k2, n", "b, h, m, n"]
 

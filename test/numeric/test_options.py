@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import assert_matches, call, check, ints, normal, qkv
+from support.numerics import assert_matches, call, check, ints, normal, qkv
 
 LENGTHS = [(150, 333), (197, 197), (260, 70), (17, 1)]
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import TYPES, VIEWS, check, ints, normal, packed, paged, qkv
+from support.numerics import TYPES, VIEWS, check, ints, normal, packed, paged, qkv
 
 SEED = int(os.environ.get("PROPERTY_SEED", "0"))
 DRAWS = int(os.environ.get("PROPERTY_DRAWS", "20"))

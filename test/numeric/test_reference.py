@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from attnc import reference
-from numerics import NUMPY_TYPES, assert_within, qkv, to_numpy
+from support.numerics import NUMPY_TYPES, assert_within, qkv, to_numpy
 
 QUERIES, KEYS = 7, 11
 BEHIND = torch.arange(QUERIES)[:, None] + (KEYS - QUERIES) - torch.arange(KEYS)

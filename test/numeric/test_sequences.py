@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import assert_matches, call, check, normal, packed, paged, qkv
+from support.numerics import assert_matches, call, check, normal, packed, paged, qkv
 
 PACKS = [
     ([1, 197, 0, 64, 130, 5], [1, 197, 0, 64, 130, 5]),

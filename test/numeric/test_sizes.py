@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import TYPES, assert_rounds_to, check, qkv
+from support.numerics import TYPES, assert_rounds_to, check, qkv
 
 LENGTHS = [(1, 1), (1, 197), (1, 1021), (197, 197), (197, 1), (64, 65), (129, 128), (197, 1021), (1021, 197)]
 

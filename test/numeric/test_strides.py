@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import attnc
-from numerics import VIEWS, assert_matches, call, check, qkv, to_numpy
+from support.numerics import VIEWS, assert_matches, call, check, qkv, to_numpy
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -7,7 +7,7 @@ import torch
 
 import attnc
 from attnc import reference
-from numerics import assert_matches, assert_rounds_to, call, check, counting, ints, qkv
+from support.numerics import assert_matches, assert_rounds_to, call, check, counting, ints, qkv
 
 
 @pytest.mark.parametrize("scale", [0.0, -0.2, 1e-38, 0.01, 0.7])

@@ -10,8 +10,8 @@ import attnc
 from attn_passes.limits import read_source
 from attn_passes.targets import TARGETS
 from attn_tools.compile_tuning import Sizes, tune
+from attnc._runtime.files import write_atomically
 from attnc.compiled import Program, job_for, stage_text
-from attnc.files import write_atomically
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -7,10 +7,11 @@ import numpy as np
 
 import attnc
 from attn_passes.targets import target_named
-from attnc import arrays, machine
-from attnc.signature import Parameter
-from attnc.tuning.search import Tuned, autotune
-from attnc.variant import key_names, variant_of
+from attnc._frontend import arrays
+from attnc._frontend.signature import Parameter
+from attnc._frontend.variant import key_names, variant_of
+from attnc._runtime import machine
+from attnc._runtime.tuning.search import Tuned, autotune
 
 PAGE_SIZE = 16
 _SCALARS = {"scale": None, "dropout_p": 0.1, "seed": 0}

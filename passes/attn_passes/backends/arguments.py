@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 from xdsl.ir import Attribute, SSAValue
 
-from attn_dialect.tiles import GridOp
+from attn_dialect.attn.tiles import GridOp
 from attn_dialect.types import DYNAMIC, bits_of, bytes_of, element_of, shape_of
 from attn_passes.backends.emit import Word, advance, bitcast, create, integer, machine_type
 from attn_passes.backends.kernel import Convention, Kernel

@@ -20,8 +20,8 @@ from typing import Any
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from attn_dialect.attn.tiles import GridOp
 from attn_dialect.base import name_of
-from attn_dialect.tiles import GridOp
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.kernel import Convention, Kernel, backend_for, outline

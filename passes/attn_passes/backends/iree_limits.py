@@ -22,7 +22,7 @@ def check_dispatch(grid: Operation, bindings: int, constants: int, target: Targe
 
 
 def assert_sizes_fit(block: Block) -> None:
-    """Before each size is cut to 32 bits, as `attnc.launch.plan` does for direct kernels."""
+    """Before each size is cut to 32 bits, as `attnc._runtime.launch.plan` does for direct kernels."""
     for op in list(block.ops):
         is_narrowing = name_of(op) == "arith.index_cast" and op.result_types == (i32,)
         if is_narrowing and name_of(op.operands[0].owner) == "tensor.dim":

@@ -10,8 +10,8 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from attn_dialect.attn.tiles import GridOp
 from attn_dialect.base import OpError, name_of
-from attn_dialect.tiles import GridOp
 from attn_dialect.types import is_float
 from attn_passes.targets import Target
 
@@ -133,5 +133,8 @@ class Backend(Protocol):
         """Compiles direct kernels into what the launcher loads, and their assembly."""
 
 
+_PACKAGES = {"cpu": "cpu", "hopper": "gpu.sm90", "nvidia": "gpu.sm80", "amd": "gpu.amd"}
+
+
 def backend_for(target: Target) -> Backend:
-    return import_module(f"attn_passes.backends.{target.backend}")  # type: ignore[return-value]
+    return import_module(f"attn_passes.backends.{_PACKAGES[target.backend]}")  # type: ignore[return-value]

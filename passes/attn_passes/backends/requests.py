@@ -7,9 +7,9 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
+from attn_dialect.attn.config import CONFIG, MATMUL_KEYS, entries_of
+from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.base import OpError
-from attn_dialect.config import CONFIG, MATMUL_KEYS, entries_of
-from attn_dialect.tiles import MatmulOp
 
 _NAMES = ("mma_kind", "k_pack", "lowering_config")
 _INSTRUCTION = r'(?:"(\w+)"|#iree_gpu\.mma_layout<(\w+)>)'

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import SSAValue
 
-from attn_dialect.tiles import GridOp
+from attn_dialect.attn.tiles import GridOp
 from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
 from attn_passes.backends.arguments import word_count
 from attn_passes.backends.emit import mlir_context
@@ -24,9 +24,9 @@ from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.tensors import filled, size_of
 from attn_passes.build.values import INDEX, Val, cast, ceil_div, elementwise, minimum, value_of
-from attn_passes.cleanup import tidy
+from attn_passes.conversion.text.to_mlir import generic_text
 from attn_passes.targets import Target
-from attn_passes.text.to_mlir import generic_text
+from attn_passes.transforms.cleanup import tidy
 
 _CONVENTION = Convention(direct=False)
 

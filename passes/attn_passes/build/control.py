@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects.builtin import FunctionType, StringAttr, i32
 from xdsl.ir import Attribute, Block, Operation, Region
 
-from attn_dialect.regions import YieldOp
+from attn_dialect.attn.regions import YieldOp
 from attn_passes.build.insertion import insert, inside, upstream
 from attn_passes.build.values import Int, Val, value_of
 

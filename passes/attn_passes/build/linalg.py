@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntegerAttr, UnregisteredAttr, i32, i64
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
-from attn_dialect.indexed import Indexed, indexing_maps
+from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.insertion import inside, upstream
 from attn_passes.build.tensors import empty

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import StringAttr, TensorType, i32
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
+from attn_dialect.attn.indexed import IndexedOp
 from attn_dialect.base import AttnOp, name_of
-from attn_dialect.indexed import IndexedOp
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.insertion import upstream
 from attn_passes.build.values import INDEX, Int, Val, cast, compare, constant, value_of

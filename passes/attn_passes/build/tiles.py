@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1, i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.tiles import AnyOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import name_of
-from attn_dialect.config import Tuning
-from attn_dialect.tiles import AnyOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import element_of
 from attn_passes.build.control import attn_region
 from attn_passes.build.insertion import insert

@@ -18,8 +18,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from attn_dialect.attn.tiles import BroadcastOp
 from attn_dialect.base import name_of
-from attn_dialect.tiles import BroadcastOp
 from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
 from attn_passes.build.insertion import insert, upstream
 

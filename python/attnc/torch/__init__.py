@@ -6,10 +6,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from attnc.arrays import is_causal_bias
-from attnc.checks import mismatch
+from attnc._frontend import torch_ops as ops
+from attnc._frontend.arrays import is_causal_bias
+from attnc._frontend.checks import mismatch
 from attnc.functional import attention
-from attnc.torch import ops
 
 __all__ = ["ops", "scaled_dot_product_attention"]
 

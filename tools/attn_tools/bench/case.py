@@ -8,7 +8,7 @@ import numpy as np
 
 from attn_tools.bench.machine import Machine
 from attn_tools.bench.workloads import Workload
-from attnc.spot_check import SpotCheck
+from attnc.reference.spot_check import SpotCheck
 
 CHECKED_ROWS = 8
 

@@ -15,9 +15,9 @@ from attn_tools.bench.random_workloads import random_workloads
 from attn_tools.bench.report import Report, flop_rate
 from attn_tools.bench.results import markdown, read_results
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
-from attnc.checks import integer
-from attnc.files import write_atomically
-from attnc.tuning import store
+from attnc._frontend.checks import integer
+from attnc._runtime.files import write_atomically
+from attnc._runtime.tuning import store
 
 
 def main(argv: Sequence[str] | None = None) -> int:

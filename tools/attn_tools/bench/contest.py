@@ -13,8 +13,8 @@ import attnc
 from attn_tools.bench.case import Case, Entry, Unsupported
 from attn_tools.bench.machine import Machine
 from attn_tools.bench.workloads import Workload
-from attnc.spot_check import WrongResult
-from attnc.timing import Sampler, samples_per_round, seconds_of, turns
+from attnc._runtime.timing import Sampler, samples_per_round, seconds_of, turns
+from attnc.reference.spot_check import WrongResult
 
 OURS = "attnc"
 PEER_LEEWAY = 4

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 from attn_tools.bench.machine import Limits
-from attnc.timing import seconds_of
-from attnc.timing.cuda import GraphTimer
+from attnc._runtime.timing import seconds_of
+from attnc._runtime.timing.cuda import GraphTimer
 
 TORCH_TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attn_tools.bench.workloads import NUMPY_TYPES
-from attnc.timing import Sampler, cpu_sampler
+from attnc._runtime.timing import Sampler, cpu_sampler
 
 
 class Limits(NamedTuple):

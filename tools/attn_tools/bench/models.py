@@ -11,8 +11,8 @@ from iree import compiler
 
 import attnc
 from attn_passes.backends.iree import QUOTED_LINKER
-from attnc.launch.iree import IreeLauncher
-from attnc.models import Example, import_model
+from attnc._frontend.models import Example, import_model
+from attnc._runtime.launch.iree import IreeLauncher
 
 ROUNDS = 5
 _STOCK = [

@@ -10,8 +10,9 @@ from torch import Tensor
 from attn_tools.bench.case import Case, Entry
 from attn_tools.bench.machine import Machine
 from attn_tools.bench.workloads import Workload
-from attnc import arrays, reference_autograd
-from attnc.spot_check import WrongResult
+from attnc._frontend import arrays
+from attnc.reference import autograd as reference_autograd
+from attnc.reference.spot_check import WrongResult
 
 _CHECKED = ("the output", "dQ", "dK", "dV")
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from attn_dialect.base import OpError
-from attn_passes import text
+from attn_passes.conversion import text
+from attn_passes.conversion.text import Diagnostic, InvalidIR, Place
 from attn_passes.limits import read_source
-from attn_passes.text import Diagnostic, InvalidIR, Place
 from attn_tools.opt.expectations import mismatches
 from attn_tools.opt.flags import parse_flags
-from attnc.compiler.process import save_reproducer, time_limit
-from attnc.files import write_atomically
+from attnc._runtime.compiler.process import save_reproducer, time_limit
+from attnc._runtime.files import write_atomically
 
 SPLIT_MARKER = "// -----"
 _SPLIT_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*// -----[ \t]*\r?$", re.MULTILINE)

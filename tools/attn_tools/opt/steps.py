@@ -9,20 +9,20 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 import attn_dialect
-from attn_passes import text
-from attn_passes.backends import Lower
-from attn_passes.cleanup import tidy
-from attn_passes.convert_to_online import ConvertToOnline
-from attn_passes.decompose import Decompose
-from attn_passes.differentiate import Differentiate
-from attn_passes.export_iree import ExportIree
-from attn_passes.fold import FoldBroadcastTranspose
-from attn_passes.import_iree import ImportIree
-from attn_passes.recognise import Recognise
-from attn_passes.schedules import SelectSchedule
-from attn_passes.split_kv import SplitKV
-from attn_passes.text.scanner import ScanError, Scanner
-from attn_passes.tiling import Tile
+from attn_passes.conversion import text
+from attn_passes.conversion.export_iree import ExportIree
+from attn_passes.conversion.import_iree import ImportIree
+from attn_passes.conversion.text.scanner import ScanError, Scanner
+from attn_passes.pipeline import Lower
+from attn_passes.targets.schedules import SelectSchedule
+from attn_passes.transforms.cleanup import tidy
+from attn_passes.transforms.convert_to_online import ConvertToOnline
+from attn_passes.transforms.decompose import Decompose
+from attn_passes.transforms.differentiate import Differentiate
+from attn_passes.transforms.fold import FoldBroadcastTranspose
+from attn_passes.transforms.recognise import Recognise
+from attn_passes.transforms.split_kv import SplitKV
+from attn_passes.transforms.tiling import Tile
 
 PASSES: dict[str, type[ModulePass]] = {
     kind.name: kind

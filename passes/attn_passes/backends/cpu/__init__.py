@@ -6,8 +6,8 @@ from attn_passes.backends.cpu.function import DIRECT_LAYOUT, build
 from attn_passes.backends.iree import executable, run_iree
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.backends.requests import refuse_requests
-from attn_passes.cpus import Cpu
 from attn_passes.targets import Target
+from attn_passes.targets.cpus import Cpu
 
 _LAUNCH = """
 util.global private mutable @token = #util.uninitialized : tensor<1xi32>

@@ -12,7 +12,7 @@ from itertools import product
 
 from iree.compiler import ir
 
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu import pairs
 from attn_passes.backends.cpu.memory import Rows, fill
@@ -20,7 +20,7 @@ from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Scratch, Tile
 from attn_passes.backends.cpu.values import Values
 from attn_passes.backends.cpu.vectors import Index, call_intrinsic, f32, least, repeat, vector_of, wide, write
 from attn_passes.backends.emit import Word, create, integer
-from attn_passes.cpus import AMX_REQUEST
+from attn_passes.targets.cpus import AMX_REQUEST
 
 _SIDE = 16
 _BLOCK = 2 * _SIDE

@@ -6,7 +6,7 @@ from iree.compiler import ir
 
 from attn_passes.backends.cpu.vectors import apply, compare, f32, intrinsic, like, select
 from attn_passes.backends.emit import Word, integer
-from attn_passes.cpus import Cpu
+from attn_passes.targets.cpus import Cpu
 
 _EXP2 = (1.0, 0.69315131, 0.24016445, 0.055799913, 0.0090170303, 0.0018671301)
 """2^f for f from 0 to 1, lowest power first, fitted for the least relative error (under 1e-7) with 2^0 exact."""

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 from iree.compiler import ir, passmanager
 from xdsl.dialects.builtin import bf16
 
+from attn_dialect.attn.tiles import LoadOp, MatmulOp
 from attn_dialect.base import OpError
-from attn_dialect.tiles import LoadOp, MatmulOp
 from attn_dialect.types import bytes_of, element_of, tile_shape
 from attn_passes.backends.arguments import Arguments, read_direct, read_standalone, word_count
 from attn_passes.backends.cpu import amx
@@ -19,7 +19,7 @@ from attn_passes.backends.cpu.vectors import as_pointer, least, read, repeat, wi
 from attn_passes.backends.emit import Word, advance, bitcast, constant, create, integer
 from attn_passes.backends.iree import pipeline_layout
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
-from attn_passes.cpus import MAX_SCRATCH, Cpu
+from attn_passes.targets.cpus import MAX_SCRATCH, Cpu
 
 DIRECT_LAYOUT = ((True,), 2)
 """A direct kernel has one binding, which it ignores, and two constants: the halves of its arguments' address."""

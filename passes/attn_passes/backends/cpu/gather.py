@@ -5,7 +5,7 @@ from functools import reduce
 
 from iree.compiler import ir
 
-from attn_dialect.tiles import GatherOp
+from attn_dialect.attn.tiles import GatherOp
 from attn_dialect.types import bytes_of
 from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.cpu.numbers import from_memory, memory_type

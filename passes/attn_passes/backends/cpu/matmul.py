@@ -6,7 +6,7 @@ from functools import partial
 
 from iree.compiler import ir
 
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu import amx
 from attn_passes.backends.cpu.operands import Operands

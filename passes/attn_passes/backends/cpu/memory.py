@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from iree.compiler import ir
 from xdsl.ir import Attribute, SSAValue
 
-from attn_dialect.tiles import AccessOp, StoreOp
+from attn_dialect.attn.tiles import AccessOp, StoreOp
 from attn_dialect.types import bytes_of, shape_of, tile_shape
 from attn_passes.backends.cpu.gather import byte_offsets, read_each, write_each
 from attn_passes.backends.cpu.numbers import from_memory, held_type, memory_type, to_memory

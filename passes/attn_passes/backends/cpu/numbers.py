@@ -18,7 +18,7 @@ from attn_passes.backends.cpu.vectors import apply, compare, element_type, f32, 
 from attn_passes.backends.elementwise import Elementwise, widen_fp8, with_element
 from attn_passes.backends.emit import create, integer, machine_type
 from attn_passes.build.values import constant_of
-from attn_passes.cpus import Cpu
+from attn_passes.targets.cpus import Cpu
 
 _SIGNED_DIVISIONS = {f"arith.{name}si" for name in ("div", "rem", "ceildiv", "floordiv")}
 _DIVISIONS = _SIGNED_DIVISIONS | {f"arith.{name}ui" for name in ("div", "rem", "ceildiv")}

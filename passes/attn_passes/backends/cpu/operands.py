@@ -7,7 +7,7 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import f32 as single
 from xdsl.ir import SSAValue
 
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.types import bits_of, tile_shape
 from attn_passes.backends.cpu import amx, pairs
 from attn_passes.backends.cpu.memory import Rows, widen

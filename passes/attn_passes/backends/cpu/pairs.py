@@ -7,7 +7,7 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import bf16
 from xdsl.dialects.builtin import f32 as single
 
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.types import element_of, tile_shape
 from attn_passes.backends.cpu.memory import Rows
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile, round_up

@@ -5,7 +5,7 @@ from dataclasses import replace
 from iree.compiler import ir
 from xdsl.ir import SSAValue
 
-from attn_dialect.tiles import MatmulOp
+from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.memory import Rows
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS

@@ -6,8 +6,8 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 
+from attn_dialect.attn.tiles import AnyOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import OpError, name_of
-from attn_dialect.tiles import AnyOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
 from attn_passes.backends.cpu import memory
 from attn_passes.backends.cpu.matmul import Matmul

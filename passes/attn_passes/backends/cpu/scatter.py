@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from attn_dialect.tiles import ScatterAddOp
+from attn_dialect.attn.tiles import ScatterAddOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.gather import byte_offsets
 from attn_passes.backends.cpu.scratch import Point

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
+from attn_dialect.attn.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import name_of
-from attn_dialect.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.numbers import held_type
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS

@@ -7,8 +7,8 @@ from functools import reduce
 from iree.compiler import ir
 from xdsl.ir import Operation, OpResult, SSAValue
 
+from attn_dialect.attn.tiles import BroadcastOp, GatherOp, IotaOp, ReduceOp
 from attn_dialect.base import OpError
-from attn_dialect.tiles import BroadcastOp, GatherOp, IotaOp, ReduceOp
 from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.cpu.gather import gather
@@ -32,7 +32,7 @@ from attn_passes.backends.cpu.vectors import (
     wide,
 )
 from attn_passes.backends.emit import Word, constant
-from attn_passes.cpus import Cpu
+from attn_passes.targets.cpus import Cpu
 
 Source = Callable[[Point], ir.Value]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 from xdsl.ir import Attribute
 
+from attn_dialect.attn.tiles import LoadOp, MatmulOp
 from attn_dialect.base import OpError
-from attn_dialect.tiles import LoadOp, MatmulOp
 from attn_dialect.types import bytes_of, element_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
+from attn_dialect.attn.tiles import AnyOp, GridOp, LoadOp, MatmulOp, WriteOp
 from attn_dialect.base import OpError
-from attn_dialect.tiles import AnyOp, GridOp, LoadOp, MatmulOp, WriteOp
 from attn_dialect.types import bits_of, shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.arguments import Arguments

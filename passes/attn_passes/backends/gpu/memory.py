@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from iree.compiler import ir
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from attn_dialect.attn.tiles import AccessOp, LoadOp
 from attn_dialect.base import name_of
-from attn_dialect.tiles import AccessOp, LoadOp
 from attn_dialect.types import bits_of, bytes_of, shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.arguments import Buffer

@@ -11,8 +11,8 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
+from attn_dialect.attn.tiles import BroadcastOp, IotaOp
 from attn_dialect.base import name_of
-from attn_dialect.tiles import BroadcastOp, IotaOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.layouts import Layout

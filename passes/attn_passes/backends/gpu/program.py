@@ -7,8 +7,18 @@ from functools import reduce
 from iree.compiler import ir
 from xdsl.ir import Block, Operation, SSAValue
 
+from attn_dialect.attn.tiles import (
+    AccessOp,
+    AnyOp,
+    BroadcastOp,
+    GatherOp,
+    IotaOp,
+    LoadOp,
+    ReduceOp,
+    ScatterAddOp,
+    StoreOp,
+)
 from attn_dialect.base import OpError, name_of
-from attn_dialect.tiles import AccessOp, AnyOp, BroadcastOp, GatherOp, IotaOp, LoadOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.arguments import Arguments

@@ -5,7 +5,7 @@ from functools import partial
 from iree.compiler import ir
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.tiles import AccessOp, GatherOp, LoadOp, MatmulOp, WriteOp
+from attn_dialect.attn.tiles import AccessOp, GatherOp, LoadOp, MatmulOp, WriteOp
 from attn_dialect.types import bits_of, shape_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
+from attn_dialect.attn.tiles import AnyOp, ReduceOp
 from attn_dialect.base import name_of
-from attn_dialect.tiles import AnyOp, ReduceOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.gpu.isa import times
 from attn_passes.backends.gpu.program import Program

@@ -1,0 +1,1 @@
+"""The `attn` dialect's ops: attention, its online state, and tiles."""

@@ -1,0 +1,99 @@
+"""The op that `--attn-differentiate` makes."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import ArrayAttr, StringAttr, TensorType, f32
+from xdsl.ir import SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    attr_def,
+    irdl_op_definition,
+    opt_operand_def,
+    region_def,
+    var_operand_def,
+)
+
+from attn_dialect.attn.attention import SAVED, BaseAttentionOp
+from attn_dialect.attn.config import KEY_CONFIG, verify_config
+from attn_dialect.base import require
+from attn_dialect.types import bits_of, element_of, is_float
+
+DIFFERENTIABLE = ("query", "key", "value", "mask", "sinks")
+
+
+@irdl_op_definition
+class AttentionBackwardOp(BaseAttentionOp):
+    """The gradients of an `attn.attention` that has these inputs, attributes and regions.
+
+    `saved` holds its output, max and sum, from which the weights are recomputed. `incoming` holds the gradient of its
+    output and, optionally, of its LSE. There is a result for each operand that `wrt` names ("query", "key", "value",
+    "mask" or "sinks"), and then one for each tensor in `captured`, which the score region may read and which has no
+    indexing map.
+
+    `decomposition_config` schedules the grid whose rows are queries, and `key_config` the one whose rows are keys. In
+    the latter, `block_m` counts keys and `block_n` queries. `block_v` is the most columns of gradients in one item.
+    With `max_splits`, up to that many items share a walk, and one more grid adds up their results.
+    """
+
+    name = "attn.attention_backward"
+    OUTS: ClassVar[tuple[str, ...]] = ("output", *SAVED)
+
+    wrt = attr_def(ArrayAttr[StringAttr])
+    ins = var_operand_def()
+    key_lengths = opt_operand_def()
+    query_offsets = opt_operand_def()
+    key_offsets = opt_operand_def()
+    sinks = opt_operand_def()
+    saved = var_operand_def()
+    incoming = var_operand_def()
+    captured = var_operand_def(TensorType)
+    score = region_def()
+    visible = region_def()
+    weight = region_def()
+    irdl_options = (AttrSizedOperandSegments(),)
+
+    def names_in(self, clause: str) -> Sequence[str]:
+        own = {"saved": self.OUTS, "incoming": ("output_gradient", "lse_gradient"), "captured": ()}
+        return own[clause] if clause in own else super().names_in(clause)
+
+    def mapped_operands(self) -> Sequence[SSAValue]:
+        return self.operands[: len(self.operands) - len(self.captured)]
+
+    def wanted(self) -> list[str]:
+        return [name.data for name in self.wrt]
+
+    def differentiated(self) -> list[SSAValue]:
+        """The tensor whose gradient each result is."""
+        operands = dict(zip(self.operand_names(), self.mapped_operands(), strict=True))
+        return [*(operands[name] for name in self.wanted()), *self.captured]
+
+    def verify_results(self) -> None:
+        require(len(self.saved) == 3, f"expects the output, max and sum in saved, got {len(self.saved)} operands")
+        require(len(self.incoming) in (1, 2), "expects the gradients of the output and optionally the LSE in incoming")
+        known = [name for name in DIFFERENTIABLE if name in self.operand_names()]
+        valid = set(self.wanted()) <= set(known) and len(set(self.wanted())) == len(self.wrt)
+        require(valid, f"wrt must name distinct operands among {', '.join(known)}; got {', '.join(self.wanted())}")
+        tensors = self.differentiated()
+        require(len(set(self.captured)) == len(self.captured), "captured must hold distinct tensors")
+        require(all(is_float(it.type) for it in tensors), "can only give the gradients of floats")
+        require([it.type for it in tensors] == list(self.result_types), "each result must have its operand's type")
+
+    def verify_(self) -> None:
+        roles, operands = self.verify_attention(), self.indexed()
+        verify_config(self, KEY_CONFIG)
+        rows = set(roles.of_rows()) - {self.packed_dim()}
+        self.verify_dims("sinks", rows, "batch and M")
+        self.verify_rows(rows, (*SAVED, "lse_gradient"))
+        require(all(element_of(operands[name].value.type) == f32 for name in SAVED), "max and sum must hold f32")
+        like_output = set(operands["output_gradient"].dims) == set(operands["output"].dims)
+        require(like_output, "output_gradient must have the output's dimensions")
+
+        narrow = [name for name in ("query", "key", "value") if bits_of(operands[name].value.type) < 16]
+        require(not narrow, f"cannot differentiate through 8-bit floats, as in its {', '.join(narrow)}")
+        simple = len(roles.k1) == len(roles.n) == 1 and roles.m and roles.k2
+        require(simple, "needs an M and a K2 dimension, and exactly one K1 and one N dimension")
+        for name in ("query", "key", "value"):
+            lacking = [f"d{dim}" for dim in rows & set(roles.batch) if dim not in operands[name].dims]
+            require(not lacking, f"cannot sum over {', '.join(lacking)}, along which its {name} is broadcast")
+        require(("query_offsets" in operands) == ("key_offsets" in operands), "needs both offsets or neither")

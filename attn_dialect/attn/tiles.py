@@ -1,0 +1,310 @@
+"""The ops that tiling and decomposition leave, and that back ends read.
+
+A tile is a static tensor inside an `attn.grid`: `tensor<RxC>`, `tensor<R>` with a value for each row, or `tensor<1xC>`
+with one for each column. Upstream `arith` and `math` ops apply to tiles elementwise. Positions are i32.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IntegerAttr,
+    IntegerType,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+    f32,
+    i1,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    attr_def,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_operand_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.traits import Pure
+
+from attn_dialect.attn.config import MAX_TILE, verify_config
+from attn_dialect.attn.regions import YieldOp
+from attn_dialect.base import AttnOp, require
+from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of, tile_shape
+
+
+def _verify_tile(type_: Attribute) -> None:
+    shape = shape_of(type_)
+    require(len(shape) <= 2 and all(size > 0 for size in shape), f"a tile is static and has rank 1 or 2, got {type_}")
+    require(max(shape, default=0) <= MAX_TILE, f"a tile has at most {MAX_TILE} rows and columns, got {type_}")
+
+
+def _verify_broadcasts(source: Attribute, result: Attribute) -> None:
+    fits = all(size in (1, full) for size, full in zip(tile_shape(source), tile_shape(result), strict=True))
+    require(fits, f"{source} does not broadcast to {result}")
+
+
+def _verify_positions(tensor: SSAValue, at: Sequence[SSAValue], tile: Attribute) -> None:
+    _verify_tile(tile)
+    rank = len(shape_of(tensor.type))
+    require(len(at) == rank, f"expects {rank} positions in at, got {len(at)}")
+    require(element_of(tile) == element_of(tensor.type), "must keep the element type")
+    for position in at:
+        require(element_of(position.type) == i32, f"positions must hold i32, got {position.type}")
+        _verify_broadcasts(position.type, tile)
+
+
+def _verify_destination(tensor: SSAValue) -> None:
+    owner = tensor.owner
+    require(not isinstance(owner, AttnOp) and isinstance(owner.parent_op(), GridOp), "into must be a destination")
+
+
+@irdl_op_definition
+class GridOp(AttnOp):
+    """Runs its body once for each item from 0 to `count`, in parallel; lower items start first.
+
+    The body takes the item's number and a destination for each result. `outs` gives the results' shapes only: an
+    element that no item stores is undefined. With `in_place`, the destinations start as the `outs` instead, which must
+    be results of grids that nothing else reads. The `decomposition_config` holds the schedule for the back end.
+    """
+
+    name = "attn.grid"
+
+    count = operand_def(i32)
+    outs = var_operand_def(TensorType)
+    outputs = var_result_def(TensorType)
+    body = region_def("single_block")
+    in_place = opt_attr_def(UnitAttr)
+
+    def verify_(self) -> None:
+        types = [value.type for value in self.outs]
+        require(types == list(self.result_types), "the result types must be the types of outs")
+        require(list(self.body.block.arg_types) == [i32, *types], "the body must take an i32 and one argument per out")
+        end = self.body.block.last_op
+        require(isinstance(end, YieldOp) and not end.operands, "the body must end with an empty attn.yield")
+        own = all(isinstance(value.owner, GridOp) and value.has_one_use() for value in self.outs)
+        require(own or not self.in_place, "with in_place, outs must be results of grids that nothing else reads")
+        verify_config(self)
+
+
+class AccessOp(AttnOp):
+    """Addresses a tile in a tensor."""
+
+    rows = opt_attr_def(DenseArrayBase[IntegerType])
+    pack = opt_attr_def(IntegerAttr)
+    columns = opt_attr_def(DenseArrayBase[IntegerType])
+
+    @property
+    def row_axes(self) -> tuple[int, ...]:
+        return self.rows.get_values() if self.rows else ()
+
+    @property
+    def column_axes(self) -> tuple[int, ...]:
+        return self.columns.get_values() if self.columns else ()
+
+    @property
+    def pack_size(self) -> int:
+        return 1 if self.pack is None else self.pack.value.data
+
+    def verify_access(self, tensor: SSAValue, tile: Attribute) -> None:
+        _verify_tile(tile)
+        shape, at, axes = shape_of(tensor.type), self.clause("at"), (*self.row_axes, *self.column_axes)
+        require(len(at) == len(shape), f"expects {len(shape)} positions in at, got {len(at)}")
+        per_row = TensorType(i32, [tile_shape(tile)[0]])
+        require(all(value.type in (i32, per_row) for value in at), f"each position must be i32 or {per_row}")
+        distinct = len(set(axes)) == len(axes) and all(0 <= axis < len(shape) for axis in axes)
+        require(distinct, "rows and columns must name distinct axes of the tensor")
+        packed = len(self.row_axes) == 2
+        valid = len(self.row_axes) <= 2 and packed == (self.pack is not None) and self.pack_size > 0
+        require(valid, "rows names at most two axes, and a positive pack goes with the second")
+        require(all(shape[axis] != DYNAMIC for axis in self.column_axes[1:]), "inner column axes must be static")
+        require(element_of(tile) == element_of(tensor.type), "the tile and the tensor must have one element type")
+
+
+@irdl_op_definition
+class LoadOp(AccessOp):
+    """Reads a tile, or a scalar, that starts `at` a position on each axis.
+
+    Row r adds r to the axis in `rows`; with two axes, it adds r / pack and r % pack. A position may instead be a tile
+    with a value for each row. A column counts through the axes in `columns`, the last fastest. Rows from `live` on are
+    zero and their memory is not read.
+    """
+
+    name = "attn.load"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    source = operand_def(TensorType)
+    at = var_operand_def()
+    live = opt_operand_def(i32)
+    result = result_def()
+    irdl_options = (AttrSizedOperandSegments(),)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        self.verify_access(self.source, self.result.type)
+
+
+@irdl_op_definition
+class StoreOp(AccessOp):
+    """Writes a tile's first `live` rows, or a scalar, `into` a destination of the grid, addressed as by `attn.load`."""
+
+    name = "attn.store"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    value = operand_def()
+    into = operand_def(TensorType)
+    at = var_operand_def()
+    live = opt_operand_def(i32)
+    irdl_options = (AttrSizedOperandSegments(),)
+
+    def verify_(self) -> None:
+        self.verify_access(self.into, self.value.type)
+        _verify_destination(self.into)
+
+
+@irdl_op_definition
+class GatherOp(AttnOp):
+    """Reads one element for each element of a tile. The positions `at` broadcast to it, and must be in bounds."""
+
+    name = "attn.gather"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    source = operand_def(TensorType)
+    at = var_operand_def()
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        _verify_positions(self.source, self.at, self.result.type)
+
+
+@irdl_op_definition
+class ScatterAddOp(AttnOp):
+    """Adds each element of an i64 tile `into` a destination, at positions like those of `attn.gather`.
+
+    Any number of items may add to one element. Integers give the same sum in every order, so the result is repeatable.
+    """
+
+    name = "attn.scatter_add"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    value = operand_def(TensorType)
+    into = operand_def(TensorType)
+    at = var_operand_def()
+
+    def verify_(self) -> None:
+        require(element_of(self.value.type) == i64, f"adds i64 only, got {self.value.type}")
+        _verify_positions(self.into, self.at, self.value.type)
+        _verify_destination(self.into)
+
+
+WriteOp = StoreOp | ScatterAddOp
+
+
+@irdl_op_definition
+class IotaOp(AttnOp):
+    """Numbers the rows, as `tensor<Rxi32>`, or the columns, as `tensor<1xCxi32>`."""
+
+    name = "attn.iota"
+
+    result = result_def(TensorType[IntegerType])
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        type_ = self.result.type
+        _verify_tile(type_)
+        valid = element_of(type_) == i32 and (len(shape_of(type_)) == 1 or shape_of(type_)[:-1] == (1,))
+        require(valid, f"must give tensor<Rxi32> or tensor<1xCxi32>, got {type_}")
+
+
+@irdl_op_definition
+class BroadcastOp(AttnOp):
+    """Repeats a scalar, or a value for each row or column, to fill a tile."""
+
+    name = "attn.broadcast"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    source = operand_def()
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        _verify_tile(self.result.type)
+        _verify_broadcasts(self.source.type, self.result.type)
+        require(element_of(self.result.type) == element_of(self.source.type), "must keep the element type")
+
+
+@irdl_op_definition
+class ReduceOp(AttnOp):
+    """Combines each row of an f32 tile. `kind` is "add", or "max", which may ignore a NaN."""
+
+    name = "attn.reduce"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    source = operand_def(TensorType)
+    kind = attr_def(StringAttr)
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        require(self.kind.data in ("add", "max"), f'kind must be "add" or "max", got {self.kind}')
+        expected = TensorType(f32, [tile_shape(self.source.type)[0]])
+        valid = element_of(self.source.type) == f32 and self.result.type == expected
+        require(valid, f"must reduce an f32 tile to {expected}")
+
+
+@irdl_op_definition
+class AnyOp(AttnOp):
+    """Whether any row's flag is set.
+
+    A back end may answer for each group of rows that it works on together, so what the answer chooses must be right for
+    every row when it is true, and for the rows whose flag is clear when it is false.
+    """
+
+    name = "attn.any"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    source = operand_def(TensorType)
+    result = result_def(i1)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        type_ = self.source.type
+        require(element_of(type_) == i1 and len(shape_of(type_)) == 1, f"expects tensor<Rxi1>, got {type_}")
+
+
+@irdl_op_definition
+class MatmulOp(AttnOp):
+    """The product of the two tiles in `ins`, in f32, added to the tile in `plus` if there is one.
+
+    With `transpose_rhs` the second tile is stored [columns, reduction]. A back end multiplies in a type that holds the
+    second tile exactly; it may round an f32 first tile to that type, or to 16 bits if that is more. It may skip the
+    products with a load's dead rows.
+    """
+
+    name = "attn.matmul"
+
+    ins = var_operand_def(TensorType)
+    plus = opt_operand_def(TensorType)
+    transpose_rhs = opt_attr_def(UnitAttr)
+    result = result_def(TensorType)
+    irdl_options = (AttrSizedOperandSegments(),)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        valid = len(self.ins) == 2 and all(is_float(v.type) and len(shape_of(v.type)) == 2 for v in self.ins)
+        require(valid, "expects two float tiles of rank 2 in ins")
+        (rows, depth), rhs = (shape_of(value.type) for value in self.ins)
+        rhs_depth, columns = rhs[::-1] if self.transpose_rhs else rhs
+        require(depth == rhs_depth, f"reduces over {depth} elements of one tile and {rhs_depth} of the other")
+        expected = TensorType(f32, [rows, columns])
+        valid = all(value.type == expected for value in (self.result, *self.clause("plus")))
+        require(valid, f"must accumulate in {expected}")

@@ -1,0 +1,32 @@
+"""The AMD back end. It builds each kernel in the LLVM dialect, and IREE turns that into a code object."""
+
+import base64
+import json
+
+from iree.compiler import ir
+
+from attn_passes.backends.gpu.amd.isa import Amdgcn
+from attn_passes.backends.gpu.amd.matrix_cores import MatrixCores
+from attn_passes.backends.gpu.staged import generate_staged
+from attn_passes.backends.iree import compile_alone
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode
+from attn_passes.targets import Target
+
+
+def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
+    return generate_staged(kernel, target, convention, MatrixCores(Amdgcn(target.warp)))
+
+
+def module_attributes(target: Target) -> dict[str, ir.Attribute]:
+    return {}
+
+
+def iree_flags(target: Target) -> list[str]:
+    return ["--iree-hal-target-device=hip", f"--iree-rocm-target={target.name}"]
+
+
+def link_direct(kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
+    """The code is a JSON object with each kernel's code object, in base 64."""
+    binaries = {name: compile_alone(name, code, {}, iree_flags(target)) for name, code in kernels.items()}
+    objects = {name: base64.b64encode(it.code_object).decode() for name, it in binaries.items()}
+    return json.dumps(objects).encode(), "\n".join(it.asm for it in binaries.values())

@@ -1,0 +1,40 @@
+"""MFMA and WMMA."""
+
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from attn_passes.backends.emit import Word, bitcast
+from attn_passes.backends.gpu.staged.instructions import Instruction
+from attn_passes.backends.gpu.staged.unit import Registers, Unit
+from attn_passes.backends.gpu.words import elements_of, intrinsic, vector_of
+
+_FP8_SUFFIXES = {"e4m3": "fp8.fp8", "e5m2": "bf8.bf8"}
+
+
+class MatrixCores(Unit):
+    def pack(self, rows: Sequence[Registers]) -> Registers:
+        return [vector_of(rows[0])]
+
+    def unpack(self, sums: Registers) -> list[Registers]:
+        return [elements_of(sums[0])]
+
+    def multiply(self, instruction: Instruction, lhs: Registers, rhs: Registers, sums: Registers) -> Registers:
+        """The tiles swap places, which transposes the result."""
+        name, operand_type = _spelling(instruction)
+        operands = [bitcast(it[0], ir.Type.parse(operand_type)) for it in (rhs, lhs)]
+        no_broadcasts = [Word(0).value] * 3 if instruction.kind == "MFMA" else []
+        return [intrinsic(f"amdgcn.{name}", *operands, *sums, *no_broadcasts, result=sums[0].type)]
+
+
+def _spelling(instruction: Instruction) -> tuple[str, str]:
+    """LLVM's name for it, and the type of its operands."""
+    format_, is_mfma = instruction.format, instruction.kind == "MFMA"
+    stem = f"{'mfma' if is_mfma else 'wmma'}.f32.{instruction.rows}x{instruction.columns}x{instruction.depth}"
+    length = instruction.depth if instruction.is_replicated else instruction.lane_depth
+    if format_ in _FP8_SUFFIXES:
+        return f"{stem}.{_FP8_SUFFIXES[format_]}", "i64" if is_mfma else "vector<2xi32>"
+    if is_mfma and length == 8:
+        return f"{stem}.{format_}", f"vector<8x{format_}>"
+    suffix = f".{format_}" if not is_mfma else "f16" if format_ == "f16" else "bf16.1k"
+    return stem + suffix, f"vector<{length}x{'f16' if format_ == 'f16' else 'i16'}>"

@@ -1,0 +1,42 @@
+"""The back end for NVIDIA without wgmma. It builds each kernel in the LLVM dialect, and IREE turns that into PTX."""
+
+import json
+
+from iree.compiler import ir
+
+from attn_passes.backends.gpu.sm80.isa import Cuda, Ptx
+from attn_passes.backends.gpu.sm80.mma_sync import FedMmaSync, MmaSync
+from attn_passes.backends.gpu.staged import generate_staged
+from attn_passes.backends.iree import compile_alone
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode
+from attn_passes.targets import Target
+
+
+def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
+    unit = MmaSync(Cuda()) if target.is_portable else FedMmaSync(Ptx(converts_fp8=target.family != "ampere"))
+    return generate_staged(kernel, target, convention, unit)
+
+
+def module_attributes(target: Target) -> dict[str, ir.Attribute]:
+    """IREE's own flag does not know sm_90a, so the target is written out."""
+    arch = target.name.partition("-")[0] + "a" * (target.backend == "hopper")
+    return {
+        "hal.device.targets": ir.Attribute.parse(f"""[#hal.device.target<"cuda", [
+          #hal.executable.target<"cuda", "cuda-nvptx-fb", {{iree_codegen.target_info = #iree_gpu.target<
+            arch = "{arch}", features = "+ptx87", wgp = <
+              compute = fp64|fp32|fp16|int64|int32|int16|int8, storage = b64|b32|b16|b8, subgroup = shuffle|arithmetic,
+              subgroup_size_choices = [32], max_workgroup_sizes = [1024, 1024, 1024],
+              max_thread_count_per_workgroup = 1024, max_workgroup_memory_bytes = {target.shared_bytes},
+              max_workgroup_counts = [2147483647, 65535, 65535]>>}}>]> : !hal.device]""")
+    }
+
+
+def iree_flags(target: Target) -> list[str]:
+    return []
+
+
+def link_direct(kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
+    """The code is a JSON object with each kernel's PTX."""
+    attributes = module_attributes(target)
+    listings = {name: compile_alone(name, code, attributes, []).asm for name, code in kernels.items()}
+    return json.dumps(listings).encode(), "\n".join(listings.values())

@@ -1,0 +1,83 @@
+"""NVIDIA's instruction set."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from attn_passes.backends.emit import Word, create, integer
+from attn_passes.backends.gpu.isa import Formula, Isa, times
+from attn_passes.backends.gpu.sm80 import ptx
+from attn_passes.backends.gpu.sm80.entry import CudaEntry
+from attn_passes.backends.gpu.words import intrinsic
+from attn_passes.backends.kernel import Convention, Kernel
+
+
+class Cuda(Isa):
+    """Only what a vendor must supply. The portable route uses this, so that CUDA runs the code that AMD gets."""
+
+    warp = ptx.WARP
+
+    def entry(self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int = 0) -> CudaEntry:
+        return CudaEntry(kernel, convention, threads, shared_bytes)
+
+    def thread(self) -> Word:
+        return ptx.special("tid.x")
+
+    def workgroup(self) -> Word:
+        return ptx.special("ctaid.x")
+
+    def barrier(self) -> None:
+        ptx.asm("bar.sync 0;")
+
+    def any_lane(self, flag: Word) -> Word:
+        operands = [Word(-1).value, flag.value]
+        return Word(create("nvvm.vote.sync", operands, [integer(1)], kind="#nvvm.vote_sync_kind<any>").result)
+
+    def opaque(self, word: Word) -> Word:
+        return ptx.opaque(word)
+
+    def keep_loads_here(self) -> None:
+        """A branch that is never taken ends the basic block."""
+        ptx.asm("{ .reg .pred p; .reg .b32 sm; again: mov.u32 sm, %smid; setp.eq.u32 p, sm, -1; @p bra again; }")
+
+    def exp2(self, value: ir.Value) -> ir.Value:
+        return intrinsic("nvvm.ex2.approx.ftz", value)
+
+    def shuffle_word(self, value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
+        return ptx.shuffle(value, kind, lane)
+
+
+@dataclass
+class Ptx(Cuda):
+    converts_fp8: bool
+
+    def load_if(self, condition: Word, address: ir.Value, bits: int, count: int = 1) -> list[ir.Value]:
+        return ptx.load_if(condition, address, bits, count)
+
+    def store_if(self, condition: Word, address: ir.Value, values: Sequence[ir.Value]) -> None:
+        ptx.store("global", address, values, condition)
+
+    def add_if(self, condition: Word, address: ir.Value, term: ir.Value) -> None:
+        ptx.asm("red.global.add.u64 [$0], $1;", [address, term], only_if=condition)
+
+    def pack_halves(self, low: ir.Value, high: ir.Value, half_type: str) -> ir.Value:
+        return ptx.compute(f"cvt.rn.{half_type}x2.f32", high, low, result=integer(32))
+
+    def widen_fp8(self, word: Word, format_: str) -> list[ir.Value]:
+        if not self.converts_fp8:
+            return super().widen_fp8(word, format_)
+        return [ptx.compute(f"cvt.rn.f16x2.{format_}x2", it.to(16), result=integer(32)) for it in (word, word >> 16)]
+
+    def approximations(self, is_16_bit: bool) -> dict[str, Formula]:
+        table = super().approximations(is_16_bit)
+        table["math.log"] = lambda xs: times(ptx.compute("lg2.approx.f32", *xs), math.log(2))
+        table["arith.divf"] = lambda xs: intrinsic("nvvm.div.full", *xs)
+        if is_16_bit:
+            table["math.tanh"] = lambda xs: ptx.compute("tanh.approx.f32", *xs)
+        return table
+
+    def ones_from(self, bit: Word) -> Word:
+        """PTX clamps a shift's distance, where LLVM would call a long one undefined."""
+        return Word(ptx.asm("shl.b32 $0, -1, $1;", [bit], [integer(32)])[0])

@@ -1,0 +1,1 @@
+"""Into and out of the `attn` dialect: text, and IREE's own attention ops."""

@@ -1,0 +1,126 @@
+"""What a schedule is chosen from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.ir import Operation, Region, SSAValue
+
+from attn_dialect.attn.attention import BaseAttentionOp
+from attn_dialect.attn.band import Band
+from attn_dialect.attn.config import MATMUL_KEYS, Tuning
+from attn_dialect.attn.regions import IndexOp
+from attn_dialect.base import name_of
+from attn_dialect.types import bytes_of
+from attn_passes.backends.requests import Request
+from attn_passes.transforms.decompose.scores import tags_of
+from attn_passes.transforms.tiling.space import Axes
+
+_COSTS = {
+    **{f"math.{name}": 2 for name in ("absf", "absi", "fma", "exp", "exp2", "log", "tanh", "floor", "ceil")},
+    **{f"arith.{name}{sign}i": 20 for name in ("div", "rem", "floordiv", "ceildiv") for sign in "su"},
+    "arith.index_cast": 0,
+    "tensor.extract": 6,
+}
+"""Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
+
+
+class Caller(NamedTuple):
+    """What suits the caller's sizes, which the IR does not show. See `SelectSchedule`."""
+
+    split: bool | None = None
+    rows: int | None = None
+    widen: bool | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    depth: int
+    """The head size of Q and K."""
+    width: int
+    """The head size of V."""
+    query_bytes: int
+    key_bytes: int
+    """Of one element."""
+    group: int
+    """Query heads that share K and V, and so can share a tile."""
+    queries: int | None
+    """In one sequence: exactly, or about. None is many."""
+    keys: int | None
+    heads: int | None
+    """Sequences times K's heads."""
+    band: Band
+    has_drawn_mask: bool
+    """A region or a boolean mask says what each query sees, so an edge may cross any tile."""
+    paged: bool
+    packed: bool
+    has_key_lengths: bool
+    score_cost: int
+    """About how many instructions the regions add to each score."""
+    has_weight_region: bool
+    reads_each_score: bool
+    """A mask or a region reads memory at places that depend on the key."""
+    caller: Caller
+    instructions: tuple[str | None, ...]
+    """The matrix instructions that the user has asked for."""
+    given: Tuning
+    """What the user has chosen already. The rest must fit with it."""
+
+    @staticmethod
+    def of(op: BaseAttentionOp, expected_queries: int | None, caller: Caller) -> "Problem":
+        axes = Axes(op)
+        queries, keys = (1 if dim is None else op.static_size(dim) for dim in (axes.query, axes.key))
+        packed = op.packed_dim() is not None
+        heads: int | None = 1
+        for dim in (*axes.roles.batch, *axes.roles.m, *axes.roles.n):
+            if dim not in (axes.query, axes.group, axes.column):
+                size = op.static_size(dim)
+                heads = None if heads is None or size is None else heads * size
+        mask = axes.boolean_mask
+        per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key)]
+        return Problem(
+            depth=axes.depth,
+            width=axes.width,
+            query_bytes=bytes_of(axes.operands["query"].value.type),
+            key_bytes=bytes_of(axes.operands["key"].value.type),
+            group=axes.group_size,
+            queries=expected_queries if queries is None or packed else queries,
+            keys=None if packed else keys,
+            heads=heads,
+            band=op.get_band(),
+            has_drawn_mask=bool(op.regions[1].blocks) or (mask is not None and axes.query in mask.dims),
+            paged="page_table" in axes.operands,
+            packed=packed,
+            has_key_lengths="key_lengths" in axes.operands,
+            score_cost=sum(_COSTS.get(name_of(it), 25 if "math." in name_of(it) else 1) for it in per_key),
+            has_weight_region=bool(op.regions[2].blocks),
+            reads_each_score="mask" in axes.operands or any(name_of(it) == "tensor.extract" for it in per_key),
+            caller=caller,
+            instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),
+            given=Tuning.of(op),
+        )
+
+    def keys_seen(self, queries: int) -> int | None:
+        """By one tile of queries, if the IR shows it."""
+        limits = [self.keys, None if self.band.width is None else self.band.width + queries]
+        return min((max(limit, 1) for limit in limits if limit is not None), default=None)
+
+    def best_pack(self, block_m: int) -> int:
+        """The divisor of the group that wastes the fewest rows; among equals the largest, which reads K and V least."""
+
+        def tiles(pack: int) -> int:
+            return self.group // pack * -(-(self.queries or 2**16) // (block_m // pack))
+
+        packs = [pack for pack in range(1, min(self.group, block_m) + 1) if self.group % pack == 0]
+        fewest = min(map(tiles, packs))
+        return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
+
+
+def _ops_along(region: Region, dim: int | None) -> Iterator[Operation]:
+    """Those whose result changes along that dimension."""
+    varying: set[SSAValue] = {argument for block in region.blocks for argument in block.args}
+    for op in region.walk():
+        is_index = isinstance(op, IndexOp) and op.dim.value.data == dim
+        if op.results and (is_index or not varying.isdisjoint(op.operands)):
+            varying.update(op.results)
+            yield op

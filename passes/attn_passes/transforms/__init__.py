@@ -1,0 +1,1 @@
+"""The passes from `attn` IR to `attn` IR."""

@@ -1,0 +1,68 @@
+"""The grids for dQ, dK and dV."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.config import KEY_CONFIG, Tuning
+from attn_dialect.attn.indexed import Indexed
+from attn_passes.build.tiles import matmul, row_numbers
+from attn_passes.build.values import Val, select
+from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
+from attn_passes.transforms.decompose.backward.shares import add_shares, room_for_shares
+from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
+from attn_passes.transforms.decompose.scores import tags_of
+from attn_passes.transforms.tiling.space import DEFAULTS, Axes
+from attn_passes.transforms.tiling.state import destination_for
+
+_MULTIPLIES = {"query": "key", "key": "query", "value": "output_gradient"}
+"""Each gradient is a tile of weights or of their gradients, times this operand."""
+
+
+def input_gradients(sweeps: Sweeps) -> dict[str, SSAValue]:
+    """dV and dK share a grid, and so the weights, if an item has room for both."""
+    op, axes = sweeps.op, Axes(sweeps.op)
+    grids: list[tuple[GradientSpace, list[str]]] = []
+    names: list[str] = [name for name in ("value", "key", "query") if name in op.wanted()]
+    room = Tuning.of(op, KEY_CONFIG).over(DEFAULTS).chosen()["block_v"]
+    if names[:2] == ["value", "key"] and axes.depth + axes.width <= room:
+        grids, names = [(GradientSpace(op, by_keys=True), names[:2])], names[2:]
+    for name in names:
+        [column] = axes.roles.n if name == "value" else axes.roles.k1
+        grids.append((GradientSpace(op, name != "query", column), [name]))
+    # The large grids are independent. With none of the sums between them, each can start as the one before ends.
+    results = [_run_grid(space, sweeps, names) for space, names in grids]
+    found: dict[str, SSAValue] = {}
+    for (space, names), parts in zip(grids, results, strict=True):
+        totals = add_shares(space, [space.operands[it] for it in names], parts) if SHARE in space.sizes else parts
+        found.update(zip(names, totals, strict=True))
+    return found
+
+
+def _run_grid(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> Sequence[SSAValue]:
+    """Gives the gradients, or their shares."""
+    tags, operands = tags_of(space.op, "pv_attrs"), [space.operands[name] for name in names]
+    is_split = space.split_walks()
+    outs = [
+        room_for_shares(space, it) if is_split else Indexed(destination_for(it, space.sizes), it.dims)
+        for it in operands
+    ]
+
+    def body(item: GradientItem, *destinations: SSAValue) -> None:
+        def add_tile(tile: ScoreTile, *sums: Val) -> list[Val]:
+            return [
+                matmul(factor, tile.streamed(_MULTIPLIES[name], item, total.shape[1]), total, False, tags)
+                for name, factor, total in zip(names, tile.factors(names), sums, strict=True)
+            ]
+
+        shapes = [[space.block_m, space.head_size_of(it) if space.column is None else space.block_v] for it in outs]
+        for name, out, total, destination in zip(names, outs, item.fold(shapes, add_tile), destinations, strict=True):
+            gradient, access = total if name == "value" else total * item.scale, item.row_access(out)
+            if "query_lengths" in space.operands:
+                # Keys past a sequence's length are rows of the result all the same.
+                gradient = select(row_numbers(space.block_m) < item.item.live_queries, gradient, 0.0)
+                access = replace(access, live=item.item.stored_queries)
+            access.store(gradient.named(f"d_{name}"), destination)
+
+    return sweeps.run(space, [out.value for out in outs], body)

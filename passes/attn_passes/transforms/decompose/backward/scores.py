@@ -1,0 +1,167 @@
+"""Recomputes the weights of each tile that an item visits, and finds the gradient of its scores."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Operation, Region, SSAValue
+
+from attn_dialect.attn.backward import AttentionBackwardOp
+from attn_passes.build.control import loop
+from attn_passes.build.tiles import any_row, grid, matmul, reduce_rows
+from attn_passes.build.values import Val, broadcast, cast, compare, constant
+from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
+from attn_passes.transforms.decompose.backward.statistics import Field, Statistics
+from attn_passes.transforms.decompose.scores import hidden, tags_of, with_unit
+from attn_passes.transforms.decompose.softmax import normalised_weights
+from attn_passes.transforms.decompose.vectorize import Vectorized, scaled_tile, vectorize
+from attn_passes.transforms.differentiate.scalar import pull_back
+from attn_passes.transforms.tiling.access import ItemAccess
+from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
+from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
+from attn_passes.transforms.tiling.lists import TileLists, lists_for, walk_for
+from attn_passes.transforms.tiling.regions import TileRegions
+
+_OF_QUERIES, _OF_KEYS = ("query", "output_gradient"), ("key", "value")
+
+
+class Sweeps:
+    """Builds grids that visit every visible score. They share the statistics, and the lists of tiles."""
+
+    def __init__(self, op: AttentionBackwardOp) -> None:
+        self.op, self.statistics = op, Statistics(op)
+        self._lists = cache(lambda by_keys: lists_for(GradientSpace(op, by_keys)))
+
+    def run(
+        self, space: GradientSpace, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False
+    ) -> Sequence[SSAValue]:
+        """The results of a grid that runs `body(GradientItem, *destinations)`."""
+        section_heads, lists = heads_per_section(space), self._lists(space.by_keys)
+
+        def run_item(number: Val, *destinations: SSAValue) -> None:
+            item = locate(space, section_heads, number)
+            body(GradientItem(space, self.statistics, lists, item, number), *destinations)
+
+        return grid(space.item_count, outs, space.back_end_tuning, run_item, in_place).results
+
+
+class GradientItem(ItemAccess):
+    """Holds the two operands of its rows, and streams the other two."""
+
+    space: GradientSpace
+
+    def __init__(
+        self, space: GradientSpace, statistics: Statistics, lists: TileLists | None, item: Item, number: Val
+    ) -> None:
+        super().__init__(space, item)
+        self.statistics, self.lists, self.number = statistics, lists, number
+        self.scale = cast(Val(space.operands["scale"].value), f32)
+        self.whole = ItemAccess(space, replace(item, at=item.at | dict.fromkeys(space.head_sizes, 0)))
+        """Addresses all of a head's columns."""
+        self.held = [
+            self.whole.row_access(operand).load(operand.value, [space.block_m, space.head_size_of(operand)]).named(name)
+            for name in (_OF_KEYS if space.by_keys else _OF_QUERIES)
+            for operand in [space.operands[name]]
+        ]
+        self.of_rows: dict[Field, Val] = {}
+        if not space.by_keys:
+            for field in (Field.SHIFT, Field.ORIGIN, Field.MINUS_DELTA):
+                self.of_rows[field] = statistics.of_rows(field, self.row_access, space.block_m)
+
+    def fold(self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]]) -> list[Val]:
+        """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
+        walk = walk_for(self.space, self.item, self.lists)
+
+        def step(number: Val, *sums: Val) -> Sequence[Val]:
+            tile = ScoreTile(self, walk, walk.tile(number))
+            sums_after = body(tile, *sums)
+            tile.close()
+            return sums_after
+
+        steps = share_of(walk.count, self.at[SHARE], self.space.sizes[SHARE]) if SHARE in self.at else (0, walk.count)
+        return loop(*steps, [broadcast(constant(0, f32), shape) for shape in shapes], step)
+
+
+class ScoreTile:
+    """Its tiles are transposed if the item's rows are keys. Hidden scores are zeroed last, so no NaN there survives."""
+
+    def __init__(self, item: GradientItem, walk: BandWalk, tile: KeyTile) -> None:
+        self.item, self.tile, space = item, tile, item.space
+        regions = TileRegions(space, item.item, walk, tile)
+        self.score, self.visible, self.weight = regions.score(), regions.visible() or Region(), regions.weight()
+        self.partial, self.shape = regions.partial(), [space.block_m, space.block_n]
+        # Read before the matmuls, which then hide their latency.
+        shift, self.minus_delta = self._statistic(Field.SHIFT), self._statistic(Field.MINUS_DELTA)
+        far = self._may_be_far()
+        # In a tile much wider than the head, the code between the matmuls takes longest, so dP's matmul takes on δ.
+        self.has_delta = space.by_keys and not self.weight and space.block_n >= 2 * item.held[1].shape[1]
+        query_or_key, gradient_or_value = _OF_QUERIES if space.by_keys else _OF_KEYS
+        products = self._product(item.held[0], query_or_key).named("qk")
+        start = broadcast(self.minus_delta, self.shape) if self.has_delta else None
+        self.weight_gradient = self._product(item.held[1], gradient_or_value, start).named("dp")
+        self.values = Vectorized(self.score, [scaled_tile(products, item.scale)], self.shape)
+        scores = with_unit(self.values.result)
+        self.weights = normalised_weights(scores, shift, far, lambda: self._statistic(Field.ORIGIN)).named("weights")
+
+    def _product(self, held: Val, name: str, plus: Val | None = None) -> Val:
+        streamed = self.streamed(name, self.item.whole, held.shape[1])
+        return matmul(held, streamed, plus, True, tags_of(self.item.space.op, "qk_attrs"))
+
+    def streamed(self, name: str, access: ItemAccess, columns: int) -> Val:
+        operand = self.item.space.operands[name]
+        return access.key_access(operand, self.tile).load(operand.value, [self.shape[1], columns]).named(name)
+
+    def factors(self, names: Sequence[str]) -> list[Val]:
+        """For each operand's gradient: what multiplied V in the forward pass, or else the gradient of the products."""
+        tiles = [self._weighted(self.weights) if name == "value" else self._score_gradient() for name in names]
+        return [
+            tile.named("p" if name == "value" else "ds") for name, tile in zip(names, self._shown(*tiles), strict=True)
+        ]
+
+    def _score_gradient(self) -> Val:
+        """That of the score region's argument."""
+        found = self._pulled_back(()).get(self.score.block.args[0])
+        return broadcast(constant(0, f32), self.shape) if found is None else found
+
+    def delta_terms(self) -> list[Val]:
+        """This tile's part in each row's Σ P · dP, and in its Σ P."""
+        products = self.weights * self._weighted(self.weight_gradient)
+        return [reduce_rows("add", tile) for tile in self._shown(products, self.weights)]
+
+    def read_gradients(self, tensors: Collection[SSAValue]) -> list[tuple[SSAValue, list[Val], Val]]:
+        """For each read from one of the tensors: the tensor, the positions, and the gradient of what was read."""
+        return [
+            (op.operands[0], [self.values[it] for it in op.operands[1:]], self._shown(gradient)[0])
+            for value, gradient in self._pulled_back(tensors).items()
+            if isinstance(op := value.owner, Operation)
+        ]
+
+    def close(self) -> None:
+        for region in (self.score, self.visible, self.weight or Region()):
+            region.drop_all_references()
+
+    def _pulled_back(self, tensors: Collection[SSAValue]) -> dict[SSAValue, Val]:
+        centred = self.weight_gradient if self.has_delta else self._weighted(self.weight_gradient) + self.minus_delta
+        gradient = self.weights * centred
+        return pull_back(self.score.block, self.values, gradient, tensors)
+
+    def _weighted(self, tile: Val) -> Val:
+        """The weight region is linear, so it is its own derivative."""
+        return vectorize(self.weight, [tile], self.shape) if self.weight else tile
+
+    def _shown(self, *tiles: Val) -> list[Val]:
+        return hidden(list(tiles), 0.0, self.visible, self.partial)
+
+    def _may_be_far(self) -> Val:
+        if self.item.space.by_keys:
+            return self.item.statistics.may_be_far(self._position())
+        return any_row(compare("ne", self._statistic(Field.ORIGIN), 0.0)).named("far")
+
+    def _statistic(self, field: Field) -> Val:
+        item = self.item
+        return item.statistics.of_columns(field, self._position()) if item.space.by_keys else item.of_rows[field]
+
+    def _position(self) -> dict[int, Val | int]:
+        item = self.item
+        return item.at | self.tile.at | {item.statistics.query: self.tile.first_key + item.item.keys.start}

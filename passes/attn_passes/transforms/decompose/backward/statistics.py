@@ -1,0 +1,163 @@
+"""What the backward grids need to know about each query, worked out once by a small grid."""
+
+import math
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.attention import SAVED
+from attn_dialect.attn.backward import AttentionBackwardOp
+from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.indexed import Indexed
+from attn_passes.build.control import branch, loop
+from attn_passes.build.tensors import empty
+from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_rows, row_numbers
+from attn_passes.build.values import (
+    Int,
+    Val,
+    broadcast,
+    cast,
+    ceil_div,
+    compare,
+    constant,
+    elementwise,
+    minimum,
+    select,
+    value_of,
+)
+from attn_passes.transforms.decompose.backward.spaces import GradientSpace
+from attn_passes.transforms.decompose.softmax import Normaliser, far_origin
+from attn_passes.transforms.tiling.items import unflatten
+from attn_passes.transforms.tiling.state import destination_for
+
+_BLOCK = 32
+"""Queries of an item."""
+_FLAGS = 16
+"""One item in so many writes `NEAR_FAR_ROW`, for all of them."""
+_SUM_COLUMNS = 512
+_FIELD, _BLOCKS = -2, -3
+"""These stand for dimensions that the op lacks."""
+
+
+class Field(IntEnum):
+    SHIFT = 0
+    ORIGIN = 1
+    """These two are those of `Normaliser`."""
+    MINUS_DELTA = 2
+    NEAR_FAR_ROW = 3
+    """Has an entry for each block: whether a tile that starts in it may hold an origin."""
+    SINK = 4
+    """The query's part in its sink's gradient."""
+
+
+class Statistics:
+    """A table of [field, batch and heads..., query]. It is padded, so that a tile may start at any query."""
+
+    def __init__(self, op: AttentionBackwardOp) -> None:
+        by_keys = GradientSpace(op, by_keys=True)
+        self.operands, self.sizes, self.tile = op.indexed(), by_keys.sizes, by_keys.block_n
+        assert by_keys.key is not None
+        self.query, self.column, self.width = by_keys.key, op.roles().n[0], by_keys.width
+        self.heads = {dim: self.sizes[dim] for dim in self.operands[SAVED[0]].dims if dim != self.query}
+        self.dims, self.has_sinks = (_FIELD, *self.heads, self.query), "sinks" in op.wanted()
+        blocks = ceil_div(self.sizes[self.query], _BLOCK)
+        self.counts = self.heads | {_BLOCKS: blocks}
+        length = (blocks + ceil_div(self.tile, _BLOCK)) * _BLOCK
+        table = empty([len(Field) - (not self.has_sinks), *self.heads.values(), length], f32)
+        [self.table] = grid(_product(self.counts), [table], Tuning(), self._fill).results
+
+    def of_rows(self, field: Field, row_access: Callable[[Indexed], Access], rows: int) -> Val:
+        access = row_access(Indexed(self.table, self.dims[1:]))
+        moved = Access([int(field), *access.at], [axis + 1 for axis in access.rows], access.pack, (), access.live)
+        return moved.load(self.table, [rows]).named(field.name.lower())
+
+    def of_columns(self, field: Field, at: Mapping[int, Int]) -> Val:
+        """For the tile of queries that starts `at` a position. Columns past the last query hold anything."""
+        access = Access(self._at(field, at), columns=[len(self.dims) - 1])
+        return access.load(self.table, [1, self.tile]).named(field.name.lower())
+
+    def may_be_far(self, at: Mapping[int, Int]) -> Val:
+        block = {**at, self.query: at[self.query] // _BLOCK}
+        return (Access(self._at(Field.NEAR_FAR_ROW, block)).load(self.table) > 0.0).named("far")
+
+    def sink_gradient(self) -> SSAValue:
+        sinks = self.operands["sinks"]
+        kept = {dim: self.sizes[dim] for dim in sinks.dims}
+
+        def body(number: Val, gradient: SSAValue) -> None:
+            at = unflatten(number, kept)
+            summed = {dim: size for dim, size in self.heads.items() if dim not in at}
+            first, count = (at[self.query], 1) if self.query in at else (0, self.sizes[self.query])
+
+            def terms(line: Val, query: Val) -> Val:
+                return read(
+                    self.table, self._at(Field.SINK, at | unflatten(line, summed) | {self.query: query + first})
+                )
+
+            Access([at[dim] for dim in sinks.dims]).store(total_of(_product(summed), count, terms), gradient)
+
+        return grid(_product(kept), [destination_for(sinks, self.sizes)], Tuning(), body).results[0]
+
+    def _at(self, field: Field, at: Mapping[int, Int]) -> list[Int]:
+        return [int(field), *(at[dim] for dim in self.dims[1:])]
+
+    def _fill(self, number: Val, table: SSAValue) -> None:
+        at = unflatten(number, self.counts)
+        first = at[_BLOCKS] * _BLOCK
+        at |= {self.query: first, self.column: 0}
+        live = minimum(self.sizes[self.query] - first, _BLOCK)
+
+        def load(name: str) -> Val:
+            value, dims = self.operands[name].value, self.operands[name].dims
+            columns = [dims.index(self.column)] if self.column in dims else []
+            access = Access([at[dim] for dim in dims], [dims.index(self.query)], columns=columns, live=live)
+            return cast(access.load(value, [_BLOCK, self.width][: 1 + len(columns)]), f32)
+
+        def gather(name: str, queries: Val) -> Val:
+            operand = self.operands[name]
+            return cast(
+                read(operand.value, [queries + first if it == self.query else at[it] for it in operand.dims]), f32
+            )
+
+        maximum, total = map(load, SAVED)
+        normaliser = Normaliser.of(maximum, total)
+        delta = reduce_rows("add", load("output") * load("output_gradient"))
+        if "lse_gradient" in self.operands:
+            delta = delta - load("lse_gradient")
+        # Whatever gradient comes to a row that sees nothing, none leaves it.
+        minus_delta = select(compare("eq", total, 0.0), 0.0, delta * -1.0)
+        fields = {Field.SHIFT: normaliser.shift, Field.ORIGIN: normaliser.origin, Field.MINUS_DELTA: minus_delta}
+        if self.has_sinks:
+            fields[Field.SINK] = normaliser.weight_of(gather("sinks", row_numbers(_BLOCK))) * minus_delta
+        for field, rows in fields.items():
+            Access(self._at(field, at), [len(self.dims) - 1], live=live).store(rows, table)
+
+        def flag_blocks() -> list[Val]:
+            queries = row_numbers(_FLAGS) * _BLOCK + column_numbers(_BLOCK + self.tile)
+            nearby = broadcast(gather(SAVED[0], queries), [_FLAGS, _BLOCK + self.tile])
+            farthest = reduce_rows("max", elementwise("math.absf", far_origin(nearby)))
+            place, blocks = self._at(Field.NEAR_FAR_ROW, at | {self.query: at[_BLOCKS]}), self.counts[_BLOCKS]
+            Access(place, [len(self.dims) - 1], live=minimum(blocks - at[_BLOCKS], _FLAGS)).store(farthest, table)
+            return []
+
+        branch(value_of(at[_BLOCKS] % _FLAGS) < 1, flag_blocks)
+
+
+def total_of(lines: Int, count: Int, terms: Callable[[Val, Val], Val]) -> Val:
+    """The sum of `terms(line, position)`, as a tile of one row. It is also asked for positions past `count`."""
+
+    def add_line(line: Val, sums: Val) -> list[Val]:
+        def add(step: Val, sums: Val) -> list[Val]:
+            positions = column_numbers(_SUM_COLUMNS) + step * _SUM_COLUMNS
+            return [sums + select(positions < value_of(count), terms(line, positions), 0.0)]
+
+        return loop(0, ceil_div(count, _SUM_COLUMNS), [sums], add)
+
+    [sums] = loop(0, lines, [broadcast(constant(0, f32), [1, _SUM_COLUMNS])], add_line)
+    return reduce_rows("add", sums)
+
+
+def _product(counts: Mapping[int, Int]) -> Int:
+    return math.prod(counts.values())  # type: ignore[arg-type]

@@ -1,0 +1,90 @@
+"""Applies a region's scalar code to a whole tile."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import UnregisteredAttr, f32
+from xdsl.ir import Operation, Region, SSAValue
+
+from attn_dialect.attn.regions import DimensionOp, IndexOp
+from attn_dialect.attn.tiles import BroadcastOp
+from attn_dialect.base import name_of
+from attn_passes.build.insertion import upstream
+from attn_passes.build.lifting import lifted
+from attn_passes.build.tiles import column_numbers, row_numbers
+from attn_passes.build.values import INDEX, Val, broadcast, cast, constant, constant_of
+from attn_passes.transforms.tiling.regions import ROW
+
+_CONTRACT, APPROXIMATE, ANY_ORDER = (
+    UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, flag)
+    for flag in ("contract", "afn", "reassoc")
+)
+_APPROXIMABLE = ("arith.divf", "math.exp", "math.log", "math.tanh")
+
+
+class Vectorized(dict[SSAValue, Val]):
+    """What each value of a region comes to on a tile.
+
+    Each gets the least shape that holds it: work on a row's or a column's index is not repeated.
+    """
+
+    def __init__(self, region: Region, arguments: Sequence[Val], shape: Sequence[int]) -> None:
+        super().__init__(zip(region.block.args, arguments, strict=True))
+        *ops, end = region.block.ops
+        # What follows from the score is inexact already, but a function of indices may be floored or compared.
+        rounded: set[SSAValue] = set(region.block.args)
+        for op in ops:
+            operands = [self[it] for it in op.operands]
+            if not rounded.isdisjoint(op.operands):
+                rounded.update(op.results)
+            if name_of(op) in _APPROXIMABLE and op.results[0] in rounded:
+                [self[op.results[0]]] = lifted(op, operands, fastmath=APPROXIMATE)
+            else:
+                self.update(zip(op.results, _vectorize_op(op, operands, shape), strict=True))
+        self.result = broadcast(self[end.operands[0]], shape)
+
+    def __missing__(self, outside: SSAValue) -> Val:
+        return Val(outside)
+
+
+def vectorize(region: Region, arguments: Sequence[Val], shape: Sequence[int]) -> Val:
+    return Vectorized(region, arguments, shape).result
+
+
+def _vectorize_op(op: Operation, operands: list[Val], shape: Sequence[int]) -> list[Val]:
+    name = name_of(op)
+    if isinstance(op, DimensionOp):
+        is_row = op.dim.value.data == ROW
+        size = shape[0 if is_row else 1]
+        if isinstance(op, IndexOp):
+            return [cast(row_numbers(size) if is_row else column_numbers(size), INDEX)]
+        return [constant(size, INDEX)]
+    # A mask is computed as written: fused, `q * 0.1 - kv * 0.1 >= 0` could hide a query's own key.
+    if op.parent is None or not op.parent.args or name not in ("arith.mulf", "arith.addf", "arith.subf"):
+        return lifted(op, operands)
+    if name == "arith.mulf" and (product := _regrouped(*sorted(operands, key=lambda it: not it.shape))) is not None:
+        return [product]
+    return lifted(op, operands, fastmath=_CONTRACT)
+
+
+def scaled_tile(tile: Val, factor: Val) -> Val:
+    """tile · factor, which may fuse into the addition that follows."""
+    operands = [tile.ssa, broadcast(factor, tile.shape).ssa]
+    return Val(upstream("arith.mulf", operands, [tile.type], fastmath=_CONTRACT).results[0])
+
+
+def split_scalar_factor(value: Val) -> tuple[Val, Val] | None:
+    """(tile, scalar), if the value is their product."""
+    op = value.ssa.owner
+    if isinstance(op, Operation) and name_of(op) == "arith.mulf":
+        for tile, other in (op.operands, op.operands[::-1]):
+            if isinstance(other.owner, BroadcastOp) and other.owner.source.type == f32:
+                return Val(tile), Val(other.owner.source)
+    return None
+
+
+def _regrouped(tile: Val, factor: Val) -> Val | None:
+    """(x · a) · c as x · (a · c) for scalars a and c, where c is a constant too moderate to overflow anything new."""
+    inner, number = split_scalar_factor(tile), constant_of(factor.ssa)
+    if inner is None or factor.shape or number is None or not 2**-20 < abs(number) < 2**20:
+        return None
+    return scaled_tile(inner[0], inner[1] * factor)

@@ -1,0 +1,56 @@
+"""Dynamic sizes as products, which is enough to prove what a tensor.reshape does."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from xdsl.ir import OpResult, SSAValue
+
+from attn_dialect.base import name_of
+from attn_dialect.types import DYNAMIC, shape_of
+from attn_passes.build.values import constant_of
+from attn_passes.transforms.fold.views import collapse_of
+
+
+@dataclass(frozen=True)
+class Size:
+    """Equal ones are the same number at run time. Unequal ones may be too."""
+
+    factor: int = 1
+    unknowns: Counter[Hashable] = field(default_factory=Counter)
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    total = Size()
+    for size in sizes:
+        total = Size(total.factor * size.factor, total.unknowns + size.unknowns)
+    return total
+
+
+def size_of_axis(tensor: SSAValue, axis: int) -> Size:
+    shape = shape_of(tensor.type)
+    if shape[axis] != DYNAMIC:
+        return Size(shape[axis])
+    if isinstance(tensor, OpResult):
+        op, name = tensor.op, name_of(tensor.op)
+        if name in ("tensor.empty", "tensor.expand_shape"):
+            return _size_in(op.operands[-shape[axis:].count(DYNAMIC)])
+        if name.startswith("linalg."):
+            return size_of_axis(op.operands[tensor.index - len(op.results)], axis)
+        if name == "tensor.reshape" and name_of(listed := op.operands[1].owner) == "tensor.from_elements":
+            return _size_in(listed.operands[axis])  # type: ignore[union-attr]
+        if collapse := collapse_of(tensor):
+            return product(size_of_axis(collapse[0], inner) for inner in collapse[1][axis])
+    return Size(1, Counter([(tensor, axis)]))
+
+
+def _size_in(number: SSAValue) -> Size:
+    if isinstance(known := constant_of(number), int):
+        return Size(known)
+    if isinstance(number, OpResult):
+        name, operands = name_of(number.op), number.op.operands
+        if name in ("arith.index_cast", "arith.muli"):
+            return product(map(_size_in, operands))
+        if name == "tensor.dim" and isinstance(axis := constant_of(operands[1]), int):
+            return size_of_axis(operands[0], axis)
+    return Size(1, Counter([number]))

@@ -1,0 +1,76 @@
+"""--attn-split-kv"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.passes import ModulePass
+
+from attn_dialect.attn.attention import OnlineAttentionOp
+from attn_dialect.attn.indexed import indexing_maps
+from attn_dialect.attn.state import STATE, MergeOp
+from attn_passes.build.insertion import before, insert, replace
+from attn_passes.build.tensors import size_along
+from attn_passes.build.values import Int, ceil_div, clamp, maximum, minimum, select, value_of
+from attn_passes.transforms.cleanup import tidy
+from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_online
+from attn_passes.transforms.tiling.space import Space, untiled_attentions
+
+WAVES = 4
+"""With this many items for each worker, an idle last wave costs less than a merge."""
+MIN_TILES_PER_SPLIT = 2
+_LONG_SHARE = 1024
+"""The keys that a share needs to pay for a further wave."""
+_FEW_SPLITS, _KEYS_FOR_A_FEW_MORE = 8, 5120
+"""A row's shares are merged one after another, so only many keys pay for many."""
+
+
+@dataclass(frozen=True)
+class SplitKV(ModulePass):
+    """Gives each share of the keys its own softmax state, then merges them. This feeds a machine when queries are few.
+
+    The number of shares is `splits`, or else worked out from the sizes at run time. Without `splits`, an op whose
+    config has `max_splits = 1` is left alone.
+    """
+
+    name = "attn-split-kv"
+
+    splits: int | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.splits is not None and not 1 <= self.splits <= 4096:
+            raise ValueError(f"splits must be from 1 to 4096, got {self.splits}")
+        ConvertToOnline().apply(ctx, op)
+        for attention in untiled_attentions(op):
+            if attention.split_dim is None:
+                with before(attention):
+                    space = Space(attention)
+                    if self.splits or space.tuning.max_splits != 1:
+                        _split(attention, self.splits or _enough_splits(space))
+        tidy(op)
+
+
+def _enough_splits(space: Space) -> Int:
+    """As many as fill one wave. Several waves even out better if lengths may differ, or if one allows no split."""
+    workers, items, keys = space.tuning.workers or 1, maximum(space.item_count, 1), space.widest_key_range()
+    one_wave = workers // items
+    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // _LONG_SHARE, _FEW_SPLITS))
+    if space.packed is None and "key_lengths" not in space.operands:
+        wanted = select(value_of(one_wave) > 1, one_wave, wanted)
+    by_tiles = ceil_div(keys, MIN_TILES_PER_SPLIT * space.block_n)
+    by_merge = (keys // _KEYS_FOR_A_FEW_MORE + 1) * _FEW_SPLITS
+    return clamp(minimum(wanted, by_tiles, by_merge), 1, space.tuning.max_splits or 1)
+
+
+def _split(op: OnlineAttentionOp, splits: Int) -> None:
+    split, operands = op.rank, op.indexed()
+    whole = [operands[name].dims for name in STATE]
+    # A row's parts lie together, so the merge finds them at constant distances.
+    rows = whole[1]
+    parts = [(*rows, split, *(dim for dim in dims if dim not in rows)) for dims in whole]
+    sizes = {split: splits} | {dim: size_along(op, dim) for dim in whole[0]}
+    online = restart_online(op, op.rank + 1, parts, sizes)
+    online.attributes["split_dim"] = IntegerAttr(split, i64)
+
+    maps = indexing_maps(len(parts[0]), [tuple(map(parts[0].index, dims)) for dims in (*parts, *whole)])
+    replace(op, insert(MergeOp.of(op.result_types, {"indexing_maps": maps}, ins=online.results, outs=op.outs)).results)

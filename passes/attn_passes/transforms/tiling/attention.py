@@ -1,0 +1,126 @@
+"""Tiles one attn.online_attention, together with the attn.finalize that consumes it."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import DictionaryAttr, f32
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.attention import RESULTS, OnlineAttentionOp
+from attn_dialect.attn.config import CONFIG, TUNING_KEYS, entries_of
+from attn_dialect.attn.indexed import indexing_maps
+from attn_dialect.attn.state import STATE
+from attn_passes.build.control import branch, loop
+from attn_passes.build.insertion import before, insert, replace
+from attn_passes.build.tensors import assert_sizes_agree
+from attn_passes.build.tiles import grid
+from attn_passes.build.values import Int, Val, cast, value_of
+from attn_passes.transforms.tiling.access import ItemAccess
+from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
+from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
+from attn_passes.transforms.tiling.lists import TileLists, lists_for, walk_for
+from attn_passes.transforms.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
+from attn_passes.transforms.tiling.space import Space
+from attn_passes.transforms.tiling.state import (
+    FINALIZE_EXTRAS,
+    destination_for,
+    finalize_tiles,
+    initial_tile,
+    only_finalize,
+    renumbered,
+)
+
+_TILE_MAPS = [(ROW, DEPTH), (KEY, DEPTH), (KEY, COLUMN), ()]
+_STATE_MAPS = [(ROW, COLUMN), (ROW,), (ROW,)]
+
+
+def tile_attention(op: OnlineAttentionOp) -> None:
+    finalize = only_finalize(op)
+    with before(finalize or op):
+        assert_sizes_agree(op)
+        space = Space(op)
+        section_heads, lists = heads_per_section(space), lists_for(space)
+        results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
+        names = [name for name in (RESULTS if finalize else STATE) if name in results]
+        outs = [destination_for(results[name], space.sizes) for name in names]
+
+        def body(number: Val, *destinations: SSAValue) -> None:
+            tiler = _ItemTiler(space, locate(space, section_heads, number), exact_max=finalize is None)
+            # Read before the key loop, which then hides their latency.
+            extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}
+            tiles = tiler.fold_keys(lists)
+            if finalize:
+                tiles = finalize_tiles(tiles, extras, len(names))
+            for name, tile, destination in zip(names, tiles, destinations, strict=True):
+                tiler.row_access(results[name]).store(tile, destination)
+
+        tiled = grid(space.item_count, outs, space.back_end_tuning, body)
+    replace(finalize or op, tiled.results)
+    if finalize:
+        replace(op, op.outs)
+
+
+class _ItemTiler(ItemAccess):
+    """Builds the work of one item of the grid."""
+
+    def __init__(self, space: Space, item: Item, exact_max: bool) -> None:
+        super().__init__(space, item)
+        self.exact_max = exact_max
+
+    def fold_keys(self, lists: TileLists | None) -> list[Val]:
+        """The state after the item's keys."""
+        space, operands = self.space, self.space.operands
+        query = self.row_access(operands["query"]).load(operands["query"].value, [space.block_m, space.depth])
+        shapes = [[space.block_m, space.block_v], [space.block_m], [space.block_m]]
+        state = [
+            initial_tile(operands[name].value, self.row_access(operands[name]), shape)
+            for name, shape in zip(STATE, shapes, strict=True)
+        ]
+        walk = walk_for(space, self.item, lists)
+        steps: tuple[Int, Int] = 0, walk.count
+        if (split := space.op.attributes.get("split_dim")) is not None:
+            steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]
+        # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
+        backwards = (
+            space.tuning.rescale_slack and space.band.right is not None and len(space.op.regions[0].block.ops) > 1
+        )
+
+        def fold(step: Val, *state: Val) -> list[Val]:
+            tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
+            return self._fold_tile(query.named("q"), walk, tile, state)
+
+        # A list's tiles do not start where the band does.
+        limits = [space.key_count, space.most_keys_in_band if lists is None else None]
+        if any(isinstance(it, int) and it <= space.block_n for it in limits) and not space.outer_keys():
+            # Without a loop, the empty state takes no registers beside the scores.
+            first = value_of(steps[0])
+            return branch(first < steps[1], lambda: fold(first, *state), state)
+        return loop(*steps, state, fold)
+
+    def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:
+        space, operands = self.space, self.space.operands
+        key, value = (
+            self.key_access(operands[name], tile).load(operands[name].value, [space.block_n, width]).named(name[0])
+            for name, width in (("key", space.depth), ("value", space.block_v))
+        )
+        regions = TileRegions(space, self.item, walk, tile)
+        partial = regions.partial()
+        maps = indexing_maps(4, [*_TILE_MAPS, *([] if partial is None else [()]), *_STATE_MAPS])
+        online = OnlineAttentionOp.of(
+            [part.type for part in state],
+            {"indexing_maps": maps, CONFIG: self._config()},
+            ins=[query.ssa, key.ssa, value.ssa, cast(Val(operands["scale"].value), f32).ssa],
+            partial=partial,
+            outs=[part.named(name).ssa for part, name in zip(state, ("acc", "max", "sum"), strict=True)],
+            score=regions.score(),
+            visible=regions.visible(),
+            weight=regions.weight(),
+        )
+        return list(map(Val, insert(online).results))
+
+    def _config(self) -> DictionaryAttr | None:
+        """What decomposition reads. A maximum that a user sees must be the true one."""
+        kept = () if self.exact_max else ("rescale_slack",)
+        entries = {
+            key: value for key, value in entries_of(self.space.op).items() if key not in TUNING_KEYS or key in kept
+        }
+        return DictionaryAttr(entries) if entries else None

@@ -1,0 +1,169 @@
+"""From an item's number in the grid to its tile of queries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import i32
+
+from attn_passes.build.control import loop
+from attn_passes.build.tiles import clamped_i32, read
+from attn_passes.build.values import (
+    Int,
+    Val,
+    ceil_div,
+    clamp,
+    constant,
+    elementwise,
+    maximum,
+    minimum,
+    select,
+    value_of,
+)
+from attn_passes.transforms.tiling.space import Space
+
+_ITEMS_PER_WORKER = 3
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where one sequence's queries or keys lie along their axis."""
+
+    start: Int
+    length: Int
+
+
+@dataclass(frozen=True)
+class Item:
+    at: dict[int, Int]
+    """The first position along each batch, M and N dimension; the queries' counts from the sequence's start."""
+    queries: Span
+    keys: Span
+    first_query: Int
+    live_queries: Int
+    slot: Int
+    """Which of the space's query tiles it is."""
+    stored_queries: Int
+    """How many of its queries the results have: those past a `query_lengths` too."""
+
+    def extent(self, space: Space, dim: int) -> Int:
+        """What attn.extent gives."""
+        return {space.query: self.queries.length, space.key: self.keys.length}.get(dim, space.sizes[dim])
+
+
+def unflatten(number: Int, counts: Mapping[int, Int]) -> dict[int, Int]:
+    """Splits a number into a digit for each dimension, the last varying fastest."""
+    digits: dict[int, Int] = {}
+    for position, (dim, count) in reversed(list(enumerate(counts.items()))):
+        if isinstance(count, int) and count <= 1:
+            digits[dim] = 0
+        elif position == 0:
+            digits[dim] = number
+        else:
+            rest = number // count
+            digits[dim], number = number - rest * count, rest  # type: ignore[operator]
+    return digits
+
+
+def flatten(digits: Mapping[int, Int], counts: Mapping[int, Int]) -> Int:
+    """The reverse of `unflatten`. A dimension with a count of 1 is left out, whatever its digit."""
+    number: Int = 0
+    for dim, count in counts.items():
+        if not isinstance(count, int) or count != 1:
+            number = number * count + digits[dim]
+    return number
+
+
+def heads_per_section(space: Space) -> Int:
+    """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one."""
+    is_banded = space.band.right is not None or _falls_in_cost(space)
+    uneven = is_banded or space.packed is not None or space.op.regions[1].blocks
+    if not uneven or not space.tuning.cache_kib:
+        return 1
+    cached_keys = space.tuning.cache_kib * 1024 // space.bytes_per_key() * (space.group_size // space.pack)
+    cached = min(cached_keys, 2**30) // maximum(space.key_count, 1)
+    # A section needs enough work to fill the time that its longest tile takes, or the last leaves workers idle.
+    busy = ceil_div(_ITEMS_PER_WORKER * (space.tuning.workers or 1), maximum(space.query_tiles, 1))
+    return clamp(maximum(cached, busy), 1, space.heads)
+
+
+def locate(space: Space, section_heads: Int, number: Val) -> Item:
+    head, slot = _head_and_tile(space, section_heads, number)
+    at = unflatten(head, space.steps)
+    if space.group is not None:
+        at[space.group] *= space.pack
+    if space.column is not None:
+        # The last tile of columns overlaps the one before, so that all have one width.
+        at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)
+
+    tile, queries, keys = slot, Span(0, space.query_count), Span(0, space.key_count)
+    if space.packed is not None:
+        at[space.packed], tile, queries, keys = _find_sequence(space, slot)
+
+    def shortened(span: Span, by: str) -> Span:
+        if lengths := space.operands.get(by):
+            return Span(span.start, clamped_i32(read(lengths.value, [at[dim] for dim in lengths.dims]), span.length))
+        return span
+
+    whole, queries, keys = queries, shortened(queries, "query_lengths"), shortened(keys, "key_lengths")
+    lead, first = space.lead(whole.length), tile * space.block_queries
+    most: Int = space.block_queries
+    if not isinstance(lead, int) or lead:
+        first, most = value_of(maximum(first - lead, 0)), minimum(first + space.block_queries - lead, most)
+    if space.query is not None:
+        at[space.query] = first.named("first_query")
+    live, stored = (clamp(span.length - first, 0, most) for span in (queries, whole))
+    return Item(at, queries, keys, first, live, slot, stored)
+
+
+def _falls_in_cost(space: Space) -> bool:
+    return space.band.left is not None and space.band.right is None
+
+
+def _head_and_tile(space: Space, section_heads: Int, number: Val) -> tuple[Val, Val]:
+    """The tiles with the most keys come first: under a causal band, those of later queries."""
+    tiles = maximum(space.query_tiles, 1)
+    if isinstance(section_heads, int) and section_heads == 1:
+        head = number // tiles
+        within = number - head * tiles
+        return head, within if _falls_in_cost(space) else tiles - 1 - within
+    # The first section is the one that falls short.
+    missing = ceil_div(space.heads, section_heads) * section_heads - space.heads
+    end = (number + missing * tiles) // (tiles * section_heads) * section_heads + (section_heads - missing)
+    first_head = value_of(maximum(end - section_heads, 0))
+    within, heads = number - first_head * tiles, end - first_head
+    row = within // heads
+    return first_head + (within - row * heads), row if _falls_in_cost(space) else tiles - 1 - row
+
+
+def _find_sequence(space: Space, slot: Val) -> tuple[Int, Val, Span, Span]:
+    """Finds the packed sequence that owns a slot of the grid, and the slot's tile in it.
+
+    Part p runs from bound(p) to bound(p + 1) and its first slot is bound(p) / block + p. Parts 1 to n are the
+    sequences; parts 0 and n + 1 are the queries outside them, which see no keys. Offsets are clamped, never trusted.
+    """
+    assert space.packed is not None
+    sequences, total, offsets = space.sizes[space.packed], space.query_count, space.operands["query_offsets"].value
+
+    def bound(part: Val) -> Val:
+        stored = clamped_i32(read(offsets, [part - 1]), total)
+        return select(part < 1, 0, select(part > sequences + 1, total, stored))
+
+    def first_slot(part: Val) -> Val:
+        return bound(part) // space.block_queries + part
+
+    def bisect(_: Val, part: Val, step: Val) -> list[Val]:
+        later = part + step
+        return [select((later <= sequences + 1) & (first_slot(later) <= slot), later, part), step // 2]
+
+    steps = 32 - elementwise("math.ctlz", sequences + 1)
+    part, _ = loop(0, steps, [constant(0, i32), elementwise("arith.shli", 1, steps - 1)], bisect)
+    queries = Span(bound(part), maximum(bound(part + 1) - bound(part), 0))
+    sequence = clamp(part - 1, 0, sequences - 1)
+
+    keys = Span(0, space.key_count)
+    if key_offsets := space.operands.get("key_offsets"):
+        start, end = (clamped_i32(read(key_offsets.value, [sequence + i]), space.key_count) for i in (0, 1))
+        keys = Span(start, maximum(end - start, 0))
+    is_sequence = (part >= 1) & (part <= sequences)
+    tile = value_of(maximum(slot - first_slot(part), 0))
+    return sequence, tile, queries, Span(keys.start, select(is_sequence, keys.length, 0))

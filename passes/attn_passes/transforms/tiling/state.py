@@ -1,0 +1,138 @@
+"""Tiles attn.merge and attn.finalize."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Operation, SSAValue
+
+from attn_dialect.attn.attention import RESULTS
+from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.indexed import Indexed, indexing_maps
+from attn_dialect.attn.roles import Dims
+from attn_dialect.attn.state import STATE, FinalizeOp, MergeOp, StateOp
+from attn_dialect.base import OpError
+from attn_dialect.types import DYNAMIC, element_of, shape_of
+from attn_passes.build.control import loop
+from attn_passes.build.insertion import before, insert, replace
+from attn_passes.build.tensors import assert_sizes_agree, empty, size_along
+from attn_passes.build.tiles import Access, grid, read, row_numbers
+from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, constant_of, minimum, value_of
+from attn_passes.transforms.tiling.items import unflatten
+from attn_passes.transforms.tiling.space import check_count
+
+FINALIZE_EXTRAS: tuple[str, ...] = ("sinks", "output_scale")
+BLOCK_ROWS = 4
+"""Merging is bound by latency, so many small items beat a few large ones."""
+
+
+def only_finalize(op: Operation) -> FinalizeOp | None:
+    """The attn.finalize that takes `op`'s state, if nothing else does."""
+    uses = [use for result in op.results for use in result.uses]
+    user = uses[0].operation if len(uses) == 3 else None
+    fits = isinstance(user, FinalizeOp) and tuple(user.ins) == tuple(op.results) and user.parent is op.parent
+    return user if fits and isinstance(user, FinalizeOp) else None
+
+
+def renumbered(finalize: FinalizeOp, accumulator_dims: Dims) -> dict[str, Indexed]:
+    """Its operands, in the dimensions of the op that made the state."""
+    operands = finalize.indexed()
+    theirs = dict(zip(operands["accumulator"].dims, accumulator_dims, strict=True))
+    return {name: Indexed(it.value, tuple(theirs[dim] for dim in it.dims)) for name, it in operands.items()}
+
+
+def destination_for(out: Indexed, sizes: Mapping[int, Int]) -> SSAValue:
+    """An empty tensor of an out's type: a grid reads no contents, so whatever filled the out can go."""
+    axes = zip(shape_of(out.value.type), out.dims, strict=True)
+    return empty([value_of(sizes[dim]) if size == DYNAMIC else size for size, dim in axes], element_of(out.value.type))
+
+
+def initial_tile(tensor: SSAValue, access: Access, shape: Sequence[int]) -> Val:
+    number = constant_of(tensor)
+    return cast(access.load(tensor, shape), f32) if number is None else broadcast(constant(number, f32), shape)
+
+
+def finalize_tiles(state: Sequence[Val], extras: Mapping[str, Val], count: int) -> list[Val]:
+    """The first `count` results. `extras` holds the rows' sinks and output scales."""
+    rows = state[1].shape
+    outs = [empty(shape, f32) for shape in (state[0].shape, *[rows] * (count - 1))]
+    maps = [(0, 1), (0,), (0,), *[(0,)] * len(extras), (0, 1), *[(0,)] * (count - 1)]
+    op = FinalizeOp.of(
+        [out.type for out in outs],
+        {"indexing_maps": indexing_maps(2, maps)},
+        ins=[part.ssa for part in state],
+        outs=outs,
+        **{name: broadcast(cast(value, f32), rows).ssa for name, value in extras.items()},
+    )
+    return list(map(Val, insert(op).results))
+
+
+def tile_state(op: StateOp) -> None:
+    """A grid over the rows. A merge takes the finalize that consumes it along."""
+    operands = op.indexed()
+    finalize = op if isinstance(op, FinalizeOp) else only_finalize(op)
+    results = operands if finalize in (op, None) else renumbered(finalize, operands["merged accumulator"].dims)
+    names = [name for name in (RESULTS if finalize else [f"merged {it}" for it in STATE]) if name in results]
+    with before(finalize or op):
+        assert_sizes_agree(op)
+        tiler = _StateTiler(op)
+
+        def body(number: Val, *destinations: SSAValue) -> None:
+            at, live = tiler.locate(number)
+            tiles = tiler.state(at, live)
+            if finalize:
+                extras = {
+                    name: read(results[name].value, [at[dim] for dim in results[name].dims])
+                    for name in FINALIZE_EXTRAS
+                    if name in results
+                }
+                tiles = finalize_tiles(tiles, extras, len(names))
+            for name, tile, destination in zip(names, tiles, destinations, strict=True):
+                tiler.access(results[name], at, live).store(tile, destination)
+
+        outs = [destination_for(results[name], tiler.sizes) for name in names]
+        tiled = grid(ceil_div(tiler.row_count, BLOCK_ROWS), outs, Tuning(), body)
+    replace(finalize or op, tiled.results)
+    if finalize not in (op, None):
+        replace(op, op.clause("outs"))
+
+
+class _StateTiler:
+    def __init__(self, op: StateOp) -> None:
+        self.op, self.operands = op, op.indexed()
+        self.sizes = {dim: size_along(op, dim) for dim in range(op.rank)}
+        merged = op.merged_dims() if isinstance(op, MergeOp) else []
+        dims = [dim for dim in self.operands["accumulator"].dims if dim not in merged]
+        self.column = next((dim for dim in reversed(dims) if dim not in self.operands["max"].dims), None)
+        width = 1 if self.column is None else op.static_size(self.column)
+        if not width:
+            raise OpError(op, f"needs a static, positive size for d{self.column}: head sizes are compiled in")
+        self.shapes = [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]]
+        self.rows = {dim: self.sizes[dim] for dim in dims if dim != self.column}
+        self.parts = {dim: self.sizes[dim] for dim in merged}
+        check_count(op, "rows", *self.rows.values(), *self.parts.values())
+        self.row_count: Int = math.prod(self.rows.values())  # type: ignore[arg-type]
+
+    def locate(self, number: Val) -> tuple[dict[int, Int], Int]:
+        first = number * BLOCK_ROWS
+        return unflatten(row_numbers(BLOCK_ROWS) + first, self.rows), minimum(self.row_count - first, BLOCK_ROWS)
+
+    def access(self, operand: Indexed, at: Mapping[int, Int], live: Int) -> Access:
+        columns = [axis for axis, dim in enumerate(operand.dims) if dim == self.column]
+        return Access([at.get(dim, 0) for dim in operand.dims], columns=columns, live=live)
+
+    def state(self, at: dict[int, Int], live: Int) -> list[Val]:
+        def tiles(prefix: str, at: dict[int, Int]) -> list[Val]:
+            operands = [self.operands[prefix + name] for name in STATE]
+            pairs = zip(operands, self.shapes, strict=True)
+            return [initial_tile(it.value, self.access(it, at, live), shape) for it, shape in pairs]
+
+        def merge_part(part: Val, *state: Val) -> list[Val]:
+            maps = indexing_maps(2, [(0, 1), (0,), (0,)] * 2)
+            ins, outs = ([it.ssa for it in group] for group in (tiles("", at | unflatten(part, self.parts)), state))
+            op = MergeOp.of([out.type for out in outs], {"indexing_maps": maps}, ins=ins, outs=outs)
+            return list(map(Val, insert(op).results))
+
+        if isinstance(self.op, FinalizeOp):
+            return tiles("", at)
+        return loop(0, math.prod(self.parts.values()), tiles("merged ", at), merge_part)  # type: ignore[arg-type]

@@ -1,0 +1,203 @@
+"""Checks a call's arguments against a signature, and works out what each needs before a launch."""
+
+import numbers
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+from typing import Any, Protocol
+
+import numpy as np
+
+from attnc._frontend import arrays
+from attnc._frontend.arrays import Array, Facts
+from attnc._frontend.checks import integer, mismatch, real, shown
+from attnc._frontend.sequences import TABLES, check_tables
+from attnc._frontend.signature import Parameter, Signature
+from attnc._frontend.tracing.bounds import check_indices
+from attnc._frontend.variant import capture_name
+from attnc._runtime.launch.plan import Layout
+
+Values = dict[str, Any]
+"""A call's arguments, by name."""
+
+SMALL = ("alibi_slopes", "sinks", "q_scale", "k_scale", "v_scale", *TABLES)
+"""These are cheap to convert to the type that was compiled in."""
+_ANY_STRIDE = tuple(name for name in SMALL if name != "page_table")
+BROADCAST = ("mask", "alibi_slopes", "q_scale", "k_scale", "v_scale")
+_MOVABLE = ("mask", *SMALL)
+"""A call on a GPU may give these, and captured arrays, on the host."""
+
+
+class Launcher(Protocol):
+    def bind(self, layouts: list[Layout | None]) -> Callable[..., list[Array]]: ...
+
+
+def always_strided(signature: Signature) -> tuple[int, ...]:
+    """The arguments that are read too seldom for a unit stride to be worth a compilation."""
+    return tuple(number for number, it in enumerate(signature.parameters) if it.name in _ANY_STRIDE)
+
+
+class Binding:
+    """Holds for every call whose arrays have the same shapes, strides, types and devices, and keeps none of them."""
+
+    def __init__(self, signature: Signature, values: Values) -> None:
+        self.signature = signature
+        self.sizes: dict[str, int] = {}
+        self.device: int | None = None
+        self._first_array = ""
+        self._traced = values.keys() & {"score_mod", "mask_mod"}
+        """The types of these functions' captures come from the arrays themselves."""
+        self._host_tables: list[str] = []
+        self._steps: list[tuple[str, Callable[[Any], Any]]] = []
+        self.layouts: list[Layout | None] = []
+        for parameter in signature.parameters:
+            if (value := values.get(parameter.name)) is None:
+                raise TypeError(mismatch(parameter.name, None, f"the argument {parameter}"))
+            bind = self._scalar if parameter.axes is None else self._array
+            self.layouts.append(bind(parameter, value))
+        for function in self._traced:
+            if values[function] is not None:
+                self._check_captures(function, values)
+
+    def _check_captures(self, function: str, values: Values) -> None:
+        """The kernel would read the nearest element of an array that is too short."""
+        graph = values[function]
+        shapes = [values[capture_name(function, number)].shape for number in range(len(graph.capture_types))]
+        is_packed, has_lengths = (values.get(name) is not None for name in ("q_offsets", "kv_lens"))
+        lengths = (None if is_packed else "q_len", None if is_packed or has_lengths else "kv_len")
+        check_indices(graph, function, shapes, [self.sizes.get(axis or "") for axis in ("batch", "heads", *lengths)])
+
+    def strided(self) -> tuple[int, ...]:
+        found = (number for number, layout in enumerate(self.layouts) if layout and layout.is_strided())
+        return tuple(sorted({*found, *always_strided(self.signature)}))
+
+    def copy_strided(self) -> None:
+        """For code that was compiled for unit strides and cannot be compiled again."""
+        for number in set(self.strided()) - set(always_strided(self.signature)):
+            name, layout = self.signature.parameters[number].name, self.layouts[number]
+            assert layout is not None
+            self._steps.append((name, arrays.contiguous))
+            self.layouts[number] = Layout.contiguous(layout.shape)
+
+    def finish(self, launcher: Launcher, fixed: Values) -> Callable[[Values], Any]:
+        """The call itself. `fixed` overrides some of its values."""
+        run, steps, tables, sizes = launcher.bind(self.layouts), self._steps, self._host_tables, self.sizes
+        names = [parameter.name for parameter in self.signature.parameters]
+        in_order = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
+
+        def call(values: Values) -> Any:
+            if tables:
+                check_tables({name: values[name] for name in tables}, sizes)
+            values.update(fixed)
+            for name, step in steps:
+                values[name] = step(values[name])
+            results = run(*in_order(values))
+            return results[0] if len(results) == 1 else tuple(results)
+
+        return call
+
+    def _scalar(self, parameter: Parameter, value: Any) -> None:
+        name, type_ = parameter.name, parameter.type
+        if name == "seed":
+            self._steps.append(
+                (name, lambda seed: (integer("seed", seed, -(2**63), 2**64 - 1) + 2**63) % 2**64 - 2**63)
+            )
+        elif name == "dropout_p":
+            real(name, value, 0, 1)
+        elif name == "scale":
+            real(name, value)
+        elif not type_.startswith("i"):
+            if not isinstance(value, numbers.Real):
+                raise TypeError(mismatch(name, shown(value), f"a number for {type_}"))
+        elif type_ != "i1" or not isinstance(value, bool):
+            bits = 64 if type_ == "index" else int(type_[1:])
+            integer(name, value, -(2 ** (bits - 1)), 2**bits - 1)
+
+    def _array(self, parameter: Parameter, array: Array) -> Layout:
+        name = parameter.name
+
+        def apply(step: Callable[[Array], Array]) -> Facts:
+            nonlocal array
+            self._steps.append((name, step))
+            array = step(array)
+            return arrays.facts_of(name, array)
+
+        if isinstance(array, int | float) and name in BROADCAST:
+            apply(partial(np.array, dtype=np.float32))
+        facts = arrays.facts_of(name, array)
+        if name.partition("_capture_")[0] not in self._traced:
+            _check_type(parameter, facts)
+        if not arrays.has_plain_memory(array):
+            facts = apply(partial(arrays.with_plain_memory, name))
+        if name not in BROADCAST:
+            self._match_shape(parameter, facts.layout.shape)
+        if name in TABLES and facts.device is None:
+            self._host_tables.append(name)
+        if facts.type != parameter.type:
+            facts = apply(partial(arrays.converted, type_=parameter.type))
+        if self._needs_upload(name, facts.device):
+            facts = apply(partial(arrays.to_torch, device=self.device))
+        if name in BROADCAST and (layout := self._broadcast(parameter, facts.layout)) != facts.layout:
+            facts = apply(partial(arrays.viewed, layout=layout))
+        if 0 in facts.layout.shape and self._is_read_when_empty(parameter):
+            facts = apply(partial(arrays.zeros_like, shape=[max(size, 1) for size in facts.layout.shape]))
+        return facts.layout
+
+    def _needs_upload(self, name: str, device: int | None) -> bool:
+        if not self._first_array:
+            self._first_array, self.device = name, device
+        if device != self.device and (device is not None or not (name in _MOVABLE or "_capture_" in name)):
+            got, expected = map(arrays.device_name, (device, self.device))
+            raise ValueError(mismatch(name, f"an array on {got}", f"one on {expected}, like {self._first_array}"))
+        return device != self.device
+
+    def _is_read_when_empty(self, parameter: Parameter) -> bool:
+        """Kernels clamp their indices into these, and that needs one element to land on."""
+        axes = parameter.kept_axes()
+        return "_capture_" in parameter.name or "pages" in axes or ("batch" in axes and "batch + 1" in self.sizes)
+
+    def _match_shape(self, parameter: Parameter, shape: tuple[int, ...]) -> None:
+        axes, sizes = parameter.axes or (), self.sizes
+        wanted = [sizes.get(axis) if isinstance(axis, str) else axis for axis in axes]
+        if len(shape) != len(axes) or any(it not in (None, size) for it, size in zip(wanted, shape, strict=True)):
+            raise ValueError(mismatch(parameter.name, f"shape {list(shape)}", self._shown_shape(parameter)))
+        sizes.update((axis, size) for axis, size in zip(axes, shape, strict=True) if isinstance(axis, str))
+        if "kv_heads" in axes and sizes["heads"] != sizes["kv_heads"] * (group := self.signature.group_size):
+            expected = f"one for each {group} of the {sizes['heads']} heads of q, since group_size is {group}"
+            raise ValueError(mismatch(parameter.name, f"{sizes['kv_heads']} heads", expected))
+        if "batch + 1" in axes:
+            sizes["batch"] = sizes["batch + 1"] - 1
+            if sizes["batch"] < 0:
+                raise ValueError(mismatch(parameter.name, "no offsets", "one more than there are sequences"))
+        if "max_pages" in axes:
+            sizes["kv_len"] = sizes["max_pages"] * sizes["page_size"]
+
+    def _broadcast(self, parameter: Parameter, layout: Layout) -> Layout:
+        axes = list(map(str, parameter.axes or ()))
+        given = [(1, 0)] * (len(axes) - len(layout.shape)) + list(zip(*layout, strict=True))
+        while len(given) > len(axes) and given[0][0] == 1:
+            del given[0]
+        if len(given) > len(axes) or any(
+            it[0] not in (1, self.sizes[axis]) for axis, it in zip(axes, given, strict=True)
+        ):
+            expected = f"one that broadcasts to {self._shown_shape(parameter)}"
+            raise ValueError(mismatch(parameter.name, f"shape {list(layout.shape)}", expected))
+        kept = [(self.sizes[axis], *it) for axis, it in zip(axes, given, strict=True) if axis not in parameter.dropped]
+        return Layout(tuple(it[0] for it in kept), tuple(stride if own == size else 0 for size, own, stride in kept))
+
+    def _shown_shape(self, parameter: Parameter) -> str:
+        axes = ("?" if axis is None else axis for axis in parameter.axes or ())
+        return "[" + ", ".join(f"{it} = {self.sizes[it]}" if it in self.sizes else str(it) for it in axes) + "]"
+
+
+def _check_type(parameter: Parameter, facts: Facts) -> None:
+    type_ = facts.type
+    if parameter.name in SMALL:
+        is_integer = type_ != "i1" and type_.startswith(("i", "uint"))
+        # NumPy makes floats of an empty list.
+        takes_floats = parameter.name not in TABLES or 0 in facts.layout.shape
+        if not is_integer and not (takes_floats and type_.startswith(("f", "bf"))):
+            expected = "integers" if parameter.name in TABLES else "numbers"
+            raise TypeError(mismatch(parameter.name, f"type {type_}", expected))
+    elif type_ != parameter.type:
+        raise TypeError(mismatch(parameter.name, f"type {type_}", parameter.type))

@@ -1,0 +1,23 @@
+"""The dispatchers behind the public functions. Eager calls and torch's custom ops share them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from attnc._frontend.binding import Values
+from attnc._frontend.dispatch import Dispatcher
+from attnc._frontend.specialise import bind_attention, bind_merge
+
+
+def _bind(kind: str, values: Values) -> Callable[[Values], Any]:
+    # What only mask_mod reads has no effect that a gradient could follow.
+    wrt = [name for name, it in values.items() if getattr(it, "requires_grad", False) and "mask_mod" not in name]
+    if not wrt:
+        return bind_attention(kind, values)
+    from attnc._frontend.autograd import bind_with_autograd
+
+    return bind_with_autograd(kind, values, wrt)
+
+
+DISPATCHERS = {kind: Dispatcher(partial(_bind, kind)) for kind in ("dense", "varlen", "paged")}
+merge_stacked = Dispatcher(bind_merge)

@@ -1,0 +1,96 @@
+"""The path that every call takes. It checks arguments only when it meets new shapes, strides, types or options."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from attnc._frontend import arrays
+from attnc._frontend.binding import Values
+from attnc._frontend.checks import mismatch, shown
+from attnc._frontend.tracing import Graph
+from attnc._frontend.variant import capture_name
+from attnc.description import Schedule
+
+MAX_BOUND_CALLS = 2048
+FUNCTIONS = ("score_mod", "mask_mod")
+_PLAIN = frozenset((bool, int, float, str, type(None), Schedule))
+_ARRAY_KEYS = arrays.KEYS
+
+
+class Dispatcher:
+    def __init__(self, bind: Callable[..., Callable[[Values], Any]]) -> None:
+        """`bind` sees arrays of NumPy or torch, plain values, and a graph in place of each function."""
+        self._bind = bind
+        self._bound: dict[Hashable, Callable[[Values], Any]] = {}
+
+    def __call__(self, values: Values, *context: Any) -> Any:
+        """Takes `values` over. `context` goes to `bind` ahead of them, and must be the same in every call."""
+        key: list[Any] = [*values]
+        foreign = None
+        for name in tuple(key):
+            kind = type(value := values[name])
+            if kind in _ARRAY_KEYS:
+                key.append(_ARRAY_KEYS[kind](value))
+            elif kind in _PLAIN:
+                key.append((kind, name == "seed" or value))  # With the type, because True == 1.
+            else:
+                foreign = value if name is key[0] else foreign
+                key.append(_normalise(name, values))
+        call = self._bound.get(frozen := tuple(key))
+        if call is None:
+            call = self._bind(*context, values)
+            if len(self._bound) >= MAX_BOUND_CALLS:
+                self._bound.clear()
+            self._bound[frozen] = call
+        return call(values) if foreign is None else arrays.like(foreign, call(values))
+
+    def forget(self) -> None:
+        self._bound.clear()
+
+
+def normalised(values: Values) -> Values:
+    """Takes `values` over, and makes them what `bind` would see."""
+    for name, value in tuple(values.items()):
+        if type(value) not in _PLAIN:
+            _normalise(name, values)
+    return values
+
+
+def _normalise(name: str, values: Values) -> Any:
+    """Replaces the value with what `bind` expects, and returns its part of the key."""
+    value = values[name]
+    if name in FUNCTIONS:
+        return _trace(name, values)
+    if name == "window" and isinstance(value, tuple | list):
+        if not all(side is None or isinstance(side, int | np.integer) for side in value):
+            raise TypeError(mismatch(name, repr(value), "integers or None"))
+        values[name] = tuple(value)
+        return *value, *map(type, value)
+    if name == "schedule":
+        raise TypeError(mismatch(name, shown(value), "an attnc.Schedule"))
+    if isinstance(value, np.generic):
+        values[name] = value = value.item()
+        return type(value), name == "seed" or value
+    values[name] = array = arrays.adopt(name, value)
+    return _ARRAY_KEYS[type(array)](array)
+
+
+def trace(name: str, function: Any) -> Any:
+    from attnc._frontend import tracing
+
+    if not callable(function):
+        raise TypeError(mismatch(name, shown(function), "a function"))
+    return (tracing.trace_score_mod if name == "score_mod" else tracing.trace_mask_mod)(function)
+
+
+def _trace(name: str, values: Values) -> Hashable:
+    """Every call traces again, so nothing that the function captures can go stale."""
+    if isinstance(values[name], Graph):  # Traced by a forward pass, and so its captures are among the values.
+        return values[name]
+    traced = trace(name, values[name])
+    values[name], key = traced.graph, [traced.graph]
+    for number, array in enumerate(traced.captures):
+        values.setdefault(capture_name(name, number), array)
+        key.append(_normalise(capture_name(name, number), values))
+    return tuple(key)

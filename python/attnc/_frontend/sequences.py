@@ -1,0 +1,40 @@
+"""Checks the offsets, lengths and page tables that are on the host. Kernels clamp those that are on a GPU."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from attnc._frontend.arrays import Array
+from attnc._frontend.checks import mismatch
+
+TABLES = ("q_offsets", "kv_offsets", "kv_lens", "page_table")
+
+
+def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int]) -> None:
+    tables = {name: np.asarray(array) for name, array in on_host.items()}
+    for name, total in (("q_offsets", "q_len"), ("kv_offsets", "kv_len")):
+        if name in tables:
+            _check_offsets(name, tables[name], sizes[total])
+    if "kv_lens" in tables:
+        room = np.diff(tables["kv_offsets"]) if "kv_offsets" in tables else sizes["kv_len"]
+        _check_range("kv_lens", tables["kv_lens"], room, "a length")
+    if "page_table" in tables and "kv_lens" in tables:
+        # The entries past a sequence's last page may hold anything.
+        used = np.arange(sizes["max_pages"]) * sizes["page_size"] < tables["kv_lens"][:, None]
+        _check_range("page_table", tables["page_table"], sizes["pages"] - 1, "a page", used)
+
+
+def _check_offsets(name: str, offsets: np.ndarray, total: int) -> None:
+    _check_range(name, offsets, total, "an offset")
+    if (falls := offsets[1:] < offsets[:-1]).any():
+        at = int(falls.argmax()) + 1
+        raise ValueError(
+            mismatch(f"{name}[{at}]", f"{offsets[at]} after {offsets[at - 1]}", "offsets that never decrease")
+        )
+
+
+def _check_range(name: str, values: np.ndarray, most: np.ndarray | int, what: str, used: Array = True) -> None:
+    if (outside := ((values < 0) | (values > most)) & used).any():
+        at = np.unravel_index(outside.argmax(), values.shape)
+        limit = np.broadcast_to(most, values.shape)[at]
+        raise ValueError(mismatch(f"{name}[{', '.join(map(str, at))}]", values[at], f"{what} from 0 to {limit}"))

@@ -1,0 +1,199 @@
+"""Finds the kernel for the arguments of one call, and compiles it on first use."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from attn_passes.limits import MAX_HEAD_SIZE
+from attn_passes.targets import target_named
+from attnc._frontend import arrays
+from attnc._frontend.arrays import Facts
+from attnc._frontend.binding import Binding, Launcher, Values
+from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
+from attnc._frontend.dispatch import FUNCTIONS
+from attnc._frontend.schedule_class import schedule_class
+from attnc._frontend.sequences import TABLES
+from attnc._frontend.variant import Variant, input_axes, key_names, merge_variant, total_scale, variant_of
+from attnc._runtime import machine
+from attnc._runtime.compiler.cache import files_for
+from attnc._runtime.compiler.job import Job
+from attnc._runtime.launchers import direct_launcher
+from attnc._runtime.tuning import store
+from attnc.description import FP8, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, Attention, Schedule
+
+_ARRAY_OPTIONS = ("alibi_slopes", "mask", "kv_lens", "sinks")
+_PLAIN_OPTIONS = ("layout", "softcap", "causal", "window", "return_lse")
+_SCALES = ("q_scale", "k_scale", "v_scale")
+_OPTIONS = {*_ARRAY_OPTIONS, *_PLAIN_OPTIONS, *_SCALES, *FUNCTIONS, "scale", "dropout_p", "seed", "schedule"}
+_OPTIONS.add("deterministic")
+_TABLES_OF_KIND = {"dense": (), "varlen": ("q_offsets", "kv_offsets"), "paged": ("page_table",)}
+
+
+def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
+    variant, fixed = variant_for(kind, values)
+    draws_seed = _lacks_seed(values)
+    call = bind_variant(variant, values | fixed | ({"seed": 0} if draws_seed else {}), fixed)
+    return (lambda values: call(with_seed(values))) if draws_seed else call
+
+
+def with_seed(values: Values) -> Values:
+    return values | {"seed": _fresh_seed(values["q"])} if _lacks_seed(values) else values
+
+
+def _lacks_seed(values: Values) -> bool:
+    return bool(values.get("dropout_p")) and values.get("seed") is None
+
+
+def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
+    """Checks a call's options. Also returns the scalar arguments that follow from them."""
+    inputs = ("q", *key_names(kind))
+    for name in values.keys() - _OPTIONS - {*inputs, *_TABLES_OF_KIND[kind]}:
+        if "_capture_" not in name:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(_OPTIONS))}")
+    given = {name: value for name, value in values.items() if value is not None}
+    for name in (*inputs, *(name for name in _ARRAY_OPTIONS if name in given)):
+        if not arrays.is_array(values[name]):
+            raise TypeError(mismatch(name, shown(values[name]), "an array"))
+    for name in (*FUNCTIONS, "schedule"):
+        if name in given and (isinstance(given[name], str | int | float) or arrays.is_array(given[name])):
+            raise TypeError(
+                mismatch(name, shown(given[name]), "a function" if name in FUNCTIONS else "an attnc.Schedule")
+            )
+    one_of("deterministic", given.get("deterministic", True), (True, False))
+    facts = {name: arrays.facts_of(name, value) for name, value in given.items() if arrays.is_array(value)}
+    options = _sizes_and_types(kind, given.get("layout", "bhsd"), *(facts[name] for name in inputs))
+    options |= {name: True for name in (*_ARRAY_OPTIONS, *_SCALES) if name in facts}
+    for name in _PLAIN_OPTIONS:
+        if name in facts:
+            raise TypeError(mismatch(name, "an array", "a plain value"))
+        if name in given:
+            options[name] = given[name]
+
+    # Numbers stay out of the compiled code, so that a new one costs no compilation.
+    numbers = (None if name in facts else given.get(name) for name in _SCALES[:2])
+    fixed = {"scale": total_scale(options["head_dim"], given.get("scale"), *numbers)}
+    if "v_scale" in given and "v_scale" not in facts:
+        fixed["v_scale"] = real("v_scale", given["v_scale"])
+    if dropout_p := real("dropout_p", given.get("dropout_p", 0), 0, 1):
+        fixed["dropout_p"] = dropout_p
+    variant = _variant(
+        tuple((name, facts[name].type) for name in facts if _is_read_as_it_is(name, facts[name].type)),
+        tuple(fixed),
+        _dropped_axes(facts["mask"].layout.shape) if "mask" in facts else (),
+        MODERATE[0] <= fixed["scale"] <= MODERATE[1],
+        tuple((name, given[name]) for name in FUNCTIONS if name in given),
+        **options,
+    )
+    return variant, fixed
+
+
+def bind_merge(values: Values) -> Callable[[Values], Any]:
+    outs = arrays.facts_of("outs", values["outs"])
+    shape = outs.layout.shape
+    if len(shape) not in (4, 5):
+        raise ValueError(
+            mismatch("outs", f"parts of shape {list(shape[1:])}", "outputs of attention, with 3 or 4 axes")
+        )
+    variant = merge_variant(
+        "dense" if len(shape) == 5 else "varlen",
+        one_of("layout", values["layout"], LAYOUTS),
+        element_type("outs", outs.type, ("f32", "f16", "bf16")),
+        integer("the last axis of outs", shape[-1], 1, MAX_HEAD_SIZE),
+    )
+    return bind_variant(variant, values, {})
+
+
+def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
+    binding = Binding(variant.signature, values)
+    return binding.finish(launcher_for(job_of(variant, binding, values.get("schedule")), binding.device), fixed)
+
+
+def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
+    target = target_named(machine.target_of(binding.device))
+    queries, split, rows, widen = schedule_class(variant, binding.sizes, target)
+    return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows, widen=widen)
+
+
+@cache  # Until the autotuner stores a schedule.
+def launcher_for(job: Job, device: int | None) -> Launcher:
+    if job.schedule is None and (tuned := store.read(job, device)):
+        try:
+            return _launcher(job._replace(schedule=tuned), device)
+        except RuntimeError as error:  # It may not fit what another version of attnc generates.
+            store.warn_of_unusable(job, device, error)
+    return _launcher(job, device)
+
+
+@cache  # Never dropped: a CUDA graph may hold on to its kernels.
+def _launcher(job: Job, device: int | None) -> Launcher:
+    return direct_launcher(files_for(job), device)
+
+
+def _sizes_and_types(kind: str, layout: Any, q: Facts, k: Facts, v: Facts) -> dict[str, Any]:
+    query_axes, key_axes = input_axes(kind, one_of("layout", layout, LAYOUTS))
+    key_name, value_name = key_names(kind)
+    for name, facts, axes in (("q", q, query_axes), (key_name, k, key_axes), (value_name, v, key_axes)):
+        if len(shape := facts.layout.shape) != len(axes) + 1 or not 1 <= shape[-1] <= MAX_HEAD_SIZE:
+            expected = f"[{', '.join(map(str, axes))}, dim], with dim from 1 to {MAX_HEAD_SIZE}"
+            raise ValueError(mismatch(name, f"shape {list(shape)}", expected))
+    heads, kv_heads = q.layout.shape[query_axes.index("heads")], k.layout.shape[key_axes.index("kv_heads")]
+    if heads != kv_heads and (heads * kv_heads == 0 or heads % kv_heads):
+        raise ValueError(mismatch(key_name, f"{kv_heads} heads", f"a number that divides the {heads} heads of q"))
+    return {
+        "kind": kind,
+        "head_dim": q.layout.shape[-1],
+        "v_head_dim": v.layout.shape[-1],
+        "group_size": heads // kv_heads if kv_heads else 1,
+        "dtype": element_type("q", q.type, INPUT_TYPES),
+        "kv_dtype": element_type(key_name, k.type, dict.fromkeys((q.type, FP8))),
+    }
+
+
+def _is_read_as_it_is(name: str, type_: str) -> bool:
+    """Whether to compile an option's own type in. Any other is converted at each call."""
+    if name == "mask":
+        return bool(element_type(name, type_, MASK_TYPES))
+    return type_ == "i64" if name in TABLES else name in (*_ARRAY_OPTIONS, *_SCALES) and type_ in ("f16", "bf16")
+
+
+def _dropped_axes(mask_shape: tuple[int, ...]) -> tuple[str, ...]:
+    """A tile's rows span heads and queries, so a mask that is known not to vary along them is cheaper to read."""
+    heads, queries, _ = (1, 1, 1, *mask_shape)[-3:]
+    return ("heads",) * (heads == 1) + ("q_len",) * (queries == 1)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _variant(
+    types: tuple[tuple[str, str], ...],
+    scalars: tuple[str, ...],
+    mask_dropped: tuple[str, ...],
+    positive_scale: bool,
+    graphs: tuple[tuple[str, Any], ...],
+    **options: Any,
+) -> Variant:
+    """The variant of a description, with what only the arguments themselves can say."""
+    variant = variant_of(Attention(**options, **dict.fromkeys(scalars, True)), dict(graphs))  # type: ignore[arg-type]
+    own_types: Mapping[str, str] = dict(types)
+    parameters = tuple(
+        it._replace(
+            type=own_types.get(it.name, it.type),
+            axes=None if it.name in scalars else it.axes,
+            dropped=mask_dropped if it.name == "mask" else (),
+        )
+        for it in variant.signature.parameters
+    )
+    return variant._replace(signature=variant.signature._replace(parameters=parameters), positive_scale=positive_scale)
+
+
+def _fresh_seed(q: Any) -> int:
+    """For tensors it comes from torch's generator, so that `torch.manual_seed` repeats it."""
+    if hasattr(q, "new_empty"):
+        import torch
+
+        if q.is_cuda and torch.cuda.is_current_stream_capturing():
+            raise ValueError(
+                "seed: got None, expected a number, since every replay of a CUDA graph drops the same weights"
+            )
+        return int(torch.randint(2**63 - 1, (), device="cpu"))
+    return int.from_bytes(os.urandom(8))

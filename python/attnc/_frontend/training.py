@@ -1,0 +1,86 @@
+"""The two passes of training as plain functions, on NumPy arrays or on tensors that autograd does not watch.
+
+    values = {"q": q, "k": k, "v": v, "causal": True, "sinks": sinks}    # what `attention` or `varlen_attention` takes
+    out, max, sum = forward(values)                                      # with return_lse: out, lse, max, sum
+    d_q, d_sinks = backward(values, (out, max, sum), (d_out,), ("q", "sinks"))      # with return_lse: (d_out, d_lse)
+
+Both must get the same values, so dropout needs its `seed`. `max` and `sum` are f32 [batch, kv_heads, group, q_len],
+without `batch` for packed sequences and without `group` if it is 1. A gradient has its argument's shape and device; it
+has its type too, but for small arrays that a call converts to f32. The n-th array that score_mod reads is named
+`score_mod_capture_n`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from attnc._frontend import arrays
+from attnc._frontend.arrays import Array
+from attnc._frontend.binding import BROADCAST, Values
+from attnc._frontend.checks import mismatch
+from attnc._frontend.dispatch import Dispatcher
+from attnc._frontend.specialise import bind_variant, variant_for
+from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, backward_variant, forward_variant
+from attnc._frontend.variant import kind_of
+
+
+def forward(values: Values) -> tuple[Array, ...]:
+    return _forward(dict(values))
+
+
+def backward(values: Values, saved: Sequence[Array], incoming: Sequence[Array], wrt: Sequence[str]) -> list[Array]:
+    given = zip(BACKWARD_ARGUMENTS, (*saved, *incoming), strict=False)
+    return _backward({**values, **dict(given), "wrt": " ".join(wrt)})
+
+
+def kept_for_backward(values: Values) -> Values:
+    """A copy that the caller cannot change by writing to a small NumPy array, such as a table of lengths."""
+    return {
+        name: value.copy() if type(value) is np.ndarray and name not in ("q", "k", "v", "mask") else value
+        for name, value in values.items()
+    }
+
+
+def bind_forward(values: Values) -> Callable[[Values], Any]:
+    variant, fixed = variant_for(kind_of(values), values)
+    return bind_variant(forward_variant(variant), values | fixed, fixed)
+
+
+def _bind_backward(values: Values) -> Callable[[Values], Any]:
+    own = {name: it for name, it in values.items() if name not in (*BACKWARD_ARGUMENTS, "wrt")}
+    variant, fixed = variant_for(kind_of(own), own)
+    if "d_lse" in values and not values.get("return_lse"):
+        raise TypeError(mismatch("d_lse", "an array", "none, without return_lse"))
+    wrt = values["wrt"].split()
+    broadcast = {name: values[name].shape for name in wrt if name in BROADCAST and arrays.is_array(values.get(name))}
+    variant = backward_variant(variant, wrt, broadcast)
+    # The gradient of a sum comes broadcast, and one copy is cheaper than kernels for another stride.
+    copied = [it for it in ("d_out", "d_lse") if it in values and arrays.facts_of(it, values[it]).layout.is_strided()]
+    run = bind_variant(variant, values | fixed | {name: arrays.contiguous(values[name]) for name in copied}, fixed)
+    fitted = [(number, name) for number, name in enumerate(wrt) if name not in ("q", "k", "v")]
+
+    def call(values: Values) -> list[Array]:
+        originals = [values[name] for _, name in fitted]
+        for name in copied:
+            values[name] = arrays.contiguous(values[name])
+        gradients = list(run(values)) if len(wrt) > 1 else [run(values)]
+        for (number, _), original in zip(fitted, originals, strict=True):
+            gradients[number] = _like(original, gradients[number])
+        return gradients
+
+    return call
+
+
+def _like(original: Array, gradient: Array) -> Array:
+    """Gives back the axes of size 1 that the kernel's argument lacks, and undoes an upload."""
+    if 0 in original.shape:
+        gradient = arrays.zeros_like(gradient, original.shape)
+    elif gradient.shape != original.shape:
+        gradient = gradient.reshape(original.shape)
+    if type(original) is np.ndarray:
+        return arrays.to_numpy(gradient)
+    return arrays.to_torch(gradient).to(original.device)
+
+
+_forward, _backward = Dispatcher(bind_forward), Dispatcher(_bind_backward)

@@ -1,0 +1,156 @@
+"""A description in normal form: the plain data that the IR is built from, and that the cache is keyed on."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from attn_passes.limits import SIZE_BOUND
+from attnc._frontend.checks import real
+from attnc._frontend.signature import Axis, Parameter, Signature
+from attnc.description import FP8, Attention
+
+
+class Training(NamedTuple):
+    """How `--attn-differentiate` makes a variant from the attention that has the signature `primal`."""
+
+    part: str
+    primal: Signature
+    wrt: tuple[int, ...] = ()
+
+
+class Variant(NamedTuple):
+    signature: Signature
+    kind: str
+    """That of `Attention`, or "merge"."""
+    constants: tuple[tuple[str, float], ...] = ()
+    """The scalars that are compiled in, by the names they would have as parameters."""
+    positive_scale: bool = False
+    """The caller promises a scale in `description.MODERATE`."""
+    softcap: float | None = None
+    reach: tuple[int | None, int | None] = (None, None)
+    """How many keys a query sees to its left and to its right."""
+    align_end: bool = True
+    graphs: tuple[tuple[str, str], ...] = ()
+    """score_mod and mask_mod, traced, as JSON."""
+    training: Training | None = None
+
+
+def capture_name(function: str, number: int) -> str:
+    return f"{function}_capture_{number}"
+
+
+def graph_text(graph: Any) -> str:
+    return json.dumps(graph.to_json())
+
+
+def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
+    """`graphs` holds the traced score_mod and mask_mod, which the description's own are not looked at for."""
+    parameters = [*_inputs(attention), *_options(attention)]
+    for function, graph in graphs.items():
+        for number, (type_, rank) in enumerate(graph.capture_types):
+            parameters.append(Parameter(capture_name(function, number), type_, (None,) * rank))
+    rows = _query_axes(attention.kind, attention.layout)
+    results = [Parameter("out", "bf16" if attention.dtype == FP8 else attention.dtype, (*rows, attention.v_head_dim))]
+    if attention.return_lse:
+        results.append(Parameter("lse", "f32", _lse_axes(attention.kind)))
+    return Variant(
+        Signature(tuple(parameters), tuple(results), attention.group_size),
+        attention.kind,
+        constants=tuple(_constants(attention).items()),
+        softcap=attention.softcap,
+        reach=_reach(attention),
+        align_end=attention.causal != "top_left",
+        graphs=tuple((function, graph_text(graph)) for function, graph in graphs.items()),
+    )
+
+
+def merge_variant(kind: str, layout: str, dtype: str, v_head_dim: int) -> Variant:
+    out = Parameter("out", dtype, (*_query_axes(kind, layout), v_head_dim))
+    lse = Parameter("lse", "f32", _lse_axes(kind))
+    parts = tuple(Parameter(f"{it.name}s", it.type, ("parts", *it.kept_axes())) for it in (out, lse))
+    return Variant(Signature(parts, (out, lse)), "merge")
+
+
+def input_axes(kind: str, layout: str) -> tuple[tuple[Axis, ...], tuple[Axis, ...]]:
+    """The axes of Q and those of K and V, without the last."""
+    queries = _query_axes(kind, layout)
+    if kind == "paged":
+        return queries, ("pages", "page_size", "kv_heads")
+    return queries, tuple({"heads": "kv_heads", "q_len": "kv_len"}.get(axis, axis) for axis in queries)
+
+
+def kind_of(names: Collection[str]) -> Literal["dense", "varlen", "paged"]:
+    """Of a call that has arguments of these names."""
+    return "varlen" if "q_offsets" in names else "paged" if "page_table" in names else "dense"
+
+
+def key_names(kind: str) -> tuple[str, str]:
+    return ("k_pages", "v_pages") if kind == "paged" else ("k", "v")
+
+
+def _query_axes(kind: str, layout: str) -> tuple[str, ...]:
+    if kind == "varlen":
+        return ("q_len", "heads")
+    return ("batch", "heads", "q_len") if layout == "bhsd" else ("batch", "q_len", "heads")
+
+
+def _lse_axes(kind: str) -> tuple[str, ...]:
+    return ("heads", "q_len") if kind == "varlen" else ("batch", "heads", "q_len")
+
+
+def _inputs(attention: Attention) -> Iterator[Parameter]:
+    queries, keys = input_axes(attention.kind, attention.layout)
+    yield Parameter("q", attention.dtype, (*queries, attention.head_dim))
+    for name, size in zip(key_names(attention.kind), (attention.head_dim, attention.v_head_dim), strict=True):
+        yield Parameter(name, attention.kv_dtype, (*keys, size))
+    if attention.kind == "varlen":
+        yield Parameter("q_offsets", "i32", ("batch + 1",))
+        yield Parameter("kv_offsets", "i32", ("batch + 1",))
+    if attention.kind == "paged":
+        yield Parameter("page_table", "i32", ("batch", "max_pages"))
+    if attention.kv_lens or attention.kind == "paged":
+        yield Parameter("kv_lens", "i32", ("batch",))
+
+
+def _options(attention: Attention) -> Iterator[Parameter]:
+    if attention.scale is True:
+        yield Parameter("scale", "f32", None)
+    if attention.alibi_slopes:
+        yield Parameter("alibi_slopes", "f32", ("batch", "heads"))
+    if attention.mask:
+        yield Parameter("mask", attention.mask, (*_lse_axes(attention.kind), "kv_len"))
+    if attention.sinks:
+        yield Parameter("sinks", "f32", ("heads",))
+    for name in ("q_scale", "k_scale", "v_scale"):
+        if getattr(attention, name) is True:
+            # V's scale multiplies the output, and a packed output has no batch axis.
+            per_head = name == "v_scale" and attention.kind == "varlen"
+            yield Parameter(name, "f32", ("kv_heads",) if per_head else ("batch", "kv_heads"))
+    if attention.dropout_p is True:
+        yield Parameter("dropout_p", "f32", None)
+    if attention.dropout_p:
+        yield Parameter("seed", "i64", None)
+
+
+def _constants(attention: Attention) -> dict[str, float]:
+    names = ("scale", "q_scale", "k_scale", "v_scale", "dropout_p")
+    numbers = {name: value for name in names if isinstance(value := getattr(attention, name), float)}
+    if not attention.dropout_p:
+        del numbers["dropout_p"]
+    if attention.scale is not True:
+        numbers["scale"] = total_scale(attention.head_dim, *(numbers.pop(name, None) for name in names[:3]))
+    return numbers
+
+
+def total_scale(head_dim: int, scale: Any, q_scale: Any, k_scale: Any) -> float:
+    """The factor on Q Kᵀ, from numbers that may each be None."""
+    total = head_dim**-0.5 if scale is None else real("scale", scale)
+    for name, factor in (("q_scale", q_scale), ("k_scale", k_scale)):
+        total *= 1 if factor is None else real(name, factor)
+    return real("scale times q_scale and k_scale", total)
+
+
+def _reach(attention: Attention) -> tuple[int | None, int | None]:
+    window = (attention.window - 1, 0) if isinstance(attention.window, int) else attention.window or (None, None)
+    left, right = (None if side is None or side >= SIZE_BOUND else side for side in window)
+    return left, 0 if attention.causal else right

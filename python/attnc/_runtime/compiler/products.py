@@ -1,0 +1,120 @@
+"""Runs the pipeline for a job."""
+
+import json
+from collections.abc import Callable
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, TensorType
+from xdsl.ir import Attribute
+
+import attn_dialect
+from attn_dialect.attn.attention import BaseAttentionOp
+from attn_dialect.attn.backward import AttentionBackwardOp
+from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
+from attn_dialect.base import name_of
+from attn_dialect.types import DYNAMIC, element_of, shape_of
+from attn_passes.backends.direct import compile_direct
+from attn_passes.backends.requests import Request, ask
+from attn_passes.backends.standalone import compile_lowered, lower
+from attn_passes.conversion import text
+from attn_passes.pipeline import run_stages
+from attn_passes.targets import target_named
+from attn_passes.targets.schedules import SelectSchedule
+from attn_passes.transforms.tiling.space import is_tiled
+from attnc._frontend.build import FUNCTION_NAME, build
+from attnc._frontend.models.archive import SCOPE
+from attnc._frontend.models.lowering import to_linalg
+from attnc._frontend.models.lowering.torch_values import builtin_type
+from attnc._frontend.models.lowering.weightless import without_weights
+from attnc._frontend.signature import Parameter, Signature
+from attnc._runtime.compiler.job import Files, Job, Source
+from attnc.description import Schedule
+
+
+def produce(job: Job, report: Callable[[str, object], None]) -> Files:
+    """`report` hears what a crash report needs: each "stage" that begins, and the "input" once it is built."""
+    program, target = job.program, target_named(job.target)
+    if isinstance(program, Source):
+        if job.product == "weightless":
+            return {"module.mlirbc": without_weights(program, str(job.weights))}
+        module = text.read(program.data, program.name)
+        functions = _signatures(module)
+        module, left = to_linalg(module)
+    else:
+        module, functions, left = build(program), {FUNCTION_NAME: program.signature}, []
+        report("input", str(module).encode())
+    files, taken = {}, 0
+    for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen)):
+        report("stage", f"pass after '{stage}'")
+        if job.product == "stages":
+            files[stage] = text.write(module).encode()
+        if stage == "imported":
+            taken = sum(isinstance(op, BaseAttentionOp) for op in module.walk())
+        if stage == "folded" and job.schedule:
+            _apply(job.schedule, module)
+        if stage == "scheduled" and job.product == "schedule":
+            (attention,) = (op for op in module.walk() if isinstance(op, BaseAttentionOp))
+            return {"schedule.json": json.dumps(Tuning.of(attention).chosen()).encode()}
+    if not any(name_of(op) in ("attn.grid", "hal.executable.source") for op in module.walk()):
+        raise ValueError("\n".join(["the module holds no attention" + " that attnc can take:" * bool(left), *left]))
+    if job.product == "stages":
+        return files
+
+    if job.product == "runnable":
+        if not functions:
+            raise ValueError("the module has no public function to call")
+        files["attention.json"] = json.dumps([taken, left]).encode()
+        files["functions.json"] = json.dumps(functions).encode()
+        report("stage", "code generation")
+        if direct := compile_direct(module, target, job.strided):
+            return files | {
+                "plan.json": json.dumps(direct.plan).encode(),
+                "code": direct.code,
+                "asm": direct.asm.encode(),
+            }
+    report("stage", "lowering")
+    lowered = lower(module, target)
+    if job.product == "lowered":
+        return {"lowered": lowered.encode()}
+    report("stage", "IREE")
+    binary = compile_lowered(lowered, target, job.weights and f"{SCOPE}={job.weights}")
+    return files | {"module.vmfb": binary.vmfb, "asm": binary.asm.encode()}
+
+
+def _apply(schedule: Schedule, module: ModuleOp) -> None:
+    qk, pv = schedule.mma or (None, None)
+    requests = {name: it for name in ("mma", "k_pack") if (it := getattr(schedule, name))}
+    if (tuning := schedule.tuning()) or requests:
+        attentions = [op for op in module.walk() if isinstance(op, BaseAttentionOp) and not is_tiled(op)]
+        if not attentions:
+            raise ValueError(f"schedule: got {tuning | requests}, expected None, since no attention is left to tile")
+        for op in attentions:
+            ask(op, Request(qk, schedule.k_pack), Request(pv, None))
+            if not isinstance(op, AttentionBackwardOp):
+                Tuning(**tuning).write_to(op)
+    for op in (op for op in module.walk() if isinstance(op, AttentionBackwardOp)):
+        for name, part in ((CONFIG, schedule.dq), (KEY_CONFIG, schedule.dkv)):
+            Tuning(**part.tuning() if part else {}).write_to(op, name)
+    attn_dialect.verify(module)
+
+
+def _signatures(module: ModuleOp) -> dict[str, Signature]:
+    signatures = {}
+    for op in module.body.ops:
+        details = op.attributes | op.properties
+        name, type_ = details.get("sym_name"), details.get("function_type")
+        is_public = details.get("sym_visibility", StringAttr("public")) == StringAttr("public")
+        if is_public and isinstance(name, StringAttr) and isinstance(type_, FunctionType):
+            signatures[name.data] = Signature(
+                tuple(_parameter(f"arg{number}", it) for number, it in enumerate(type_.inputs)),
+                tuple(_parameter(f"result{number}", it) for number, it in enumerate(type_.outputs)),
+            )
+    return signatures
+
+
+def _parameter(name: str, type_: Attribute) -> Parameter:
+    is_unsigned = str(type_).endswith("ui8>")
+    type_ = builtin_type(type_) or type_
+    axes = tuple(None if size == DYNAMIC else size for size in shape_of(type_))
+    return Parameter(
+        name, "uint8" if is_unsigned else str(element_of(type_)), axes if isinstance(type_, TensorType) else None
+    )

@@ -1,0 +1,50 @@
+"""The compiler's process. It takes jobs from a socket, one after another, until the caller closes it."""
+
+import faulthandler
+import gc
+import math
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+_GRACE_SECONDS = 5
+
+
+def serve(connection: Connection) -> None:
+    gc.disable()  # The imports make many objects and no garbage.
+    from iree.compiler._mlir_libs import _mlir
+
+    from attn_dialect.base import OpError
+    from attn_passes.conversion import text
+    from attnc._runtime.compiler.products import produce
+
+    # Ops are built by name. Importing each dialect's Python classes would take a sixth of a compilation.
+    _mlir.globals.dialect_search_modules = []
+    gc.freeze()
+    gc.enable()
+    while True:
+        job, seconds = connection.recv()
+        # The caller keeps the time limit. This ends a hung job whose caller was killed.
+        signal.alarm(math.ceil(seconds) + _GRACE_SECONDS)
+        try:
+            answer: tuple[str, object] = "done", produce(job, lambda *message: connection.send(message))
+        except OpError as error:
+            answer = "refused", text.describe(error)
+        except (text.InvalidIR, ValueError) as error:
+            answer = "refused", str(error)
+        except Exception as error:
+            traceback.print_exc()
+            answer = "failed", f"{type(error).__name__}: {error}"
+        signal.alarm(0)
+        connection.send(answer)
+        gc.collect()
+
+
+if __name__ == "__main__":
+    faulthandler.enable()
+    with suppress(EOFError, ConnectionError):
+        serve(Connection(int(sys.argv[1])))
+    os._exit(0)

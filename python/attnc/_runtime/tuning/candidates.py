@@ -1,0 +1,58 @@
+"""What to try. Each round varies one side of the best schedule so far; the compiler fills in what is left open."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import product
+
+from attn_passes.targets import Target, target_named
+from attn_passes.targets.row_tiles import FEW_QUERIES
+from attnc._frontend.variant import Variant
+from attnc._runtime.compiler.job import Job
+from attnc.description import Schedule
+
+Round = Callable[[Schedule, Job], Iterator[Schedule]]
+
+_SLACKS = (0, 30)
+_MOST_SPLITS = 64
+
+
+def _rows(best: Schedule, job: Job) -> Iterator[Schedule]:
+    """The other fields depend on the rows, so they are chosen afresh."""
+    assert isinstance(job.program, Variant)
+    shapes = _row_shapes(target_named(job.target))
+    if job.queries is not None and job.queries <= FEW_QUERIES:
+        rows = job.queries * job.program.signature.group_size
+        enough = min((height for it in shapes if (height := it.block_m or 0) >= rows), default=rows)
+        shapes = [it for it in shapes if (it.block_m or 0) <= enough]
+    return (replace(it, mma=best.mma, k_pack=best.k_pack) for it in shapes)
+
+
+def _row_shapes(target: Target) -> list[Schedule]:
+    if target.cpu:
+        lanes, vectors = target.cpu.lanes, target.cpu.block[0]
+        return [Schedule(block_m=lanes * count) for count in (2, 4, *range(vectors, 5 * vectors, vectors))]
+    if target.backend == "hopper":
+        heights = (64, 128, 192, 256)
+        return [*(Schedule(block_m=it) for it in heights), *(Schedule(block_m=2 * it, cluster=2) for it in heights)]
+    return [Schedule(block_m=warps * rows, warps=warps) for warps, rows in product((2, 4, 8), (16, 32))]
+
+
+def _keys(best: Schedule, job: Job) -> Iterator[Schedule]:
+    target, own = target_named(job.target), best.block_n or 0
+    if target.cpu:
+        return (replace(best, block_n=keys) for keys in (32, 64, 96, 128, 256))
+    widths = range(max(own - 48, 16), min(own + 64, 256) + 1, 16) if target.backend == "hopper" else (16, 32, 64, 128)
+    # Both take registers, so neither can be chosen alone.
+    return (replace(best, block_n=keys, rescale_slack=slack) for keys, slack in product(widths, _SLACKS))
+
+
+def _work_division(best: Schedule, job: Job) -> Iterator[Schedule]:
+    yield replace(best, pack=1)
+    if not target_named(job.target).cpu:
+        yield from (replace(best, stages=stages) for stages in (1, 2, 3))
+    if job.split or (job.queries is not None and job.queries <= FEW_QUERIES):
+        yield replace(best, max_splits=1)
+        yield from (replace(best, max_splits=_MOST_SPLITS, workers=(best.workers or 1) * it) for it in (1, 2))
+
+
+ROUNDS: dict[str, Round] = {"rows": _rows, "keys": _keys, "stages and splits": _work_division}

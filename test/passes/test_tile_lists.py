@@ -1,0 +1,240 @@
+"""Tiles that a mask_mod or a boolean mask hides are skipped, and no others."""
+
+import numpy as np
+import pytest
+import torch
+
+import attnc
+from attnc import reference
+from support.numerics import assert_matches, check, ints, normal, qkv
+
+LENGTH, BLOCK = 203, 16
+RNG = np.random.default_rng(0)
+DOC = np.repeat(np.arange(5), [40, 8, 64, 1, 90])
+STARTS = np.array([0, 40, 48, 112, 113])
+HASHES = np.array([-(2**62) - 1, -(2**62), 5, 2**62 + 2**22, 2**62 + 2**22 + 1])
+TIMES = 1.7e9 + np.arange(LENGTH) / 8
+BLOCKS = RNG.random((13, 13)) < 0.3
+PADDING = np.arange(LENGTH) > 70
+NOISE = RNG.integers(-50, 50, LENGTH).astype(np.int32)
+ROUGH = np.where(np.arange(LENGTH) % 61 == 7, np.nan, np.linspace(-5, 5, LENGTH)).astype(np.float32)
+ROUGH[[30, 100]] = np.inf, -np.inf
+
+EXACT = [
+    lambda q, kv: q >= kv,
+    lambda q, kv: abs(q - kv) < 37,
+    lambda q, kv: (kv < 50) | ~(q < kv),
+    lambda q, kv: q // 48 == kv // 48,
+    lambda q, kv: (kv - q) // 50 > -2,
+    lambda q, kv: (q * 10**9 + kv > 100 * 10**9) & (kv % 64 < 32),
+    lambda q, kv: kv * 0.5 <= q - 3.25,
+    lambda q, kv: np.where(q < 96, kv < 32, kv >= q),
+    lambda q, kv: DOC[q] == DOC[kv],
+    lambda q, kv: kv >= STARTS[DOC[q]],
+    lambda q, kv: HASHES[DOC[q]] == HASHES[DOC[kv]],
+    lambda q, kv: TIMES[q] - TIMES[kv] > 5,
+    lambda q, kv: BLOCKS[q // 16, kv // 16],
+    lambda q, kv: PADDING[kv],
+    lambda q, kv: (q & 32) == (kv & 32),
+]
+"""Interval analysis finds every hidden and every whole tile of these."""
+
+AWKWARD = [
+    lambda q, kv: (q * 6364136223846793005 + kv) > 0,
+    lambda q, kv: q.astype(np.int32) * 20_000_000 + kv.astype(np.int32) > 0,
+    lambda q, kv: (q - kv).astype(np.int8) > 0,
+    lambda q, kv: abs((q - kv) * 2**57) >= 0,
+    lambda q, kv: (q - kv) % 70 < 40,
+    lambda q, kv: (q - 100) // (2 * kv - 201) == 0,
+    lambda q, kv: (q - 100) * (kv - 100) > 300,
+    lambda q, kv: (q + 1) % (kv + 1) < 20,
+    lambda q, kv: (q - 100) >> (kv // 40) > -3,
+    lambda q, kv: (q ^ kv) < 32,
+    lambda q, kv: (q > 90) ^ (kv > 120),
+    lambda q, kv: NOISE[q - kv] + NOISE[kv] > -60,
+    lambda q, kv: ROUGH[q] < ROUGH[kv],
+    lambda q, kv: ~(ROUGH[q] - ROUGH[kv] >= -100),
+    lambda q, kv: ROUGH[q] * (kv - 100) != 0,
+    lambda q, kv: np.minimum(ROUGH[q], ROUGH[kv]) < 9,
+    lambda q, kv: abs(q / (kv - 100.5)) < 50,
+    lambda q, kv: np.sin((q - kv) / 3) < 0.9,
+    lambda q, kv: np.floor((q - kv) / 32).astype(int) == 1,
+]
+"""Overflow, NaN, infinities, poles and ops without a rule: the analysis may give up, but must not be wrong."""
+
+
+def in_turn(masks):
+    """A mask for each head, so that one compilation serves them all."""
+
+    def mask_mod(b, h, q, kv):
+        result = False
+        for head, mask in enumerate(masks):
+            result = np.where(h == head, mask(q, kv), result)
+        return result
+
+    return mask_mod
+
+
+def true_tiles(mask, length=LENGTH):
+    with np.errstate(all="ignore"):
+        shown = np.broadcast_to(mask(*np.ogrid[:length, :length]), (length, length))
+    starts = range(0, length, BLOCK)
+    tiles = [[shown[i : i + BLOCK, j : j + BLOCK] for j in starts] for i in starts]
+    kinds = np.array([["#" if it.all() else "+" if it.any() else "." for it in row] for row in tiles])
+    kinds[kinds[:, -1] == "#", -1] = "+"  # The last tile of keys is cut short.
+    return kinds
+
+
+def found_tiles(mask_mod, h):
+    picture = attnc.tile_picture(LENGTH, LENGTH, mask_mod=mask_mod, h=h, block_m=BLOCK, block_n=BLOCK)
+    return np.array(list(map(list, picture.rows)))
+
+
+def test_common_masks_are_classified_exactly():
+    for head, mask in enumerate(EXACT):
+        np.testing.assert_array_equal(found_tiles(in_turn(EXACT), head), true_tiles(mask), f"mask {head}")
+
+
+def test_awkward_masks_are_classified_soundly():
+    for head, mask in enumerate(AWKWARD):
+        found = found_tiles(in_turn(AWKWARD), head)
+        assert ((found == true_tiles(mask)) | (found == "+")).all(), f"mask {head}"
+
+
+def test_those_masks_give_the_right_attention(device, dtype):
+    masks = EXACT + AWKWARD
+    q, k, v = qkv(device, dtype, LENGTH, LENGTH, batch=1, heads=len(masks), dim=16)
+    with np.errstate(all="ignore"):
+        dense = np.stack([np.broadcast_to(mask(*np.ogrid[:LENGTH, :LENGTH]), (LENGTH, LENGTH)) for mask in masks])
+    got = attnc.attention(q, k, v, mask_mod=in_turn(masks), schedule=attnc.Schedule(block_n=BLOCK))
+    assert_matches(got, q, k, v, mask=dense)
+
+
+def test_the_picture():
+    picture = attnc.tile_picture(384, 512, causal=True, window=256, mask_mod=lambda b, h, q, kv: kv // 128 != 1)
+    assert str(picture) == "#...\n+.+.\n..#+\n. 7 skipped   + 3 partial   # 2 whole"
+    assert attnc.tile_picture(256, 256, causal=True).rows == ("+.", "#+")
+    assert attnc.tile_picture(65, 65, causal=True, block_m=64, block_n=48).rows == ("+.", "++")
+
+
+def test_a_long_sequence_has_cells_of_several_tiles():
+    """At 2,500 tiles, a cell has four."""
+    keys, mask_mod = 2500 * BLOCK, lambda b, h, q, kv: (kv < 70) | (kv >= 39_930)
+    [row] = attnc.tile_picture(1, keys, mask_mod=mask_mod, block_m=BLOCK, block_n=BLOCK).rows
+    assert row == "####++++" + "." * 2484 + "++++####"
+
+
+@pytest.mark.parametrize("keys", [17_000, 40_003])
+def test_cells_never_reach_outside_the_band(device, dtype, keys):
+    q, k, v = qkv(device, dtype, 3, keys + 99, batch=2, heads=1, dim=16)
+    marks, window = np.arange(keys + 99) // 1000 % 3, keys - 150
+    lengths = [keys, keys - 77]
+    for sequence, length in enumerate(lengths):
+        for array in (k, v):
+            array[sequence, :, : length - 2 - window] = array[sequence, :, length:] = torch.nan
+    options = {"causal": True, "window": window, "kv_lens": ints(device, lengths)}
+    check(q, k, v, mask_mod=lambda b, h, q, kv: marks[kv] != 2 - b, schedule=attnc.Schedule(block_n=BLOCK), **options)
+
+
+def hide_with_nan(k, v, keys):
+    """0 · NaN is NaN, so a tile of these keys shows in the output unless it is skipped."""
+    k[..., keys, :] = v[..., keys, :] = torch.nan
+
+
+def test_hidden_tiles_are_not_read_by_packed_heads(device, dtype):
+    q, k, v = qkv(device, dtype, 150, 900, group=4)
+    hide_with_nan(k, v, slice(256, 768))
+    reach = RNG.integers(0, 256, (2, 8))
+    check(q, k, v, mask_mod=lambda b, h, q, kv: (kv < reach[b, h]) | (kv > 768 + q - h // 8), return_lse=True)
+
+
+def test_with_split_keys_and_pages(device, dtype):
+    q, k_pages, v_pages = (normal(device, dtype, *it) for it in ((1, 4, 2, 64), (70, 48, 1, 64), (70, 48, 1, 64)))
+    table = torch.randperm(70)[None].int().to(device)
+    hide_with_nan(k_pages.transpose(0, 2), v_pages.transpose(0, 2), table[0, 6:20].long())
+    kept = (np.arange(70 * 48) < 100) | (np.arange(70 * 48) > 1100)
+    arguments = q, k_pages, v_pages, table, ints(device, [3333])
+    check(*arguments, entry="paged_attention", causal=True, mask_mod=lambda b, h, q, kv: kept[kv])
+
+
+def test_with_packed_sequences(device, dtype):
+    offsets = ints(device, [3, 3, 300, 301, 700]), ints(device, [0, 9, 309, 309, 800])
+    q, k, v = (normal(device, dtype, length, 2, 64) for length in (710, 800, 800))
+    prefix, kind, starts = np.array([1, 70, 5, 200]), np.arange(900) // 130, np.array([0, 9, 309, 309])
+
+    def mask_mod(b, h, q, kv):
+        return (kv < prefix[b]) | ((kind[q] == kind[kv]) & (kind[starts[b] + kv] != 4))
+
+    check(q, k, v, *offsets, entry="varlen_attention", mask_mod=mask_mod, window=(250, 90), return_lse=True)
+
+
+@pytest.mark.parametrize("length", [LENGTH, 193, 192])
+def test_with_a_short_first_tile(device, dtype, length):
+    """Tiles of queries end at the last query here, so each spans two of the blocks that start at the first."""
+    q, k, v = qkv(device, dtype, length, LENGTH)
+    schedule = attnc.Schedule(block_m=64, block_n=48)
+    check(q, k, v, mask_mod=lambda b, h, q, kv: DOC[q] == DOC[kv], schedule=schedule)
+
+
+def test_without_queries_or_keys(device, dtype):
+    for q_len, kv_len in ((0, 40), (40, 0)):
+        q, k, v = qkv(device, dtype, q_len, kv_len)
+        out = attnc.attention(q, k, v, mask_mod=lambda b, h, q, kv: DOC[q] == DOC[kv])
+        assert out.shape == q.shape and not out.any()
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_a_boolean_mask_that_heads_share_skips_tiles_too(device, dtype, rows):
+    q, k, v = qkv(device, dtype, 300, 1000, group=2)
+    mask = torch.ones(2, 1, rows, 1000, dtype=torch.bool, device=device)
+    mask[..., 256:768] = mask[0, :, -1, 5] = mask[1, :, :, 768:] = False
+    mask[1, :, -1, 999] = True
+    hide_with_nan(k, v, slice(256, 768))
+    check(q, k, v, mask=mask, mask_mod=None if rows == 1 else lambda b, h, q, kv: kv + 100 > q)
+
+
+def test_documents_at_262144_tokens():
+    length, doc = 262_144, np.arange(262_144) // 100
+    q = np.random.default_rng(0).normal(size=(1, 1, length, 8)).astype(np.float32)
+    out = attnc.attention(q, q, q, mask_mod=lambda b, h, q, kv: doc[q] == doc[kv])
+    for document in (slice(0, 100), slice(131_000, 131_100), slice(262_100, None)):
+        own = q[:, :, document]
+        np.testing.assert_allclose(out[:, :, document], reference.attention(own, own, own).out, atol=1e-5)
+
+
+STATIC = """
+#q = affine_map<(m, k1, k2, n) -> (m, k1)>
+#k = affine_map<(m, k1, k2, n) -> (k2, k1)>
+#v = affine_map<(m, k1, k2, n) -> (k2, n)>
+#scale = affine_map<(m, k1, k2, n) -> ()>
+#out = affine_map<(m, k1, k2, n) -> (m, n)>
+!queries = tensor<200x64xTYPE>
+!keys = tensor<768x64xTYPE>
+func.func @main(%q: !queries, %k: !keys, %v: !keys, %times: tensor<768xf16>, %limit: f16) -> !queries {
+  %scale = arith.constant 0.125 : f32
+  %out = attn.attention {indexing_maps = [#q, #k, #v, #scale, #out]}
+      ins(%q, %k, %v, %scale : !queries, !keys, !keys, f32) outs(%q : !queries) {
+  ^bb0(%score: f32):
+    attn.yield %score : f32
+  } visible {
+    %i = attn.index 0 : index
+    %j = attn.index 2 : index
+    %length = attn.extent 2 : index
+    %time = tensor.extract %times[%j] : tensor<768xf16>
+    %early = arith.cmpf olt, %time, %limit : f16
+    %sum = arith.addi %i, %j : index
+    %late = arith.cmpi sge, %sum, %length : index
+    %either = arith.ori %early, %late : i1
+    attn.yield %either : i1
+  } -> !queries
+  return %out : !queries
+}
+"""
+
+
+def test_a_region_written_in_mlir_with_static_sizes(device, dtype):
+    q, k, v = qkv(device, dtype, 200, 768, batch=1, heads=1)
+    hide_with_nan(k, v, slice(256, 512))
+    model = attnc.compile_attention(STATIC.replace("TYPE", f"f{8 * q.element_size()}"))
+    got = model(q[0, 0], k[0, 0], v[0, 0], torch.arange(768, device=device).half(), 99.5)
+    assert_matches(got[None, None], q, k, v, mask_mod=lambda b, h, i, j: (j < 100) | (i + j >= 768))

@@ -1,0 +1,104 @@
+"""What users may have stored. The files in `stored` never change: every release must read them alike."""
+
+import platform
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import attn_dialect
+import attnc
+from attnc import reference
+from attnc._runtime import machine
+from attnc._runtime.tuning import store
+from attnc.compiled import job_for
+from support.api_helpers import assert_close, inputs
+from support.numerics import assert_matches, qkv
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def stored(name):
+    return attnc.compile_attention(STORED / f"{name}.mlir", "cpu")
+
+
+def ints(*values):
+    return np.array(values, np.int32)
+
+
+def test_every_op_is_in_a_stored_file():
+    names = {name for path in STORED.glob("*.mlir") for name in re.findall(r"attn\.\w+", path.read_text())}
+    assert names >= {op.name for op in attn_dialect.OPS}
+
+
+def test_dense():
+    q, k, v = inputs(heads=4, kv_heads=2, dim=8)
+    random = np.random.default_rng(1)
+    arrays = {
+        "alibi_slopes": random.random((2, 4), np.float32),
+        "mask": random.random((2, 4, 20, 23)) < 0.8,
+        "sinks": random.random(4, np.float32),
+    }
+    expected = reference.attention(q, k, v, causal=True, window=5, softcap=3.0, **arrays)
+    for got, right in zip(stored("dense")(q, k, v, *arrays.values()), expected, strict=True):
+        assert_close(got, right)
+
+
+def test_packed_sequences():
+    arguments = *(it[0].swapaxes(0, 1) for it in inputs(dim=8)), ints(0, 7, 20), ints(0, 9, 23)
+    assert_close(stored("varlen")(*arguments), reference.varlen_attention(*arguments, causal=True).out)
+
+
+def test_pages():
+    q, k_pages, v_pages = inputs(queries=2, keys=2, dim=8)
+    arguments = q, k_pages, v_pages, ints([1, 0], [0, 1]), ints(4, 3)
+    assert_close(stored("paged")(*arguments), reference.paged_attention(*arguments, causal=True).out)
+
+
+def test_split_keys():
+    arrays, sinks = inputs(batch=1, heads=1, queries=1, keys=700, dim=8), np.ones(1, np.float32)
+    assert_close(stored("split")(*arrays, sinks), reference.attention(*arrays, sinks=sinks).out)
+
+
+def test_a_decomposed_stage():
+    arrays, bias = inputs(keys=150, dim=8), np.linspace(-2, 2, 150, dtype=np.float32)
+    expected = reference.attention(*arrays, causal=True, mask=bias).out
+    assert_close(stored("decomposed")(*arrays, bias), expected)
+
+
+def test_gradients():
+    q, k, v, bias = leaves = [torch.randn(shape, requires_grad=True) for shape in (*[(2, 20, 8)] * 3, (20,))]
+    out, d_out = (q @ k.mT * 0.25 + bias).softmax(-1) @ v, torch.randn(2, 20, 8)
+    expected = torch.autograd.grad(out, leaves, d_out)
+
+    module, arrays = stored("training"), [it.detach().numpy() for it in leaves]
+    arguments = *arrays, *module.function("main_forward")(*arrays), d_out.numpy()
+    for got, right in zip(module.function("main_backward")(*arguments), expected, strict=True):
+        assert_close(got, right)
+    assert_close(stored("scatter")(*arguments), expected[-1])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86-64 code")
+def test_a_saved_module_of_format_1():
+    q, k, v = inputs(heads=4, kv_heads=2, dim=8)
+    sinks = np.arange(4, dtype=np.float32)
+    out = attnc.load(STORED / "format1.vmfb")(q, k, v, sinks)
+    assert_close(out, reference.attention(q, k, v, causal=True, sinks=sinks).out)
+
+
+@pytest.mark.gpu
+def test_a_saved_module_of_format_1_for_hopper():
+    """Its kernels take their parameters from today's launcher."""
+    if not machine.can_run("sm_90", 0):
+        pytest.skip("needs a Hopper GPU")
+    tensors = qkv("cuda", torch.float16, 1, 3000, group=2, dim=16)
+    assert_matches(attnc.load(STORED / "format1-sm_90.vmfb")(*tensors), *tensors)
+
+
+def test_a_tuning_result_of_format_1(monkeypatch):
+    monkeypatch.setenv("ATTNC_TUNED_DIR", str(STORED / "tuned"))
+    monkeypatch.setattr(machine, "model_of", lambda device: "NVIDIA H200, 132 multiprocessors")
+    job, _ = job_for(attnc.Attention(128, "bf16", group_size=8, causal=True, window=512), "sm_90", None, None)
+    assert store.read(job._replace(split=False), 0) == attnc.Schedule(block_m=128, block_n=96)

@@ -1,0 +1,91 @@
+"""What the CUDA launcher asks of the driver. These need no card; numeric/test_cuda.py has the tests that do."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import attnc
+from attnc._runtime.launch.cuda_device import CudaError
+from support.cuda_stand_in import Driver
+from support.numerics import qkv
+
+PER_THREAD_STREAM = 2
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    return Driver(monkeypatch)
+
+
+def inputs():
+    return qkv("cpu", torch.float16, 200, 333, group=2)
+
+
+def counter_on(cuda, stream):
+    cuda.streams[cuda.device] = stream
+    attnc.attention(*inputs())
+    assert cuda.launches[-1].stream == stream
+    return cuda.launches[-1].counter
+
+
+def test_each_device_gets_its_own_context_stream_and_memory(cuda):
+    cuda.contexts.append(0)
+    cuda.streams |= {0: 0x100, 1: 0x200}
+    for cuda.device in (1, 0, 1):
+        attnc.attention(*inputs())
+        assert cuda.contexts == [0]
+    assert [(it.device, it.stream) for it in cuda.launches] == [(1, 0x200), (0, 0x100), (1, 0x200)]
+
+
+def test_launches_that_may_overlap_share_no_work_counter(cuda):
+    counters = [counter_on(cuda, stream) for stream in (0, 0x100, PER_THREAD_STREAM)]
+    assert counter_on(cuda, 0x100) == counters[1]
+    with ThreadPoolExecutor(1) as pool:
+        counters.append(pool.submit(counter_on, cuda, PER_THREAD_STREAM).result())
+    cuda.is_capturing = True
+    counters += [counter_on(cuda, 0x100) for _ in range(2)]
+    assert len(set(counters) - {0}) == 6
+
+
+def backward_launches(cuda, kv_len):
+    tensors = [it.requires_grad_() for it in qkv("cpu", torch.float16, 200, kv_len)]
+    out = attnc.attention(*tensors)
+    cuda.launches.clear()
+    torch.autograd.grad(out, tensors, out.detach())
+    return cuda.launches
+
+
+def test_a_kernel_runs_beside_one_whose_results_it_does_not_read(cuda):
+    statistics, by_keys, by_queries = backward_launches(cuda, 333)
+    assert statistics.waits and by_keys.waits and not by_queries.waits
+    assert by_keys.counter != by_queries.counter
+
+
+def test_a_kernel_waits_where_the_one_before_has_no_items(cuda):
+    assert [it.waits for it in backward_launches(cuda, 0)] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda it: torch.zeros(*it.shape[:-1], it.shape[-1] + 3, dtype=it.dtype)[..., 3:],
+        lambda it: it[:1, :1, :1].expand_as(it),
+        lambda it: it.as_strided((1, it.shape[1], 1, it.shape[3]), (2**45, it.stride(1), 2**45, 1)),
+    ],
+    ids=["odd rows", "zero strides", "any stride on an axis of one"],
+)
+def test_tensor_maps_keep_to_the_drivers_limits(cuda, view):
+    attnc.attention(*map(view, inputs()))
+    assert cuda.tensor_maps >= 3 and cuda.launches
+
+
+def test_an_empty_call_launches_no_empty_grid(cuda):
+    assert attnc.attention(*(it[:0] for it in inputs())).numel() == 0
+    assert not cuda.launches
+
+
+def test_a_driver_that_is_too_old_for_the_ptx_is_named(cuda):
+    cuda.version = 12040
+    with pytest.raises(CudaError, match=r"supports CUDA 12\.4, but attnc needs CUDA 12\.8"):
+        attnc.attention(*inputs())

@@ -1,0 +1,1 @@
+"""What the tests share: helpers, stand-ins, the emulator and the fuzzer."""

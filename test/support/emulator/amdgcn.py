@@ -1,0 +1,53 @@
+"""AMD's intrinsics, after the CDNA and RDNA instruction set guides."""
+
+import re
+
+import numpy as np
+
+from support.emulator.llvm import INTRINSICS, plain
+from support.emulator.matrices import multiply
+
+
+def _matrix(machine, op, a, b, c, *broadcasts):
+    name = op.attributes["intrin"]
+    size, depth, element = re.search(r"(\d+)x\d+x(\d+)\.?(f16|bf16|fp8|bf8)", name).groups()
+    size, depth, is_rdna3 = int(size), int(depth), "wmma" in name and a[0].nbytes == 32
+    assert not np.any(broadcasts)
+    machine.matrix_instructions.add(name.strip('"').removeprefix("llvm.amdgcn."))
+
+    def of_a(lane, i):
+        return lane % size, i if is_rdna3 else lane // size * (depth * size // machine.warp) + i
+
+    def of_c(lane, i):
+        if "mfma" in name:
+            return 8 * (i // 4) + 4 * (lane // size) + i % 4, lane % size
+        return 2 * i + lane // 16 if is_rdna3 else 8 * (lane // 16) + i, lane % 16
+
+    element = {"fp8": "e4m3", "bf8": "e5m2"}.get(element, element)
+    return multiply(machine, element, (a, b, c), (of_a, lambda lane, i: of_a(lane, i)[::-1], of_c))
+
+
+def _permute_across_halves(machine, op, old, value, low, high, *flags):
+    selectors, lane = low.astype(np.uint64) | high.astype(np.uint64) << 32, machine.thread % 32
+    return machine.from_lane(value, (selectors >> (4 * (lane % 16)).astype(np.uint64) & 15).astype(int) | ~lane & 16)
+
+
+def exp2_flushed(value):
+    return np.where(value < -126, 0, np.exp2(value))
+
+
+INTRINSICS |= {
+    "amdgcn.mfma": _matrix,
+    "amdgcn.wmma": _matrix,
+    "amdgcn.ds.bpermute": lambda machine, op, address, value: machine.from_lane(value, address // 4),
+    "amdgcn.permlanex16": _permute_across_halves,
+    "amdgcn.ballot": lambda machine, op, flag: machine.any_lane(flag).astype(op.dtype),
+    "amdgcn.exp2": plain(exp2_flushed),
+    "amdgcn.rcp": plain(np.reciprocal),
+    "amdgcn.sched.barrier": lambda machine, op, mask: None,
+}
+OPS = {
+    "rocdl.workitem.id.x": lambda machine, op: machine.thread.astype(np.uint32),
+    "rocdl.workgroup.id.x": lambda machine, op: machine.workgroup.astype(np.uint32),
+    "rocdl.s.barrier": lambda machine, op: machine.barrier(),
+}
