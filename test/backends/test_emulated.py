@@ -76,6 +76,12 @@ def test_every_fp8_value_is_widened_exactly(gpu):
     torch.testing.assert_close(out.float(), v.float(), rtol=0, atol=0, equal_nan=True)
 
 
+@pytest.mark.parametrize(("target", "expected"), [("gfx90a", 0), ("gfx942", 2**-20)])
+def test_the_emulator_flushes_subnormals_where_the_chip_does(gpu, expected):
+    q, k, v = inputs(F16, 1, 1)
+    assert (attnc.attention(q, k, v.fill_(2**-20)) == expected).all()
+
+
 @pytest.mark.parametrize("target", ["sm_86", "gfx942", "gfx1100"])
 def test_f32_with_odd_head_sizes_and_a_mask(gpu):
     check(*inputs(F32, 70, 90, dim=37, v_dim=19), mask=torch.rand(70, 90) < 0.7, softcap=5.0)

@@ -2,10 +2,11 @@
 
 import re
 
+import ml_dtypes
 import numpy as np
 
-from support.emulator.llvm import INTRINSICS, plain
-from support.emulator.matrices import multiply
+from support.emulator.llvm import INTRINSICS, bytes_of, plain
+from support.emulator.matrices import ELEMENTS, multiply
 
 
 def _matrix(machine, op, a, b, c, *broadcasts):
@@ -24,7 +25,16 @@ def _matrix(machine, op, a, b, c, *broadcasts):
         return 2 * i + lane // 16 if is_rdna3 else 8 * (lane // 16) + i, lane % 16
 
     element = {"fp8": "e4m3", "bf8": "e5m2"}.get(element, element)
-    return multiply(machine, element, (a, b, c), (of_a, lambda lane, i: of_a(lane, i)[::-1], of_c))
+    places = of_a, lambda lane, i: of_a(lane, i)[::-1], of_c
+    if machine.kernel.target != "gfx90a":
+        return multiply(machine, element, (a, b, c), places)
+    # See "MI200 MFMA behavior specifics" in MIOpen's manual.
+    a, b = (_flush_subnormals(bytes_of(operand).view(ELEMENTS[element])) for operand in (a, b))
+    return _flush_subnormals(multiply(machine, element, (a, b, _flush_subnormals(c)), places))
+
+
+def _flush_subnormals(values):
+    return np.where(abs(values) < ml_dtypes.finfo(values.dtype).smallest_normal, np.zeros_like(values), values)
 
 
 def _permute_across_halves(machine, op, old, value, low, high, *flags):

@@ -26,6 +26,7 @@ class Device:
     """Stands for the HIP runtime. A kernel's "code object" is its MLIR."""
 
     def __init__(self, monkeypatch, target):
+        self.target = target
         self.kernels, self.storages, self.matrix_instructions = [], {}, set()
         monkeypatch.setattr(machine, "target_of", lambda device: target)
         monkeypatch.setattr(
@@ -54,7 +55,7 @@ class Device:
         pass
 
     def hipModuleLoadData(self, module, image):
-        self.kernels.append(Kernel(image.decode()))
+        self.kernels.append(Kernel(image.decode(), self.target))
         module.contents.value = len(self.kernels)
 
     def hipModuleGetFunction(self, function, module, name):

@@ -29,7 +29,8 @@ class Op(NamedTuple):
 
 
 class Kernel:
-    def __init__(self, text):
+    def __init__(self, text, target):
+        self.target = target
         self.warp = int(re.search(r"subgroup_size = (\d+)", text)[1])
         self.shared_bytes = sum(map(int, re.findall(r"@shared\(\).*array<(\d+)", text)))
         self.is_cuda = "nvvm.kernel" in text
