@@ -14,7 +14,7 @@ from attnc._frontend.checks import integer, mismatch, real, shown
 from attnc._frontend.sequences import TABLES, check_tables
 from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.tracing.bounds import check_indices
-from attnc._frontend.variant import capture_name
+from attnc._frontend.variant import Variant, capture_name
 from attnc._runtime.launch.plan import Layout
 
 Values = dict[str, Any]
@@ -40,7 +40,8 @@ def always_strided(signature: Signature) -> tuple[int, ...]:
 class Binding:
     """Holds for every call whose arrays have the same shapes, strides, types and devices, and keeps none of them."""
 
-    def __init__(self, signature: Signature, values: Values) -> None:
+    def __init__(self, signature: Signature, values: Values, variant: Variant | None = None) -> None:
+        """`variant` says which scores are visible, if the values include functions."""
         self.signature = signature
         self.sizes: dict[str, int] = {}
         self.device: int | None = None

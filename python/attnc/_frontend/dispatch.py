@@ -19,9 +19,12 @@ _ARRAY_KEYS = arrays.KEYS
 
 
 class Dispatcher:
-    def __init__(self, bind: Callable[..., Callable[[Values], Any]]) -> None:
-        """`bind` sees arrays of NumPy or torch, plain values, and a graph in place of each function."""
-        self._bind = bind
+    def __init__(self, bind: Callable[..., Callable[[Values], Any]], precompiled: bool = False) -> None:
+        """`bind` sees arrays of NumPy or torch, plain values, and a graph in place of each function.
+
+        Functions that are `precompiled` are traced as they were then, with no regard to the arrays or to earlier calls.
+        """
+        self._bind, self._precompiled = bind, precompiled
         self._bound: dict[Hashable, Callable[[Values], Any]] = {}
 
     def __call__(self, values: Values, *context: Any) -> Any:
