@@ -5,7 +5,7 @@ from dataclasses import replace
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
 from attn_passes.build.tiles import Access, clamped_i32, read, row_numbers
-from attn_passes.build.values import Val, maximum
+from attn_passes.build.values import Val, maximum, select
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import KeyTile
 from attn_passes.transforms.tiling.space import Space
@@ -19,12 +19,25 @@ class ItemAccess:
             self.at[space.query] += item.queries.start
 
     def row_access(self, operand: Indexed) -> Access:
-        """The item's rows in Q or in a result."""
+        """The item's live rows."""
         space = self.space
         row_dims = [dim for dim in (space.query, space.group if space.pack > 1 else None) if dim is not None]
         rows = [operand.dims.index(dim) for dim in row_dims]
         at = [self.at[dim] for dim in operand.dims]
         return Access(at, rows, space.pack, self._columns(operand), self.item.live_queries * space.pack)
+
+    def result_access(self, operand: Indexed) -> Access:
+        """The item's rows in a result, which also has those past the sequence's length."""
+        access = self.row_access(operand)
+        if "query_lengths" not in self.space.operands:
+            return access
+        return replace(access, live=self.item.stored_queries * self.space.pack)
+
+    def without_padding(self, tile: Val, filler: Val | float) -> Val:
+        """The tile with `filler` in the rows past the sequence's length."""
+        if "query_lengths" not in self.space.operands:
+            return tile
+        return select(row_numbers(self.space.block_m) < self.item.live_queries * self.space.pack, tile, filler)
 
     def row_values(self, operand: Indexed) -> Val:
         """An operand that may be broadcast along some of the rows' dimensions."""

@@ -51,7 +51,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
             if finalize:
                 tiles = finalize_tiles(tiles, extras, len(names))
             for name, tile, destination in zip(names, tiles, destinations, strict=True):
-                tiler.row_access(results[name]).store(tile, destination)
+                tiler.result_access(results[name]).store(tile, destination)
 
         tiled = grid(space.item_count, outs, space.back_end_tuning, body)
     replace(finalize or op, tiled.results)
@@ -72,7 +72,7 @@ class _ItemTiler(ItemAccess):
         query = self.row_access(operands["query"]).load(operands["query"].value, [space.block_m, space.depth])
         shapes = [[space.block_m, space.block_v], [space.block_m], [space.block_m]]
         state = [
-            initial_tile(operands[name].value, self.row_access(operands[name]), shape)
+            initial_tile(operands[name].value, self.result_access(operands[name]), shape)
             for name, shape in zip(STATE, shapes, strict=True)
         ]
         walk = walk_for(space, self.item, lists)
@@ -93,8 +93,10 @@ class _ItemTiler(ItemAccess):
         if any(isinstance(it, int) and it <= space.block_n for it in limits) and not space.outer_keys():
             # Without a loop, the empty state takes no registers beside the scores.
             first = value_of(steps[0])
-            return branch(first < steps[1], lambda: fold(first, *state), state)
-        return loop(*steps, state, fold)
+            folded = branch(first < steps[1], lambda: fold(first, *state), state)
+        else:
+            folded = loop(*steps, state, fold)
+        return list(map(self.without_padding, folded, state))
 
     def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:
         space, operands = self.space, self.space.operands

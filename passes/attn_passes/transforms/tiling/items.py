@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import i32
+from xdsl.ir import SSAValue
 
+from attn_dialect.base import name_of
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import clamped_i32, read
 from attn_passes.build.values import (
@@ -44,6 +46,8 @@ class Item:
     """Which of the space's query tiles it is."""
     stored_queries: Int
     """How many of its queries the results have: those past a `query_lengths` too."""
+    preloaded: dict[SSAValue, Val]
+    """The weight region's reads of scalars in memory, such as dropout's seed, made ahead of the key loop."""
 
     def extent(self, space: Space, dim: int) -> Int:
         """What attn.extent gives."""
@@ -112,7 +116,13 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
     if space.query is not None:
         at[space.query] = first.named("first_query")
     live, stored = (clamp(span.length - first, 0, most) for span in (queries, whole))
-    return Item(at, queries, keys, first, live, slot, stored)
+    return Item(at, queries, keys, first, live, slot, stored, _preload_scalars(space))
+
+
+def _preload_scalars(space: Space) -> dict[SSAValue, Val]:
+    """Inside the loop, a load would keep there all the work that follows from it."""
+    reads = [op for op in space.op.regions[2].walk() if name_of(op) == "tensor.extract" and len(op.operands) == 1]
+    return {op.results[0]: read(op.operands[0], []) for op in reads}
 
 
 def _falls_in_cost(space: Space) -> bool:

@@ -1,6 +1,6 @@
 """Rewrites an attention's regions for one tile, so that they still see absolute indices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import and_
 
@@ -20,13 +20,23 @@ ROW, DEPTH, KEY, COLUMN = range(4)
 """The iteration dimensions of an attention on tiles."""
 
 
-def inline(region: Region, arguments: Sequence[Val], dimension: Callable[[DimensionOp], Int]) -> Val:
-    """Copies a region's code to the insertion point, with `dimension` answering attn.index and attn.extent."""
+def inline(
+    region: Region,
+    arguments: Sequence[Val],
+    dimension: Callable[[DimensionOp], Int],
+    known: Mapping[SSAValue, Val] | None = None,
+) -> Val:
+    """Copies a region's code to the insertion point, with `dimension` answering attn.index and attn.extent.
+
+    `known` replaces some of the region's values.
+    """
     values: dict[SSAValue, SSAValue] = {old: new.ssa for old, new in zip(region.block.args, arguments, strict=True)}
     *ops, end = region.block.ops
     for op in ops:
         if isinstance(op, DimensionOp):
             values[op.result] = cast(value_of(dimension(op)), INDEX).ssa
+        elif known and op.results[0] in known:
+            values[op.results[0]] = known[op.results[0]].ssa
         else:
             insert(op.clone(values)).location = op.location
     return Val(values.get(end.operands[0], end.operands[0]))
@@ -76,7 +86,7 @@ class TileRegions:
             dim = op.dim.value.data
             return self._index(dim) if isinstance(op, IndexOp) else self.item.extent(self.space, dim)
 
-        return inline(region, arguments, dimension)
+        return inline(region, arguments, dimension, self.item.preloaded)
 
     def _index(self, dim: int) -> Int:
         space, first = self.space, (self.item.at | self.tile.at)[dim]
