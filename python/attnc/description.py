@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from attn_passes.limits import MAX_HEAD_SIZE
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
+from attnc._frontend.options import Takes, options_taking
 
 FP8 = "f8E4M3FN"
 INPUT_TYPES = ("f32", "f16", "bf16", FP8)
@@ -46,6 +47,7 @@ class Attention:
     kv_lens: bool = False
     sinks: bool = False
     dropout_p: float = 0.0
+    seed: bool = False
     q_scale: float | None = None
     k_scale: float | None = None
     v_scale: float | None = None
@@ -71,12 +73,12 @@ class Attention:
 
     def _checked_options(self) -> dict[str, Any]:
         checked: dict[str, Any] = {"causal": one_of("causal", self.causal, (True, False, "top_left"))}
-        for name in ("alibi_slopes", "kv_lens", "sinks", "return_lse"):
+        for name in _FLAGS:
             checked[name] = bool(one_of(name, getattr(self, name), (True, False)))
         for name in ("scale", "q_scale", "k_scale", "v_scale"):
             if (value := getattr(self, name)) is not None and value is not True:
                 checked[name] = real(name, value)
-        for name in ("score_mod", "mask_mod"):
+        for name in options_taking(Takes.FUNCTION):
             if (value := getattr(self, name)) is not None and not callable(value):
                 raise TypeError(mismatch(name, shown(value), "a function"))
         if self.dropout_p is not True:
@@ -99,6 +101,9 @@ class Attention:
             raise ValueError(mismatch("window", f"{len(window)} values", "a size, or (left, right)"))
         left, right = (None if side is None else integer("window", side, 0) for side in window)
         return left, right
+
+
+_FLAGS = [field.name for field in fields(Attention) if field.type is bool]
 
 
 @dataclass(frozen=True, kw_only=True)

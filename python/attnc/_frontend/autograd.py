@@ -7,7 +7,9 @@ import torch
 
 from attnc._frontend import training
 from attnc._frontend.binding import Values
-from attnc._frontend.specialise import bind_attention, variant_for, with_seed
+from attnc._frontend.seeds import with_seed, with_stand_in_seed
+from attnc._frontend.snapshots import snapshot_if_shared
+from attnc._frontend.specialise import bind_attention, variant_for
 from attnc._frontend.training_variants import check_differentiable
 
 
@@ -20,15 +22,16 @@ class _Plan(NamedTuple):
 
 def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[Values], Any]:
     """For calls whose arguments in `wrt` require gradients. Each of the two ways is compiled when it is first taken."""
-    tensors = [name for name, value in values.items() if isinstance(value, torch.Tensor)]
     bound: dict[bool, Callable[[Values], Any]] = {}
 
     def bind_training(values: Values) -> Callable[[Values], Any]:
         check_differentiable(variant_for(kind, values)[0], wrt)
         if not isinstance(values["q"], torch.Tensor):
             raise TypeError(f"{wrt[0]} requires grad, so q must be a torch tensor too")
+        seeded = with_stand_in_seed(values)
+        tensors = [name for name, value in seeded.items() if isinstance(value, torch.Tensor)]
         with torch.no_grad():
-            plan = _Plan(training.bind_forward(values | {"seed": 0}), tensors, wrt)
+            plan = _Plan(training.bind_forward(seeded), tensors, wrt)
         return lambda values: _Attention.apply(plan, with_seed(values), *[values[name] for name in wrt])
 
     def call(values: Values) -> Any:
@@ -43,7 +46,8 @@ def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[V
 class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: _Plan, values: Values, *_: torch.Tensor) -> Any:
-        ctx.plan, ctx.values = plan, training.kept_for_backward(values)
+        ctx.plan = plan
+        ctx.values = {name: snapshot_if_shared(value) for name, value in values.items()}
         *results, maximum, total = plan.forward(values)
         ctx.save_for_backward(results[0], maximum, total, *map(ctx.values.pop, plan.tensors))
         return results[0] if len(results) == 1 else tuple(results)

@@ -31,17 +31,12 @@ from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.differentiate import Differentiate
 from attn_passes.transforms.fold.reshapes import collapsed, groups_for
+from attnc._frontend.options import ARRAYS
 from attnc._frontend.signature import Axis, Parameter
 from attnc._frontend.variant import Variant, capture_name, key_names
 from attnc.description import MODERATE
 
 FUNCTION_NAME = "main"
-_SEQUENCE_OPERANDS = {
-    "key_lengths": "kv_lens",
-    "query_offsets": "q_offsets",
-    "key_offsets": "kv_offsets",
-    "page_table": "page_table",
-}
 _DIMENSION_OF_AXIS = {"pages": "batch", "batch + 1": "batch", "page_size": "kv_len", "max_pages": "kv_len"}
 
 
@@ -85,8 +80,8 @@ class AttentionBuilder:
         ins = [self._operand("q"), self._operand(self.key), self._operand(self.value), Indexed(self._scale().ssa, ())]
         if "mask" in self.arguments:
             ins.append(self._operand("mask"))
-        optional = {**_SEQUENCE_OPERANDS, "sinks": "sinks"}
-        extras = {clause: self._operand(name) for clause, name in optional.items() if name in self.arguments}
+        given = {type_.clause: name for name, type_ in ARRAYS.items() if name in self.arguments}
+        extras = {clause: self._operand(given[clause]) for clause in AttentionOp.clause_names() if clause in given}
         if output_scale := self._output_scale():
             extras["output_scale"] = output_scale
         outs = list(map(self._destination, self.variant.signature.results))
@@ -215,7 +210,12 @@ class AttentionBuilder:
 
         seed, probability = self.arguments["seed"], self._scalar("dropout_p")
         assert probability is not None
-        return attn_region([f32], lambda weight: [dropped(weight, seed, probability, *self._indices())])
+
+        def body(weight: Val) -> list[Val]:
+            number = seed if self.parameters["seed"].axes is None else extract(seed.ssa, [])
+            return [dropped(weight, number, probability, *self._indices())]
+
+        return attn_region([f32], body)
 
     def _traced(self, name: str, arguments: Sequence[Val]) -> Val:
         from attnc._frontend.tracing import Graph

@@ -1,6 +1,5 @@
 """Finds the kernel for the arguments of one call, and compiles it on first use."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any
@@ -12,8 +11,9 @@ from attnc._frontend.arrays import Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
 from attnc._frontend.dispatch import FUNCTIONS
+from attnc._frontend.options import ARRAYS, INTEGERS, OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
-from attnc._frontend.sequences import TABLES
+from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
 from attnc._frontend.variant import Variant, input_axes, key_names, merge_variant, total_scale, variant_of
 from attnc._runtime import machine
 from attnc._runtime.compiler.cache import files_for
@@ -22,35 +22,21 @@ from attnc._runtime.launchers import direct_launcher
 from attnc._runtime.tuning import store
 from attnc.description import FP8, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, Attention, Schedule
 
-_ARRAY_OPTIONS = ("alibi_slopes", "mask", "kv_lens", "sinks")
-_PLAIN_OPTIONS = ("layout", "softcap", "causal", "window", "return_lse")
-_SCALES = ("q_scale", "k_scale", "v_scale")
-_OPTIONS = {*_ARRAY_OPTIONS, *_PLAIN_OPTIONS, *_SCALES, *FUNCTIONS, "scale", "dropout_p", "seed", "schedule"}
-_OPTIONS.add("deterministic")
-_TABLES_OF_KIND = {"dense": (), "varlen": ("q_offsets", "kv_offsets"), "paged": ("page_table",)}
+_ARRAY_OPTIONS = options_taking(Takes.ARRAY)
 
 
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
-    variant, fixed = variant_for(kind, values)
-    draws_seed = _lacks_seed(values)
-    call = bind_variant(variant, values | fixed | ({"seed": 0} if draws_seed else {}), fixed)
-    return (lambda values: call(with_seed(values))) if draws_seed else call
-
-
-def with_seed(values: Values) -> Values:
-    return values | {"seed": _fresh_seed(values["q"])} if _lacks_seed(values) else values
-
-
-def _lacks_seed(values: Values) -> bool:
-    return bool(values.get("dropout_p")) and values.get("seed") is None
+    variant, fixed = variant_for(kind, seeded := with_stand_in_seed(values))
+    call = bind_variant(variant, seeded | fixed, fixed)
+    return (lambda values: call(with_seed(values))) if lacks_seed(values) else call
 
 
 def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     """Checks a call's options. Also returns the scalar arguments that follow from them."""
     inputs = ("q", *key_names(kind))
-    for name in values.keys() - _OPTIONS - {*inputs, *_TABLES_OF_KIND[kind]}:
+    for name in values.keys() - {*OPTIONS, *inputs, *TABLES_OF_KIND[kind]}:
         if "_capture_" not in name:
-            raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(_OPTIONS))}")
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(OPTIONS))}")
     given = {name: value for name, value in values.items() if value is not None}
     for name in (*inputs, *(name for name in _ARRAY_OPTIONS if name in given)):
         if not arrays.is_array(values[name]):
@@ -63,15 +49,15 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     one_of("deterministic", given.get("deterministic", True), (True, False))
     facts = {name: arrays.facts_of(name, value) for name, value in given.items() if arrays.is_array(value)}
     options = _sizes_and_types(kind, given.get("layout", "bhsd"), *(facts[name] for name in inputs))
-    options |= {name: True for name in (*_ARRAY_OPTIONS, *_SCALES) if name in facts}
-    for name in _PLAIN_OPTIONS:
+    options |= {name: True for name in options_taking(Takes.ARRAY, Takes.NUMBER_OR_ARRAY) if name in facts}
+    for name in options_taking(Takes.CONSTANT):
         if name in facts:
             raise TypeError(mismatch(name, "an array", "a plain value"))
         if name in given:
             options[name] = given[name]
 
     # Numbers stay out of the compiled code, so that a new one costs no compilation.
-    numbers = (None if name in facts else given.get(name) for name in _SCALES[:2])
+    numbers = (None if name in facts else given.get(name) for name in ("q_scale", "k_scale"))
     fixed = {"scale": total_scale(options["head_dim"], given.get("scale"), *numbers)}
     if "v_scale" in given and "v_scale" not in facts:
         fixed["v_scale"] = real("v_scale", given["v_scale"])
@@ -154,7 +140,7 @@ def _is_read_as_it_is(name: str, type_: str) -> bool:
     """Whether to compile an option's own type in. Any other is converted at each call."""
     if name == "mask":
         return bool(element_type(name, type_, MASK_TYPES))
-    return type_ == "i64" if name in TABLES else name in (*_ARRAY_OPTIONS, *_SCALES) and type_ in ("f16", "bf16")
+    return type_ == "i64" if name in INTEGERS else name in ARRAYS and type_ in ("f16", "bf16")
 
 
 def _dropped_axes(mask_shape: tuple[int, ...]) -> tuple[str, ...]:
@@ -184,16 +170,3 @@ def _variant(
         for it in variant.signature.parameters
     )
     return variant._replace(signature=variant.signature._replace(parameters=parameters), positive_scale=positive_scale)
-
-
-def _fresh_seed(q: Any) -> int:
-    """For tensors it comes from torch's generator, so that `torch.manual_seed` repeats it."""
-    if hasattr(q, "new_empty"):
-        import torch
-
-        if q.is_cuda and torch.cuda.is_current_stream_capturing():
-            raise ValueError(
-                "seed: got None, expected a number, since every replay of a CUDA graph drops the same weights"
-            )
-        return int(torch.randint(2**63 - 1, (), device="cpu"))
-    return int.from_bytes(os.urandom(8))

@@ -2,19 +2,20 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from attnc._frontend.binding import Values
 from attnc._frontend.calls import DISPATCHERS
 from attnc._frontend.dispatch import FUNCTIONS, trace
 from attnc._frontend.op_options import op_arguments
+from attnc._frontend.options import ARRAYS
 from attnc._frontend.recording import is_recording
-from attnc._frontend.torch_ops import attention_op, merge_op
+from attnc._frontend.seeds import constant_seed, drawn_seed
+from attnc._frontend.torch_ops import attention_op, merge_op, snapshot_op
 from attnc._frontend.variant import capture_name, graph_text, key_names
 
 _AUTOCAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
-_MAY_BE_NUMBERS = ("q_scale", "k_scale", "v_scale", "alibi_slopes", "sinks")
-_MAY_BE_LISTS = ("kv_lens", "q_offsets", "kv_offsets", "page_table", "mask")
 
 
 def call(kind: str, values: Values) -> Any:
@@ -42,26 +43,27 @@ def _outside_the_graph(kind: str, values: Values) -> Any:
 
 
 def _recorded(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, options: Values) -> Any:
-    arrays = {}
-    for name in (*_MAY_BE_NUMBERS, *_MAY_BE_LISTS):
-        if name in options:
-            value, type_ = options.pop(name), torch.float32 if name in _MAY_BE_NUMBERS else None
-            arrays[name] = (
-                value if isinstance(value, torch.Tensor) else torch.tensor(value, dtype=type_, device=q.device)
-            )
+    seed = options.pop("seed", None)
+    given = {name: options.pop(name) for name in ARRAYS if name in options}
+    if options.get("dropout_p"):
+        given["seed"] = drawn_seed(q) if seed is None else constant_seed(q, seed) if isinstance(seed, int) else seed
     for name in FUNCTIONS:
         if name in options:
             traced = trace(name, options[name])
             options[name] = graph_text(traced.graph)
-            arrays.update(
-                {capture_name(name, number): torch.as_tensor(it) for number, it in enumerate(traced.captures)}
-            )
-    seed = options.pop("seed", None)
-    if options.get("dropout_p"):  # As a tensor, so that each run of the graph draws again.
-        drawn = seed is None
-        arrays["seed"] = (
-            torch.randint(2**62, (), device="cpu") if drawn else torch.tensor((seed + 2**63) % 2**64 - 2**63)
-        )
-    keeps_state = torch.is_grad_enabled() and any(it.requires_grad for it in (q, k, v, *arrays.values()))
+            given.update({capture_name(name, number): array for number, array in enumerate(traced.captures)})
+    tensors = [value for value in (q, k, v, *given.values()) if isinstance(value, torch.Tensor)]
+    keeps_state = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    arrays = {name: _as_tensor(name, value, q.device, keeps_state) for name, value in given.items()}
     out, lse, _, _ = attention_op(q, k, v, *op_arguments(arrays, **options), keeps_state)
     return (out, lse) if options.get("return_lse") else out
+
+
+def _as_tensor(name: str, value: Any, device: torch.device, is_read_later: bool) -> torch.Tensor:
+    """Autograd would not see a write to a NumPy array, so a tensor that the backward pass reads must not share one."""
+    if isinstance(value, torch.Tensor):
+        return value
+    is_float = name in ARRAYS and ARRAYS[name].element == "f32"
+    tensor = torch.tensor(value, dtype=torch.float32 if is_float else None, device=device)
+    is_optimised = torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting()
+    return snapshot_op(tensor) if is_read_later and is_optimised and isinstance(value, np.ndarray) else tensor

@@ -26,8 +26,6 @@ def _values(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> Values:
     values = dict(zip(("q", *key_names(kind_of(arrays))), (q, k, v), strict=True)) | arrays | plain
     for name in ("score_mod", "mask_mod"):
         values[name] = _graph(values[name]) if values[name] else None
-    if "seed" in values:
-        values["seed"] = int(values["seed"])
     return {name: it.detach() if isinstance(it, Tensor) and it.requires_grad else it for name, it in values.items()}
 
 
@@ -108,6 +106,15 @@ def _differentiate(ctx: Any, d_out: Tensor, d_lse: Tensor, *_: Tensor) -> tuple[
 _attention.register_autograd(_differentiate, setup_context=_save)
 
 
+@torch.library.custom_op("attnc::snapshot", mutates_args=())
+def _snapshot(tensor: Tensor) -> Tensor:
+    """A copy that torch.compile neither drops nor puts off until the backward pass, as it may a clone."""
+    return tensor.clone()
+
+
+_snapshot.register_fake(torch.empty_like)
+
+
 @torch.library.custom_op("attnc::merge", mutates_args=())
 def _merge(outs: Tensor, lses: Tensor, layout: str) -> tuple[Tensor, Tensor]:
     return calls.merge_stacked({"outs": outs.detach(), "lses": lses.detach(), "layout": layout})  # type: ignore[no-any-return]
@@ -120,3 +127,4 @@ def _merge_shapes(outs: Tensor, lses: Tensor, layout: str) -> tuple[Tensor, Tens
 
 attention_op = torch.ops.attnc.attention.default
 merge_op = torch.ops.attnc.merge.default
+snapshot_op = torch.ops.attnc.snapshot.default

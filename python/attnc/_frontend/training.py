@@ -17,9 +17,10 @@ import numpy as np
 
 from attnc._frontend import arrays
 from attnc._frontend.arrays import Array
-from attnc._frontend.binding import BROADCAST, Values
+from attnc._frontend.binding import Values
 from attnc._frontend.checks import mismatch
 from attnc._frontend.dispatch import Dispatcher
+from attnc._frontend.options import BROADCAST
 from attnc._frontend.specialise import bind_variant, variant_for
 from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, backward_variant, forward_variant
 from attnc._frontend.variant import kind_of
@@ -32,14 +33,6 @@ def forward(values: Values) -> tuple[Array, ...]:
 def backward(values: Values, saved: Sequence[Array], incoming: Sequence[Array], wrt: Sequence[str]) -> list[Array]:
     given = zip(BACKWARD_ARGUMENTS, (*saved, *incoming), strict=False)
     return _backward({**values, **dict(given), "wrt": " ".join(wrt)})
-
-
-def kept_for_backward(values: Values) -> Values:
-    """A copy that the caller cannot change by writing to a small NumPy array, such as a table of lengths."""
-    return {
-        name: value.copy() if type(value) is np.ndarray and name not in ("q", "k", "v", "mask") else value
-        for name, value in values.items()
-    }
 
 
 def bind_forward(values: Values) -> Callable[[Values], Any]:

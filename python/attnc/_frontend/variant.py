@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from attn_passes.limits import SIZE_BOUND
 from attnc._frontend.checks import real
+from attnc._frontend.options import OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.signature import Axis, Parameter, Signature
 from attnc.description import FP8, Attention
 
@@ -48,7 +49,8 @@ def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
     parameters = [*_inputs(attention), *_options(attention)]
     for function, graph in graphs.items():
         for number, (type_, rank) in enumerate(graph.capture_types):
-            parameters.append(Parameter(capture_name(function, number), type_, (None,) * rank))
+            axes = None if rank is None else (None,) * rank  # A Python number that changes is a scalar.
+            parameters.append(Parameter(capture_name(function, number), type_, axes))
     rows = _query_axes(attention.kind, attention.layout)
     results = [Parameter("out", "bf16" if attention.dtype == FP8 else attention.dtype, (*rows, attention.v_head_dim))]
     if attention.return_lse:
@@ -103,42 +105,38 @@ def _inputs(attention: Attention) -> Iterator[Parameter]:
     yield Parameter("q", attention.dtype, (*queries, attention.head_dim))
     for name, size in zip(key_names(attention.kind), (attention.head_dim, attention.v_head_dim), strict=True):
         yield Parameter(name, attention.kv_dtype, (*keys, size))
-    if attention.kind == "varlen":
-        yield Parameter("q_offsets", "i32", ("batch + 1",))
-        yield Parameter("kv_offsets", "i32", ("batch + 1",))
-    if attention.kind == "paged":
-        yield Parameter("page_table", "i32", ("batch", "max_pages"))
-    if attention.kv_lens or attention.kind == "paged":
-        yield Parameter("kv_lens", "i32", ("batch",))
+    for name, table in TABLES_OF_KIND[attention.kind].items():
+        yield Parameter(name, table.element, table.axes)
 
 
 def _options(attention: Attention) -> Iterator[Parameter]:
-    if attention.scale is True:
-        yield Parameter("scale", "f32", None)
-    if attention.alibi_slopes:
-        yield Parameter("alibi_slopes", "f32", ("batch", "heads"))
-    if attention.mask:
-        yield Parameter("mask", attention.mask, (*_lse_axes(attention.kind), "kv_len"))
-    if attention.sinks:
-        yield Parameter("sinks", "f32", ("heads",))
-    for name in ("q_scale", "k_scale", "v_scale"):
-        if getattr(attention, name) is True:
-            # V's scale multiplies the output, and a packed output has no batch axis.
-            per_head = name == "v_scale" and attention.kind == "varlen"
-            yield Parameter(name, "f32", ("kv_heads",) if per_head else ("batch", "kv_heads"))
-    if attention.dropout_p is True:
-        yield Parameter("dropout_p", "f32", None)
-    if attention.dropout_p:
-        yield Parameter("seed", "i64", None)
+    for name, option in OPTIONS.items():
+        value = getattr(attention, name, None)
+        if name == "seed":
+            if attention.dropout_p:
+                yield Parameter(name, "i64", () if value else None)
+        elif value is True and option.takes is Takes.NUMBER:
+            yield Parameter(name, "f32", None)
+        elif option.array and _takes_array(attention, name):
+            packed_axes = option.array.packed_axes if attention.kind == "varlen" else None
+            element = attention.mask if name == "mask" else option.array.element
+            yield Parameter(name, element, packed_axes or option.array.axes)
+
+
+def _takes_array(attention: Attention, name: str) -> bool:
+    """A description says so with `True`, or with the array's type. Pages always come with their lengths."""
+    value = getattr(attention, name)
+    return value is True or isinstance(value, str) or (name == "kv_lens" and attention.kind == "paged")
 
 
 def _constants(attention: Attention) -> dict[str, float]:
-    names = ("scale", "q_scale", "k_scale", "v_scale", "dropout_p")
+    names = options_taking(Takes.NUMBER, Takes.NUMBER_OR_ARRAY)
     numbers = {name: value for name in names if isinstance(value := getattr(attention, name), float)}
     if not attention.dropout_p:
         del numbers["dropout_p"]
     if attention.scale is not True:
-        numbers["scale"] = total_scale(attention.head_dim, *(numbers.pop(name, None) for name in names[:3]))
+        factors = [numbers.pop(name, None) for name in ("scale", "q_scale", "k_scale")]
+        numbers["scale"] = total_scale(attention.head_dim, *factors)
     return numbers
 
 

@@ -113,7 +113,7 @@ class SpotCheck:
         if options.get("dropout_p"):
             options["kept"] = kept = np.zeros((1, 1, q_len, kv_len), bool)
             indices = [sequence], [head], rows, np.arange(kv_len)
-            kept[:, :, rows] = reference_dropout.kept(values["seed"], values["dropout_p"], *indices)
+            kept[:, :, rows] = reference_dropout.kept(int(values["seed"]), values["dropout_p"], *indices)
         score_mod, mask_mod = self._function("score_mod"), self._function("mask_mod")
         if score_mod:
             options["score_mod"] = lambda score, b, h, i, j: score_mod(score, b + sequence, h + head, i, j)
@@ -132,8 +132,8 @@ class SpotCheck:
         function = self._values.get(name)
         if not isinstance(function, Graph):
             return function
-        names = (capture_name(name, number) for number in range(len(function.capture_types)))
-        return partial(evaluate, function, [_on_host(self._values[it]) for it in names])
+        captures = (self._values[capture_name(name, number)] for number in range(len(function.capture_types)))
+        return partial(evaluate, function, [_on_host(value) if arrays.is_array(value) else value for value in captures])
 
 
 def _on_host(array: Array) -> np.ndarray:
