@@ -51,7 +51,7 @@ class Compiled:
         self.target, self._files, self._job = target, files, job
         self.signatures = {name: Signature.from_json(it) for name, it in json.loads(files["functions.json"]).items()}
         # In a reference cycle, its device memory would be freed at any later time, even while a graph is captured.
-        self._dispatchers = {name: Dispatcher(Compiled._bind) for name in self.signatures}
+        self._dispatchers = {name: Dispatcher(Compiled._bind, precompiled=True) for name in self.signatures}
         self._launchers: dict[tuple[object, ...], Launcher] = {}
 
     @property
@@ -126,10 +126,11 @@ class Compiled:
         signature = self.signatures[function]
         if unknown := values.keys() - {it.name for it in signature.parameters} - self._functions.keys():
             raise TypeError(mismatch(function, f"the argument {min(unknown)!r}", f"those of {signature}"))
-        for name, text in self._job.program.graphs if self._job and isinstance(self._job.program, Variant) else ():
+        variant = self._job.program if self._job and isinstance(self._job.program, Variant) else None
+        for name, text in variant.graphs if variant else ():
             if graph_text(values[name]) != text:
                 raise ValueError(f"{name} no longer does what was compiled: a Python value that it uses has changed")
-        binding = Binding(signature, values)
+        binding = Binding(signature, values, variant)
         target = self._target_for(function, binding.device)
         if self._job is None:
             binding.copy_strided()
