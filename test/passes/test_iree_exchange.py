@@ -1,13 +1,17 @@
-"""Imported ops mean what IREE's say, and exported ones give our numbers under stock IREE."""
+"""Imported ops mean what IREE's say, and exported ones give our numbers under stock IREE.
+
+The truth is always NumPy's float64: stock IREE is wrong for some inputs, and for which depends on the vector width.
+"""
 
 import iree.compiler
 import iree.runtime
 import numpy as np
+import pytest
 
 import attnc
 from attn_passes.backends.iree import QUOTED_LINKER
 from attnc import reference
-from support.programs import Program, Tensor, assert_holds, optimized
+from support.programs import Program, Tensor, affine_map, assert_holds, optimized
 
 PLAIN, MASKED = "bmd,bkd,bkn->bmn", "bmd,bkd,bkn,mk->bmn"
 IREE = "iree_linalg_ext.attention"
@@ -34,11 +38,11 @@ def qkv(program, queries=40, keys=24):
     return [program.argument([2, length, 16]) for length in (queries, keys, keys)]
 
 
-def under_stock_iree(source, program):
+def under_stock_iree(source, program, cpu="host"):
     module = iree.compiler.compile_str(
-        source, target_backends=["llvm-cpu"], extra_args=["--iree-llvmcpu-target-cpu=host", QUOTED_LINKER]
+        source, target_backends=["llvm-cpu"], extra_args=[f"--iree-llvmcpu-target-cpu={cpu}", QUOTED_LINKER]
     )
-    results = iree.runtime.load_vm_flatbuffer(module, driver="local-sync").main(*program.inputs())
+    results = iree.runtime.load_vm_flatbuffer(module, driver="local-task").main(*program.inputs())
     return [np.array(it.to_host()) for it in (results if isinstance(results, tuple) else [results])]
 
 
@@ -70,26 +74,56 @@ def test_import_of_indices_and_of_integer_and_packed_masks():
     program.check(program.text(*results), *results)
 
 
-def test_the_online_state_agrees_with_iree_in_both_directions():
+def online_program(columns, dynamic=False):
+    """IREE's online op on a given state, and its results by float64. The maximum is in base 2."""
     program = Program()
-    qkv(program)
-    for shape in ([2, 40, 16], [2, 40]):
-        program.argument(shape)
-    program.argument([2, 40], data=program.random.random([2, 40]))
-    maps = ", ".join(
-        f"affine_map<(b, m, d, k, n) -> ({', '.join(it)})>" for it in ("bmd", "bkd", "bkn", "", "bmn", "bm", "bm")
-    )
-    state = "tensor<2x40x16xf32>, tensor<2x40xf32>, tensor<2x40xf32>"
-    source = f"""func.func @main({", ".join(f"{it.name}: {it.type}" for it in program.arguments)}) -> ({state}) {{
+    shapes = [2, 40, 16], [2, 24, 16], [2, 24, columns], [2, 40, columns], [2, 40]
+    for shape in shapes:
+        program.argument(shape, [dynamic, dynamic, False][: len(shape)])
+    program.argument([2, 40], [dynamic] * 2, data=program.random.random([2, 40]))
+    q, k, v, accumulator, maximum, total = (array.astype(float) for array in program.inputs())
+    scores = 0.25 * np.log2(np.e) * q @ k.swapaxes(1, 2)
+    new_max = np.maximum(maximum, scores.max(-1))
+    weights, rescale = np.exp2(scores - new_max[..., None]), np.exp2(maximum - new_max)
+    expected = accumulator * rescale[..., None] + weights @ v, new_max, total * rescale + weights.sum(-1)
+
+    maps = ", ".join(affine_map("bmdkn", dims) for dims in ("bmd", "bkd", "bkn", "", "bmn", "bm", "bm"))
+    types = [argument.type for argument in program.arguments]
+    state = ", ".join(types[3:])
+    source = f"""func.func @main({", ".join(f"%a{i}: {type_}" for i, type_ in enumerate(types))}) -> ({state}) {{
       %scale = arith.constant 0.25 : f32
       %r:3 = iree_linalg_ext.online_attention <indexing_maps = [{maps}]>
-          ins(%a0, %a1, %a2, %scale : tensor<2x40x16xf32>, tensor<2x24x16xf32>, tensor<2x24x16xf32>, f32)
+          ins(%a0, %a1, %a2, %scale : {", ".join(types[:3])}, f32)
           outs(%a3, %a4, %a5 : {state}) {{ ^bb0(%s: f32): iree_linalg_ext.yield %s : f32 }} -> {state}
       return %r#0, %r#1, %r#2 : {state}
     }}"""
-    theirs = [Tensor("", it, ()) for it in under_stock_iree(source, program)]
-    program.check(source, *theirs)
-    assert_holds(under_stock_iree(optimized(source, "attn-import-iree, attn-export-iree"), program), theirs)
+    return program, source, [Tensor("", part.astype(np.float32), ()) for part in expected]
+
+
+def test_import_of_the_online_state():
+    program, source, expected = online_program(16)
+    program.check(source, *expected)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "columns", "dynamic"), [("host", 64, False), ("generic", 256, False), ("host", 72, True)]
+)
+def test_export_of_an_online_state_wider_than_any_vector(cpu, columns, dynamic):
+    program, source, expected = online_program(columns, dynamic)
+    assert_holds(under_stock_iree(optimized(source, "attn-import-iree, attn-export-iree"), program, cpu), expected)
+
+
+@pytest.mark.parametrize(("low", "spelled"), [(-np.inf, "0xFF800000"), (np.finfo(np.float32).min, "0xFF7FFFFF")])
+def test_export_of_a_region_that_hides_whole_rows_by_value(low, spelled):
+    program = Program()
+    q, k, v = qkv(program)
+    q.data[:, :5] = 0
+    region = f"""%one = arith.constant 1.0 : f32
+        %low = arith.constant {spelled} : f32
+        %shown = arith.cmpf ogt, %score, %one : f32
+        %new = arith.select %shown, %score, %low : f32"""
+    result = program.attention(PLAIN, q, k, v, region=region, score=lambda scores, _: np.where(scores > 1, scores, low))
+    assert_holds(under_stock_iree(optimized(program.text(result), "attn-export-iree"), program), [result])
 
 
 def test_export_compensates_for_iree():
@@ -116,10 +150,9 @@ def test_export_compensates_for_iree():
 
 
 def test_export_of_sinks_and_the_lse():
-
-    kernel = attnc.compile_attention(attnc.Attention(16, causal=True, sinks=True, return_lse=True), target="cpu")
+    kernel = attnc.compile_attention(attnc.Attention(80, causal=True, sinks=True, return_lse=True), target="cpu")
     program = Program()
-    for shape in ([1, 2, 12, 16], [1, 2, 8, 16], [1, 2, 8, 16], [2]):
+    for shape in ([1, 2, 12, 80], [1, 2, 8, 80], [1, 2, 8, 80], [2]):
         program.argument(shape)
     *arrays, sinks = program.inputs()
     expected = [Tensor("", it.astype(np.float32), ()) for it in reference.attention(*arrays, causal=True, sinks=sinks)]

@@ -13,24 +13,32 @@ from attn_dialect.attn.config import CONFIG, MATMUL_KEYS, entries_of
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.attn.regions import DimensionOp, YieldOp
 from attn_dialect.attn.state import FinalizeOp
+from attn_dialect.attribute_names import KEY_CONFIG, SEGMENTS
 from attn_dialect.base import AttnOp, name_of
-from attn_dialect.types import element_of, shape_of
+from attn_dialect.types import shape_of
 from attn_passes.build.insertion import before, inside, replace, upstream
 from attn_passes.build.linalg import generic, mapped
-from attn_passes.build.tensors import size_along
-from attn_passes.build.values import Val, cast, compare, constant, elementwise, select
-from attn_passes.conversion.export_iree.masks import combined_mask, score_is_bias, zero_unseen_rows
+from attn_passes.build.tensors import filled, size_along
+from attn_passes.build.values import Val, compare, constant, select
+from attn_passes.conversion.export_iree.masks import (
+    combined_mask,
+    hides_by_value,
+    kept_finite,
+    score_is_bias,
+    zero_unseen_rows,
+)
 from attn_passes.conversion.export_iree.refusals import require_exportable
+from attn_passes.conversion.export_iree.state import export_finalize, start_from_empty_state
 from attn_passes.conversion.import_iree import BASE_CHANGE, OUR_OPS
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import convert_to_online
-from attn_passes.transforms.decompose.softmax import LOG2_E, State
+from attn_passes.transforms.decompose.softmax import LOG2_E
 from attn_passes.transforms.tiling.regions import inline
 
 IREE_NAMES = {ours: theirs for theirs, ours in OUR_OPS.items()}
 LOWEST = -3.4028234663852886e38
 """The lowest finite f32, which IREE needs as the maximum of a row that has seen no key."""
-_OWN_ATTRIBUTES = ("indexing_maps", CONFIG, "band", "sequence_dims", "operandSegmentSizes")
+_OWN_ATTRIBUTES = ("indexing_maps", CONFIG, KEY_CONFIG, "band", "sequence_dims", SEGMENTS)
 
 
 @dataclass(frozen=True)
@@ -38,8 +46,8 @@ class ExportIree(ModulePass):
     """Turns untiled attn ops into iree_linalg_ext ops that give the same numbers under stock IREE, or says why not.
 
     The band, the `visible` region and a bias by position become a dense mask. The score region and the maximum are
-    converted to base 2, and rows that see no key are set to zero. `for_gpu` lets through the head sizes that IREE gets
-    wrong only on a CPU.
+    converted to base 2, and rows that see no key are set to zero. An online op starts from an empty state, and its own
+    is merged in afterwards. `for_gpu` lets through the head sizes that IREE gets wrong only on a CPU.
     """
 
     name = "attn-export-iree"
@@ -49,15 +57,17 @@ class ExportIree(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for ours in _outer_ops(op):
             require_exportable(ours, self.for_gpu)
-            if isinstance(ours, AttentionOp) and ours.indexed().keys() & {"sinks", "output_scale", "lse"}:
-                with before(ours):
+            with before(ours):
+                if isinstance(ours, OnlineAttentionOp):
+                    start_from_empty_state(ours)
+                elif isinstance(ours, AttentionOp) and _needs_state(ours):
                     convert_to_online(ours)
         if exported := _outer_ops(op):
             for ours in exported:
                 require_exportable(ours, self.for_gpu)
                 with before(ours):
                     assert isinstance(ours, BaseAttentionOp | FinalizeOp)
-                    replace(ours, _export_finalize(ours) if isinstance(ours, FinalizeOp) else _export_attention(ours))
+                    replace(ours, export_finalize(ours) if isinstance(ours, FinalizeOp) else _export_attention(ours))
             for splat in [it for it in op.walk() if name_of(it) == "tensor.splat" and len(it.operands) > 1]:
                 with before(splat):
                     replace(splat, [_as_loop(splat)])
@@ -66,6 +76,11 @@ class ExportIree(ModulePass):
 
 def _outer_ops(module: ModuleOp) -> list[AttnOp]:
     return [op for op in module.walk() if isinstance(op, AttnOp) and not isinstance(op, YieldOp | DimensionOp)]
+
+
+def _needs_state(op: AttentionOp) -> bool:
+    """Whether IREE's plain op falls short. Only the sum tells that a score region has hidden a whole row."""
+    return bool(op.indexed().keys() & {"sinks", "output_scale", "lse"}) or hides_by_value(op)
 
 
 def _as_loop(splat: Operation) -> SSAValue:
@@ -80,7 +95,7 @@ def _export_attention(op: BaseAttentionOp) -> list[SSAValue]:
     inputs = [ours[name] for name in ("query", "key", "value", "scale")] + ([mask] if mask else [])
     outs = [ours[name] for name in op.OUTS if name in ours]
     if isinstance(op, OnlineAttentionOp):
-        outs[1] = Indexed(mapped(outs[1].value, _to_base_2), outs[1].dims)
+        outs[1] = Indexed(filled([size_along(op, dim) for dim in outs[1].dims], LOWEST, f32), outs[1].dims)
 
     properties: dict[str, Attribute] = {"indexing_maps": indexing_maps(op.rank, [it.dims for it in (*inputs, *outs)])}
     # IREE obeys use_exp2 on some paths only, so the export leaves it out and always counts on base 2.
@@ -98,13 +113,8 @@ def _export_attention(op: BaseAttentionOp) -> list[SSAValue]:
     return results
 
 
-def _to_base_2(maximum: Val) -> Val:
-    return cast(elementwise("arith.maximumf", cast(maximum, f32) * LOG2_E, LOWEST), maximum.element)
-
-
 def _from_base_2(maximum: Val) -> Val:
-    wide = cast(maximum, f32)
-    return cast(select(compare("eq", wide, LOWEST), -math.inf, wide * (1 / LOG2_E)), maximum.element)
+    return select(compare("eq", maximum, LOWEST), -math.inf, maximum * (1 / LOG2_E))
 
 
 def _base_2_region(op: BaseAttentionOp) -> Region:
@@ -121,24 +131,6 @@ def _base_2_region(op: BaseAttentionOp) -> Region:
     with inside(block):
         if not score_is_bias(op):
             natural = inline(region, [rebased(score, 1 / LOG2_E)], lambda extent: sizes[extent.dim.value.data])
-            score = rebased(natural, LOG2_E)
+            score = rebased(kept_finite(natural) if hides_by_value(op) else natural, LOG2_E)
         upstream("iree_linalg_ext.yield", [score.ssa])
     return Region(block)
-
-
-def _export_finalize(op: FinalizeOp) -> list[SSAValue]:
-    operands = op.indexed()
-
-    def result(position: int, name: str) -> SSAValue:
-        read = ["max", "sum", "sinks"] if name == "lse" else ["accumulator", "max", "sum", "sinks", "output_scale"]
-        names = [it for it in read if it in operands]
-
-        def body(*elements: Val) -> Val:
-            given = {it: cast(element, f32) for it, element in zip(names, elements, strict=False)}
-            state = State(given.get("accumulator", given["sum"]), given["max"], given["sum"])
-            final = state.finalize(given.get("sinks"), given.get("output_scale"))[position]
-            return cast(final, element_of(operands[name].value.type))
-
-        return generic([operands[it] for it in names], operands[name], body)
-
-    return [result(position, name) for position, name in enumerate(("output", "lse")[: len(op.outs)])]

@@ -46,6 +46,27 @@ def _shifts(op: Operation, score: SSAValue) -> bool:
     return False
 
 
+def hides_by_value(op: BaseAttentionOp) -> bool:
+    """Whether a score region that stays a region in IREE might give −inf. A soft-cap cannot."""
+    *_, end = op.regions[0].ops
+    return not score_is_bias(op) and _bound(end.operands[0]) > -LOWEST_BIAS
+
+
+def _bound(value: SSAValue) -> float:
+    """A limit on the value's magnitude."""
+    if (number := constant_of(value)) is not None:
+        return abs(number)
+    op = value.owner
+    if isinstance(op, Operation) and name_of(op) == "arith.mulf":
+        return math.prod(max(_bound(factor), 1) for factor in op.operands)
+    return 1 if name_of(op) == "math.tanh" else math.inf
+
+
+def kept_finite(score: Val) -> Val:
+    """Raises a finite score so far that it is still finite in base 2."""
+    return select(_shows(score), elementwise("arith.maximumf", score, LOWEST_BIAS), -math.inf)
+
+
 def combined_mask(op: BaseAttentionOp) -> Indexed | None:
     given, (score, visible, _) = op.indexed().get("mask"), op.regions
     biased = score_is_bias(op) and any(isinstance(inner, IndexOp) for inner in score.ops)
@@ -81,8 +102,7 @@ def combined_mask(op: BaseAttentionOp) -> Indexed | None:
         shown = reduce(and_, tests) if tests else constant(1, i1)
         if not terms:
             return shown
-        bias = reduce(Val.__add__, terms)
-        return select(shown & _shows(bias), elementwise("arith.maximumf", bias, LOWEST_BIAS), -math.inf)
+        return select(shown, kept_finite(reduce(Val.__add__, terms)), -math.inf)
 
     out = Indexed(empty([sizes[dim] for dim in dims], element), dims)
     return Indexed(generic([given] if given else [], out, body), dims)
