@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
+from attn_dialect.attribute_names import unknown_attribute
 from attn_dialect.types import shape_of
 
 MAX_AXIS = 2**30 - 1
@@ -76,6 +77,11 @@ class AttnOp(IRDLOperation):
     def clause(self, name: str) -> tuple[SSAValue, ...]:
         group = getattr(self, name)
         return () if group is None else (group,) if isinstance(group, SSAValue) else tuple(group)
+
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        if complaint := unknown_attribute(self.name, self.get_irdl_definition().attributes, self.attributes):
+            raise OpError(self, complaint)
+        super().verify(verify_nested_ops)
 
     def emit_error(self, message: str, underlying_error: Exception) -> NoReturn:
         raise OpError(self, str(underlying_error)) from None

@@ -9,7 +9,8 @@ from xdsl.irdl import OptionalDef
 
 from attn_dialect import Attn
 from attn_dialect.attn.config import LIMITS, MAX_TILE, Tuning
-from attn_passes.conversion.text.syntax import OP_CLASSES, SEGMENTS, Syntax
+from attn_dialect.attribute_names import SCHEDULE_ATTRIBUTES, SEGMENTS
+from attn_passes.conversion.text.syntax import OP_CLASSES, Syntax
 from attn_tools.opt.steps import PASSES, options_of
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -34,7 +35,10 @@ operands that hold a dimension give its role, and each role may have any number 
 
 ## Ops
 
-In the syntax, `?` marks what is optional, and each `(...)` holds `%values : types`."""
+In the syntax, `?` marks what is optional, and each `(...)` holds `%values : types`.
+
+An attribute that an op does not list is an error. A tag of your own needs a dialect prefix, as in `my.tag`, or a place
+in `qk_attrs` or `pv_attrs`, from where it lands on `attn.matmul`. There, only near misses of its names are refused."""
 
 
 def syntax_of(op):
@@ -56,6 +60,7 @@ def op_section(op):
         for name, it in op.get_irdl_definition().attributes.items()
         if name != SEGMENTS
     ]
+    attributes += [f"`{name}` (optional)" for name in SCHEDULE_ATTRIBUTES.get(op.name, ())]
     listed = [f"Attributes: {', '.join(attributes)}."] if attributes else []
     return [f"### `{op.name}`", f"```\n{syntax_of(op)}\n```", inspect.getdoc(op), *listed]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields, replace
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, i1, i64
 from xdsl.ir import Attribute, Operation
 
+from attn_dialect.attribute_names import CONFIG as CONFIG
+from attn_dialect.attribute_names import KEY_CONFIG as KEY_CONFIG
+from attn_dialect.attribute_names import MATMUL_REQUESTS, likely_meant
 from attn_dialect.base import require
 
-CONFIG = "decomposition_config"
-KEY_CONFIG = "key_config"
-"""The backward op has a second config, for its grid over keys."""
 MATMUL_KEYS = ("qk_attrs", "pv_attrs")
 MAX_TILE = 4096
 
@@ -75,7 +75,7 @@ def verify_config(op: Operation, name: str = CONFIG) -> None:
     require(config is None or isinstance(config, DictionaryAttr), f"{name} must be a dictionary, got {config}")
     for key, value in entries_of(op, name).items():
         if key in MATMUL_KEYS:
-            require(isinstance(value, DictionaryAttr), f"{key} must be a dictionary, got {value}")
+            _verify_matmul_attributes(key, value)
         elif key == "use_exp2":
             require(isinstance(value, IntegerAttr) and value.type == i1, f"use_exp2 must be true or false, got {value}")
         else:
@@ -84,3 +84,14 @@ def verify_config(op: Operation, name: str = CONFIG) -> None:
             least, most = LIMITS.get(key, (1, MAX_TILE))
             in_range = isinstance(value, IntegerAttr) and value.type != i1 and least <= value.value.data <= most
             require(in_range, f"{key} must be an integer from {least} to {most}, got {value}")
+
+
+def _verify_matmul_attributes(key: str, attributes: Attribute) -> None:
+    """Any name is a tag there, unless it looks like one that has a meaning."""
+    require(isinstance(attributes, DictionaryAttr), f"{key} must be a dictionary, got {attributes}")
+    assert isinstance(attributes, DictionaryAttr)
+    for name in attributes.data:
+        if name not in MATMUL_REQUESTS and "." not in name:
+            require(name not in TUNING_KEYS, f"'{name}' belongs beside {key}, not in it")
+            meant = likely_meant(name, MATMUL_REQUESTS)
+            require(not meant, f"unknown {key} key '{name}': did you mean '{meant}'?")

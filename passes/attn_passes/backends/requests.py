@@ -9,9 +9,9 @@ from xdsl.ir import Attribute, Operation
 
 from attn_dialect.attn.config import CONFIG, MATMUL_KEYS, entries_of
 from attn_dialect.attn.tiles import MatmulOp
+from attn_dialect.attribute_names import MATMUL_REQUESTS
 from attn_dialect.base import OpError
 
-_NAMES = ("mma_kind", "k_pack", "lowering_config")
 _INSTRUCTION = r'(?:"(\w+)"|#iree_gpu\.mma_layout<(\w+)>)'
 
 
@@ -53,7 +53,7 @@ def ask(op: Operation, qk: Request, pv: Request) -> None:
 
 def refuse_requests(grid: Operation, target: str) -> None:
     for op in grid.walk():
-        for name in _NAMES:
+        for name in MATMUL_REQUESTS:
             if isinstance(op, MatmulOp) and name in op.attributes:
                 raise OpError(
                     op, f"has {name} = {op.attributes[name]}, but {target} has no choice of matrix instructions"

@@ -11,13 +11,13 @@
 !row = tensor<2x100xf32>
 
 // CHECK-LABEL: func.func @older_spelling
-// CHECK-NEXT:  attn.attention {decomposition_config = {qk_attrs = {attention_qk_matmul}}, indexing_maps = {{.*}}, tag}
+// CHECK-NEXT:  attn.attention {decomposition_config = {qk_attrs = {attention_qk_matmul}}, indexing_maps = {{.*}}, my.tag}
 // CHECK-SAME:    ins(%t, %t, %t, %scale, %mask : {{.*}} outs(%t :
 // CHECK-NEXT:  ^bb0(%score: f32):
 // CHECK-NEXT:    attn.yield %score : f32
 func.func @older_spelling(%t: !t, %scale: f32, %mask: tensor<100x100xi1>) -> !t {
   %out = iree_linalg_ext.attention {
-      indexing_maps = [#q, #k, #v, #s, #mask, #o], decomposition_config = {qk_attrs = {attention_qk_matmul}}, tag}
+      indexing_maps = [#q, #k, #v, #s, #mask, #o], decomposition_config = {qk_attrs = {attention_qk_matmul}}, my.tag}
       ins(%t, %t, %t, %scale, %mask : !t, !t, !t, f32, tensor<100x100xi1>) outs(%t : !t) {
   ^bb0(%score: f32):
     iree_linalg_ext.yield %score : f32

@@ -10,10 +10,9 @@ from xdsl.irdl import AttrSizedOperandSegments, OptionalDef, VariadicDef
 
 from attn_dialect import OPS
 from attn_dialect.attn.regions import DimensionOp
+from attn_dialect.attribute_names import SEGMENTS
 from attn_dialect.base import AttnOp
 from attn_passes.conversion.text.scanner import STRING, STRING_OR_COMMENT, VALUE, ScanError, Scanner, Span
-
-SEGMENTS = "operandSegmentSizes"
 
 Piece = Span | str
 """A stretch of the original text, or new text."""
