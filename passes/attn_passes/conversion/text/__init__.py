@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from attn_dialect import verify
 from attn_dialect.base import OpError
+from attn_passes.conversion.text.aliases import with_aliases
 from attn_passes.conversion.text.diagnostics import Diagnostic, InvalidIR, Place, describe
 from attn_passes.conversion.text.from_mlir import from_mlir, place_in
 from attn_passes.conversion.text.source import Source
@@ -33,7 +34,8 @@ def write(module: ModuleOp, generic: bool = False, local_scope: bool = False) ->
     text = to_mlir(module).operation.get_asm(
         print_generic_op_form=generic, use_local_scope=local_scope, use_name_loc_as_prefix=True, assume_verified=True
     )
-    return (text if generic else contract(text)).rstrip() + "\n"
+    text = text if generic else contract(text)
+    return (text if local_scope else with_aliases(text)).rstrip() + "\n"
 
 
 def to_mlir(module: ModuleOp) -> ir.Module:

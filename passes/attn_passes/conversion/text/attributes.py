@@ -71,7 +71,7 @@ class AttributeReader:
             shape, *encoding = Scanner(text, len("tensor")).texts("<")
             if encoding and isinstance(plain := self.attribute(f"tensor<{shape}>"), TensorType):
                 return TensorType(plain.element_type, plain.get_shape(), self.attribute(encoding[0]))
-        if text.startswith("#attn."):
+        if text.startswith(("#attn.", "#attn_gpu.", "!attn_gpu.")):
             return Parser(self._context, text).parse_attribute()
         if (len(text) > LONGEST_PARSED and not text.startswith("(")) or "dense_resource<" in text:
             return Verbatim(text)

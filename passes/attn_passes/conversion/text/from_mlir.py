@@ -16,7 +16,7 @@ from attn_passes.conversion.text.attributes import AttributeReader, Verbatim, un
 from attn_passes.conversion.text.diagnostics import Diagnostic, InvalidIR, Place
 from attn_passes.conversion.text.scanner import STRING, VALUE, Scanner
 from attn_passes.conversion.text.source import Source
-from attn_passes.conversion.text.syntax import OP_CLASSES
+from attn_passes.conversion.text.syntax import DIALECTS, OP_CLASSES
 
 RESOURCES = "attn.resources"
 """The module's attribute that carries the file's `{-# ... #-}` section."""
@@ -73,8 +73,8 @@ class _Reader(Scanner):
         inputs, results = self.signature()
         place, hint = self.location(is_argument=False)
 
-        if name.startswith("attn.") and name not in OP_CLASSES:
-            raise InvalidIR(Diagnostic(place, f"the attn dialect has no op '{name}'"))
+        if name.startswith(DIALECTS) and name not in OP_CLASSES:
+            raise InvalidIR(Diagnostic(place, f"the {name.partition('.')[0]} dialect has no op '{name}'"))
         if not properties.startswith("{"):
             raise InvalidIR(Diagnostic(place, f"'{name}' op must have a dictionary as its properties"))
         try:

@@ -41,15 +41,16 @@ class Syntax:
         return Syntax(counts, tuple(op.region_names()), op.BARE_FIRST_CLAUSE, has_segments, issubclass(op, DimensionOp))
 
 
+DIALECTS = ("attn.", "attn_gpu.")
 OP_CLASSES = {op.name: op for op in OPS}
 
 # Up to 3.12, IREE wrote its two attention ops in this same grammar; it no longer reads that.
 _OLD_IREE = Syntax({"ins": (4, 5), "outs": (1, 3)}, ("score",))
 _CUSTOM_OP = re.compile(
     rf"{STRING_OR_COMMENT}|(?<![\w$.#!@%^-])"
-    r"(?P<name>attn\.[\w$.]++(?!\s*[=,])|iree_linalg_ext\.(?:online_)?attention(?=(?:\s|//[^\n]*+)*+\{))",
+    r"(?P<name>attn(?:_gpu)?\.[\w$.]++(?!\s*[=,])|iree_linalg_ext\.(?:online_)?attention(?=(?:\s|//[^\n]*+)*+\{))",
 )
-_GENERIC_OP = re.compile(rf'(?<![\w(])"(?P<name>attn\.\w+)"(?=\([%)])|{STRING}')
+_GENERIC_OP = re.compile(rf'(?<![\w(])"(?P<name>attn(?:_gpu)?\.\w+)"(?=\([%)])|{STRING}')
 _INTEGER = re.compile(r"\d+")
 
 
@@ -60,7 +61,7 @@ def expand(text: str, span: Span) -> list[Piece]:
     while found := _CUSTOM_OP.search(text, searched, span.end):
         searched = found.end()
         if name := found["name"]:
-            if name.startswith("attn.") and name not in OP_CLASSES:
+            if name.startswith(DIALECTS) and name not in OP_CLASSES:
                 if re.match(r"\s*\}", text[searched : searched + 80]):
                     continue  # The name of a unit attribute.
                 raise ScanError(found.start(), f"custom op '{name}' is unknown")

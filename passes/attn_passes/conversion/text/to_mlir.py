@@ -14,7 +14,7 @@ from attn_passes.conversion.text.from_mlir import RESOURCES
 
 _HIDDEN = ("op_name__", RESOURCES)
 # Other dialects' printers may name arguments and groups of results themselves, and then disagree with a hint.
-_TAKE_HINTS = ("attn.", "func.", "scf.", "linalg.", "iree_linalg_ext.")
+_TAKE_HINTS = ("attn.", "attn_gpu.", "func.", "scf.", "linalg.", "iree_linalg_ext.")
 _NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
 
 
