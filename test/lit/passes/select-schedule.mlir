@@ -1,4 +1,4 @@
-// RUN: attn-opt %s --attn-select-schedule | FileCheck %s
+// RUN: attn-opt %s --attn-select-schedule=target=x86-64-v3 | FileCheck %s
 // RUN: attn-opt %s --attn-select-schedule="target=sm_90 split=false" | FileCheck %s --check-prefix=GPU
 // RUN: not attn-opt %s --attn-select-schedule=target=tpu 2>&1 | FileCheck %s --check-prefix=BAD
 
