@@ -11,6 +11,7 @@ import numpy as np
 from attnc._frontend import arrays
 from attnc._frontend.arrays import Array, Facts
 from attnc._frontend.checks import integer, mismatch, real, shown
+from attnc._frontend.options import BROADCAST, INTEGERS, SMALL
 from attnc._frontend.sequences import TABLES, check_tables
 from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.tracing.bounds import check_indices
@@ -20,10 +21,7 @@ from attnc._runtime.launch.plan import Layout
 Values = dict[str, Any]
 """A call's arguments, by name."""
 
-SMALL = ("alibi_slopes", "sinks", "q_scale", "k_scale", "v_scale", *TABLES)
-"""These are cheap to convert to the type that was compiled in."""
-_ANY_STRIDE = tuple(name for name in SMALL if name != "page_table")
-BROADCAST = ("mask", "alibi_slopes", "q_scale", "k_scale", "v_scale")
+_ANY_STRIDE = tuple(name for name in SMALL if name not in ("page_table", "seed"))
 _MOVABLE = ("mask", *SMALL)
 """A call on a GPU may give these, and captured arrays, on the host."""
 
@@ -196,9 +194,9 @@ def _check_type(parameter: Parameter, facts: Facts) -> None:
     if parameter.name in SMALL:
         is_integer = type_ != "i1" and type_.startswith(("i", "uint"))
         # NumPy makes floats of an empty list.
-        takes_floats = parameter.name not in TABLES or 0 in facts.layout.shape
+        takes_floats = parameter.name not in INTEGERS or 0 in facts.layout.shape
         if not is_integer and not (takes_floats and type_.startswith(("f", "bf"))):
-            expected = "integers" if parameter.name in TABLES else "numbers"
+            expected = "integers" if parameter.name in INTEGERS else "numbers"
             raise TypeError(mismatch(parameter.name, f"type {type_}", expected))
     elif type_ != parameter.type:
         raise TypeError(mismatch(parameter.name, f"type {type_}", parameter.type))

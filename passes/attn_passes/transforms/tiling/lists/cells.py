@@ -16,8 +16,8 @@ class Sharing:
     """One list serves all the items that differ only along dimensions that are not `used`, nor set the keys' length."""
 
     def __init__(self, space: Space, used: set[int]) -> None:
-        lengths = space.operands.get("key_lengths") or space.operands.get("query_lengths")
-        used = used | set(lengths.dims if lengths else ())
+        lengths = [space.operands[name] for name in ("query_lengths", "key_lengths") if name in space.operands]
+        used = used.union(*(operand.dims for operand in lengths))
         self.space = shared = copy(space)
         """Has an item for each list."""
         shared.steps = {dim: count if dim in used else 1 for dim, count in space.steps.items()}
