@@ -1,7 +1,7 @@
 """The two attention ops."""
 
 from collections.abc import Collection, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, IntegerType, TensorType, f32, i1, i32, i64
 from xdsl.irdl import (
@@ -24,7 +24,9 @@ from attn_dialect.attn.roles import Roles
 from attn_dialect.base import require
 from attn_dialect.types import element_of, is_float
 
-SEQUENCE_OPERANDS = ("key_lengths", "query_offsets", "key_offsets", "page_table")
+SEQUENCE_OPERANDS = ("query_lengths", "key_lengths", "query_offsets", "key_offsets", "page_table")
+_ADDED_CLAUSES = ("query_lengths",)
+"""Those that the first release lacked, oldest first."""
 SAVED = ("saved_max", "saved_sum")
 RESULTS = ("output", "lse", *SAVED)
 """A finished attention has the first, the first two, or all."""
@@ -43,6 +45,19 @@ class BaseAttentionOp(IndexedOp):
     sequence_dims = opt_attr_def(DenseArrayBase[IntegerType])
     outputs = var_result_def(TensorType)
     traits = traits_def(Pure())
+
+    @classmethod
+    def create(cls, **parts: Any) -> Self:
+        """Bytecode and the generic form count each clause's operands, and an older file has fewer clauses."""
+        op = super().create(**parts)
+        sizes, clauses = op.attributes.get("operandSegmentSizes"), cls.clause_names()
+        if isinstance(sizes, DenseArrayBase) and sizes.elt_type == i32 and len(sizes) < len(clauses):
+            missing = _ADDED_CLAUSES[len(sizes) - len(clauses) :]
+            counts = list(sizes.get_values())
+            for position in sorted(map(clauses.index, missing)):
+                counts.insert(position, 0)
+            op.attributes["operandSegmentSizes"] = DenseArrayBase.from_list(i32, counts)
+        return op
 
     def names_in(self, clause: str) -> Sequence[str]:
         return {"ins": ("query", "key", "value", "scale", "mask"), "outs": self.OUTS}.get(clause, [clause])
@@ -137,7 +152,8 @@ class BaseAttentionOp(IndexedOp):
         elif self.band or operands.keys() & SEQUENCE_OPERANDS:
             plain = len(roles.m) == len(roles.k2) == 1
             require(plain, "needs sequence_dims to say which dimensions count queries and keys")
-        self.verify_dims("key_lengths", roles.batch, "batch")
+        for name in ("query_lengths", "key_lengths"):
+            self.verify_dims(name, roles.batch, "batch")
         if offsets := operands.get("query_offsets"):
             apart = len(offsets.dims) == 1 and offsets.dims[0] not in operands[self.OUTS[0]].dims
             require(apart, "query_offsets must have one dimension, which the output does not have")
@@ -160,10 +176,11 @@ class AttentionOp(BaseAttentionOp):
     scores. The `weight` region maps each unnormalised weight on its way to V, and must be linear in it. A row that sees
     no key gives zeros.
 
-    `key_lengths` counts each sequence's live keys. `query_offsets` and `key_offsets` cut the queries and keys into
-    packed sequences. With a `page_table` indexed by (sequence, key), those two axes of K and V are the page and the
-    slot in it. `sequence_dims` names the dimensions that count queries and keys, where there is a choice.
-    `sinks` adds one logit to each row's denominator, and `output_scale` multiplies each row of the output.
+    `query_lengths` and `key_lengths` count each sequence's live queries and keys. A later query sees no key, and a band
+    that is aligned to the end puts the last live query at the last live key. `query_offsets` and `key_offsets` cut the
+    queries and keys into packed sequences. With a `page_table` indexed by (sequence, key), those two axes of K and V
+    are the page and the slot in it. `sequence_dims` names the dimensions that count queries and keys, where there is a
+    choice. `sinks` adds one logit to each row's denominator, and `output_scale` multiplies each row of the output.
 
     For a backward pass, `outs` has two more tensors after the LSE: a number near each row's greatest score, and the sum
     of exp(score - that number), sinks included. One LSE would lose the sum where the scores are huge.
@@ -173,6 +190,7 @@ class AttentionOp(BaseAttentionOp):
     OUTS: ClassVar[tuple[str, ...]] = RESULTS
 
     ins = var_operand_def()
+    query_lengths = opt_operand_def()
     key_lengths = opt_operand_def()
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()
@@ -208,6 +226,7 @@ class OnlineAttentionOp(BaseAttentionOp):
     OUTS: ClassVar[tuple[str, ...]] = ("accumulator", "max", "sum")
 
     ins = var_operand_def()
+    query_lengths = opt_operand_def()
     key_lengths = opt_operand_def()
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()

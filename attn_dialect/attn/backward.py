@@ -41,6 +41,7 @@ class AttentionBackwardOp(BaseAttentionOp):
 
     wrt = attr_def(ArrayAttr[StringAttr])
     ins = var_operand_def()
+    query_lengths = opt_operand_def()
     key_lengths = opt_operand_def()
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()

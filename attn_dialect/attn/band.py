@@ -18,7 +18,7 @@ class Band:
     left: int | None = None
     right: int | None = None
     align_end: bool = False
-    """The last query is at the last key's position, instead of the first at the first's."""
+    """The last live query is at the last live key's position, instead of the first at the first's."""
 
     @property
     def width(self) -> int | None:

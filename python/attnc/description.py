@@ -44,6 +44,7 @@ class Attention:
     mask_mod: Callable[..., Any] | None = None
     causal: bool | Literal["top_left"] = False
     window: Window | None = None
+    q_lens: bool = False
     kv_lens: bool = False
     sinks: bool = False
     dropout_p: float = 0.0

@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     mask_mod: Callable[..., Any] | None
     causal: bool | Literal["top_left"]
     window: Window | None
+    q_lens: Array
     sinks: Array
     dropout_p: float
     seed: int | None
@@ -67,9 +68,9 @@ def attention(q: Array, k: Array, v: Array, *, kv_lens: Array = None, **options:
     mask_mod        a function (b, h, q_idx, kv_idx) -> bool
     causal          True: the last query sees the last key; "top_left": the first query sees only the first key
     window          n, with `causal`: the n latest keys; or (left, right): that many on each side, None for all
-    kv_lens         [batch]: the live keys of each sequence
+    q_lens, kv_lens [batch]: the live queries and keys of each sequence; the last of each are the ones that align
     sinks           [heads]: one more logit in the denominator, not scaled
-    dropout_p, seed a seed that is left out is drawn at each call
+    dropout_p, seed an integer, or an array that holds one; left out, it is drawn at each call, on q's device
     return_lse      also returns the natural log of the denominator: [batch, heads, q_len], f32
     deterministic   changes nothing: every run of either pass gives the same bits
     schedule        an `attnc.Schedule`

@@ -43,8 +43,8 @@ def draw_variant(rng, device):
         "schedule": draw_schedule(rng, device),
     }
     entry = rng.choice(["attention", "attention", "varlen_attention", "paged_attention"])
-    arrays = ["sinks", "alibi_slopes"]
-    arrays += {"attention": ["kv_lens", "mask", "dropout_p"], "paged_attention": ["mask"]}.get(entry, [])
+    arrays = ["sinks", "alibi_slopes", "q_lens"]
+    arrays += {"attention": ["kv_lens", "mask", "dropout_p"], "paged_attention": ["mask"]}.get(entry, ["kv_lens"])
     return {
         "entry": entry,
         "type": rng.choice(list(TYPES) if device == "cpu" else ["f16", "bf16"]),
@@ -75,8 +75,11 @@ def draw_call(rng, device, variant):
     dtype, sizes = TYPES[variant["type"]], {"heads": heads, **variant["sizes"]}
     if variant["entry"] == "varlen_attention":
         shift = rng.randint(0, q_len)
-        arguments = packed(device, dtype, [q_len - shift, q_len + shift, q_len][:batch], lengths, **sizes)
+        q_lengths = [q_len - shift, q_len + shift, q_len][:batch]
+        arguments = packed(device, dtype, q_lengths, lengths, **sizes)
+        lengths = [rng.randint(0, length) for length in lengths]
     else:
+        q_lengths = [q_len] * batch
         arguments = qkv(device, dtype, q_len, kv_len, batch=batch, **sizes)
     if variant["entry"] == "paged_attention":
         page_size = rng.choice([1, 7, 16, 48])
@@ -88,11 +91,15 @@ def draw_call(rng, device, variant):
     available = {
         "sinks": {"sinks": 2 * normal(device, torch.float32, q_heads)},
         "alibi_slopes": {"alibi_slopes": torch.rand(rng.choice([(q_heads,), (batch, q_heads)])).to(device) / 16},
+        "q_lens": {"q_lens": ints(device, [rng.randint(0, length) for length in q_lengths])},
         "kv_lens": {"kv_lens": ints(device, lengths)},
         "mask": {"mask": bias > -0.5 if variant["mask_type"] == torch.bool else bias},
         "dropout_p": {"dropout_p": rng.choice([0.1, 0.5]), "seed": rng.getrandbits(63)},
     }
     options = {name: value for group in variant["arrays"] for name, value in available[group].items()}
+    is_packed = variant["entry"] == "varlen_attention"
+    if len(arguments[0]) == len(arguments[1]) if is_packed else q_len == kv_len:
+        options |= available["q_lens"]  # Or the padding may be ambiguous.
     views = [VIEWS[name](tensor) for name, tensor in zip(variant["views"], arguments, strict=False)]
     return [*views, *arguments[3:]], variant["options"] | options
 

@@ -43,7 +43,7 @@ def check_gradients(*arguments, entry="attention", captured=None, **options):
     plain = {name: it for name, it in options.items() if name not in ("schedule", "return_lse", "seed")}
     if options.get("dropout_p"):
         sizes = (*rows, v.shape[2]) if entry == "attention" else (len(arguments[3]) - 1, *rows, len(v))
-        plain["kept"] = torch.from_numpy(keep_mask(options["seed"], options["dropout_p"], *sizes)).to(q.device)
+        plain["kept"] = torch.from_numpy(keep_mask(int(options["seed"]), options["dropout_p"], *sizes)).to(q.device)
     reference = getattr(reference_autograd, entry)
     exact, unfused = (gradients(reference, arguments, plain, captured, incoming, it) for it in (torch.float64, q.dtype))
     for name, gradient in got.items():

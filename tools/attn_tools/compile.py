@@ -10,8 +10,12 @@ import attnc
 from attn_passes.limits import read_source
 from attn_passes.targets import TARGETS
 from attn_tools.compile_tuning import Sizes, tune
+from attnc._frontend.options import OPTIONS, Option, Takes, options_taking
 from attnc._runtime.files import write_atomically
 from attnc.compiled import Program, job_for, stage_text
+
+_SPELLED_OUT = ("layout", "causal", "window", "mask", *options_taking(Takes.FUNCTION))
+"""The options whose flag does not follow from their declaration, or that have none."""
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -84,16 +88,20 @@ def _parser() -> argparse.ArgumentParser:
         "--causal-top-left", dest="causal", action="store_const", const="top_left", help="the first sees only the first"
     )
     add("--window", type=_window, metavar="N|LEFT,RIGHT", help="an empty side is open")
-    add("--softcap", type=float, metavar="C")
     add("--mask", metavar="TYPE", help="takes a mask: bool, or the type of an additive one")
-    for flag in ("--scale", "--dropout-p", "--q-scale", "--k-scale", "--v-scale"):
-        add(
-            flag, type=_number_or_argument, metavar="X|arg", help="a number to compile in, or 'arg' to take an argument"
-        )
-    for flag in ("--alibi-slopes", "--kv-lens", "--sinks"):
-        add(flag, action="store_true", help="takes this array")
-    add("--return-lse", action="store_true", help="also returns the log of the denominator")
+    for field in fields(attnc.Attention):
+        if field.name in OPTIONS and field.name not in _SPELLED_OUT:
+            add(f"--{field.name.replace('_', '-')}", **_flag_for(OPTIONS[field.name], field.type is bool))
     return parser
+
+
+def _flag_for(option: Option, is_boolean: bool) -> dict[str, Any]:
+    if is_boolean:
+        return {"action": "store_true", "help": "takes this array" if option.array else "as in attnc.attention"}
+    if option.takes is Takes.CONSTANT:
+        return {"type": float, "metavar": "X", "help": "a number to compile in"}
+    meaning = "a number to compile in, or 'arg' to take an argument"
+    return {"type": _number_or_argument, "metavar": "X|arg", "help": meaning}
 
 
 def _number_or_argument(text: str) -> float:

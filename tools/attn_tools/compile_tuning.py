@@ -33,7 +33,7 @@ def tune(description: attnc.Attention, sizes: Sizes, target: str | None, start: 
     options = {name: value for name, value in options.items() if value is not False}
     lengths = _axis_lengths(description, sizes)
     for parameter in variant_of(description, {}).signature.parameters:
-        if parameter.axes is None:
+        if not parameter.axes:
             options[parameter.name] = _SCALARS[parameter.name]
         else:
             array = arrays.converted(_contents(parameter, lengths, sizes), parameter.type)
@@ -75,8 +75,8 @@ def _contents(parameter: Parameter, lengths: dict[Any, int], sizes: Sizes) -> np
     match parameter.name:
         case "q_offsets" | "kv_offsets":
             return np.arange(sizes.batch + 1) * (sizes.q_len if parameter.name == "q_offsets" else sizes.kv_len)
-        case "kv_lens":
-            return np.full(shape, sizes.kv_len)
+        case "q_lens" | "kv_lens":
+            return np.full(shape, sizes.q_len if parameter.name == "q_lens" else sizes.kv_len)
         case "page_table":
             return random.permutation(lengths["pages"]).reshape(shape)
         case "alibi_slopes" | "q_scale" | "k_scale" | "v_scale":

@@ -26,7 +26,7 @@ from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.control import attn_region, function
 from attn_passes.build.insertion import insert, inside, upstream
 from attn_passes.build.tensors import empty, extract, filled, size_of
-from attn_passes.build.values import INDEX, Int, Val, cast, compare, constant, elementwise
+from attn_passes.build.values import INDEX, Int, Val, cast, compare, constant, elementwise, select, value_of
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.differentiate import Differentiate
@@ -38,6 +38,10 @@ from attnc.description import MODERATE
 
 FUNCTION_NAME = "main"
 _DIMENSION_OF_AXIS = {"pages": "batch", "batch + 1": "batch", "page_size": "kv_len", "max_pages": "kv_len"}
+_AMBIGUOUS_PADDING = (
+    "with kv_lens and as many queries as keys, a window or ALiBi that is not causal needs q_lens: "
+    "give kv_lens again if the queries are padded like the keys, or else each sequence's number of live queries"
+)
 
 
 def build(variant: Variant) -> ModuleOp:
@@ -49,7 +53,11 @@ def build(variant: Variant) -> ModuleOp:
 
     def body(*values: Val) -> list[Val]:
         arguments = {it.name: value.named(it.name) for it, value in zip(parameters, values, strict=True)}
-        return _merge(variant, *values) if variant.kind == "merge" else AttentionBuilder(variant, arguments).build()
+        if variant.kind == "merge":
+            return _merge(variant, *values)
+        builder = AttentionBuilder(variant, arguments)
+        builder.refuse_ambiguous_padding()
+        return builder.build()
 
     with inside(module.body.block):
         function(FUNCTION_NAME, list(map(_type_of, parameters)), body)
@@ -103,6 +111,24 @@ class AttentionBuilder:
             **{clause: operand.value for clause, operand in extras.items()},
         )
         return list(map(self._join_heads, insert(op).results, self.variant.signature.results))
+
+    def refuse_ambiguous_padding(self) -> None:
+        """As many queries as keys may be padded like the keys, or be the newest tokens of a cache that is not full.
+
+        A window or ALiBi aligns differently in the two. The check is in the IR, so a saved module makes it too.
+        """
+        left, right = self.variant.reach
+        aligns = left is not None or right is not None or "alibi_slopes" in self.arguments
+        is_causal = right == 0
+        if is_causal or not aligns or "q_lens" in self.arguments or "kv_lens" not in self.arguments:
+            return
+        if self.variant.kind == "paged":
+            keys = self._size("page_table", "max_pages") * self._size(self.key, "page_size")
+        else:
+            keys = self._size(self.key, "kv_len")
+        # A single query is in the same place either way.
+        is_clear = compare("ne", self._size("q", "q_len"), select(value_of(keys) > 1, keys, -1))
+        upstream("cf.assert", [is_clear.ssa], msg=StringAttr(_AMBIGUOUS_PADDING))
 
     # Operands. Grouped heads are two dimensions inside the op, and one axis outside it.
 

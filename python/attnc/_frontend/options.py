@@ -55,6 +55,7 @@ OPTIONS = {
     "layout": Option(Takes.CONSTANT, 'Literal["bhsd", "bshd"]', "bhsd"),
     "causal": Option(Takes.CONSTANT, 'bool | Literal["top_left"]', False),
     "window": Option(Takes.CONSTANT, "int | tuple[int | None, int | None] | None"),
+    "q_lens": _array(ArrayType("i32", ("batch",), clause="query_lengths")),
     "kv_lens": _array(ArrayType("i32", ("batch",), clause="key_lengths")),
     "scale": Option(Takes.NUMBER, "float | None"),
     "softcap": Option(Takes.CONSTANT, "float | None"),

@@ -7,17 +7,17 @@ import numpy as np
 from attnc._frontend.arrays import Array
 from attnc._frontend.checks import mismatch
 
-TABLES = ("q_offsets", "kv_offsets", "kv_lens", "page_table")
+TABLES = ("q_offsets", "kv_offsets", "q_lens", "kv_lens", "page_table")
 
 
 def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int]) -> None:
     tables = {name: np.asarray(array) for name, array in on_host.items()}
-    for name, total in (("q_offsets", "q_len"), ("kv_offsets", "kv_len")):
-        if name in tables:
-            _check_offsets(name, tables[name], sizes[total])
-    if "kv_lens" in tables:
-        room = np.diff(tables["kv_offsets"]) if "kv_offsets" in tables else sizes["kv_len"]
-        _check_range("kv_lens", tables["kv_lens"], room, "a length")
+    for offsets, lengths, axis in (("q_offsets", "q_lens", "q_len"), ("kv_offsets", "kv_lens", "kv_len")):
+        if offsets in tables:
+            _check_offsets(offsets, tables[offsets], sizes[axis])
+        if lengths in tables:
+            room = np.diff(tables[offsets]) if offsets in tables else sizes[axis]
+            _check_range(lengths, tables[lengths], room, "a length")
     if "page_table" in tables and "kv_lens" in tables:
         # The entries past a sequence's last page may hold anything.
         used = np.arange(sizes["max_pages"]) * sizes["page_size"] < tables["kv_lens"][:, None]

@@ -91,7 +91,7 @@ def bind_merge(values: Values) -> Callable[[Values], Any]:
 
 
 def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
-    binding = Binding(variant.signature, values)
+    binding = Binding(variant.signature, values, variant)
     return binding.finish(launcher_for(job_of(variant, binding, values.get("schedule")), binding.device), fixed)
 
 

@@ -32,6 +32,7 @@ def attention(
     mask_mod: Callable[..., Any] | None = None,
     causal: bool | str = False,
     window: int | tuple[int | None, int | None] | None = None,
+    q_lens: ArrayLike | None = None,
     kv_lens: ArrayLike | None = None,
     sinks: ArrayLike | None = None,
     dropout_p: float = 0.0,
@@ -55,9 +56,10 @@ def attention(
     def stored(array: Floats) -> Floats:
         return array.astype(stored_as).astype(np.float64)
 
+    live_queries = q_len if q_lens is None else np.asarray(q_lens, np.int64)[b]
     live_keys = kv_len if kv_lens is None else np.asarray(kv_lens, np.int64)[b]
-    keys_behind = i + (0 if causal == "top_left" else live_keys - q_len) - j
-    visible = (j < live_keys) & _in_band(keys_behind, bool(causal), window)
+    keys_behind = i + (0 if causal == "top_left" else live_keys - live_queries) - j
+    visible = (i < live_queries) & (j < live_keys) & _in_band(keys_behind, bool(causal), window)
 
     # NaN and infinity are ordinary inputs here.
     with np.errstate(all="ignore"):
@@ -156,4 +158,7 @@ def _of_sequence(options: dict[str, Any], number: int) -> dict[str, Any]:
         own["mask_mod"] = lambda b, *indices: mask_mod(b + number, *indices)
     if np.ndim(options.get("alibi_slopes", 0)) == 2:
         own["alibi_slopes"] = options["alibi_slopes"][number]
+    for name in ("q_lens", "kv_lens"):
+        if options.get(name) is not None:
+            own[name] = options[name][number : number + 1]
     return own

@@ -1,4 +1,4 @@
-"""`reference.py` in plain PyTorch, for autograd to differentiate. It shares no code with the compiler.
+"""`attnc.reference` in plain PyTorch, for autograd to differentiate. It shares no code with the compiler.
 
 Matmuls and weights are in the type of q: float64 for a reference, or a narrower one to see what unfused code loses.
 """
@@ -24,6 +24,7 @@ def attention(
     mask_mod: Callable[..., Any] | None = None,
     causal: bool | str = False,
     window: int | tuple[int | None, int | None] | None = None,
+    q_lens: Tensor | None = None,
     kv_lens: Tensor | None = None,
     sinks: Tensor | None = None,
     dropout_p: float = 0.0,
@@ -36,10 +37,11 @@ def attention(
         torch.arange(size, device=q.device).reshape(-1, *[1] * (3 - axis))
         for axis, size in enumerate((batch, heads, q_len, kv_len))
     )
+    live_queries = q_len if q_lens is None else q_lens[b]
     live_keys = kv_len if kv_lens is None else kv_lens[b]
-    behind = i + (0 if causal == "top_left" else live_keys - q_len) - j
+    behind = i + (0 if causal == "top_left" else live_keys - live_queries) - j
     left, right = (window - 1, 0) if isinstance(window, int) else window or (None, None)
-    visible = (j < live_keys) & (behind <= (torch.inf if left is None else left))
+    visible = (i < live_queries) & (j < live_keys) & (behind <= (torch.inf if left is None else left))
     visible = visible & (-behind <= (0 if causal else torch.inf if right is None else right))
 
     k, v = (it.repeat_interleave(heads // k.shape[1], dim=1) for it in (k, v))
@@ -74,7 +76,7 @@ def varlen_attention(
     for number, spans in enumerate(zip(pairwise(q_offsets.tolist()), pairwise(kv_offsets.tolist()), strict=True)):
         queries, keys = (slice(*span) for span in spans)
         own: dict[str, Any] = options | {"first_sequence": number}
-        for name, rank in (("alibi_slopes", 2), ("kv_lens", 1), ("kept", 4)):
+        for name, rank in (("alibi_slopes", 2), ("q_lens", 1), ("kv_lens", 1), ("kept", 4)):
             if name in options and options[name].ndim == rank:
                 own[name] = options[name][number : number + 1]
         if "kept" in own:

@@ -10,13 +10,14 @@ from attnc import reference
 from attnc._frontend import arrays
 from attnc._frontend.arrays import Array
 from attnc._frontend.binding import Values
+from attnc._frontend.options import Takes, options_taking
 from attnc._frontend.tracing import Graph
 from attnc._frontend.tracing.evaluate import evaluate
 from attnc._frontend.variant import capture_name, key_names, kind_of
 from attnc.reference import Floats, Result
 from attnc.reference import dropout as reference_dropout
 
-_PLAIN_OPTIONS = ("scale", "softcap", "causal", "window", "dropout_p")
+_PLAIN_OPTIONS = set(options_taking(Takes.CONSTANT, Takes.NUMBER)) - {"layout", "return_lse"}
 _SMALL_SCORES = 2**16
 """A head with this many scores or fewer has all of its rows checked."""
 
@@ -106,8 +107,7 @@ class SpotCheck:
         options |= {
             name: [_element(values[name], sequence, head)] for name in ("alibi_slopes", "sinks") if name in values
         }
-        if "kv_lens" in values:
-            options["kv_lens"] = [int(values["kv_lens"][sequence])]
+        options |= {name: [int(values[name][sequence])] for name in ("q_lens", "kv_lens") if name in values}
         if "mask" in values:
             options["mask"] = self._mask(spot)
         if options.get("dropout_p"):

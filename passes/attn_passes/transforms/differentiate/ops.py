@@ -45,7 +45,7 @@ def backward_of(
         raise OpError(op, "cannot be differentiated: its keys are in pages")
     varying_values(op.score.block, captured)
     own = op.indexed()
-    shared = {name: op.clause(name) for name in ("ins", "key_lengths", "query_offsets", "key_offsets", "sinks")}
+    shared = {name: op.clause(name) for name in AttentionBackwardOp.clause_names() if name in op.clause_names()}
     dims = [own[name].dims for clause, values in shared.items() for name in op.names_in(clause)[: len(values)]]
     dims += [own["output"].dims, *[saved_dims(op)] * len(SAVED)]
     incoming = {name: given[f"{name}_gradient"] for name in ("output", "lse") if f"{name}_gradient" in given}

@@ -1,14 +1,13 @@
 """The grids for dQ, dK and dV."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.config import KEY_CONFIG, Tuning
 from attn_dialect.attn.indexed import Indexed
-from attn_passes.build.tiles import matmul, row_numbers
-from attn_passes.build.values import Val, select
+from attn_passes.build.tiles import matmul
+from attn_passes.build.values import Val
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares, room_for_shares
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
@@ -58,11 +57,7 @@ def _run_grid(space: GradientSpace, sweeps: Sweeps, names: list[str]) -> Sequenc
 
         shapes = [[space.block_m, space.head_size_of(it) if space.column is None else space.block_v] for it in outs]
         for name, out, total, destination in zip(names, outs, item.fold(shapes, add_tile), destinations, strict=True):
-            gradient, access = total if name == "value" else total * item.scale, item.row_access(out)
-            if "query_lengths" in space.operands:
-                # Keys past a sequence's length are rows of the result all the same.
-                gradient = select(row_numbers(space.block_m) < item.item.live_queries, gradient, 0.0)
-                access = replace(access, live=item.item.stored_queries)
-            access.store(gradient.named(f"d_{name}"), destination)
+            gradient = item.without_padding(total if name == "value" else total * item.scale, 0.0)
+            item.result_access(out).store(gradient.named(f"d_{name}"), destination)
 
     return sweeps.run(space, [out.value for out in outs], body)

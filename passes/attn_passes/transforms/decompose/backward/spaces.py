@@ -15,7 +15,8 @@ SHARE = -4
 _WAVES = 2
 """With this many items for each worker, long and short ones even out."""
 _LEAST_STEPS = 8
-_EXCHANGED = {"query_offsets": "key_offsets", "key_offsets": "query_offsets", "key_lengths": "query_lengths"}
+_EXCHANGED = {"query_offsets": "key_offsets", "query_lengths": "key_lengths"}
+_EXCHANGED |= {of_keys: of_queries for of_queries, of_keys in _EXCHANGED.items()}
 
 
 class GradientSpace(Space):

@@ -123,7 +123,12 @@ class Statistics:
 
         maximum, total = map(load, SAVED)
         normaliser = Normaliser.of(maximum, total)
-        delta = reduce_rows("add", load("output") * load("output_gradient"))
+        output = load("output")
+        products = output * load("output_gradient")
+        if self.has_sinks and "query_lengths" in self.operands:
+            # A padded row's gradient may hold anything, and its sink keeps its sum from being zero.
+            products = select(compare("eq", output, 0.0), 0.0, products)
+        delta = reduce_rows("add", products)
         if "lse_gradient" in self.operands:
             delta = delta - load("lse_gradient")
         # Whatever gradient comes to a row that sees nothing, none leaves it.
