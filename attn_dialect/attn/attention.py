@@ -19,6 +19,7 @@ from xdsl.traits import Pure
 from attn_dialect.attn.band import Band, BandAttr
 from attn_dialect.attn.config import verify_config
 from attn_dialect.attn.indexed import IndexedOp
+from attn_dialect.attn.linearity import verify_linear
 from attn_dialect.attn.regions import verify_scalar_region
 from attn_dialect.attn.roles import Roles
 from attn_dialect.base import require
@@ -122,6 +123,7 @@ class BaseAttentionOp(IndexedOp):
             verify_scalar_region(visible, "visible", [], i1, roles.of_scores())
         if weight.blocks:
             verify_scalar_region(weight, "weight", [f32], f32, roles.of_scores())
+            verify_linear(weight)
         return roles
 
     def verify_rows(self, rows: Collection[int], names: Sequence[str]) -> None:
