@@ -1,81 +1,66 @@
-"""Makes attnc's calls on CPU tensors compile for a GPU, and launch through the HIP launcher into the emulator."""
+"""Makes attnc's calls on CPU tensors compile for a GPU, and go through its real launcher into the emulator."""
 
-import base64
-import contextlib
-import ctypes
 import json
 from functools import cache
-from types import SimpleNamespace
 
-import numpy as np
 import torch
 
-from attn_passes.backends.gpu import amd
-from attn_passes.backends.gpu import sm80 as nvidia
+from attn_passes.backends.kernel import backend_for
+from attn_passes.targets import target_named
 from attnc._frontend import specialise
 from attnc._frontend.dispatch import Dispatcher
-from attnc._runtime import machine
+from attnc._runtime import launchers, machine
 from attnc._runtime.compiler.products import produce
-from attnc._runtime.launch import hip
-from support.emulator.machine import Kernel, Machine
-
-STREAM = 0x57AE
+from support.emulator.cuda import CudaDriver
+from support.emulator.hip import HipRuntime
+from support.emulator.kernel import Kernel
+from support.emulator.machine import Machine
+from support.emulator.memory import host_bytes
 
 
 class Device:
-    """Stands for the HIP runtime. A kernel's "code object" is its MLIR."""
+    """A kernel's "code" is its MLIR."""
 
     def __init__(self, monkeypatch, target):
-        self.target = target
-        self.kernels, self.storages, self.matrix_instructions = [], {}, set()
-        monkeypatch.setattr(machine, "target_of", lambda device: target)
-        monkeypatch.setattr(
-            specialise, "launcher_for", cache(lambda job, _: self.launcher(produce(job, lambda *_: None)))
-        )
+        self.target, self.kernels = target, []
+        self.edit = lambda text: text
+        """Changes each kernel's MLIR as it is loaded."""
+        self.resident_workgroups = 2
+        """So few that those of a persistent kernel take several work tiles each."""
+        self.regions, self._storages = {}, []
+        self.instructions, self.matrix_instructions = set(), set()
+        """Those that have run. The first has only those of inline PTX."""
+        self.driver = (HipRuntime if target.startswith("gfx") else CudaDriver)(monkeypatch, self)
+        for module in (machine, launchers):
+            monkeypatch.setattr(module, "target_of", lambda device: target)
+        monkeypatch.setattr(specialise, "launcher_for", cache(self._launcher))
         monkeypatch.setattr(torch.Tensor, "data_ptr", lambda tensor: self._address_of(tensor))
         monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
-        monkeypatch.setattr(hip, "_runtime", lambda: self)
-        monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
-        monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=STREAM))
-        for backend in (amd, nvidia):
-            monkeypatch.setattr(backend, "link_direct", _as_text)
+        monkeypatch.setattr(backend_for(target_named(target)), "link_direct", self._link)
 
-    def launcher(self, files):
-        launcher = hip.HipLauncher(json.loads(files["plan.json"]), files["code"], 0)
-        launcher.torch_device = torch.device("cpu")
+    def _link(self, kernels, target):
+        objects = {name: self.driver.code_object(str(code.module)) for name, code in kernels.items()}
+        return json.dumps(objects).encode(), ""
+
+    def _launcher(self, job, device):
+        launcher = launchers.direct_launcher(produce(job, lambda *_: None), 0)
+        launcher.torch_device = torch.device("cpu", 0)
         return launcher
 
     def _address_of(self, tensor):
         """A kernel may touch only the tensors whose addresses were asked for."""
         storage = tensor.untyped_storage()
-        self.storages[storage.data_ptr()] = storage
+        if storage.nbytes():
+            self._storages.append(storage)
+            self.regions[storage.data_ptr()] = host_bytes(storage.data_ptr(), storage.nbytes())
         return storage.data_ptr() + tensor.storage_offset() * tensor.element_size()
 
-    def hipThreadExchangeStreamCaptureMode(self, mode):
-        pass
+    def load(self, text):
+        self.kernels.append(Kernel(self.edit(text), self.target))
+        return self.kernels[-1]
 
-    def hipModuleLoadData(self, module, image):
-        self.kernels.append(Kernel(image.decode(), self.target))
-        module.contents.value = len(self.kernels)
-
-    def hipModuleGetFunction(self, function, module, name):
-        function.contents.value = module.value
-
-    def hipModuleLaunchKernel(self, function, workgroups, y, z, threads, height, depth, shared, stream, places, extra):
-        assert (y, z, height, depth, shared, stream.value, extra) == (1, 1, 1, 1, 0, STREAM, None)
-        kernel, extents = (
-            self.kernels[function.value - 1],
-            [(at, it.nbytes()) for at, it in self.storages.items() if at],
-        )
-        words = [ctypes.c_uint64.from_address(place).value for place in places]
-        if kernel.is_cuda:
-            block = np.array([0, 0, *words], np.uint64)
-            words, extents = [0, block.ctypes.data], [*extents, (block.ctypes.data, block.nbytes)]
-        running = Machine(kernel, workgroups, threads, extents)
-        running.run(words)
+    def launch(self, kernel, workgroups, threads, parameters, parameter_blocks=()):
+        running = Machine(kernel, workgroups, threads, self.regions | dict(parameter_blocks))
+        running.run(parameters)
+        self.instructions |= running.instructions
         self.matrix_instructions |= running.matrix_instructions
-
-
-def _as_text(kernels, target):
-    texts = {name: base64.b64encode(str(code.module).encode()).decode() for name, code in kernels.items()}
-    return json.dumps(texts).encode(), ""

@@ -9,18 +9,18 @@ ELEMENTS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "e4m3": ml_dtypes.flo
 ELEMENTS["e5m2"] = ml_dtypes.float8_e5m2
 
 
-def multiply(machine, element, operands, places):
+def multiply(team, element, operands, places):
     """`places` has a function each for A, B and C, from a lane and an element's number in it to a row and a column."""
     matrices = []
     for registers, place, dtype in zip(operands, places, (ELEMENTS[element], ELEMENTS[element], "f4"), strict=True):
-        held = machine.by_warp(bytes_of(registers).view(dtype).astype(np.float64))
-        rows, columns = np.broadcast_arrays(*place(*np.ogrid[: machine.warp, : held.shape[2]]))
+        held = team.by_warp(bytes_of(registers).view(dtype).astype(np.float64))
+        rows, columns = np.broadcast_arrays(*place(*np.ogrid[: team.warp, : held.shape[2]]))
         matrix = np.full((len(held), rows.max() + 1, columns.max() + 1), np.nan)
         matrix[:, rows, columns] = held
-        active = machine.together(machine.warp)
+        active = team.active[:: team.warp]
         assert np.array_equal(matrix[:, rows, columns][active], held[active], equal_nan=True), (
             "copies of an element differ"
         )
         matrices.append(matrix)
     a, b, c = matrices
-    return (a @ b + c)[:, rows, columns].astype(np.float32).reshape(machine.count, -1)
+    return (a @ b + c)[:, rows, columns].astype(np.float32).reshape(team.count, -1)

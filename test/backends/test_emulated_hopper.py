@@ -1,0 +1,128 @@
+"""Hopper's kernels in the emulator, through the CUDA launcher, against float64."""
+
+import pytest
+import torch
+
+import attnc
+from attnc import Schedule, reference
+from support.emulator.device import Device
+from support.gradient_checks import check_gradients
+from support.numerics import VIEWS, assert_matches, ints, normal, packed, paged, qkv
+
+F16, BF16, F32, FP8 = torch.float16, torch.bfloat16, torch.float32, torch.float8_e4m3fn
+
+
+@pytest.fixture(autouse=True)
+def gpu(monkeypatch):
+    return Device(monkeypatch, "sm_90")
+
+
+def inputs(dtype, q_len=200, kv_len=330, heads=1, **sizes):
+    return qkv("cpu", dtype, q_len, kv_len, batch=1, heads=heads, **sizes)
+
+
+def check(*arguments, schedule=None, entry="attention", **options):
+    got = getattr(attnc, entry)(*arguments, return_lse=True, schedule=schedule, **options)
+    assert_matches(got, *arguments, compute=getattr(reference, entry), **options)
+
+
+def has_run(gpu, word):
+    return any(word in instruction for instruction in gpu.instructions)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "dim", "block_m"), [(F16, 64, None), (BF16, 128, 128), (F16, 80, 192), (BF16, 64, 256), (F16, 256, 128)]
+)
+def test_causal_with_one_to_four_consumers(gpu, dtype, dim, block_m):
+    check(*inputs(dtype, 300, 330, dim=dim), causal=True, schedule=Schedule(block_m=block_m))
+    assert gpu.matrix_instructions == {"wgmma.k16.f16" if dtype == F16 else "wgmma.k16.bf16"}
+    assert has_run(gpu, "cp.async.bulk.tensor")
+
+
+def test_a_window_with_grouped_heads_and_sinks():
+    check(*inputs(BF16, group=3), causal=True, window=100, sinks=normal("cpu", F32, 3))
+
+
+@pytest.mark.parametrize("workgroups", [1, 3])
+def test_each_workgroup_takes_several_work_tiles(gpu, workgroups):
+    """The second call finds the work counter as the first left it."""
+    gpu.resident_workgroups = workgroups
+    for _ in range(2):
+        check(*inputs(F16, 130, 130, heads=4), causal=True, schedule=Schedule(block_m=128, block_n=64))
+
+
+def test_decoding_splits_its_keys(gpu):
+    check(*inputs(F16, 1, 1500, group=4, dim=128))
+    assert len(gpu.kernels) == 2
+
+
+@pytest.mark.parametrize("page_size", [1, 16, 256])
+def test_paged_decoding(page_size):
+    q, k, v = qkv("cpu", F16, 1, 700, batch=3, heads=1, group=4)
+    check(q, *paged(k, v, [700, 0, 131], page_size), entry="paged_attention", softcap=30.0)
+
+
+def test_fp8(gpu):
+    small = [tensor.to(FP8) for tensor in inputs(F32, dim=128)]
+    assert_matches(attnc.attention(*small, causal=True), *(tensor.float() for tensor in small), causal=True)
+    assert "wgmma.k32.e4m3" in gpu.matrix_instructions
+
+
+def test_f32_with_odd_head_sizes():
+    check(*inputs(F32, 70, 150, dim=37, v_dim=19), softcap=5.0)
+
+
+@pytest.mark.parametrize(("cluster", "block_m"), [(2, 256), (4, 256)])
+def test_a_cluster_shares_its_keys(gpu, cluster, block_m):
+    check(*inputs(F16, 300, 400, heads=2), causal=True, schedule=Schedule(cluster=cluster, block_m=block_m, stages=2))
+    assert has_run(gpu, "multicast")
+
+
+def test_a_mask():
+    check(*inputs(F16), mask=torch.rand(200, 330) < 0.7)
+
+
+def test_a_mask_function_skips_tiles():
+    def in_block(b, h, q_idx, kv_idx):
+        return q_idx // 100 == kv_idx // 100
+
+    check(*inputs(F16, 300, 300), mask_mod=in_block)
+
+
+def test_scores_that_grow_make_some_warps_rescale():
+    q, k, v = inputs(F16, 128, 400)
+    q[:, :, 16:32] *= 8
+    check(q, k * torch.linspace(0.1, 2, 400, dtype=F16)[:, None], v, schedule=Schedule(block_m=128, block_n=64))
+
+
+def test_packed_sequences():
+    check(*packed("cpu", BF16, [70, 0, 150], [70, 9, 31], heads=1), entry="varlen_attention", causal=True)
+
+
+def test_strided_inputs_and_stale_keys():
+    q, k, v = inputs(F16)
+    k[:, :, 199:] = v[:, :, 199:] = torch.nan
+    check(VIEWS["unaligned"](q), VIEWS["sliced"](k), VIEWS["transposed"](v), kv_lens=ints("cpu", [199]))
+
+
+@pytest.mark.parametrize("stages", [1, 2, 3])
+def test_each_number_of_stages(stages):
+    check(*inputs(F16, 128, 400), schedule=Schedule(block_m=128, block_n=48, stages=stages))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "dim", "options"),
+    [
+        (F16, 64, {"causal": True}),
+        (BF16, 128, {"causal": True, "window": 150, "return_lse": True}),
+        (F16, 256, {"softcap": 10.0}),
+        (F32, 32, {}),
+    ],
+    ids=str,
+)
+def test_gradients(dtype, dim, options):
+    check_gradients(*inputs(dtype, 200, 270, group=2, dim=dim), **options)
+
+
+def test_gradients_of_packed_sequences():
+    check_gradients(*packed("cpu", BF16, [70, 0, 150], [170, 9, 31], heads=1), entry="varlen_attention", causal=True)
