@@ -1,11 +1,11 @@
 """The GPU kernels' numbers, from the lane-level emulator. For AMD this is all the evidence there is without a card."""
 
+import re
+
 import pytest
 import torch
 
 import attnc
-from attn_passes.backends.gpu.amd.isa import Amdgcn
-from attn_passes.backends.gpu.sm80.isa import Cuda
 from attn_passes.backends.gpu.staged.copies import Addressing
 from attnc import Schedule, reference
 from support.emulator.device import Device
@@ -154,8 +154,7 @@ def test_gradients(gpu, stages):
 
 
 @pytest.mark.parametrize("target", ["sm_80", "gfx942"])
-def test_the_emulator_notices_a_missing_barrier(gpu, monkeypatch):
-    for isa in (Cuda, Amdgcn):
-        monkeypatch.setattr(isa, "barrier", lambda self: None)
+def test_the_emulator_notices_a_missing_barrier(gpu):
+    gpu.edit = lambda text: re.sub(r"rocdl\.s\.barrier|bar(rier)?\.sync[^;]*;", "", text)
     with pytest.raises(AssertionError, match="no barrier between"):
         attnc.attention(*inputs(F16))

@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from support.emulator.ordering import BULK_STORE, FENCED, KINDS, ORDERED, OWN, VISIBLE, WGMMA
+from support.emulator.ordering import BULK_STORE, CP_ASYNC, FENCED, ORDERED, OWN, VISIBLE, WGMMA
 
 CHUNK = 16
 SHARED_BASE = 1024
@@ -157,8 +157,8 @@ class SharedMemory:
         assert is_early.any(), "no fence.proxy.async between a write to shared memory and an asynchronous read"
         kind = np.broadcast_to(writers, is_early.shape)[is_early][0] // self.clocks.width
         assert kind != OWN, f"a race: no barrier between a write to shared memory and a {access}"
-        copy = "cp.async" if kind in KINDS else "TMA load"
-        raise AssertionError(f"a {access} of shared memory before the wait for its {copy}")
+        assert kind != CP_ASYNC, f"a race: no wait, or no barrier between the wait for a cp.async and a {access}"
+        raise AssertionError(f"a {access} of shared memory before the wait for its TMA load")
 
     def _divide_cells(self, size):
         parts, self._cell = self._cell // size, size
