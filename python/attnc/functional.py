@@ -1,40 +1,35 @@
-"""Attention on arrays. Each function compiles on first use, and then comes from the cache."""
+"""Attention on arrays. Each function compiles on first use, and then comes from the cache.
 
+Editors and type checkers read functional.pyi, which spells out every keyword. Here they arrive as `**options`, so that
+a call pays only for those that it gives.
+"""
+
+import inspect
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any
 
 from attnc._frontend import arrays
 from attnc._frontend.arrays import Array
 from attnc._frontend.binding import Values
 from attnc._frontend.calls import DISPATCHERS, merge_stacked
 from attnc._frontend.checks import mismatch
+from attnc._frontend.options import OPTIONS
 from attnc._frontend.recording import is_recording
-from attnc.description import Schedule, Window
+from attnc._frontend.vjp import Backward, forward_and_backward
 
 
-class Options(TypedDict, total=False):
-    """See `attention`."""
-
-    layout: Literal["bhsd", "bshd"]
-    scale: float | None
-    softcap: float | None
-    alibi_slopes: Array
-    score_mod: Callable[..., Any] | None
-    mask: Array
-    mask_mod: Callable[..., Any] | None
-    causal: bool | Literal["top_left"]
-    window: Window | None
-    q_lens: Array
-    sinks: Array
-    dropout_p: float
-    seed: int | None
-    q_scale: Array
-    k_scale: Array
-    v_scale: Array
-    return_lse: bool
-    deterministic: bool
-    schedule: Schedule | None
+def _takes_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Shows each option as a keyword to `help` and to the stub's generator."""
+    signature = inspect.signature(function)
+    *positional, _ = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=option.annotation)
+        for name, option in OPTIONS.items()
+        if name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*positional, *keywords])  # type: ignore[attr-defined]
+    return function
 
 
 def _is_watched(array: Array) -> bool:
@@ -53,7 +48,8 @@ def _call(kind: str, values: Values) -> Any:
     return DISPATCHERS[kind](values)
 
 
-def attention(q: Array, k: Array, v: Array, *, kv_lens: Array = None, **options: Unpack[Options]) -> Any:
+@_takes_options
+def attention(q: Array, k: Array, v: Array, **options: Any) -> Any:
     """softmax(scale · Q Kᵀ) V, in q's library and on q's device.
 
     q is [batch, heads, q_len, dim], k is [batch, kv_heads, kv_len, dim] and v is [batch, kv_heads, kv_len, v_dim], with
@@ -77,33 +73,21 @@ def attention(q: Array, k: Array, v: Array, *, kv_lens: Array = None, **options:
 
     A row that sees no key gives zeros. Tensors that require gradients get them through torch's autograd.
     """
-    return _call("dense", {"q": q, "k": k, "v": v, "kv_lens": kv_lens, **options})
+    return _call("dense", {"q": q, "k": k, "v": v, **options})
 
 
-def varlen_attention(
-    q: Array,
-    k: Array,
-    v: Array,
-    q_offsets: Array,
-    kv_offsets: Array,
-    *,
-    kv_lens: Array = None,
-    **options: Unpack[Options],
-) -> Any:
+@_takes_options
+def varlen_attention(q: Array, k: Array, v: Array, q_offsets: Array, kv_offsets: Array, **options: Any) -> Any:
     """`attention` on sequences that are packed into [tokens, heads, dim].
 
     Sequence i has the queries from q_offsets[i] up to q_offsets[i + 1], and likewise its keys. Positions count from
     each sequence's start. The LSE is [heads, tokens], and a mask broadcasts to [heads, tokens of q, tokens of k].
     """
-    return _call(
-        "varlen",
-        {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, "kv_lens": kv_lens, **options},
-    )
+    return _call("varlen", {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, **options})
 
 
-def paged_attention(
-    q: Array, k_pages: Array, v_pages: Array, page_table: Array, kv_lens: Array, **options: Unpack[Options]
-) -> Any:
+@_takes_options
+def paged_attention(q: Array, k_pages: Array, v_pages: Array, page_table: Array, kv_lens: Array, **options: Any) -> Any:
     """`attention` on a cache of [pages, page_size, kv_heads, dim].
 
     Key j of sequence b is in slot j % page_size of the page page_table[b, j // page_size]. `layout` applies to q and
@@ -113,6 +97,21 @@ def paged_attention(
         "paged",
         {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options},
     )
+
+
+@_takes_options
+def attention_vjp(
+    q: Array, k: Array, v: Array, q_offsets: Array = None, kv_offsets: Array = None, **options: Any
+) -> tuple[Any, Backward]:
+    """What `attention` gives, or with offsets `varlen_attention`, and a function for the backward pass.
+
+    `backward(d_out, d_lse=None, wrt=("q", "k", "v"))` returns a gradient for each name in `wrt`, which may also hold
+    "sinks", "mask", "alibi_slopes", "q_scale" and "k_scale". Under "score_mod" it returns a list: a gradient for each
+    array of floats that the function reads, in the order of their first reads. It holds copies of the arguments and of
+    the output, so the caller may write to those.
+    """
+    offsets = {} if q_offsets is None and kv_offsets is None else {"q_offsets": q_offsets, "kv_offsets": kv_offsets}
+    return forward_and_backward({"q": q, "k": k, "v": v, **offsets, **options})
 
 
 def merge(outs: Sequence[Array] | Array, lses: Sequence[Array] | Array, *, layout: str = "bhsd") -> tuple[Array, Array]:

@@ -13,6 +13,8 @@ import attn_dialect
 import attnc
 from attn_passes.conversion import text
 from attn_passes.transforms.differentiate import Differentiate
+from attnc._frontend.arrays import facts_of
+from attnc._runtime import saved as saved_modules
 from attnc._runtime.launch.iree import IreeLauncher
 from attnc.reference import autograd as reference_autograd
 from support.gradient_checks import gradients
@@ -99,9 +101,9 @@ def test_a_saved_backward_pass_runs_in_attnc_and_in_stock_iree(device, tmp_path)
     passes.backward.save(tmp_path / "backward.vmfb")
     arguments = q, k, v, bias, *saved, d_out
     assert_all_equal(attnc.load(tmp_path / "backward.vmfb")(*arguments), found)
-    module, signature = attnc.saved.read(tmp_path / "backward.vmfb")[1]["module.vmfb"], passes.backward.signature
+    module, signature = saved_modules.read(tmp_path / "backward.vmfb")[1]["module.vmfb"], passes.backward.signature
     in_iree = IreeLauncher(module, "main", signature, None if device == "cpu" else 0, None)
-    assert_all_equal(in_iree.bind([attnc.arrays.facts_of("", it).layout for it in arguments])(*arguments), found)
+    assert_all_equal(in_iree.bind([facts_of("", it).layout for it in arguments])(*arguments), found)
 
 
 PERMUTED = """
