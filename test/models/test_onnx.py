@@ -63,6 +63,14 @@ def test_a_file_with_external_weights_a_dynamic_cache_and_a_spelled_out_attentio
             np.testing.assert_allclose(got, expected, atol=2e-5)
 
 
+@pytest.mark.parametrize(("attribute", "value"), [("causal", 1), ("window", [3, 0]), ("softcap", -2.0)])
+def test_an_attribute_that_cannot_be_honoured_is_refused(attribute, value):
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 2, 8, 16]) for name in "xy")
+    node = helper.make_node("Attention", ["x", "x", "x"], ["y"], **{attribute: value})
+    with pytest.raises(ValueError, match=attribute):
+        attnc.compile_attention(model_of([node], [x], [y]), "cpu")
+
+
 @pytest.mark.parametrize(("content", "message"), [(b"", "not an ONNX model"), (b"\x3a\x7fcut", "truncated")])
 def test_a_damaged_file_is_named(tmp_path, content, message):
     (tmp_path / "model.onnx").write_bytes(content)

@@ -13,6 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention as sdpa
 import attnc
 from attn_tools.bench import models
 from attnc._frontend.models import Example
+from attnc._frontend.models.from_torch import _stable_sort
 from attnc.compiled import job_for, stage_text
 
 
@@ -82,10 +83,40 @@ def test_dynamic_sizes_of_an_exported_program_are_held_to_their_range():
     for shape in ((1, 1), (3, 77)):
         assert_matches(compiled, module, torch.randn(*shape, 128))
     assert_matches(compiled, program.module(), torch.randn(2, 5, 128))
-    with pytest.raises(ValueError, match=r"axis 1 of x: got 101, expected from \d to 100"):
+    with pytest.raises(ValueError, match=r"exported for x.shape\[1\] <= 100: got the shapes \[1, 101, 128\]"):
         compiled(torch.randn(1, 101, 128))
     with pytest.raises(TypeError, match="laid out like the example's"):
         compiled(torch.randn(1, 5, 128), causal=True)
+
+
+def test_a_saved_model_keeps_the_conditions_of_the_branches_that_it_took(tmp_path):
+    class Branches(torch.nn.Module):
+        def forward(self, q, *others):
+            k, v = others[0]["k"], others[0]["v"]
+            if q.shape[2] % 2 == 0 and max(q.shape[2], 9) > k.shape[2] - 3:
+                q = -q
+            return sdpa(q, k, v)
+
+    def inputs(queries, keys):
+        return torch.randn(1, 1, queries, 16), {"k": torch.randn(1, 1, keys, 16), "v": torch.randn(1, 1, keys, 16)}
+
+    auto = {2: torch.export.Dim.AUTO}
+    sizes = (auto, ({"k": auto, "v": auto},))
+    compiled = attnc.compile_attention(Branches(), "cpu", example_args=inputs(12, 5), dynamic_shapes=sizes)
+    assert_matches(compiled, Branches(), *inputs(4, 11))
+    compiled.save(tmp_path / "model.vmfb")
+    loaded = attnc.load(tmp_path / "model.vmfb")
+    for lengths, broken in {(7, 5): "% 2", (4, 12): "max"}.items():
+        q, others = inputs(*lengths)
+        with pytest.raises(ValueError, match=f"the model was exported for .*{broken}"):
+            loaded(q, *others.values())
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_the_stable_sort_that_stands_in_for_torchs(descending):
+    x = torch.tensor([[2, math.nan, 1, 2, math.nan, -math.inf, 1], [0, 0, 0, 3, 3, -1, 0]]).T
+    options = {"stable": True, "dim": 0, "descending": descending}
+    torch.testing.assert_close(_stable_sort(x, **options), tuple(torch.sort(x, **options)), equal_nan=True)
 
 
 def test_flex_attention_our_own_op_and_broadcast_sdpa():

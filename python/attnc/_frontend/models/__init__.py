@@ -12,6 +12,9 @@ from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.models.archive import Archive
 from attnc._runtime.compiler.job import Source
 
+GUARDS = "attnc.guards"
+"""The attribute of a function that holds the conditions it was exported for: see `export_guards.py`."""
+
 
 class Example(NamedTuple):
     """What `torch.export.export` needs beside the module."""

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 
 from attnc._frontend import tracing
+from attnc._frontend.block_masks import BlockLists, block_table, has_lists, within_blocks
+from attnc._frontend.models.graphs import insert_call
 from attnc._frontend.op_options import op_arguments
 from attnc._frontend.torch_ops import attention_op
 from attnc._frontend.tracing.tracer import FUNCTIONS, load
@@ -18,8 +20,8 @@ _OTHER_NAMES: dict[str, Callable[..., Any]] = {
     "select": lambda array, axis, index: load(array, (*[slice(None)] * axis, index)),
     "_to_copy": FUNCTIONS["to"],
     "rsub": lambda x, other: other - x,
-    "scalar_tensor": lambda number, **_: number,
-    "full": lambda size, number, **_: number,
+    "scalar_tensor": lambda number, dtype=None, **_: FUNCTIONS["to"](number, dtype),
+    "full": lambda size, number, dtype=None, **_: FUNCTIONS["to"](number, dtype),
     "lift_fresh_copy": lambda x: x,
     "_assert_tensor_metadata": lambda *_, **__: None,
 }
@@ -34,23 +36,32 @@ def replace_flex_attention(module: torch.fx.GraphModule) -> None:
 
 
 def _replace(module: torch.fx.GraphModule, node: torch.fx.Node) -> None:
-    q, k, v, score_graph, block_mask, scale, _, score_captures, mask_captures = node.args
+    q, k, v, score_graph, block_mask, scale, kernel_options, score_captures, mask_captures = node.args
+    nodes: dict[int, torch.fx.Node] = {}
+
+    def stand_in(captured: Any) -> torch.Tensor:
+        if not isinstance(getattr(captured, "meta", {}).get("val"), torch.Tensor):
+            raise ValueError(
+                "a function of FlexAttention captures a dynamic size: let it capture a tensor that holds it"
+            )
+        tensor: torch.Tensor = captured.meta["val"].detach()
+        nodes[id(tensor)] = captured
+        return tensor
+
+    score_mod = _as_function(getattr(module, score_graph.target), list(map(stand_in, score_captures)))
+    mask_mod = _as_function(getattr(module, block_mask[-1].target), list(map(stand_in, mask_captures)))
+    if has_lists(block_size := tuple(block_mask[-3:-1])):
+        table = insert_call(module.graph, block_table, BlockLists(*block_mask[2:6]), block_size, q, k)
+        mask_mod = within_blocks(mask_mod, stand_in(table), block_size)
+        k, v = (insert_call(module.graph, _for_each_sequence, it, q) for it in (k, v))
+
     arrays: dict[str, torch.fx.Node] = {}
     graphs: dict[str, Any] = {}
-    for role, trace, subgraph, captures in (
-        ("score_mod", tracing.trace_score_mod, score_graph, score_captures),
-        ("mask_mod", tracing.trace_mask_mod, block_mask[-1], mask_captures),
-    ):
-        if not all(isinstance(getattr(it, "meta", {}).get("val"), torch.Tensor) for it in captures):
-            raise ValueError(f"FlexAttention's {role} captures a dynamic size: let it capture a tensor that holds it")
-        stand_ins = [it.meta["val"].detach() for it in captures]
-        traced = trace(_as_function(getattr(module, subgraph.target), stand_ins))
+    traces = {"score_mod": tracing.trace_score_mod(score_mod), "mask_mod": tracing.trace_mask_mod(mask_mod)}
+    for role, traced in traces.items():
         if traced.graph.nodes[traced.graph.result][:3:2] not in (("argument", 0), ("constant", True)):
             graphs[role] = graph_text(traced.graph)
-            for number, array in enumerate(traced.captures):
-                arrays[capture_name(role, number)] = captures[list(map(id, stand_ins)).index(id(array))]
-    if "mask_mod" not in graphs and math.prod(block_mask[3].meta["val"].shape[-2:]) > 1:
-        raise ValueError("FlexAttention has a BlockMask of blocks alone: attnc needs it to have a mask_mod")
+            arrays |= {capture_name(role, number): nodes[id(array)] for number, array in enumerate(traced.captures)}
 
     return_lse = any(user.users and user.args[1] == 1 for user in node.users)
     options = op_arguments(arrays, scale=scale, return_lse=return_lse, **graphs)
@@ -61,10 +72,19 @@ def _replace(module: torch.fx.GraphModule, node: torch.fx.Node) -> None:
             raise ValueError("the model uses FlexAttention's largest scores, which attnc does not give")
         result = module.graph.call_function(operator.getitem, (ours, user.args[1]))
         result.meta["val"] = user.meta["val"]
-        if user.args[1] == 1:  # FlexAttention's LSE is in base 2 here.
-            result = module.graph.call_function(torch.ops.aten.mul.Scalar, (result, 1 / math.log(2)))
-            result.meta["val"] = user.meta["val"]
+        if user.args[1] == 1 and _is_in_base_2(user, kernel_options):
+            result = insert_call(module.graph, lambda lse: lse / math.log(2), result)
         user.replace_all_uses_with(result)
+
+
+def _for_each_sequence(keys: torch.Tensor, q: torch.Tensor) -> torch.Tensor:
+    """With a BlockMask, all sequences may share one K and V."""
+    return keys.expand(q.shape[0], -1, -1, -1)
+
+
+def _is_in_base_2(lse: torch.fx.Node, kernel_options: dict[str, Any]) -> bool:
+    """Newer releases of torch take the LSE of the FLASH back end as it comes, and convert any other."""
+    return kernel_options.get("BACKEND") != "FLASH" or all(user.args[1:] == (math.log(2),) for user in lse.users)
 
 
 def _as_function(subgraph: torch.fx.GraphModule, captures: list[Any]) -> Callable[..., Any]:

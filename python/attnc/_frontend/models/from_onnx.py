@@ -31,6 +31,9 @@ def import_onnx(program: Any) -> Model:
     else:
         name = os.fspath(program)
         model = _read(name)
+    for node in model.graph.node:
+        if node.op_type == "Attention" and node.domain not in ("", "ai.onnx"):  # The importer drops the domain.
+            raise ValueError(f"{name}: the node {node.name!r} is {node.domain}'s Attention, not the standard operator")
     _constants_to_initializers(model.graph)
     weights = _take_weights(model.graph, os.path.dirname(name))
     model.graph.name = "main"

@@ -10,12 +10,16 @@ from torch.export.graph_signature import InputKind, OutputKind
 
 from attnc._frontend import arrays
 from attnc._frontend.checks import mismatch
-from attnc._frontend.models import Example, Model
+from attnc._frontend.models import GUARDS, Example, Model
 from attnc._frontend.models.archive import LARGEST_INLINE, Archive
+from attnc._frontend.models.export_guards import guards_of
 from attnc._frontend.models.flex import replace_flex_attention
 from attnc._frontend.models.torch_calls import TorchCalls
 from attnc._frontend.models.weights import load_weight, to_bytecode
 from attnc._runtime.compiler.job import Source
+
+_IN_IREE = {torch.sym_max: torch.ops.prim.max.int, torch.sym_min: torch.ops.prim.min.int}
+"""Functions of sizes that IREE's importer knows by another name."""
 
 
 def import_torch(program: Any, example: Example) -> Model:
@@ -26,6 +30,7 @@ def import_torch(program: Any, example: Example) -> Model:
         arguments = (example.args,) if isinstance(example.args, torch.Tensor) else tuple(example.args or ())
         with torch.no_grad():
             program = torch.export.export(program, arguments, example.kwargs, dynamic_shapes=example.dynamic_shapes)
+    guards = guards_of(program)
     # This also copies the graph, so the caller's stays as it is.
     program = program.run_decompositions(_decompositions())
     for spec in program.graph_signature.output_specs:
@@ -36,11 +41,17 @@ def import_torch(program: Any, example: Example) -> Model:
     replace_flex_attention(program.graph_module)
     calls, hooks = TorchCalls(program), _Weights()
     _keep_only_tensors(program)
+    for node in program.graph.nodes:
+        node.target = _IN_IREE.get(node.target, node.target)
     importer = FxImporter(hooks=hooks)
     try:
-        importer.import_stateless_graph(program.graph)
+        function = importer.import_stateless_graph(program.graph)
     except NotImplementedError as error:
         raise ValueError(f"IREE cannot import {name}: {error}") from error
+    with function.context:
+        function.attributes[GUARDS] = ir.ArrayAttr.get(
+            [ir.ArrayAttr.get(list(map(ir.StringAttr.get, it))) for it in guards]
+        )
     source = Source(to_bytecode(importer.module_op), name)
     return Model(source, Archive.of(hooks.weights), calls)
 
@@ -50,7 +61,20 @@ def _decompositions() -> dict[Any, Callable[..., Any]]:
     table = torch.export.default_decompositions()
     table.pop(torch.ops.aten.scaled_dot_product_attention.default)
     is_shorthand = torch._C.DispatchKey.CompositeImplicitAutograd
-    return {op: function for op, function in table.items() if op.has_kernel_for_dispatch_key(is_shorthand)}
+    kept = {op: function for op, function in table.items() if op.has_kernel_for_dispatch_key(is_shorthand)}
+    return kept | {torch.ops.aten.sort.stable: _stable_sort}
+
+
+def _stable_sort(x: torch.Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False) -> Any:
+    """IREE has none. An element's place is the number of those that come before it, and NaN is the largest."""
+    x = x.movedim(dim, -1)
+    positions = torch.arange(x.shape[-1], device=x.device)
+    one, other = x.unsqueeze(-1), x.unsqueeze(-2)
+    is_larger, is_smaller = ((a > b) | ((a != a) & (b == b)) for a, b in ((other, one), (one, other)))
+    is_tied_and_earlier = ~(is_larger | is_smaller) & (positions < positions.unsqueeze(-1))
+    places = ((is_larger if descending else is_smaller) | is_tied_and_earlier).sum(-1)
+    order = torch.zeros_like(places).scatter(-1, places, positions.expand_as(places))
+    return x.gather(-1, order).movedim(-1, dim), order.movedim(-1, dim)
 
 
 def _keep_only_tensors(program: Any) -> None:
@@ -71,6 +95,7 @@ def _keep_only_tensors(program: Any) -> None:
         graph.erase_node(node)
     output = graph.output_node()
     output.args = (tuple(it for it in output.args[0] if isinstance(it, torch.fx.Node | torch.Tensor)),)
+    graph.eliminate_dead_code()
 
 
 class _Weights(FxImporterHooks):

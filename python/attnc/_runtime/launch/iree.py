@@ -70,7 +70,8 @@ class _Function:
                 invoke_and_wait(self._context, self._function, inputs, outputs)
         except RuntimeError as error:
             if failed_assertion := str(error).partition("FAILED_PRECONDITION; ")[2]:
-                raise ValueError(failed_assertion.partition(";")[0]) from None
+                shapes = ", ".join(str(list(it.shape)) for it in filter(arrays.is_array, arguments))
+                raise ValueError(f"{failed_assertion.partition(';')[0]}: got the shapes {shapes}") from None
             raise
         results = [self._result(it, outputs, number) for number, it in enumerate(self._signature.results)]
         if isinstance(next(filter(arrays.is_array, arguments), None), np.ndarray | None):

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from attn_dialect.base import name_of
 from attn_passes.conversion import text
 from attn_passes.transforms.recognise import may_hold_softmax, recognise
+from attnc._frontend.models.lowering.guards import assert_guards
 from attnc._frontend.models.lowering.onnx_attention import take_onnx_attention
 from attnc._frontend.models.lowering.torch_attention import take_torch_attention
 
@@ -22,6 +23,7 @@ def to_linalg(module: ModuleOp) -> tuple[ModuleOp, list[str]]:
         module = text.run_upstream(module, "torch-onnx-to-torch-backend-pipeline")
     dialects = {name_of(op).partition(".")[0] for op in module.walk()}
     if dialects & {"torch", "torch_c"}:
+        assert_guards(module)
         take_torch_attention(module)
         module = text.run_upstream(module, "torch-to-iree{emit-async-entry-points=false}")
     if dialects & {"stablehlo", "chlo"}:

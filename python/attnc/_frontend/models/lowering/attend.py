@@ -8,14 +8,14 @@ from xdsl.ir import SSAValue
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.values import Val
 from attn_passes.transforms.fold.reshapes import cast_to, without_axes
-from attnc._frontend.binding import BROADCAST
 from attnc._frontend.build import AttentionBuilder
 from attnc._frontend.checks import mismatch
+from attnc._frontend.options import BROADCAST, OPTIONS, SMALL
 from attnc._frontend.tracing import Graph
 from attnc._frontend.variant import input_axes, key_names, kind_of, variant_of
 from attnc.description import Attention
 
-_FLAGS = ("alibi_slopes", "kv_lens", "sinks", "q_scale", "k_scale", "v_scale")
+_FLAGS = [name for name in SMALL if name in OPTIONS]
 
 
 def attend(

@@ -22,6 +22,10 @@ from attnc._frontend.models.lowering.torch_attention import take_ops
 
 _BATCH, _HEAD, _QUERY, _KEY = _SCORES = (0, 1, 2, 3)
 _SWAPPED = (0, 2, 1, 3)
+_ATTRIBUTES = (
+    "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
+    "softmax_precision"
+)
 
 
 def take_onnx_attention(module: ModuleOp) -> None:
@@ -64,9 +68,7 @@ def _attention(
     op: Operation, q: SSAValue, k: SSAValue, v: SSAValue, *optional: SSAValue | None
 ) -> list[SSAValue | None]:
     mask, past_k, past_v, kv_lens = (*optional, None, None, None, None)[:4]
-    settings = {
-        name.removeprefix("torch.onnx."): it.value.data for name, it in op.attributes.items() if hasattr(it, "value")
-    }
+    settings = _settings(op, _ATTRIBUTES)
     if (past_k is None) != (past_v is None) or (past_k is not None and kv_lens is not None):
         raise ValueError("past_key and past_value come together, and not with nonpad_kv_seqlen")
     is_flat = len(shape_of(q.type)) == 3
@@ -86,7 +88,7 @@ def _attention(
     )
     mask = None if mask is None else _for_all_keys(mask, k)
     scale = settings.get("scale", max(shape_of(q.type)[-1], shape_of(k.type)[-1], 1) ** -0.5)
-    softcap = cap if (cap := settings.get("softcap", 0)) > 0 else None
+    softcap = settings.get("softcap") or None
 
     arrays = {name: it for name, it in (("mask", mask), ("kv_lens", kv_lens)) if it is not None}
     band = reach.as_options(size_of(k, 2))
@@ -97,6 +99,14 @@ def _attention(
     if len(op.results) > 3 and op.results[3].first_use is not None:
         scores = _score_matrix(q, k, mask, reach, scale, softcap, settings.get("qk_matmul_output_mode", 0))
     return [collapsed(_swapped(out), [[0], [1], [2, 3]]) if is_flat else out, k, v, scores]
+
+
+def _settings(op: Operation, known: str) -> dict[str, Any]:
+    prefix = "torch.onnx."
+    attributes = {name.removeprefix(prefix): it for name, it in op.attributes.items() if name.startswith(prefix)}
+    if unknown := attributes.keys() - known.split():
+        raise ValueError(f"attnc does not know its attribute {min(unknown)}")
+    return {name: attribute.value.data for name, attribute in attributes.items()}  # type: ignore[attr-defined]
 
 
 def _swapped(tensor: SSAValue) -> SSAValue:
