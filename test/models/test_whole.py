@@ -142,6 +142,8 @@ def test_flex_attention_our_own_op_and_broadcast_sdpa():
         (lambda q, k, v: (w := (q @ k.mT).softmax(-1)) @ v + w.amax(), "also used by linalg.generic"),
         (lambda q, k, v: (q @ k.mT).cumsum(-1).softmax(-1) @ v, "do not come from a matmul"),
         (lambda q, k, v: (q @ k.mT).softmax(-1)[..., 1:] @ v[:, :, 1:], "through a tensor.extract_slice"),
+        (lambda q, k, v: (q @ k.mT).to(torch.float8_e5m2).float().softmax(-1) @ v, "its scores are quantised"),
+        (lambda q, k, v: (q @ k.mT).softmax(-1).to(torch.float8_e5m2).float() @ v, "changed between the softmax"),
         (lambda q, k, v: (q @ k.mT).softmax(-2) @ v, "holds no attention$"),
         (lambda q, k, v: sdpa(q, k, v, dropout_p=0.1), "it has dropout"),
     ],

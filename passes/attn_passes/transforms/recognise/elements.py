@@ -12,11 +12,10 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
 from attn_dialect.base import name_of
-from attn_dialect.types import DYNAMIC, shape_of
+from attn_dialect.types import DYNAMIC, bits_of, shape_of
 from attn_passes.transforms.fold.views import collapse_of, groups_of, view_of
 from attn_passes.transforms.recognise.sizes import product, size_of_axis
 
-FLOAT_CASTS = ("arith.extf", "arith.truncf")
 _SAME_SHAPE = "add sub mul div max min exp tanh negf select reciprocal"
 _NAMED_ELEMENTWISE = {f"linalg.{name}" for name in _SAME_SHAPE.split()}
 
@@ -59,6 +58,11 @@ class Scalar:
     operands: tuple["Term", ...]
     details: str
     op: Operation = field(compare=False)
+
+    @property
+    def only_converts(self) -> bool:
+        """Between float types. To fewer than 16 bits it is quantisation, which the result shows."""
+        return self.name in ("arith.extf", "arith.truncf") and bits_of(self.op.result_types[0]) >= 16
 
 
 Term = Element | Position | Scalar | SSAValue
@@ -211,7 +215,7 @@ def origin(element: Element) -> Element:
 def opened(term: Term) -> Term:
     """The first thing on the way up that is more than a copy or a change of float type."""
     while True:
-        if isinstance(term, Scalar) and term.name in FLOAT_CASTS:
+        if isinstance(term, Scalar) and term.only_converts:
             term = term.operands[0]
         elif isinstance(term, Element) and (source := produced_by(term)) is not None:
             term = source

@@ -19,7 +19,6 @@ from attn_passes.build.tensors import empty, extract
 from attn_passes.build.values import INDEX, Int, Val, cast, constant
 from attn_passes.transforms.fold.reshapes import cast_to, collapsed, expanded, groups_for, with_unit_axes, without_axes
 from attn_passes.transforms.recognise.elements import (
-    FLOAT_CASTS,
     Axis,
     Dim,
     Element,
@@ -46,6 +45,8 @@ class Rewrite:
         if len(set(types[:3])) > 1 or not set(types) <= set(_TYPES):
             found = ", ".join(map(str, types[:3]))
             raise NotFusable(f"Q, K and V have the types {found}, where attnc needs one of f32, f16 and bf16")
+        if any(isinstance(term, Scalar) and term.name == "arith.truncf" for term in self.on_the_way):
+            raise NotFusable("its scores are quantised")
         try:
             roles = Roles.infer(len(self.dims), *(self._numbers(it.dims) for it in (*self.inputs, self.result)))
         except VerifyException as error:
@@ -121,7 +122,7 @@ class Rewrite:
         inner = opened(term)
         if inner in self.on_the_way or number_of(term) is not None:
             term = inner
-        elif isinstance(term, Scalar) and term.name in FLOAT_CASTS:
+        elif isinstance(term, Scalar) and term.only_converts:
             return self._emit(term.operands[0], known)
         if term not in known:
             value = self._computed(term, known)
@@ -140,7 +141,7 @@ class Rewrite:
             return extract(source.tensor, list(map(self._position, source.axes)))
         operands = [self._emit(it, known).ssa for it in term.operands]
         type_ = term.op.result_types[0]
-        keeps_type = term.name in ("arith.constant", "tensor.extract") or not is_float(type_)
+        keeps_type = term.name in ("arith.constant", "arith.truncf", "tensor.extract") or not is_float(type_)
         return Val(upstream(term.name, operands, [type_ if keeps_type else f32], (), **term.op.properties).results[0])
 
     def _position(self, axis: Axis) -> Val:
