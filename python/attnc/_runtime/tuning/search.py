@@ -128,12 +128,12 @@ class _Search:
         values = {name: it.detach() if hasattr(it, "detach") else it for name, it in values.items()}
         values["seed"] = values.get("seed") or 0
         variant, self._fixed = variant_for(kind, values)
-        self.device = Binding(variant.signature, values | self._fixed).device
+        self.device = Binding(variant.signature, values | self._fixed, variant).device
         if self.device is not None:  # A graph cannot hold an upload.
             values = {
                 name: arrays.to_torch(it, self.device) if arrays.is_array(it) else it for name, it in values.items()
             }
-        self._binding = Binding(variant.signature, values | self._fixed)
+        self._binding = Binding(variant.signature, values | self._fixed, variant)
         self.sizes = {name: self._binding.sizes[name] for name in ("batch", "heads", "q_len", "kv_len")}
         if 0 in self.sizes.values():
             raise ValueError(mismatch("autotune", f"the sizes {self.sizes}", "a call with work to time"))

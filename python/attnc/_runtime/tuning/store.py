@@ -64,9 +64,11 @@ def _subject(job: Job, device: int | None) -> dict[str, Any]:
     """Options at their defaults are left out, and so is the default's tile: a release may change either."""
     assert isinstance(job.program, Variant)
     options = {name: it for name, it in job.program._asdict().items() if it != Variant._field_defaults.get(name)}
+    # Where dropout's seed lies makes no difference to the schedule.
+    signature = str(job.program.signature).replace("seed: i64[]", "seed: i64")
     return {
         "device": machine.model_of(device),
         "target": job.target,
-        "variant": options | {"signature": str(job.program.signature), "group": job.program.signature.group_size},
+        "variant": options | {"signature": signature, "group": job.program.signature.group_size},
         "class": {"queries": job.queries, "split": job.split},
     }
