@@ -1,5 +1,6 @@
 # make demo    compiles an example, checks it against the reference and prints its speed
 # make test    runs every check
+# ATTNC_MAX_CPU=x86-64-v3 make test    does so as on a CPU with AVX2 and no AVX-512
 # Each first sets up .venv, which takes Python 3.11 or newer.
 
 PYTHON ?= python3

@@ -14,6 +14,7 @@ config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = globals()["lit_config"].params.get("output", str(Path(__file__).parents[2] / "build" / "lit"))
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
 config.environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+config.environment["ATTNC_MAX_CPU"] = os.environ.get("ATTNC_MAX_CPU", "")
 config.substitutions.append((r"\bFileCheck\b", "filecheck"))
 # lit quotes no path, and a checkout's may have spaces.
 config.substitutions += [(name, f'"{name}"') for name in ("%s", "%t")]

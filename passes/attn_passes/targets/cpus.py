@@ -1,8 +1,10 @@
 """The kinds of CPU that attnc tells apart. This module imports no compiler."""
 
 import ctypes
+import os
 import platform
 from dataclasses import dataclass
+from functools import cache
 
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
@@ -36,9 +38,34 @@ class Cpu:
         """A tile of no more rows than this would leave most lanes empty, so its columns go in the lanes."""
         return self.lanes // 2
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (*self.needs, "AMX") if self.amx else self.needs
+
     def missing_features(self) -> list[str]:
-        missing = [feature for feature in self.needs if not __cpu_features__.get(feature)]
-        return missing or (["AMX"] if self.amx and not _has_amx() else [])
+        return [feature for feature in self.features if not _host_has(feature)]
+
+
+def _host_has(feature: str) -> bool:
+    """ATTNC_MAX_CPU hides the features that its target does not use."""
+    if ceiling := os.environ.get("ATTNC_MAX_CPU"):
+        if ceiling not in CPUS:
+            raise ValueError(f"ATTNC_MAX_CPU: got {ceiling!r}, expected one of {', '.join(CPUS)}")
+        if feature not in CPUS[ceiling].features:
+            return False
+    if feature == "AMX":
+        return _has_amx()
+    if feature in __cpu_features__:
+        return bool(__cpu_features__[feature])
+    return feature in _linux_features()  # NumPy knows AVX512BF16 only from 2.4 on.
+
+
+@cache
+def _linux_features() -> set[str]:
+    """Spelt as NumPy's are."""
+    with open("/proc/cpuinfo") as lines:
+        flags = next((line for line in lines if line.startswith("flags")), "")
+    return set(flags.upper().replace("_", "").split())
 
 
 def _has_amx() -> bool:
@@ -69,7 +96,7 @@ CPUS = {
 def host_cpu() -> Cpu | None:
     """The cores that also have AVX512-FP16 are Intel's, which multiply bf16 fast only with AMX."""
     runnable = (cpu for cpu in CPUS.values() if not cpu.missing_features())
-    return next((cpu for cpu in runnable if not (cpu.bf16_pairs and __cpu_features__.get("AVX512FP16"))), None)
+    return next((cpu for cpu in runnable if not (cpu.bf16_pairs and _host_has("AVX512FP16"))), None)
 
 
 def require_host_runs(name: str) -> None:

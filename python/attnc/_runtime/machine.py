@@ -3,11 +3,9 @@
 import os
 from functools import cache
 
-from attn_passes.targets import TARGETS, target_named
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0))
+from attn_passes.targets import TARGETS, chip_runs, target_for_chip, target_named
+from attn_passes.targets.cores import core_count as core_count
+from attn_passes.targets.cores import usable_cpus
 
 
 @cache
@@ -28,8 +26,8 @@ def default_target() -> str:
     if not shutil.which("nvidia-smi"):
         return "cpu"
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader", "--id=0"]
-    name = "sm_" + subprocess.run(query, capture_output=True, text=True).stdout.strip().replace(".", "")
-    return name if name in TARGETS else "cpu"
+    capability = subprocess.run(query, capture_output=True, text=True).stdout.strip()
+    return target_for_chip("sm_" + capability.replace(".", "")) or "cpu"
 
 
 @cache
@@ -41,20 +39,17 @@ def target_of(device: int | None) -> str:
     if forced and not can_run(forced, device):
         expected = ", ".join(name for name in TARGETS if can_run(name, device))
         raise ValueError(f"ATTNC_TARGET: got {forced!r}, expected one that {_chip(device)} runs: {expected}")
-    return forced or _chip(device)
+    return forced or target_for_chip(_chip(device)) or _chip(device)
 
 
-def can_run(target: str, device: int) -> bool:
-    """The CUDA driver compiles PTX for any later chip, unless it uses what only Hopper has."""
-    chip = _chip(device)
-    if target not in TARGETS or TARGETS[target].backend != "nvidia" or not chip.startswith("sm_"):
-        return target == chip
-    return int(target.partition("-")[0].removeprefix("sm_")) <= int(chip.removeprefix("sm_"))
+def can_run(target: str, device: int, shared_bytes: int | None = None) -> bool:
+    """`shared_bytes` is what the code is known to need. By default it may need all that its target has."""
+    return target in TARGETS and chip_runs(_chip(device), TARGETS[target], shared_bytes)
 
 
 @cache
 def model_of(device: int | None) -> str:
-    """What a measurement holds for: a model of GPU, or of CPU with so many of its cores."""
+    """What a measurement holds for: a model of GPU, or of CPU with so many cores. Tuning results store these words."""
     if device is not None:
         import torch
 
@@ -62,7 +57,7 @@ def model_of(device: int | None) -> str:
         return f"{properties.name}, {properties.multi_processor_count} multiprocessors"
     with open("/proc/cpuinfo") as lines:
         models = (line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "CPU part")))
-        return f"{next(models, 'CPU')}, {core_count()} cores"
+        return f"{next(models, 'CPU')}, {len(usable_cpus())} cores"
 
 
 def _chip(device: int) -> str:

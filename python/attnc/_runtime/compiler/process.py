@@ -16,6 +16,7 @@ from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any
 
+from attn_passes.targets import cores
 from attnc._frontend.checks import mismatch
 from attnc._runtime.compiler.job import CompileError, Files, InvalidProgram, Job, Source
 from attnc._runtime.compiler.progress import TICK_SECONDS, ProgressLine
@@ -40,6 +41,8 @@ class _Worker:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,
             )
+        # Schedules go by the compiler's CPUs. It starts with this thread's, which OpenMP may have bound to one.
+        cores.set_affinity(self.process.pid, cores.usable_cpus())
 
     def run(self, job: Job, seconds: float, progress: dict[str, Any]) -> tuple[str, Any]:
         """The outcome, "done", "refused" or "failed", with the files or the reason."""
