@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 
+from attnc._runtime.launch import threads
+
 # Workers of pytest-xdist share the cores with the compiler's subprocesses.
 torch.set_num_threads(1)
 
@@ -61,3 +63,9 @@ def dtype(device):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def threaded(monkeypatch):
+    """attnc would follow torch down to one thread, and no test would run its kernels side by side."""
+    monkeypatch.setattr(threads, "requested_threads", lambda: None)

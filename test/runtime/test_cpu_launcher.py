@@ -97,10 +97,8 @@ def test_calls_from_several_threads():
 FORKING = """
 import json, os, signal, sys
 import numpy as np
-from attnc.launch.cpu import CpuLauncher
-from attnc.launch.plan import Layout
-from attnc.launch.waiting import invoke_and_wait
-import os
+from attnc._runtime.launch.cpu import CpuLauncher
+from attnc._runtime.launch.plan import Layout
 
 launcher = CpuLauncher(json.loads(sys.argv[1]), sys.stdin.buffer.read())
 inputs = [np.random.rand(*shape).astype(np.float32) for shape in ((2, 3, 200, 40), (2, 99, 40), (2, 99, 40))]

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import attnc
-from attnc._runtime.launch.cuda_device import CudaError
-from support.cuda_stand_in import Driver
+from attnc._runtime.launch.cuda_context import CudaError
+from support.cuda_stand_in import SMS, Context, Driver
 from support.numerics import qkv
 
 PER_THREAD_STREAM = 2
@@ -30,12 +30,38 @@ def counter_on(cuda, stream):
 
 
 def test_each_device_gets_its_own_context_stream_and_memory(cuda):
-    cuda.contexts.append(0)
+    green = Context(device=0, sms=32)
+    cuda.contexts.append(green)
     cuda.streams |= {0: 0x100, 1: 0x200}
     for cuda.device in (1, 0, 1):
         attnc.attention(*inputs())
-        assert cuda.contexts == [0]
-    assert [(it.device, it.stream) for it in cuda.launches] == [(1, 0x200), (0, 0x100), (1, 0x200)]
+        assert cuda.contexts == [green]
+    other = cuda.primary[1], 0x200
+    assert [(launch.context, launch.stream) for launch in cuda.launches] == [other, (green, 0x100), other]
+
+
+def test_a_thread_with_no_context_takes_the_primary_one(cuda):
+    attnc.attention(*inputs())
+    assert cuda.launches[-1].context == cuda.primary[0] and not cuda.contexts
+
+
+def test_a_launch_takes_the_callers_context_and_fits_its_sms(cuda):
+    """The default streams of two contexts have one handle but run side by side, so each needs its own counter."""
+    tensors = qkv("cpu", torch.float16, 200, 333, batch=SMS, group=2)
+    green = Context(device=0, sms=32)
+    successor = Context(device=0, sms=16, address=green.address)
+    contexts = [cuda.primary[0], green, successor]
+    for context in contexts:
+        cuda.contexts[:] = [context]
+        attnc.attention(*tensors)
+    assert [launch.context for launch in cuda.launches] == contexts
+    assert [launch.ctas for launch in cuda.launches] == [SMS, 32, 16]
+    assert len({launch.counter for launch in cuda.launches}) == 3
+
+
+def test_the_first_call_in_a_context_may_be_captured(cuda):
+    cuda.is_capturing = True
+    assert counter_on(cuda, 0x100)
 
 
 def test_launches_that_may_overlap_share_no_work_counter(cuda):
@@ -62,7 +88,7 @@ def test_a_kernel_runs_beside_one_whose_results_it_does_not_read(cuda):
     assert by_keys.counter != by_queries.counter
 
 
-def test_a_kernel_waits_where_the_one_before_has_no_items(cuda):
+def test_a_kernel_waits_where_the_one_before_has_no_work_tiles(cuda):
     assert [it.waits for it in backward_launches(cuda, 0)] == [True, True]
 
 

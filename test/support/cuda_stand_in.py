@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import struct
 import threading
+from dataclasses import dataclass, field
 from functools import cache
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -15,14 +16,26 @@ from attnc._frontend import specialise
 from attnc._frontend.dispatch import Dispatcher
 from attnc._runtime import launchers, machine
 from attnc._runtime.compiler.cache import files_for
-from attnc._runtime.launch import cuda, cuda_device, cuda_kernel
+from attnc._runtime.launch import cuda_context, cuda_kernel
 
 OK = driver.CUresult.CUDA_SUCCESS
-MULTIPROCESSORS = 132
+SMS = 132
+
+
+@dataclass
+class Context:
+    device: int
+    sms: int = SMS
+    address: int = field(default_factory=itertools.count(1).__next__)
+    id: int = field(default_factory=itertools.count(1).__next__)
+
+    def __int__(self):
+        return self.address
 
 
 class Launch(NamedTuple):
-    device: int
+    context: Context
+    ctas: int
     stream: int
     counter: int
     waits: bool
@@ -35,6 +48,9 @@ class Driver:
         self.device, self.version, self.is_capturing = 0, 12080, False
         self.streams = {0: 0, 1: 0}
         """torch's current stream on each device."""
+        self.primary = [Context(0), Context(1)]
+        self.shared_bytes = {}
+        """What each kernel may have on each device."""
         self.launches, self.tensor_maps, self.owners = [], 0, {}
         self._handles, self._thread = itertools.count(2**20, 2**20), threading.local()
         self._zeros = ctypes.create_string_buffer(128)
@@ -44,27 +60,31 @@ class Driver:
         monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", self.streams.get, raising=False)
         for module in (machine, launchers):
             monkeypatch.setattr(module, "target_of", lambda device: "sm_90")
-        monkeypatch.setattr(specialise, "launcher_for", lambda job, _: self._launcher(job))
+        launcher_on = cache(self._launcher)
+        monkeypatch.setattr(specialise, "launcher_for", lambda job, _: launcher_on(job, self.device))
         monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
-        monkeypatch.setattr(cuda, "device_at", cache(cuda_device.Device))
+        monkeypatch.setattr(cuda_context, "_contexts", {})
+        for module, name in [(cuda_context, "_primary_context"), (cuda_kernel, "_library")]:
+            monkeypatch.setattr(module, name, cache(getattr(module, name).__wrapped__))
         monkeypatch.setattr(cuda_kernel, "_tensor_map", cuda_kernel._tensor_map.__wrapped__)
 
-    def _launcher(self, job):
-        launcher = launchers.direct_launcher(files_for(job), self.device)
-        launcher.torch_device = torch.device("cpu", self.device)
+    def _launcher(self, job, device):
+        launcher = launchers.direct_launcher(files_for(job), device)
+        launcher.torch_device = torch.device("cpu", device)
         return launcher
 
     @property
     def contexts(self):
-        """This thread's stack. A context is its device's number."""
+        """This thread's stack."""
         return vars(self._thread).setdefault("contexts", [])
 
     def _new_handle(self, *_):
+        assert self.is_capture_relaxed() or not self.is_capturing
         handle = next(self._handles)
         self.owners[handle] = self.contexts[-1]
         return OK, handle
 
-    cuMemAlloc = cuStreamCreate = cuModuleLoadData = _new_handle
+    cuMemAlloc = cuStreamCreate = cuKernelGetFunction = _new_handle
 
     def _require_own(self, address, *_):
         assert self.owners[address - address % 2**20] == self.contexts[-1]
@@ -75,7 +95,28 @@ class Driver:
     def _same(self, value):
         return OK, value
 
-    cuInit = cuDeviceGet = cuDevicePrimaryCtxRetain = cuThreadExchangeStreamCaptureMode = _same
+    cuInit = cuDeviceGet = _same
+
+    def cuThreadExchangeStreamCaptureMode(self, mode):
+        assert self.contexts
+        before = getattr(self._thread, "capture_mode", driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
+        self._thread.capture_mode = mode
+        return OK, before
+
+    def is_capture_relaxed(self):
+        return getattr(self._thread, "capture_mode", None) == driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+
+    def cuDevicePrimaryCtxRetain(self, device):
+        return OK, self.primary[device]
+
+    def cuCtxGetCurrent(self):
+        return OK, self.contexts[-1] if self.contexts else driver.CUcontext(0)
+
+    def cuCtxGetId(self, context):
+        return OK, context.id
+
+    def cuCtxGetDevice(self):
+        return OK, self.contexts[-1].device
 
     def cuDriverGetVersion(self):
         return OK, self.version
@@ -89,16 +130,19 @@ class Driver:
     def cuStreamIsCapturing(self, stream):
         return OK, self.is_capturing
 
-    def cuModuleGetFunction(self, module, name):
-        self._require_own(module)
-        return self._new_handle()
+    def cuLibraryLoadData(self, *_):
+        return OK, next(self._handles)
 
-    def cuFuncSetAttribute(self, function, attribute, shared_bytes):
+    cuLibraryGetKernel = cuLibraryLoadData
+
+    def cuKernelSetAttribute(self, attribute, shared_bytes, kernel, device):
         assert shared_bytes <= 227 * 1024
-        return self._require_own(function)
+        self.shared_bytes[kernel, device] = shared_bytes
+        return (OK,)
 
     def cuOccupancyMaxActiveClusters(self, function, config):
-        return OK, MULTIPROCESSORS // config.gridDimX
+        self._require_own(function)
+        return OK, self.contexts[-1].sms // config.gridDimX
 
     def cuTensorMapEncodeTiled(self, element, rank, address, sizes, strides, box, *_):
         sizes, strides, box = ([int(it) for it in numbers] for numbers in (sizes, strides, box))
@@ -115,7 +159,9 @@ class Driver:
         words = (ctypes.c_void_p * 2).from_address(parameters)[1]
         counter, origin = struct.unpack("<2Q", ctypes.string_at(words, 16))
         counter, waits = counter & -2, counter % 2 == 0
-        for address in filter(None, (function, counter, origin)):
+        context = self.contexts[-1]
+        assert config.sharedMemBytes <= self.shared_bytes[int(function), context.device]
+        for address in filter(None, (counter, origin)):
             self._require_own(address)
-        self.launches.append(Launch(self.contexts[-1], int(config.hStream), counter, waits))
+        self.launches.append(Launch(context, config.gridDimX, int(config.hStream), counter, waits))
         return (OK,)

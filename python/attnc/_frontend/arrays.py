@@ -96,7 +96,12 @@ def adopt(name: str, value: Any) -> Array:
     # DLPack allows a negative stride, as a flipped CuPy array has, but torch aborts the process on one.
     if min(getattr(value, "strides", None) or [0]) < 0:
         value = value.copy()
-    return adopt(name, torch.from_dlpack(value))
+    tensor = torch.from_dlpack(value)
+    if tensor.is_cuda:
+        from attnc._runtime.launch import foreign
+
+        tensor = foreign.borrowed(tensor)
+    return adopt(name, tensor)
 
 
 def like(original: Any, result: Any) -> Any:
@@ -109,7 +114,17 @@ def like(original: Any, result: Any) -> Any:
         library = sys.modules.get(type(original).__module__.partition(".")[0])
     if (convert := getattr(library, "from_dlpack", None)) is None:
         return result
-    return tuple(map(convert, result)) if isinstance(result, tuple) else convert(result)
+    return _handed_over(result, convert)
+
+
+def _handed_over(result: Any, from_dlpack: Callable[[Any], Any]) -> Any:
+    if isinstance(result, tuple | list):
+        return type(result)(_handed_over(part, from_dlpack) for part in result)
+    if getattr(result, "is_cuda", False):
+        from attnc._runtime.launch import foreign
+
+        return foreign.handed_over(result, from_dlpack)
+    return from_dlpack(result)
 
 
 def facts_of(name: str, array: Array) -> Facts:

@@ -1,6 +1,5 @@
 """Launches direct kernels on the CPU. IREE supplies the threads, and sees only the address of their arguments."""
 
-import ctypes
 import math
 import os
 import sys
@@ -12,8 +11,9 @@ from typing import Any
 import numpy as np
 from iree import runtime
 
-from attn_passes.targets.cpus import MAX_SCRATCH, require_host_runs
+from attn_passes.targets.cpus import require_host_runs
 from attnc._frontend.arrays import numpy_type
+from attnc._runtime.launch import threads
 from attnc._runtime.launch.plan import Call, Layout, Passed, evaluate
 from attnc._runtime.launch.waiting import invoke_and_wait
 
@@ -26,43 +26,43 @@ class CpuLauncher:
         for kernel in plan["kernels"]:
             require_host_runs(kernel["cpu"])
         self.plan, self.code = plan, code
-        self._idle: dict[tuple[str, int], list[_Context]] = {}
+        self._idle: dict[tuple[int, int], list[_Context]] = {}
 
     def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
         call = evaluate(self.plan, layouts)
         block = _ArgumentBlock(call, self.plan["kernels"])
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
         work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)
-        driver = "local-sync" if work < INLINE_WORK else "local-task"
+        is_small = work < INLINE_WORK
 
         def run(*arguments: Any) -> list[Any]:
             empty = _empty_array if isinstance(arguments[0], np.ndarray) else _empty_tensor
             memories = [*arguments, *[empty(shape, type_) for type_, shape in call.allocations]]
             if call.launches:
                 words = block.filled(memories)
-                self._launch(driver, words.buffer_info()[0], block.dispatches)
+                self._launch(1 if is_small else threads.thread_count(), words.buffer_info()[0], block.dispatches)
             return [memories[number] for number in call.results]
 
         return run
 
-    def _launch(self, driver: str, address: int, dispatches: list[tuple[int, int]]) -> None:
+    def _launch(self, thread_count: int, address: int, dispatches: list[tuple[int, int]]) -> None:
         """A context serves one call at a time, and only in the process that made it."""
-        idle = self._idle.setdefault((driver, os.getpid()), [])
+        idle = self._idle.setdefault((thread_count, os.getpid()), [])
         try:
             context = idle.pop()
         except IndexError:
-            context = _Context(self.code, driver)
+            context = _Context(self.code, thread_count)
         context.launch(address, dispatches)
         idle.append(context)
 
 
 class _Context:
-    def __init__(self, code: bytes, driver: str) -> None:
-        instance, device = _runtime(driver)
+    def __init__(self, code: bytes, thread_count: int) -> None:
+        instance, device = threads.host_device(thread_count)
         module = runtime.VmModule.copy_buffer(instance, code)
         self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, device), module])
         self._function = module.lookup_function("launch")
-        self._invoke = invoke_and_wait if driver == "local-task" else runtime.VmContext.invoke
+        self._invoke = invoke_and_wait if thread_count > 1 else runtime.VmContext.invoke
 
     def launch(self, address: int, dispatches: list[tuple[int, int]]) -> None:
         """IREE releases the GIL meanwhile."""
@@ -74,27 +74,8 @@ class _Context:
         self._invoke(self._context, self._function, arguments, runtime.VmVariantList(0))
 
 
-_runtimes: dict[str, tuple[Any, Any]] = {}
-"""For each driver, an instance of IREE's VM and a device."""
-
-
 def _runtime(driver: str) -> tuple[Any, Any]:
-    if driver not in _runtimes:
-        runtime.flags.parse_flags(f"--task_worker_local_memory={MAX_SCRATCH}")
-        device = runtime._binding.create_hal_driver(driver).create_default_device()
-        _runtimes.setdefault(driver, (runtime.VmInstance(), device))
-    return _runtimes[driver]
-
-
-def _abandon_runtimes() -> None:
-    """A forked child has none of the devices' threads. It starts its own, and never frees these, which would hang."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(dict(_runtimes)))
-    _runtimes.clear()
-
-
-os.register_at_fork(after_in_child=_abandon_runtimes)
-# Kernels outlive the interpreter when another library holds on to attnc, and IREE would list each at exit.
-runtime._binding.disable_leak_checker()
+    return threads.host_device(threads.thread_count())
 
 
 class _ArgumentBlock:
@@ -107,10 +88,7 @@ class _ArgumentBlock:
         self.dispatches = [(0, 0)] * len(kernels)
         """For each kernel, its number of workgroups and the offset of its arguments."""
         for launch in call.launches:
-            items = launch.scalars[0]
-            assert isinstance(items, int)
-            workgroups = -(-items // kernels[launch.kernel]["items_per_workgroup"])
-            self.dispatches[launch.kernel] = workgroups, 8 * len(self._words)
+            self.dispatches[launch.kernel] = launch.workgroups(kernels[launch.kernel]), 8 * len(self._words)
             for view in launch.buffers:
                 self._addresses.append((len(self._words), view.memory))
                 self._words.append(0)

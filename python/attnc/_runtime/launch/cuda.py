@@ -1,13 +1,12 @@
-"""Launches direct kernels on torch's current CUDA stream."""
+"""Launches direct kernels in the caller's CUDA context, on torch's current stream."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from cuda.bindings import driver
 
-from attnc._runtime.launch.cuda_device import device_at
+from attnc._runtime.launch.cuda_context import Context, current_context, in_primary_context, start_driver
 from attnc._runtime.launch.cuda_kernel import BoundKernel, Kernel
 from attnc._runtime.launch.gpu import GpuLauncher, Start
 from attnc._runtime.launch.plan import Launch
@@ -16,23 +15,33 @@ from attnc._runtime.launch.plan import Launch
 class CudaLauncher(GpuLauncher):
     def __init__(self, plan: dict[str, Any], code: bytes, device_index: int) -> None:
         super().__init__(plan, torch.device("cuda", device_index))
-        self.device, listings = device_at(device_index), json.loads(code)
-        self.kernels = [Kernel(details, listings[details["name"]], self.device) for details in plan["kernels"]]
+        start_driver()
+        listings = json.loads(code)
+        self.kernels = [Kernel(details, listings[details["name"]]) for details in plan["kernels"]]
 
     def prepare(self, launches: Sequence[Launch]) -> Start:
-        with self.device.setting_up():
-            pairs = zip(launches, self._independent_runs(launches), strict=True)
-            kernels = [BoundKernel(self.kernels[launch.kernel], launch, beside) for launch, beside in pairs]
-        index, context = self.torch_device.index, self.device.context
+        index = self.torch_device.index
+        bound: dict[Context, list[BoundKernel]] = {}
+
+        def launch_in(context: Context, addresses: Sequence[int], arguments: Sequence[Any]) -> None:
+            if context not in bound:
+                pairs = zip(launches, self._independent_runs(launches), strict=True)
+                bound[context] = [
+                    BoundKernel(self.kernels[launch.kernel], context, launch, beside) for launch, beside in pairs
+                ]
+            stream = torch._C._cuda_getCurrentRawStream(index)
+            for kernel in bound[context]:
+                kernel.launch(stream, addresses, arguments)
 
         def start(addresses: Sequence[int], arguments: Sequence[Any]) -> None:
-            stream = torch._C._cuda_getCurrentRawStream(index)
-            driver.cuCtxPushCurrent(context)
-            try:
-                for kernel in kernels:
-                    kernel.launch(stream, addresses, arguments)
-            finally:
-                driver.cuCtxPopCurrent()
+            context = current_context()
+            if context and context.device_index == index:
+                return launch_in(context, addresses, arguments)
+            # This is the context that torch's own kernels would take.
+            with in_primary_context(index):
+                context = current_context()
+                assert context is not None
+                launch_in(context, addresses, arguments)
 
         return start
 

@@ -1,4 +1,4 @@
-"""One direct kernel on a device, and its parameters for one set of shapes."""
+"""One direct kernel, and its parameters for one context and one set of shapes."""
 
 import ctypes
 import struct
@@ -9,36 +9,48 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from attnc._runtime.launch.cuda_device import Device, checked
+from attnc._runtime.launch.cuda_context import Context, checked, relaxed_capture
 from attnc._runtime.launch.gpu import scalar_formats, strides_of
 from attnc._runtime.launch.plan import Launch, Passed
 
 _TENSOR_MAP_BYTES = 128
+_MOST_CTAS = 2**31 - 1
 
 
 @cache
-def _module(device: Device, ptx: str) -> Any:
-    """Loaded once and for good, since a captured graph may outlive whatever launched it."""
-    return checked(driver.cuModuleLoadData(ptx.encode() + b"\0"))
+def _library(ptx: str) -> Any:
+    """A library serves every context. It is loaded for good, since a captured graph may outlive what launched it."""
+    return checked(driver.cuLibraryLoadData(ptx.encode() + b"\0", [], [], 0, [], [], 0))
 
 
 class Kernel:
-    def __init__(self, details: dict[str, Any], ptx: str, device: Device) -> None:
-        self.details, self.device = details, device
-        self.resident = 2**31 - 1
-        """The most workgroups that are worth launching."""
-        with device.setting_up():
-            self.function = checked(driver.cuModuleGetFunction(_module(device, ptx), details["name"].encode()))
-            shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            checked(driver.cuFuncSetAttribute(self.function, shared, details["shared_bytes"]))
-            if details["max_workgroups"]:
-                cluster = details["cluster"]
-                config = self.config(cluster, [_cluster_attribute(cluster)])
-                self.resident = cluster * checked(driver.cuOccupancyMaxActiveClusters(self.function, config))
+    def __init__(self, details: dict[str, Any], ptx: str) -> None:
+        self.details = details
+        self._ptx = ptx
+        self._loaded: dict[Context, tuple[Any, int]] = {}
 
-    def config(self, workgroups: int, attributes: list[Any]) -> Any:
+    def loaded_in(self, context: Context) -> tuple[Any, int]:
+        """What to launch, and the most CTAs that are worth launching in that context."""
+        if context not in self._loaded:
+            with relaxed_capture():
+                kernel = checked(driver.cuLibraryGetKernel(_library(self._ptx), self.details["name"].encode()))
+                shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                checked(driver.cuKernelSetAttribute(shared, self.details["shared_bytes"], kernel, context.device))
+                function = checked(driver.cuKernelGetFunction(kernel))
+                most_ctas = self._resident_ctas(function) if self.details["max_workgroups"] else _MOST_CTAS
+            # Unlike `function`, the kernel itself may be launched on a stream of another context, as torch's are.
+            self._loaded[context] = driver.CUfunction(int(kernel)), most_ctas
+        return self._loaded[context]
+
+    def _resident_ctas(self, function: Any) -> int:
+        """Of a persistent kernel, on the SMs of the current context."""
+        cluster = self.details["cluster"]
+        config = self.config(cluster, [_cluster_attribute(cluster)])
+        return cluster * checked(driver.cuOccupancyMaxActiveClusters(function, config))
+
+    def config(self, ctas: int, attributes: list[Any]) -> Any:
         config = driver.CUlaunchConfig()
-        config.gridDimX, config.gridDimY, config.gridDimZ = workgroups, 1, 1
+        config.gridDimX, config.gridDimY, config.gridDimZ = ctas, 1, 1
         config.blockDimX, config.blockDimY, config.blockDimZ = self.details["workgroup_size"], 1, 1
         config.sharedMemBytes, config.attrs, config.numAttrs = self.details["shared_bytes"], attributes, len(attributes)
         return config
@@ -51,15 +63,15 @@ def _cluster_attribute(cluster: int) -> Any:
     return attribute
 
 
-def _early_start_attribute() -> Any:
-    """The kernel may start while the one before it ends; it waits for that one itself."""
+def _dependent_launch_attribute() -> Any:
+    """Programmatic dependent launch: the kernel may start early, and waits for the one before it by itself."""
     attribute = driver.CUlaunchAttribute()
     attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
     attribute.value.programmaticStreamSerializationAllowed = 1
     return attribute
 
 
-_EARLY_START = _early_start_attribute()
+_DEPENDENT_LAUNCH = _dependent_launch_attribute()
 
 
 @lru_cache(maxsize=1024)
@@ -86,25 +98,32 @@ def _tensor_map(
 class BoundKernel:
     """Holds the two parameter blocks. A launch fills in only the addresses and the scalar arguments."""
 
-    def __init__(self, kernel: Kernel, launch: Launch, beside: int) -> None:
+    def __init__(self, kernel: Kernel, context: Context, launch: Launch, beside: int) -> None:
         """`beside` counts the launches just before it that it need not wait for."""
-        details, self._function, self._beside = kernel.details, kernel.function, beside
-        self.device, self.has_counter = kernel.device, bool(details["max_workgroups"])
+        details = kernel.details
+        self._function, most_ctas = kernel.loaded_in(context)
+        self._context = context
+        self._origin = context.origin()
+        self._beside = beside
+        self._has_counter = bool(details["max_workgroups"])
         self._memories = [buffer.memory for buffer in launch.buffers]
         strides = [strides_of(buffer.layout) for buffer in launch.buffers]
         maps = b""
-        for it in details.get("tensor_maps", ()):
-            steps = [strides[it["buffer"]][axis] * it["element_bytes"] for axis in it["row_axes"]]
+        for tensor_map in details.get("tensor_maps", ()):
+            element_bytes = tensor_map["element_bytes"]
+            steps = [strides[tensor_map["buffer"]][axis] * element_bytes for axis in tensor_map["row_axes"]]
             maps += _tensor_map(
-                self.device.origin,
-                it["element_bytes"],
-                tuple(it["sizes"]),
-                (*steps, *it["address_strides"]),
-                tuple(it["box"]),
+                self._origin,
+                element_bytes,
+                tuple(tensor_map["sizes"]),
+                (*steps, *tensor_map["address_strides"]),
+                tuple(tensor_map["box"]),
             )
 
         self._scalars: list[Any] = list(launch.scalars)
-        self._passed = [(place, it.argument) for place, it in enumerate(launch.scalars) if isinstance(it, Passed)]
+        self._passed = [
+            (place, scalar.argument) for place, scalar in enumerate(launch.scalars) if isinstance(scalar, Passed)
+        ]
         self._head = struct.Struct(f"<{2 + len(self._memories)}Q{scalar_formats(launch)}")
         flat = [stride for buffer in strides for stride in buffer]
         self._words = ctypes.create_string_buffer(bytes(self._head.size) + struct.pack(f"<{len(flat)}q", *flat))
@@ -112,19 +131,20 @@ class BoundKernel:
         self._blocks = (ctypes.c_void_p * 2)(ctypes.addressof(self._maps), ctypes.addressof(self._words))
         self._parameters = ctypes.addressof(self._blocks)
 
-        workgroups = -(-self._scalars[0] // details["items_per_workgroup"]) * details["cluster"]
-        attributes = [_EARLY_START] * details["starts_early"]
-        self._config, self._stream = kernel.config(min(workgroups, kernel.resident), attributes), 0
+        ctas = launch.workgroups(details) * details["cluster"]
+        attributes = [_DEPENDENT_LAUNCH] * details["starts_early"]
+        self._config = kernel.config(min(ctas, most_ctas), attributes)
+        self._stream = 0
         self._lock = threading.Lock()
 
     def launch(self, stream: int, addresses: Sequence[int], arguments: Sequence[Any]) -> None:
-        """`addresses` are those of all the call's memories. The device's context must be current."""
-        device, own = self.device, map(addresses.__getitem__, self._memories)
-        counter = device.counter_for(stream, self._beside) if self.has_counter else 0
+        """`addresses` are those of all the call's memories. The context must be current."""
+        own = map(addresses.__getitem__, self._memories)
+        counter = self._context.counter_for(stream, self._beside) if self._has_counter else 0
         with self._lock:
             for place, argument in self._passed:
                 self._scalars[place] = arguments[argument]
-            self._head.pack_into(self._words, 0, counter | (self._beside > 0), device.origin, *own, *self._scalars)
+            self._head.pack_into(self._words, 0, counter | (self._beside > 0), self._origin, *own, *self._scalars)
             if stream != self._stream:
                 self._config.hStream = self._stream = stream
             checked(driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0))

@@ -83,8 +83,12 @@ def _place(call: Call, first: int) -> tuple[list[tuple[int, tuple[int, ...], Any
             results.append((number, shape, _DTYPES[type_]))
         else:
             offsets[number] = end
-            end += -(-math.prod(shape) * _DTYPES[type_].itemsize // _SPACING) * _SPACING
+            end += _round_up(math.prod(shape) * _DTYPES[type_].itemsize, _SPACING)
     return results, offsets, end
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return number + -number % multiple
 
 
 def strides_of(layout: Layout) -> list[int]:
@@ -103,7 +107,7 @@ def _has_aligned_rows(layout: Layout, element_bytes: int) -> bool:
 
 def _padded(layout: Layout, element_bytes: int) -> Layout:
     chunk = ALIGNMENT // element_bytes
-    return Layout(layout.shape, Layout.contiguous([*layout.shape[:-1], -(-layout.shape[-1] // chunk) * chunk]).strides)
+    return Layout(layout.shape, Layout.contiguous([*layout.shape[:-1], _round_up(layout.shape[-1], chunk)]).strides)
 
 
 def _copy(tensor: Any, layout: Any) -> Any:

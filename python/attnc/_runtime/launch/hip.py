@@ -4,7 +4,8 @@ import base64
 import ctypes
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,8 @@ import torch
 from attnc._runtime.launch.gpu import GpuLauncher, Start, scalar_formats, strides_of
 from attnc._runtime.launch.plan import Launch, Passed
 
+MAX_THREADS = 2**32 - 1
+"""Of one launch. AMD's dispatch packet counts a grid in threads, in 32 bits."""
 _RELAXED_CAPTURE = 2
 
 
@@ -33,6 +36,17 @@ def _call(name: str, *arguments: Any) -> None:
         raise HipError(f"{name} reported {_runtime().hipGetErrorName(status).decode()}")
 
 
+@contextmanager
+def relaxed_capture() -> Iterator[None]:
+    """For work that is no part of a launch, and must be allowed while any thread captures a graph."""
+    mode = ctypes.c_int(_RELAXED_CAPTURE)
+    _call("hipThreadExchangeStreamCaptureMode", ctypes.pointer(mode))
+    try:
+        yield
+    finally:
+        _call("hipThreadExchangeStreamCaptureMode", ctypes.pointer(mode))
+
+
 class HipLauncher(GpuLauncher):
     def __init__(self, plan: dict[str, Any], code: bytes, device_index: int) -> None:
         super().__init__(plan, torch.device("cuda", device_index))
@@ -42,15 +56,10 @@ class HipLauncher(GpuLauncher):
         self._functions = [self._load(details["name"]) for details in plan["kernels"]]
 
     def _load(self, name: str) -> ctypes.c_void_p:
-        """Relaxing the capture mode allows a first call while the caller captures a graph."""
-        module, function, mode = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int(_RELAXED_CAPTURE)
-        with torch.cuda.device(self._index):
-            _call("hipThreadExchangeStreamCaptureMode", ctypes.pointer(mode))
-            try:
-                _call("hipModuleLoadData", ctypes.pointer(module), self._objects[name])
-                _call("hipModuleGetFunction", ctypes.pointer(function), module, name.encode())
-            finally:
-                _call("hipThreadExchangeStreamCaptureMode", ctypes.pointer(mode))
+        module, function = ctypes.c_void_p(), ctypes.c_void_p()
+        with torch.cuda.device(self._index), relaxed_capture():
+            _call("hipModuleLoadData", ctypes.pointer(module), self._objects[name])
+            _call("hipModuleGetFunction", ctypes.pointer(function), module, name.encode())
         return function
 
     def prepare(self, launches: Sequence[Launch]) -> Start:
@@ -69,9 +78,14 @@ class _BoundKernel:
     """Each word of `attn_passes.backends.arguments` is a parameter."""
 
     def __init__(self, function: ctypes.c_void_p, details: dict[str, Any], launch: Launch) -> None:
-        self._function, self._launch, items = function, launch, launch.scalars[0]
-        assert isinstance(items, int)
-        self._sizes = (-(-items // details["items_per_workgroup"]), 1, 1, details["workgroup_size"], 1, 1)
+        self._function = function
+        self._launch = launch
+        workgroups = launch.workgroups(details)
+        threads = details["workgroup_size"]
+        if workgroups * threads > MAX_THREADS:
+            got = f"{workgroups} workgroups of {threads} threads"
+            raise ValueError(f"the call has {got}; HIP's limit is {MAX_THREADS} threads in all: split the batch")
+        self._sizes = (workgroups, 1, 1, threads, 1, 1)
         self._strides = [stride for buffer in launch.buffers for stride in strides_of(buffer.layout)]
         self._words = struct.Struct(f"<{len(launch.buffers)}Q{scalar_formats(launch)}{len(self._strides)}q")
 

@@ -41,7 +41,13 @@ class Launch:
     kernel: int
     buffers: list[View]
     scalars: list[int | Passed]
-    """The first is the number of items."""
+    """The first is the number of work tiles."""
+
+    def workgroups(self, details: dict[str, Any]) -> int:
+        """Enough for every work tile. `details` is the kernel's entry in the plan."""
+        work_tiles = self.scalars[0]
+        assert isinstance(work_tiles, int)
+        return math.ceil(work_tiles / details["items_per_workgroup"])
 
     def strides(self) -> list[int]:
         return [stride for buffer in self.buffers for stride in buffer.layout.strides]
@@ -52,7 +58,7 @@ class Call:
     allocations: list[tuple[str, tuple[int, ...]]]
     """The element type and shape of each tensor to allocate. A result's has the result's shape."""
     launches: list[Launch]
-    """Only those that have items."""
+    """Only those that have work tiles."""
     results: list[int]
     """Numbers of memories."""
 
@@ -102,7 +108,8 @@ def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_a
             return getattr(operator, predicate)(values[a], values[b])
         case "assert", [condition, message, got, expected]:
             if not values[condition]:
-                raise ValueError(f"{message}: got {values[got]}, expected {values[expected]}")
+                sizes = "" if values[got] == values[expected] else f": got {values[got]}, expected {values[expected]}"
+                raise ValueError(message + sizes)
         case "empty", [type_, sizes]:
             shape = tuple(values[size] for size in sizes)
             call.allocations.append((type_, shape))

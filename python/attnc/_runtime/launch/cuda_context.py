@@ -1,4 +1,8 @@
-"""What all CUDA launches on one device share."""
+"""CUDA's contexts, and what all launches in one of them share.
+
+A device has a primary context, and a caller may make another one current, such as a green context with some of the SMs.
+Each has a default stream of its own, so only a launch in the caller's context is in order with the caller's work.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -27,39 +31,61 @@ def checked(result: tuple[Any, ...]) -> Any:
     return result[-1]
 
 
-def _require_recent_driver() -> None:
+def start_driver() -> None:
     number = checked(driver.cuDriverGetVersion())
     if (version := (number // 1000, number % 1000 // 10)) < _OLDEST_DRIVER:
         found, needed = (f"CUDA {major}.{minor}" for major, minor in (version, _OLDEST_DRIVER))
         raise CudaError(f"the NVIDIA driver supports {found}, but attnc needs {needed}: install driver 570 or later")
+    checked(driver.cuInit(0))
 
 
-class Device:
-    def __init__(self, index: int) -> None:
-        _require_recent_driver()
-        checked(driver.cuInit(0))
-        self.context = checked(driver.cuDevicePrimaryCtxRetain(checked(driver.cuDeviceGet(index))))
+@contextmanager
+def relaxed_capture() -> Iterator[None]:
+    """For work that is no part of a launch, and must be allowed while any thread captures a graph."""
+    relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    mode = checked(driver.cuThreadExchangeStreamCaptureMode(relaxed))
+    try:
+        yield
+    finally:
+        driver.cuThreadExchangeStreamCaptureMode(mode)
+
+
+@contextmanager
+def in_primary_context(device_index: int) -> Iterator[None]:
+    checked(driver.cuCtxPushCurrent(_primary_context(device_index)))
+    try:
+        yield
+    finally:
+        driver.cuCtxPopCurrent()
+
+
+@cache
+def _primary_context(device_index: int) -> Any:
+    checked(driver.cuInit(0))
+    return checked(driver.cuDevicePrimaryCtxRetain(checked(driver.cuDeviceGet(device_index))))
+
+
+class Context:
+    """Stands for the context that is current when it is made. Use it only while that one is current."""
+
+    def __init__(self) -> None:
+        self.device = checked(driver.cuCtxGetDevice())
+        self.device_index = int(self.device)
         self._lock = threading.Lock()
+        self._origin = 0
         self._free_counters: list[int] = []
         self._counter_of_stream: dict[object, int] = {}
-        with self.setting_up():
-            self.origin = int(checked(driver.cuMemAlloc(_ORIGIN_BYTES)))
-            """Where tensor maps count from. Its contents do not matter."""
 
-    @contextmanager
-    def setting_up(self) -> Iterator[None]:
-        """For work that is no part of a launch, and must be allowed while the caller captures a graph."""
-        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        checked(driver.cuCtxPushCurrent(self.context))
-        mode = checked(driver.cuThreadExchangeStreamCaptureMode(relaxed))
-        try:
-            yield
-        finally:
-            driver.cuThreadExchangeStreamCaptureMode(mode)
-            driver.cuCtxPopCurrent()
+    def origin(self) -> int:
+        """The address that tensor maps count from. Its contents do not matter."""
+        with self._lock:
+            if not self._origin:
+                with relaxed_capture():
+                    self._origin = int(checked(driver.cuMemAlloc(_ORIGIN_BYTES)))
+            return self._origin
 
     def counter_for(self, stream: int, beside: int) -> int:
-        """The address of a work counter that no launch at the same time uses. Kernels leave it at zero.
+        """The address of a tile scheduler's counter that no launch at the same time uses. Kernels leave it at zero.
 
         A stream's launches share one, unless they run `beside` others. A graph may be replayed anywhere, so each
         captured launch keeps its own for good. Stream 0 cannot be captured.
@@ -73,7 +99,7 @@ class Device:
         with self._lock:
             if not self._free_counters:
                 size = _COUNTERS_PER_BLOCK * _COUNTER_BYTES
-                with self.setting_up():
+                with relaxed_capture():
                     block = checked(driver.cuMemAlloc(size))
                     stream = checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
                     checked(driver.cuMemsetD8Async(block, 0, size, stream))
@@ -83,4 +109,14 @@ class Device:
             return self._free_counters.pop()
 
 
-device_at = cache(Device)
+_contexts: dict[tuple[int, int], Context] = {}
+
+
+def current_context() -> Context | None:
+    """None in a thread that has not used CUDA yet."""
+    handle = driver.cuCtxGetCurrent()[1]
+    if not (address := int(handle)):
+        return None
+    # A new context may get the address of one that was destroyed, but never its ID.
+    key = address, driver.cuCtxGetId(handle)[1]
+    return _contexts.get(key) or _contexts.setdefault(key, Context())
