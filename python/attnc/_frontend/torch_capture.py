@@ -7,13 +7,14 @@ import torch
 
 from attnc._frontend.binding import Values
 from attnc._frontend.calls import DISPATCHERS
-from attnc._frontend.dispatch import FUNCTIONS, trace
+from attnc._frontend.dispatch import FUNCTIONS
+from attnc._frontend.dynamo_tracing import TracedFunction, trace_function
 from attnc._frontend.op_options import op_arguments
 from attnc._frontend.options import ARRAYS
 from attnc._frontend.recording import is_recording
 from attnc._frontend.seeds import constant_seed, drawn_seed
 from attnc._frontend.torch_ops import attention_op, merge_op, snapshot_op
-from attnc._frontend.variant import capture_name, graph_text, key_names
+from attnc._frontend.variant import capture_name, key_names
 
 _AUTOCAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
@@ -27,7 +28,8 @@ def call(kind: str, values: Values) -> Any:
     if not is_recording(torch):
         return DISPATCHERS[kind](values)
     values = {name: value for name, value in values.items() if value is not None and name != "deterministic"}
-    if torch.compiler.is_dynamo_compiling() and any(name in values for name in (*FUNCTIONS, "schedule")):
+    untraced = [name for name in FUNCTIONS if name in values and not isinstance(values[name], TracedFunction)]
+    if torch.compiler.is_dynamo_compiling() and (untraced or "schedule" in values):
         return _outside_the_graph(kind, values)
     q, k, v = [values.pop(name) for name in ("q", *key_names(kind))]
     return _recorded(q, k, v, values)
@@ -49,8 +51,8 @@ def _recorded(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, options: Values
         given["seed"] = drawn_seed(q) if seed is None else constant_seed(q, seed) if isinstance(seed, int) else seed
     for name in FUNCTIONS:
         if name in options:
-            traced = trace(name, options[name])
-            options[name] = graph_text(traced.graph)
+            traced = options[name] if isinstance(options[name], TracedFunction) else trace_function(name, options[name])
+            options[name] = traced.text
             given.update({capture_name(name, number): array for number, array in enumerate(traced.captures)})
     tensors = [value for value in (q, k, v, *given.values()) if isinstance(value, torch.Tensor)]
     keeps_state = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
