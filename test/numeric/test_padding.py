@@ -102,8 +102,9 @@ def test_a_length_beyond_the_queries_is_refused():
         attnc.attention(*qkv("cpu", torch.float32, 40, 50, dim=16), q_lens=ints("cpu", [9, 41]), causal=True)
 
 
-def test_on_an_emulated_gpu_with_a_seed_in_memory(monkeypatch):
-    Device(monkeypatch, "sm_80")
+@pytest.mark.parametrize("target", ["sm_80", "sm_90"])
+def test_on_an_emulated_gpu_with_a_seed_in_memory(monkeypatch, target):
+    Device(monkeypatch, target)
     inputs = qkv("cpu", torch.float16, 70, 90, heads=1, group=2, dim=16)
     lengths = {"q_lens": ints("cpu", [33, 0]), "kv_lens": ints("cpu", [60, 90])}
     check_gradients(*inputs, **lengths, **WINDOW, dropout_p=0.5, seed=torch.tensor(3))

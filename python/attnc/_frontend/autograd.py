@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
 import torch
 
 from attnc._frontend import training
 from attnc._frontend.binding import Values
 from attnc._frontend.seeds import with_seed, with_stand_in_seed
-from attnc._frontend.snapshots import snapshot_if_shared
+from attnc._frontend.snapshots import snapshot, snapshot_if_shared
 from attnc._frontend.specialise import bind_attention, variant_for
 from attnc._frontend.training_variants import check_differentiable
 
@@ -17,6 +18,7 @@ class _Plan(NamedTuple):
     forward: Callable[[Values], Any]
     tensors: list[str]
     """The names of the arguments that are tensors."""
+    numpy_arrays: list[str]
     wrt: list[str]
 
 
@@ -30,8 +32,9 @@ def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[V
             raise TypeError(f"{wrt[0]} requires grad, so q must be a torch tensor too")
         seeded = with_stand_in_seed(values)
         tensors = [name for name, value in seeded.items() if isinstance(value, torch.Tensor)]
+        numpy_arrays = [name for name, value in seeded.items() if isinstance(value, np.ndarray)]
         with torch.no_grad():
-            plan = _Plan(training.bind_forward(seeded), tensors, wrt)
+            plan = _Plan(training.bind_forward(seeded), tensors, numpy_arrays, wrt)
         return lambda values: _Attention.apply(plan, with_seed(values), *[values[name] for name in wrt])
 
     def call(values: Values) -> Any:
@@ -47,9 +50,11 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: _Plan, values: Values, *_: torch.Tensor) -> Any:
         ctx.plan = plan
-        ctx.values = {name: snapshot_if_shared(value) for name, value in values.items()}
+        ctx.values = kept = values.copy()
+        for name in plan.numpy_arrays:
+            kept[name] = snapshot(kept[name])
         *results, maximum, total = plan.forward(values)
-        ctx.save_for_backward(results[0], maximum, total, *map(ctx.values.pop, plan.tensors))
+        ctx.save_for_backward(results[0], maximum, total, *map(snapshot_if_shared, map(kept.pop, plan.tensors)))
         return results[0] if len(results) == 1 else tuple(results)
 
     @staticmethod

@@ -6,7 +6,6 @@ that another library can write to is copied instead.
 
 import numpy as np
 
-from attnc._frontend import arrays
 from attnc._frontend.arrays import Array
 
 
@@ -22,10 +21,6 @@ def snapshot(array: Array) -> Array:
     return distinct.detach().clone().expand(array.shape)
 
 
-def snapshot_if_shared(value: object) -> Array:
+def snapshot_if_shared(tensor: Array) -> Array:
     """torch cannot resize memory that it shares with NumPy or took by DLPack, and that is how such a tensor shows."""
-    return snapshot(value) if arrays.is_array(value) and _is_shared(value) else value
-
-
-def _is_shared(array: Array) -> bool:
-    return isinstance(array, np.ndarray) or not array.untyped_storage().resizable()
+    return tensor if tensor.untyped_storage().resizable() else snapshot(tensor)
