@@ -124,5 +124,30 @@ def test_gradients(dtype, dim, options):
     check_gradients(*inputs(dtype, 200, 270, group=2, dim=dim), **options)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "schedule", [Schedule(stages=1), Schedule(stages=3, block_n=32), Schedule(cluster=2, block_m=256)], ids=str
+)
+def test_gradients_with_other_schedules(schedule):
+    check_gradients(*inputs(F16, 300, 300, heads=2), causal=True, schedule=Schedule(dq=schedule, dkv=schedule))
+
+
+@pytest.mark.slow
+def test_gradients_with_dropout_and_a_bias():
+    check_gradients(*inputs(F16, 200, 200), mask=normal("cpu", F32, 200, 200), dropout_p=0.2, seed=3)
+
+
+@pytest.mark.slow
+def test_decoding_with_a_large_head():
+    check(*inputs(BF16, 1, 500, dim=576, v_dim=512, group=16))
+
+
+@pytest.mark.slow
+def test_a_cluster_with_a_window_and_pages():
+    q, k, v = qkv("cpu", F16, 300, 500, heads=1)
+    schedule = Schedule(cluster=2, block_m=256)
+    check(q, *paged(k, v, [500, 310], 16), entry="paged_attention", causal=True, window=90, schedule=schedule)
+
+
 def test_gradients_of_packed_sequences():
     check_gradients(*packed("cpu", BF16, [70, 0, 150], [170, 9, 31], heads=1), entry="varlen_attention", causal=True)

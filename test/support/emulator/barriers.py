@@ -161,7 +161,8 @@ INSTRUCTIONS = {
     "barrier.cluster.wait": lambda team, op: _wait_at_named(team, _cluster_keys(team)),
     "fence.proxy.async": lambda team, op: team.machine.clocks.fence_async_proxy(team.warps()),
     "fence": no_effect,
-    "griddepcontrol": no_effect,
+    "griddepcontrol.wait": lambda team, op: team.machine.clocks.wait_for_earlier_kernels(team.warps()),
+    "griddepcontrol.launch_dependents": no_effect,
     "setmaxnreg": _set_registers,
 }
 OPS = {"rocdl.s.barrier": synchronise}

@@ -30,7 +30,8 @@ class _Box:
     """What one thread's TMA instruction moves."""
 
     def __init__(self, team, op, thread, tensor, shared_address):
-        (map_address, coordinates), self.memory = tensor, team.machine.memory
+        map_address, coordinates = tensor
+        self.memory = team.global_memory(thread)
         fields = self.memory.read(map_address[[thread]], TENSOR_MAP.itemsize, 1).view(TENSOR_MAP)[0, 0]
         assert fields["magic"] == _MAGIC, "a TMA instruction is given no tensor map"
         rank = int(fields["rank"])
@@ -110,7 +111,7 @@ def _copy(team, op, destination, source, size, *options):
     data = np.zeros((team.count, size), np.uint8)
     for count, threads in team.grouped_by(read):
         if count:
-            data[threads, :count] = team.machine.memory.read(source[threads], count, size)
+            data[threads, :count] = team.global_memory(threads).read(source[threads], count, size)
     team.write(destination, data, "shared", kind=CP_ASYNC)
 
 

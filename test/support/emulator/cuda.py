@@ -4,11 +4,13 @@ import ctypes
 from types import SimpleNamespace
 
 import numpy as np
+from cuda.bindings import driver
 
 from support.cuda_stand_in import OK, Driver
 from support.emulator.copies import encode_tensor_map
 from support.emulator.memory import host_bytes
 
+_EARLY_START = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
 _ELEMENT_BYTES = {"UINT8": 1, "UINT16": 2, "FLOAT16": 2, "BFLOAT16": 2, "UINT32": 4, "INT32": 4, "FLOAT32": 4}
 
 
@@ -59,5 +61,6 @@ class CudaDriver(Driver):
         assert config.sharedMemBytes >= kernel.shared_bytes
         addresses = (ctypes.c_void_p * len(kernel.parameters)).from_address(parameters)
         blocks = {at: host_bytes(at, size).copy() for at, size in zip(addresses, kernel.parameter_bytes, strict=True)}
-        self._gpu.launch(kernel, config.gridDimX, config.blockDimX, list(blocks), blocks)
+        starts_early = self.launches[-1].waits and any(attribute.id == _EARLY_START for attribute in config.attrs)
+        self._gpu.launch(kernel, config.gridDimX, config.blockDimX, list(blocks), blocks, starts_early)
         return status

@@ -27,7 +27,7 @@ class Device:
         """Changes each kernel's MLIR as it is loaded."""
         self.resident_workgroups = 2
         """So few that those of a persistent kernel take several work tiles each."""
-        self.regions, self._storages = {}, []
+        self.regions, self._storages = {}, {}
         self.instructions, self.matrix_instructions = set(), set()
         """Those that have run. The first has only those of inline PTX."""
         self.driver = (HipRuntime if target.startswith("gfx") else CudaDriver)(monkeypatch, self)
@@ -51,7 +51,7 @@ class Device:
         """A kernel may touch only the tensors whose addresses were asked for."""
         storage = tensor.untyped_storage()
         if storage.nbytes():
-            self._storages.append(storage)
+            self._storages[storage.data_ptr()] = storage
             self.regions[storage.data_ptr()] = host_bytes(storage.data_ptr(), storage.nbytes())
         return storage.data_ptr() + tensor.storage_offset() * tensor.element_size()
 
@@ -59,8 +59,8 @@ class Device:
         self.kernels.append(Kernel(self.edit(text), self.target))
         return self.kernels[-1]
 
-    def launch(self, kernel, workgroups, threads, parameters, parameter_blocks=()):
-        running = Machine(kernel, workgroups, threads, self.regions | dict(parameter_blocks))
+    def launch(self, kernel, workgroups, threads, parameters, parameter_blocks=(), starts_early=False):
+        running = Machine(kernel, workgroups, threads, self.regions | dict(parameter_blocks), starts_early)
         running.run(parameters)
         self.instructions |= running.instructions
         self.matrix_instructions |= running.matrix_instructions

@@ -13,6 +13,7 @@ from support.emulator import amdgcn, assembly, barriers, copies, llvm, ptx, wgmm
 
 _DTYPES = {"i1": bool, "i8": "u1", "i16": "u2", "i32": "u4", "f16": "f2", "f32": "f4", "f64": "f8"}
 _DTYPES["bf16"] = ml_dtypes.bfloat16
+_SPACES = {"!llvm.ptr": "param", "!llvm.ptr<1>": "global", "!llvm.ptr<3>": "shared"}
 _OPS = llvm.OPS | ptx.OPS | amdgcn.OPS | barriers.OPS
 _INTRINSICS = llvm.INTRINSICS | ptx.INTRINSICS | amdgcn.INTRINSICS
 _INSTRUCTIONS = ptx.INSTRUCTIONS | barriers.INSTRUCTIONS | copies.INSTRUCTIONS | wgmma.INSTRUCTIONS
@@ -97,8 +98,7 @@ class Kernel:
         name, found = op.name, op.attributes
         attributes = {key: str(found[key]) for key in found}
         if name in ("llvm.load", "llvm.store"):
-            is_shared = str(op.operands[len(operands) - 1].type) == "!llvm.ptr<3>"
-            attributes["space"] = "shared" if is_shared else "global"
+            attributes["space"] = _SPACES[str(op.operands[len(operands) - 1].type)]
         if name == "llvm.call_intrinsic":
             name = attributes["intrin"].strip('"').removeprefix("llvm.")
             function = _look_up(_INTRINSICS, name)
@@ -138,8 +138,8 @@ class Kernel:
                 self._jump(statement.text, condition, ways if condition else ways[:1], following)
             else:
                 self._read_instruction(statement, registers, is_volatile)
-        if tied and is_volatile:
-            self._add("tied operands", wgmma.pin, attributes={"registers": list(tied)})
+        if outputs and is_volatile:
+            self._add("outputs", wgmma.pin, attributes={"registers": outputs})
         for register in inputs:
             self._runs_of[register].add(len(self.labels))
 

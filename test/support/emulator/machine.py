@@ -11,7 +11,8 @@ _ZEROS = 2**12
 
 
 class Machine:
-    def __init__(self, kernel, workgroups, threads, regions):
+    def __init__(self, kernel, workgroups, threads, regions, starts_early=False):
+        """One that `starts_early` must itself wait for the kernels before it."""
         assert workgroups % kernel.cluster == 0 and threads % kernel.warp == 0
         self.kernel, self.workgroups, self.threads = kernel, workgroups, threads
         self.zeros = _ZEROS
@@ -19,6 +20,8 @@ class Machine:
         self.memory = GlobalMemory(regions | {_ZEROS: np.zeros(16, np.uint8)})
         warps = threads // kernel.warp
         self.clocks = Clocks(workgroups * warps, kernel.cluster * warps, kernel.cluster)
+        if not starts_early:
+            self.clocks.wait_for_earlier_kernels(np.arange(workgroups * warps))
         self.shared = SharedMemory(self.clocks, workgroups, kernel.cluster, kernel.shared_bytes)
         self.mbarriers, self.named_barriers = {}, {}
         self.arrivals = {}

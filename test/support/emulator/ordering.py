@@ -13,6 +13,8 @@ OWN, CP_ASYNC, WGMMA, BULK_STORE = KINDS = range(4)
 ORDERED, VISIBLE, FENCED = range(3)
 """A clock's rows: what came before, what of that the warp's loads see, and what the async proxy sees too."""
 _BARRIERS_PER_WORKGROUP = 160
+_EARLIER_KERNELS = -1
+"""The last component, which is 1 once the kernels before this one have ended."""
 
 
 class Clocks:
@@ -66,6 +68,12 @@ class Clocks:
     def fence_async_proxy(self, warps):
         self.known[warps, FENCED] = self.known[warps, VISIBLE]
         self._tick(warps)
+
+    def wait_for_earlier_kernels(self, warps):
+        self._learn(warps, _EARLIER_KERNELS, 1)
+
+    def require_earlier_kernels(self, warps):
+        assert self.known[warps, ORDERED, _EARLIER_KERNELS].all(), "global memory is touched before griddepcontrol.wait"
 
     def commit_group(self, kind, warps):
         for warp in warps:

@@ -95,8 +95,8 @@ def _write(team, op, operand, value):
     elif operand != "_":
         register = op.attributes["registers"][operand]
         if type(value) is not InFlight:
-            if type(earlier := team.registers.get(register)) is InFlight:
-                np.asarray(settled(team, earlier))
+            if type(earlier := settled(team, team.registers.get(register))) is InFlight:
+                earlier.refuse()
             value = reinterpret(value, team.kernel.dtypes[register])
         team.assign(register, value)
 

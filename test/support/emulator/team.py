@@ -23,10 +23,10 @@ class InFlight(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, hidden, group, instruction_shape):
         self.hidden, self.group, self.instruction_shape = hidden, group, instruction_shape
 
-    def _refuse(self, *arguments, **options):
+    def refuse(self, *arguments, **options):
         raise AssertionError("an accumulator is touched before a wgmma.wait_group that it passes through")
 
-    __array__ = __array_ufunc__ = __getattr__ = __getitem__ = _refuse
+    __array__ = __array_ufunc__ = __getattr__ = __getitem__ = refuse
 
     def holding(self, hidden):
         return InFlight(hidden, self.group, self.instruction_shape)
@@ -178,11 +178,17 @@ class Team:
         places[who] = self.machine.shared.locate(self.warp_of[who], addresses[who], size, space == "shared::cluster")
         return places
 
+    def global_memory(self, threads):
+        self.machine.clocks.require_earlier_kernels(self.warp_of[threads])
+        return self.machine.memory
+
     def read(self, addresses, size, space="global", only_if=True):
         """Zeros in the threads that do not read."""
         data, who = np.zeros((self.count, size), np.uint8), self.active & only_if
-        if space == "global":
+        if space == "param":
             data[who] = self.machine.memory.read(addresses[who], size)
+        elif space == "global":
+            data[who] = self.global_memory(who).read(addresses[who], size)
         else:
             places = self.locate(addresses, size, space, only_if)[who]
             data[who] = self.machine.shared.read(self.warp_of[who], places, size)
@@ -191,13 +197,13 @@ class Team:
     def write(self, addresses, value, space="global", only_if=True, kind=OWN):
         machine, who = self.machine, self.active & only_if
         data, warps = bytes_of(value)[who], self.warp_of[who]
-        if space == "global":
-            machine.memory.write(addresses[who], data)
+        if not space.startswith("shared"):
+            self.global_memory(who).write(addresses[who], data)
         else:
             places = self.locate(addresses, data.shape[1], space, only_if)[who]
             machine.shared.write(warps, places, data, machine.clocks.event(kind, warps))
 
     def update(self, addresses, terms, combine):
         found = np.zeros_like(terms)
-        found[self.active] = self.machine.memory.update(addresses[self.active], terms[self.active], combine)
+        found[self.active] = self.global_memory(self.active).update(addresses[self.active], terms[self.active], combine)
         return found

@@ -118,9 +118,10 @@ def _wait_group(team, op, pending):
 
 
 def pin(team, op):
-    """LLVM keeps the uses of a register behind a wait only if it passes through that assembly, or through later one."""
+    """LLVM keeps the uses of a register behind a wait only if it passes through that assembly, or a later one."""
     for register in op.attributes["registers"]:
-        team.registers[register] = settled(team, team.registers[register])
+        if register in team.registers:
+            team.registers[register] = settled(team, team.registers[register])
 
 
 INSTRUCTIONS = {
