@@ -177,9 +177,9 @@ def test_the_key_covers_the_libraries(monkeypatch):
 
 def test_the_key_covers_the_source(tmp_path):
     copy = shutil.copytree(Path(attnc.__file__).parent, tmp_path / "source" / "attnc")
-    code, path = "from attnc.compiler.cache import _toolchain; print(_toolchain())", str(copy.parent)
+    code, path = "from attnc._runtime.compiler.cache import _toolchain; print(_toolchain())", str(copy.parent)
     before = python(code, PYTHONPATH=path)
-    with open(copy / "compiler" / "build.py", "a") as file:
+    with open(copy / "_frontend" / "build.py", "a") as file:
         file.write("# changed\n")
     assert python(code, PYTHONPATH=path) != before
 

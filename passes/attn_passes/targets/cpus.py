@@ -54,7 +54,7 @@ def _host_has(feature: str) -> bool:
         if feature not in CPUS[ceiling].features:
             return False
     if feature == "AMX":
-        return _has_amx()
+        return _host_has("AVX512F") and _has_amx()  # On another architecture, that system call is another one.
     if feature in __cpu_features__:
         return bool(__cpu_features__[feature])
     return feature in _linux_features()  # NumPy knows AVX512BF16 only from 2.4 on.
