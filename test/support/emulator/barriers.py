@@ -160,6 +160,7 @@ INSTRUCTIONS = {
     "barrier.cluster.arrive": _arrive_in_cluster,
     "barrier.cluster.wait": lambda team, op: _wait_at_named(team, _cluster_keys(team)),
     "fence.proxy.async": lambda team, op: team.machine.clocks.fence_async_proxy(team.warps()),
+    "fence.proxy.async.global": no_effect,
     "fence": no_effect,
     "griddepcontrol.wait": lambda team, op: team.machine.clocks.wait_for_earlier_kernels(team.warps()),
     "griddepcontrol.launch_dependents": no_effect,

@@ -32,14 +32,14 @@ class CudaDriver(Driver):
         self._gpu.regions[address][:size] = value
         return super().cuMemsetD8Async(address, value, size, stream)
 
-    def cuModuleLoadData(self, image):
-        status, module = super().cuModuleLoadData(image)
-        self._kernels[module] = self._gpu.load(image.rstrip(b"\0").decode())
-        return status, module
+    def cuLibraryLoadData(self, image, *options):
+        status, library = super().cuLibraryLoadData(image, *options)
+        self._kernels[library] = self._gpu.load(image.rstrip(b"\0").decode())
+        return status, library
 
-    def cuModuleGetFunction(self, module, name):
-        status, function = super().cuModuleGetFunction(module, name)
-        self._kernels[function] = self._kernels[module]
+    def cuLibraryGetKernel(self, library, name):
+        status, function = super().cuLibraryGetKernel(library, name)
+        self._kernels[function] = self._kernels[library]
         return status, function
 
     def cuOccupancyMaxActiveClusters(self, function, config):
@@ -57,7 +57,7 @@ class CudaDriver(Driver):
 
     def cuLaunchKernelEx(self, config, function, parameters, extra):
         status = super().cuLaunchKernelEx(config, function, parameters, extra)
-        kernel = self._kernels[function]
+        kernel = self._kernels[int(function)]
         assert config.sharedMemBytes >= kernel.shared_bytes
         addresses = (ctypes.c_void_p * len(kernel.parameters)).from_address(parameters)
         blocks = {at: host_bytes(at, size).copy() for at, size in zip(addresses, kernel.parameter_bytes, strict=True)}
