@@ -19,7 +19,12 @@ def dropping(q, k, v, seed=None):
     return attnc.attention(q, k, v, dropout_p=P, seed=seed)
 
 
-WAYS = {"eager": lambda it: it, "compiled": lambda it: torch.compile(it, fullgraph=True, backend="aot_eager")}
+def compiled(function):
+    torch.compiler.reset()  # Together, the tests would pass Dynamo's limit on recompilations.
+    return torch.compile(function, fullgraph=True, backend="aot_eager")
+
+
+WAYS = {"eager": lambda function: function, "compiled": compiled}
 ways = pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import attnc
 from attnc._frontend.snapshots import snapshot
@@ -61,6 +62,16 @@ def test_attention_vjp(share):
     assert_close(backward(share(torch.ones_like(q)), wrt="q")["q"], expected)
 
 
+def test_attention_vjp_gives_jax_its_own_arrays():
+    jax = pytest.importorskip("jax")
+    *tensors, expected = case("cpu", torch.float32)
+    q, k, v, mask = (jax.device_put(tensor.numpy(), jax.devices("cpu")[0]) for tensor in tensors)
+    out, backward = attnc.attention_vjp(q, k, v, mask=mask)
+    d_q = backward(out * 0 + 1, wrt="q")["q"]
+    assert isinstance(out, jax.Array) and isinstance(d_q, jax.Array)
+    assert_close(np.array(d_q), expected)
+
+
 @pytest.mark.parametrize("backend", ["aot_eager", "aot_eager_decomp_partition"])
 def test_a_numpy_mask_in_a_compiled_graph(backend):
     q, k, v, mask, expected = case("cpu", torch.float32)
@@ -71,8 +82,6 @@ def test_a_numpy_mask_in_a_compiled_graph(backend):
 
 
 def test_a_captured_numpy_array_under_a_dispatch_mode():
-    from torch.utils.flop_counter import FlopCounterMode
-
     q, k, v, bias, expected = case("cpu", torch.float32)
     table = bias.numpy()
     with FlopCounterMode(display=False):

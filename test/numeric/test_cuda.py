@@ -65,7 +65,7 @@ def test_the_first_call_is_made_during_capture(device, dtype):
 
 
 def test_two_graphs_on_two_streams(device, dtype):
-    """With many more tiles than multiprocessors, the two would take each other's work from a shared queue."""
+    """With many more tiles than SMs, the two would take each other's work from a shared queue."""
     problems = [qkv(device, dtype, 512, 512, batch=4, heads=heads) for heads in (24, 17)]
     expected = [attnc.attention(*inputs, causal=True) for inputs in problems]
     for out, inputs in zip(expected, problems, strict=True):
@@ -155,7 +155,7 @@ def test_changing_shapes_keep_no_device_memory(device, dtype, monkeypatch):
         return torch.cuda.memory_allocated()
 
     before = call_with_keys(range(333, 2333, 50))
-    for name in ("cuMemAlloc", "cuModuleLoadData"):
+    for name in ("cuMemAlloc", "cuLibraryLoadData"):
         monkeypatch.setattr(driver, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
     assert call_with_keys(range(333, 2284)) <= before
 

@@ -1,7 +1,5 @@
 """attnc's calls as custom ops, which torch.compile and torch.export record without looking inside."""
 
-import json
-from functools import cache
 from typing import Any
 
 import torch
@@ -9,23 +7,18 @@ from torch import Tensor
 
 from attnc._frontend import calls, training
 from attnc._frontend.binding import Values
+from attnc._frontend.dynamo_tracing import graph_of
 from attnc._frontend.op_options import SCHEMA, options_of
-from attnc._frontend.tracing import Graph
 from attnc._frontend.variant import key_names, kind_of
 
 _ARGUMENTS = f"Tensor q, Tensor k, Tensor v, {SCHEMA}"
-
-
-@cache
-def _graph(text: str) -> Graph:
-    return Graph.from_json(json.loads(text))
 
 
 def _values(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> Values:
     arrays, plain = options_of(*options)
     values = dict(zip(("q", *key_names(kind_of(arrays))), (q, k, v), strict=True)) | arrays | plain
     for name in ("score_mod", "mask_mod"):
-        values[name] = _graph(values[name]) if values[name] else None
+        values[name] = graph_of(values[name]) if values[name] else None
     return {name: it.detach() if isinstance(it, Tensor) and it.requires_grad else it for name, it in values.items()}
 
 

@@ -22,13 +22,11 @@ _CAPTURES = "score_mod_capture_"
 def forward_and_backward(values: Values) -> tuple[Any, Backward]:
     refuse_recording("attention_vjp")
     q = values["q"]
-    results, backward = _vjp(values)
+    # Given another library's q, the dispatcher would try to hand the function over to that library too.
+    results, backward = _vjp(values | {"q": arrays.adopt("q", q)})
 
     def in_library(*arguments: Any, **named: Any) -> dict[str, Any]:
-        return {
-            name: list(arrays.like(q, tuple(gradient))) if name == "score_mod" else arrays.like(q, gradient)
-            for name, gradient in backward(*arguments, **named).items()
-        }
+        return {name: arrays.like(q, gradient) for name, gradient in backward(*arguments, **named).items()}
 
     return arrays.like(q, results), in_library
 
