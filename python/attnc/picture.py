@@ -11,7 +11,7 @@ from attn_passes.limits import SIZE_BOUND
 from attnc._frontend import arrays
 from attnc._frontend.checks import integer
 from attnc._frontend.dispatch import trace
-from attnc._frontend.tracing.bounds import check_indices
+from attnc._frontend.tracing.bounds import Function, Scores, check_indices
 from attnc._frontend.variant import Variant, variant_of
 from attnc.compiled import compile_attention
 from attnc.description import Attention, Schedule, Window
@@ -53,11 +53,12 @@ def tile_picture(
     attention = Attention(1, mask_mod=mask_mod, causal=causal, window=window)
     graphs, captures = {}, []
     if mask_mod is not None:
-        traced = trace("mask_mod", mask_mod)
-        graphs["mask_mod"] = traced.graph
-        captures = [_on_host(array) for array in traced.captures]
-        check_indices(traced.graph, "mask_mod", [it.shape for it in captures], (b + 1, h + 1, q_len, kv_len))
-    program = _visits_program(variant_of(attention, graphs), Schedule(block_m=block_m, block_n=block_n))
+        graphs["mask_mod"], found = trace("mask_mod", mask_mod)
+        captures = [_on_host(arrays.adopt("mask_mod", array)) for array in found]
+    variant = variant_of(attention, graphs)
+    functions = {role: Function(graph, [array.shape for array in captures]) for role, graph in graphs.items()}
+    check_indices(functions, Scores((b + 1, h + 1, q_len, kv_len), variant.reach, variant.align_end))
+    program = _visits_program(variant, Schedule(block_m=block_m, block_n=block_n))
     q, k = (np.broadcast_to(np.float32(0), (b + 1, h + 1, length, 1)) for length in (q_len, kv_len))
     visits = compile_attention(program, "cpu")(q, k, k, *captures)[-1]
     return TilePicture(tuple(map("".join, np.array(list(_KINDS))[visits].tolist())))

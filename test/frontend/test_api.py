@@ -143,8 +143,8 @@ def test_empty_tables_are_never_read():
     assert not attnc.paged_attention(q, no_pages, no_pages, np.zeros((2, 0), np.int32), np.zeros(2, np.int32)).any()
     packed = [it[0].swapaxes(0, 1) for it in (q, k, v)]
     assert not attnc.varlen_attention(*packed, [0], [0], kv_lens=[]).any()
-    nothing = torch.zeros(0)
-    out = attnc.attention(q, k, v, score_mod=lambda score, b, h, i, j: score + nothing[i * j])
+    nothing, places = torch.zeros(0), torch.arange(32)
+    out = attnc.attention(q, k, v, score_mod=lambda score, b, h, i, j: score + nothing[places[i] * j])
     assert_close(out, reference.attention(q, k, v).out)
 
 

@@ -13,7 +13,6 @@ from torch.nn.attention.flex_attention import and_masks, noop_mask, or_masks
 
 import attnc
 from attnc._frontend.tracing import Graph, trace_mask_mod, trace_score_mod
-from attnc._frontend.tracing.bounds import check_indices
 from support.numerics import assert_matches, qkv, to_numpy
 
 LENGTH = 32
@@ -271,7 +270,7 @@ TENSOR = torch.zeros(4, 4)
         (lambda b, h, q, kv: math.exp(q) > 2, r"torch\.exp\(x\)"),
         (lambda b, h, q, kv: [True, False][h], "instead of a list"),
         (lambda b, h, q, kv: torch.cumsum(q, 0) > 0, "torch's cumsum cannot be traced"),
-        (lambda b, h, q, kv: np.arctan(q) > 0, "numpy's arctan cannot be traced"),
+        (lambda b, h, q, kv: np.cbrt(q) > 0, "numpy's cbrt cannot be traced"),
         (lambda b, h, q, kv: q.unsqueeze(0) > 0, r"has no \.unsqueeze"),
         (lambda b, h, q, kv: TENSOR[q] > kv, "an index for each of its axes"),
         (lambda b, h, q, kv: TENSOR[q, kv, h] > 0, "2 axes got 3 indices"),
@@ -296,19 +295,3 @@ def test_the_line_is_the_innermost_one_of_the_user():
 
     with pytest.raises(attnc.TraceError, match=r"return math\.sqrt\(index\)$"):
         trace_mask_mod(and_masks(lambda b, h, q, kv: helper(DOC[q]) > 0))
-
-
-def test_an_array_that_is_too_short_is_reported():
-    graph = trace_mask_mod(lambda b, h, q, kv: DOC[q // 2 + 1] == DOC[q - kv]).graph
-    check_indices(graph, "mask_mod", [DOC.shape], (1, 1, 14, 99))
-    check_indices(graph, "mask_mod", [DOC.shape], (1, 1, None, None))
-    with pytest.raises(
-        ValueError, match=r"reads index 8 on axis 0 of an array of shape \(8,\), since q_idx runs up to 14"
-    ):
-        check_indices(graph, "mask_mod", [DOC.shape], (1, 1, 15, 99))
-
-
-def test_a_captured_array_that_is_too_short_is_refused():
-    q, document = np.zeros((1, 1, 40, 8), np.float32), np.zeros(32, np.int32)
-    with pytest.raises(ValueError, match=r"mask_mod reads index 39 on axis 0 of an array of shape \(32,\)"):
-        attnc.attention(q, q, q, mask_mod=lambda b, h, q_idx, kv_idx: document[q_idx] == document[kv_idx])

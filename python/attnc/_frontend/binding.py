@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, Protocol
 
@@ -14,7 +14,8 @@ from attnc._frontend.checks import integer, mismatch, real, shown
 from attnc._frontend.options import BROADCAST, INTEGERS, SMALL
 from attnc._frontend.sequences import TABLES, check_tables
 from attnc._frontend.signature import Parameter, Signature
-from attnc._frontend.tracing.bounds import check_indices
+from attnc._frontend.tracing.bounds import Function, Scores, check_indices
+from attnc._frontend.tracing.graph import Graph
 from attnc._frontend.variant import Variant, capture_name
 from attnc._runtime.launch.plan import Layout
 
@@ -24,6 +25,7 @@ Values = dict[str, Any]
 _ANY_STRIDE = tuple(name for name in SMALL if name not in ("page_table", "seed"))
 _MOVABLE = ("mask", *SMALL)
 """A call on a GPU may give these, and captured arrays, on the host."""
+_TABLES_WITH_LENGTH = {"q_len": ("q_offsets", "q_lens"), "kv_len": ("kv_offsets", "kv_lens")}
 
 
 class Launcher(Protocol):
@@ -54,17 +56,30 @@ class Binding:
                 raise TypeError(mismatch(parameter.name, None, f"the argument {parameter}"))
             bind = self._scalar if parameter.axes is None else self._array
             self.layouts.append(bind(parameter, value))
-        for function in self._traced:
-            if values[function] is not None:
-                self._check_captures(function, values)
+        self._check_numbers: Callable[[Values], None] | None = None
+        if variant and (graphs := {name: values[name] for name in self._traced if values[name] is not None}):
+            self._check_indices(variant, graphs, values)
 
-    def _check_captures(self, function: str, values: Values) -> None:
+    def _check_indices(self, variant: Variant, graphs: dict[str, Graph], values: Values) -> None:
         """The kernel would read the nearest element of an array that is too short."""
-        graph = values[function]
-        shapes = [values[capture_name(function, number)].shape for number in range(len(graph.capture_types))]
-        is_packed, has_lengths = (values.get(name) is not None for name in ("q_offsets", "kv_lens"))
-        lengths = (None if is_packed else "q_len", None if is_packed or has_lengths else "kv_len")
-        check_indices(graph, function, shapes, [self.sizes.get(axis or "") for axis in ("batch", "heads", *lengths)])
+        given = {name for name, value in values.items() if value is not None}
+        unknown = {axis for axis, tables in _TABLES_WITH_LENGTH.items() if not given.isdisjoint(tables)}
+        sizes = tuple(None if axis in unknown else self.sizes[axis] for axis in ("batch", "heads", "q_len", "kv_len"))
+        scores = Scores(sizes, variant.reach, variant.align_end, has_mask="mask" in given)
+        names = {role: [capture_name(role, n) for n in range(len(graphs[role].capture_types))] for role in graphs}
+        captures = [name for role in graphs for name in names[role]]
+        shapes = {name: tuple(values[name].shape) for name in captures if arrays.is_array(values[name])}
+        scalars = [name for name in captures if name not in shapes]
+
+        @lru_cache(maxsize=64)
+        def check(*numbers: float) -> None:
+            known = shapes | dict(zip(scalars, numbers, strict=True))
+            check_indices({role: Function(graphs[role], [known[n] for n in names[role]]) for role in graphs}, scores)
+
+        if shapes:
+            check(*[values[name] for name in scalars])
+        if shapes and scalars:  # An index may depend on them, and one binding serves all their values.
+            self._check_numbers = lambda values: check(*[values[name] for name in scalars])
 
     def strided(self) -> tuple[int, ...]:
         found = (number for number, layout in enumerate(self.layouts) if layout and layout.is_strided())
@@ -81,12 +96,15 @@ class Binding:
     def finish(self, launcher: Launcher, fixed: Values) -> Callable[[Values], Any]:
         """The call itself. `fixed` overrides some of its values."""
         run, steps, tables, sizes = launcher.bind(self.layouts), self._steps, self._host_tables, self.sizes
+        check_numbers = self._check_numbers
         names = [parameter.name for parameter in self.signature.parameters]
         in_order = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
 
         def call(values: Values) -> Any:
             if tables:
                 check_tables({name: values[name] for name in tables}, sizes)
+            if check_numbers:
+                check_numbers(values)
             values.update(fixed)
             for name, step in steps:
                 values[name] = step(values[name])

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from attnc._frontend import arrays
+from attnc._frontend import arrays, tracing
 from attnc._frontend.binding import Values
 from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.tracing import Graph
+from attnc._frontend.tracing.tape import FloatArgument, IntArgument
 from attnc._frontend.variant import capture_name
 from attnc.description import Schedule
 
@@ -37,6 +38,9 @@ class Dispatcher:
                 key.append(_ARRAY_KEYS[kind](value))
             elif kind in _PLAIN:
                 key.append((kind, name == "seed" or value))  # With the type, because True == 1.
+            elif name in FUNCTIONS:
+                inputs = values[key[0]] if foreign is None else foreign
+                key.append(_trace(name, values, None if self._precompiled else inputs))
             else:
                 foreign = value if name is key[0] else foreign
                 key.append(_normalise(name, values))
@@ -54,8 +58,13 @@ class Dispatcher:
 
 def normalised(values: Values) -> Values:
     """Takes `values` over, and makes them what `bind` would see."""
+    q = values["q"]
     for name, value in tuple(values.items()):
-        if type(value) not in _PLAIN:
+        if type(value) in _PLAIN:
+            continue
+        if name in FUNCTIONS:
+            _trace(name, values, q)
+        else:
             _normalise(name, values)
     return values
 
@@ -63,8 +72,10 @@ def normalised(values: Values) -> Values:
 def _normalise(name: str, values: Values) -> Any:
     """Replaces the value with what `bind` expects, and returns its part of the key."""
     value = values[name]
-    if name in FUNCTIONS:
-        return _trace(name, values)
+    if type(value) in _ARRAY_KEYS:
+        return _ARRAY_KEYS[type(value)](value)
+    if type(value) in (IntArgument, FloatArgument):
+        return type(value)
     if name == "window" and isinstance(value, tuple | list):
         if not all(side is None or isinstance(side, int | np.integer) for side in value):
             raise TypeError(mismatch(name, repr(value), "integers or None"))
@@ -79,21 +90,19 @@ def _normalise(name: str, values: Values) -> Any:
     return _ARRAY_KEYS[type(array)](array)
 
 
-def trace(name: str, function: Any) -> Any:
-    from attnc._frontend import tracing
-
+def trace(name: str, function: Any, q: Any = None) -> tracing.Traced:
+    """With `q` it is for an eager call. Without, it is for a program, which has Python numbers compiled in."""
     if not callable(function):
         raise TypeError(mismatch(name, shown(function), "a function"))
-    return (tracing.trace_score_mod if name == "score_mod" else tracing.trace_mask_mod)(function)
+    return tracing.trace(name, function) if q is None else tracing.trace_for_call(name, function, q)
 
 
-def _trace(name: str, values: Values) -> Hashable:
-    """Every call traces again, so nothing that the function captures can go stale."""
+def _trace(name: str, values: Values, q: Any) -> Hashable:
     if isinstance(values[name], Graph):  # Traced by a forward pass, and so its captures are among the values.
         return values[name]
-    traced = trace(name, values[name])
-    values[name], key = traced.graph, [traced.graph]
-    for number, array in enumerate(traced.captures):
-        values.setdefault(capture_name(name, number), array)
-        key.append(_normalise(capture_name(name, number), values))
+    graph, captures = trace(name, values[name], q)
+    values[name], key = graph, [graph]
+    for number, capture in enumerate(captures):
+        values.setdefault(argument := capture_name(name, number), capture)
+        key.append(_normalise(argument, values))
     return tuple(key)

@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from iree.compiler import ir
 
 from attn_passes.backends.cpu.vectors import add, apply, compare, element_type, f32, like, select
 
 MISSING = ("math.erfc", "math.cbrt", "math.acosh", "math.sincos")
+_ERF_SATURATES = 6.0
 
 
 def _converted(x: ir.Value, to: ir.Type) -> ir.Value:
@@ -30,6 +32,53 @@ def _within_a_turn(x: ir.Value) -> ir.Value:
     turns = apply("arith.mulf", _converted(x, ir.F64Type.get()), 1 / math.tau)
     angle = apply("arith.mulf", apply("arith.subf", turns, apply("math.roundeven", turns)), math.tau)
     return _converted(angle, element_type(x))
+
+
+def _fitted(function: Callable[[float], float], limit: float, terms: int, x: ir.Value) -> ir.Value:
+    """An odd function up to `limit`, to f64's precision: x times a Chebyshev series in x², by Clenshaw's recurrence."""
+
+    def ratios(points: np.ndarray) -> np.ndarray:
+        return np.array([function(size) / size for size in limit * np.sqrt((points + 1) / 2)])
+
+    first, *coefficients = np.polynomial.chebyshev.chebinterpolate(ratios, terms - 1).tolist()
+    point = apply("math.fma", apply("arith.mulf", x, x), 2 / limit**2, -1.0)
+    twice = add(point, point)
+    current = previous = like(x, 0.0)
+    for coefficient in reversed(coefficients):
+        rest = apply("arith.subf", like(x, coefficient), previous)
+        current, previous = apply("math.fma", twice, current, rest), current
+    return apply("arith.mulf", x, apply("math.fma", point, current, apply("arith.subf", like(x, first), previous)))
+
+
+def _sin_f64(x: ir.Value) -> ir.Value:
+    return _fitted(math.sin, math.pi, 12, _within_a_turn(x))
+
+
+def _cos_f64(x: ir.Value) -> ir.Value:
+    sine = _sin_f64(apply("arith.mulf", x, 0.5))
+    return apply("math.fma", apply("arith.mulf", sine, -2.0), sine, 1.0)
+
+
+def _erf_f64(x: ir.Value) -> ir.Value:
+    is_saturated = compare("gt", apply("math.absf", x), _ERF_SATURATES)
+    return select(is_saturated, apply("math.copysign", like(x, 1.0), x), _fitted(math.erf, _ERF_SATURATES, 42, x))
+
+
+def _atan2_f64(y: ir.Value, x: ir.Value) -> ir.Value:
+    """The f32 angle, plus the tangent of what it is off by, which is too small to differ from that angle."""
+    size = apply("arith.maximumf", apply("math.absf", x), apply("math.absf", y))
+    is_scalable = apply("arith.andi", compare("gt", size, 0.0), compare("lt", size, math.inf))
+    y, x = (apply("arith.divf", side, select(is_scalable, size, 1.0)) for side in (y, x))
+    angle = _in_f32("math.atan2", y, x)
+    sine, cosine = _sin_f64(angle), _cos_f64(angle)
+    across = apply("arith.subf", apply("arith.mulf", y, cosine), apply("arith.mulf", x, sine))
+    along = apply("math.fma", x, cosine, apply("arith.mulf", y, sine))
+    return select(is_scalable, add(angle, apply("arith.divf", across, along)), angle)
+
+
+def _other_leg(x: ir.Value) -> ir.Value:
+    """√(1 − x²)."""
+    return apply("math.sqrt", apply("math.fma", apply("arith.negf", x), x, 1.0))
 
 
 def _sin(x: ir.Value) -> ir.Value:
@@ -64,6 +113,17 @@ def _pow(x: ir.Value, y: ir.Value) -> ir.Value:
     return select(is_whole(y), signed, select(has_no_root, like(x, math.nan), size))
 
 
+def _remainder(x: ir.Value, y: ir.Value) -> ir.Value:
+    """An FMA takes a multiple of y off exactly. Each round finds 52 bits of the quotient, so this holds to 2^104."""
+    rest, step = apply("math.absf", x), apply("math.absf", y)
+    is_below = compare("lt", rest, step)
+    for _ in range(2):
+        quotient = apply("math.roundeven", apply("arith.divf", rest, step))
+        rest = apply("math.fma", apply("arith.negf", quotient), step, rest)
+    rest = select(compare("lt", rest, 0.0), add(rest, step), rest)
+    return select(is_below, x, apply("math.copysign", rest, x))
+
+
 def _log(base: float, x: ir.Value) -> ir.Value:
     return apply("arith.divf", apply("math.log", x), math.log(base))
 
@@ -84,4 +144,16 @@ FORMULAS: dict[str, Callable[..., ir.Value]] = {
     "math.log10": partial(_log, 10),
     **{f"math.{name}": partial(_in_f32, f"math.{name}") for name in ("erf", "asin", "acos", "atan", "atan2")},
 }
-F64_FORMULAS: dict[str, Callable[..., ir.Value]] = FORMULAS | {"math.log2": partial(_log, 2), "math.tanh": _tanh}
+F64_FORMULAS: dict[str, Callable[..., ir.Value]] = FORMULAS | {
+    "math.log2": partial(_log, 2),
+    "math.tanh": _tanh,
+    "arith.remf": _remainder,
+    "math.sin": _sin_f64,
+    "math.cos": _cos_f64,
+    "math.tan": lambda x: apply("arith.divf", _sin_f64(x), _cos_f64(x)),
+    "math.atan2": _atan2_f64,
+    "math.atan": lambda x: _atan2_f64(x, like(x, 1.0)),
+    "math.asin": lambda x: _atan2_f64(x, _other_leg(x)),
+    "math.acos": lambda x: _atan2_f64(_other_leg(x), x),
+    "math.erf": _erf_f64,
+}

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import f32
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import f32, f64
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import is_float
-from attn_passes.build.values import Number, Val, cast, compare, constant_of, elementwise, select
+from attn_passes.build.values import Number, Val, cast, compare, constant_of, elementwise, select, value_of
 
 _LN_2 = math.log(2)
 
@@ -76,8 +76,14 @@ class _Gradient(NamedTuple):
     value: Val
     factor: float = 1.0
 
-    def whole(self) -> Val:
-        return self.value if math.isclose(self.factor, 1, rel_tol=2e-7) else self.value * self.factor
+    def whole(self, type_: Attribute) -> Val:
+        is_one = math.isclose(self.factor, 1, rel_tol=2e-7 if type_ == f32 else 4e-16)
+        return cast(self.value, type_) * (1 if is_one else self.factor)
+
+
+def _precision(value: SSAValue) -> Attribute:
+    """Terms that cancel in f64, as in w · t[j] - w · t[i], do so in the gradient too."""
+    return f64 if value.type == f64 else f32
 
 
 def varying_values(block: Block, tensors: Collection[SSAValue]) -> set[SSAValue]:
@@ -107,10 +113,11 @@ def pull_back(
             for number, operand in enumerate(op.operands):
                 if operand in varying:
                     part = _through(op, number, values, incoming)
-                    pending[operand] = (
-                        _Gradient(pending[operand].whole() + part.whole()) if operand in pending else part
-                    )
-    return {value: it.whole() for value, it in pending.items()}
+                    if operand in pending:
+                        type_ = _precision(operand)
+                        part = _Gradient(pending[operand].whole(type_) + part.whole(type_))
+                    pending[operand] = part
+    return {value: total.whole(f32) for value, total in pending.items()}
 
 
 def _through(op: Operation, number: int, values: Mapping[SSAValue, Val], incoming: _Gradient) -> _Gradient:
@@ -120,9 +127,11 @@ def _through(op: Operation, number: int, values: Mapping[SSAValue, Val], incomin
         choices = (value, 0.0) if number == 1 else (0.0, value)
         return _Gradient(select(values[op.operands[0]], *choices), factor)
     rule = (_BOUNDED | _UNBOUNDED)[name][number]
-    slope = rule(*(cast(values[it], f32) for it in (*op.results, *op.operands))) if callable(rule) else rule
+    type_ = _precision(op.results[0])
+    slope = rule(*(cast(values[it], type_) for it in (*op.results, *op.operands))) if callable(rule) else rule
     known = constant_of(slope.ssa) if isinstance(slope, Val) else slope
     if known is not None and 2**-40 < abs(factor * known) < 2**40:
         return _Gradient(value, factor * known)
-    product = value * slope
+    value = cast(value, type_)
+    product = value * cast(value_of(slope, type_), type_)
     return _Gradient(select(compare("eq", value, 0.0), 0.0, product) if name in _UNBOUNDED else product, factor)

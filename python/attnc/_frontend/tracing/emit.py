@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from xdsl.dialects.builtin import IntegerType, bf16, f16, f32, f64, i1
 from xdsl.ir import SSAValue
 
@@ -13,6 +12,7 @@ from attnc._frontend.tracing.dtypes import FLOATS, INTEGERS
 from attnc._frontend.tracing.graph import Graph, Node, operands_of
 from attnc._frontend.tracing.integers import integer_operation, type_holding, wrapped
 from attnc._frontend.tracing.ranges import Range, fits, ranges_of, unwrapped_range
+from attnc._frontend.tracing.tape import rounded_to_f32
 
 _ARITH = {
     "add": "addf",
@@ -58,8 +58,11 @@ class _Emitter:
         operands = [self.values[number] for number in numbers]
         if name == "argument":
             return self.arguments[node[2]]
+        if name == "number":
+            return Val(self.captures[node[2]])
         if name == "constant":
-            return constant(_rounded(float(node[2]), type_) if dtype in FLOATS else node[2], type_)
+            number = float(node[2]) if dtype in FLOATS else node[2]
+            return constant(rounded_to_f32(number) if type_ == f32 else number, type_)
         if name == "load":
             tensor = self.captures[node[2]]
             element = extract(tensor, [self._index(tensor, axis, number) for axis, number in enumerate(numbers)])
@@ -96,11 +99,6 @@ class _Emitter:
         if range_ and range_[0] >= 0:
             return index
         return select(index < 0, index + cast(value_of(size_of(tensor, axis)), index.type), index)
-
-
-def _rounded(number: float, type_: Any) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.float32(number)) if type_ == f32 else number
 
 
 def _float_operation(name: str, operands: Sequence[Val], type_: Any) -> Val:

@@ -4,7 +4,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-LIBRARIES = ("attnc", "numpy", "torch")
+PACKAGES = ("attnc", "numpy", "torch", "jax", "random", "secrets")
+"""Not the user's own code."""
 
 
 class TraceError(TypeError):
@@ -20,7 +21,7 @@ def located(problem: str, function: Callable[..., Any], error: BaseException) ->
     lines = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in PACKAGES
     ]
     if not lines:
         code = getattr(getattr(function, "func", function), "__code__", None)

@@ -1,10 +1,13 @@
-"""Lets a function index NumPy arrays with tracers.
+"""Runs a function where the tracer can see what it reaches for.
 
-Indexing a torch tensor asks the index what to do; indexing an ndarray does not. So the function is run as a copy that
-sees its surroundings through proxies, which hand it each ndarray as a view that does ask. Nothing of the user's is
-changed. An array that gets to the function some other way still meets `Tracer.__array__`, which raises.
+Indexing a torch tensor asks the index what to do; indexing a NumPy or JAX array does not, and neither do JAX's
+functions. So the function is run as a copy that sees its surroundings through proxies, which do ask. They also notice
+a random generator. Nothing of the user's is changed. An array that gets to the function some other way still meets
+`Traceable.__array__`, which raises.
 """
 
+import builtins
+import dis
 import operator
 import sys
 from collections.abc import Callable
@@ -15,14 +18,15 @@ from typing import Any
 
 import numpy as np
 
-from attnc._frontend.tracing.errors import LIBRARIES
-from attnc._frontend.tracing.tracer import Tracer, load
+from attnc._frontend.tracing.errors import PACKAGES
+from attnc._frontend.tracing.randomness import refuse_generator
+from attnc._frontend.tracing.tracer import FUNCTIONS, Traceable, call, is_array, load, recording
 
 
 class ExposedArray(np.ndarray):
     def __getitem__(self, key: Any) -> Any:
         keys = key if type(key) is tuple else (key,)
-        if any(type(part) is Tracer for part in keys):
+        if _has_tracer(keys):
             return load(self, keys)
         # An element stays a view, so that it is read at each call instead of compiled in.
         return super().__getitem__(keys if any(part is Ellipsis for part in keys) else (*keys, ...))
@@ -35,7 +39,7 @@ class Exposure:
         self.known: dict[int, tuple[Any, Any]] = {}
 
     def __call__(self, value: Any) -> Any:
-        if type(value) in _PLAIN:
+        if type(value) in _PLAIN or issubclass(type(value), Traceable):
             return value
         if id(value) not in self.known:
             self.known[id(value)] = value, self._expose(value)
@@ -46,23 +50,34 @@ class Exposure:
             return value.view(ExposedArray)
         if type(value) is tuple:
             return tuple(map(self, value))
+        if _is_torchs(value):
+            recording.get().sees_torch = True
+            return value
         return value if _is_left_alone(value) else _Proxy(value, self)
 
     def call(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        refuse_generator(target)
+        if str(getattr(target, "__module__", "")).partition(".")[0] == "jax":
+            args, kwargs = _unwrapped_arguments(args, kwargs)
+            is_traced = _has_tracer((*args, *kwargs.values()))
+            return call("jax", target.__name__, args, kwargs) if is_traced else target(*args, **kwargs)
         if isinstance(target, partial):
             keywords = {name: self(value) for name, value in target.keywords.items()}
             return self.call(target.func, (*self(target.args), *args), keywords | kwargs)
         if isinstance(target, MethodType):
             return self.call(target.__func__, (self(target.__self__), *args), kwargs)
-        if isinstance(target, FunctionType) and not str(target.__module__).startswith("numpy"):
+        if isinstance(target, FunctionType) and not str(target.__module__).startswith(_DISPATCHING):
             return self._rebound(target)(*args, **kwargs)
         if isinstance(method := type(target).__call__, FunctionType) and not isinstance(target, type):
             return self.call(method, (self(target), *args), kwargs)
-        return target(*map(_unwrapped, args), **{name: _unwrapped(value) for name, value in kwargs.items()})
+        args, kwargs = _unwrapped_arguments(args, kwargs)
+        return target(*args, **kwargs)
 
     def _rebound(self, function: FunctionType) -> FunctionType:
         code, scope = function.__code__, _SEE_THROUGH | function.__globals__
         scope |= {name: self(scope[name]) for name in _names_in(code) if name in scope}
+        if _imports(code):
+            scope["__builtins__"] = vars(builtins) | {"__import__": lambda *args: self(builtins.__import__(*args))}
         cells = tuple(map(self._cell, code.co_freevars, function.__closure__ or ()))
         copy = FunctionType(code, scope, function.__name__, self(function.__defaults__), cells)
         copy.__kwdefaults__ = {name: self(value) for name, value in (function.__kwdefaults__ or {}).items()}
@@ -84,41 +99,81 @@ class _Proxy:
         target, exposure = _get(self, "parts")
         return exposure(exposure.call(target, args, kwargs))
 
+    def __getitem__(self, key: Any) -> Any:
+        target, exposure = _get(self, "parts")
+        keys = tuple(map(unwrapped, key)) if type(key) is tuple else unwrapped(key)
+        is_load = is_array(target) and _has_tracer(keys if type(keys) is tuple else (keys,))
+        return FUNCTIONS["__getitem__"](target, keys) if is_load else exposure(target[keys])
+
     def __iter__(self) -> Any:
         target, exposure = _get(self, "parts")
         return map(exposure, target)
 
 
 def _forwarded(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: _get(args[0], "parts")[1](function(*map(_unwrapped, args)))
+    return lambda *args: _get(args[0], "parts")[1](function(*map(unwrapped, args)))
 
 
-for _name in ("getitem", "setitem", "contains", "eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "and", "or"):
+def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _forwarded(lambda a, b: function(b, a))
+
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
+for _name in (*_ARITHMETIC, "setitem", "contains", "eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "invert", "index"):
     setattr(_Proxy, f"__{_name}__", _forwarded(getattr(operator, f"__{_name}__")))
+for _name in _ARITHMETIC:
+    setattr(_Proxy, f"__r{_name}__", _reflected(getattr(operator, f"__{_name}__")))
 for _function in (len, bool, hash, str, repr, int, float, next, reversed, setattr):
     setattr(_Proxy, f"__{_function.__name__}__", _forwarded(_function))
 
 _get, _set = object.__getattribute__, object.__setattr__
-_PLAIN = {type(None), bool, int, float, str, slice, range, type(...), object, Tracer, ExposedArray, _Proxy}
+_PLAIN = {type(None), bool, int, float, str, slice, range, type(...), object, ExposedArray, _Proxy}
 _SCALARS = (Enum, int, float, str, np.generic, np.dtype)
 _SEE_THROUGH = {builtin.__name__: builtin for builtin in (type, isinstance, issubclass, callable, id)}
 """Exposed like globals, so that they are called with the objects themselves."""
 _EMPTY_CELL = CellType()
+_DISPATCHING = ("numpy", "torch.functional", "torch.nn.functional")
+"""The functions of these modules hand a tracer over by themselves."""
 
 
-def _unwrapped(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     return _get(value, "parts")[0] if type(value) is _Proxy else value
+
+
+def _unwrapped_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return tuple(map(unwrapped, args)), {name: unwrapped(value) for name, value in kwargs.items()}
+
+
+def _has_tracer(values: tuple[Any, ...]) -> bool:
+    return any(isinstance(value, Traceable) for value in values)
+
+
+def _is_torchs(value: Any) -> bool:
+    """These take tracers as they are."""
+    is_instance = type(value).__module__ == "torch" or hasattr(type(value), "__torch_function__")
+    return is_instance or value is sys.modules.get("torch", _EMPTY_CELL)
 
 
 def _is_left_alone(value: Any) -> bool:
     """What holds no array, and is apt to be passed to code that would not take a proxy."""
-    if isinstance(value, type):
-        return value is not type and value.__module__.partition(".")[0] in (*LIBRARIES, "builtins", "ml_dtypes")
-    is_torchs = type(value).__module__ == "torch" or hasattr(type(value), "__torch_function__")
-    return is_torchs or isinstance(value, _SCALARS) or value is sys.modules.get("torch")
+    if not isinstance(value, type):
+        return isinstance(value, _SCALARS)
+    if value is type or "random" in value.__module__.split("."):
+        return False
+    return value.__module__.partition(".")[0] in (*PACKAGES, "builtins", "ml_dtypes")
+
+
+@lru_cache(maxsize=1024)
+def _imports(code: CodeType) -> bool:
+    """Whether it, or a function defined in it, has an import statement."""
+    return dis.opmap["IMPORT_NAME"] in code.co_code[::2] or any(map(_imports, _inner(code)))
 
 
 @lru_cache(maxsize=1024)
 def _names_in(code: CodeType) -> frozenset[str]:
     """The globals that it, or a function defined in it, might read."""
-    return frozenset(code.co_names).union(*(_names_in(it) for it in code.co_consts if isinstance(it, CodeType)))
+    return frozenset(code.co_names).union(*map(_names_in, _inner(code)))
+
+
+def _inner(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]

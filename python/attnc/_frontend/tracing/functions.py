@@ -5,9 +5,25 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from attnc._frontend.tracing.dtypes import FLOATS, INTEGERS, SCORE, computed_in, name_of, promoted
+import numpy as np
+
+from attnc._frontend.tracing import dtypes
+from attnc._frontend.tracing.dtypes import FLOATS, HALVES, INTEGERS, SCORE, computed_in, name_of
 from attnc._frontend.tracing.errors import Untraceable
-from attnc._frontend.tracing.tracer import FUNCTIONS, Tracer, as_tracer, constant, kind_of, load, number_as, operand
+from attnc._frontend.tracing.tracer import (
+    FUNCTIONS,
+    Traceable,
+    Tracer,
+    as_tracer,
+    constant,
+    converted,
+    kind_of,
+    load,
+    number_as,
+    operand,
+    promoted,
+    recording,
+)
 
 Function = Callable[..., Any]
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -16,13 +32,14 @@ _ON_BOOLS = {"add": "or", "max": "or", "mul": "and", "min": "and", "and": "and",
 
 
 def define(names: str, function: Function) -> Function:
-    """Makes it a function of torch and NumPy and a method, under each name. An operator gets its reflection too."""
+    """Makes it a function of the libraries and a method, under each name. An operator gets its reflection too."""
     for name in names.split():
         FUNCTIONS[name] = function
-        setattr(Tracer, name, function)
+        if "." not in name:
+            setattr(Traceable, name, _method(name, function))
         if name.startswith("__") and name.strip("_") not in (*_COMPARISONS, "neg", "pos", "abs", "invert", "round"):
             FUNCTIONS[f"__r{name[2:]}"] = lambda a, b: function(b, a)
-            setattr(Tracer, f"__r{name[2:]}", FUNCTIONS[f"__r{name[2:]}"])
+            setattr(Traceable, f"__r{name[2:]}", FUNCTIONS[f"__r{name[2:]}"])
     return function
 
 
@@ -30,28 +47,64 @@ def defined(names: str) -> Callable[[Function], Function]:
     return lambda function: define(names, function)
 
 
-def _binary(name: str, at_least: str = "bool") -> Function:
+def _method(name: str, function: Function) -> Function:
+    """A method that only one library has shows whose rules the function expects."""
+    if name.startswith("__") or (name != "astype" and hasattr(np.ndarray, name)):
+        return function
+
+    def method(*args: Any, **kwargs: Any) -> Any:
+        recording.get().libraries.add("numpy" if name == "astype" else "torch")
+        return function(*args, **kwargs)
+
+    return method
+
+
+def _binary(name: str) -> Function:
     def apply(a: Any, b: Any) -> Tracer:
         a, b = operand(a), operand(b)
-        dtype, operation = promoted(kind_of(a), kind_of(b), at_least), name
-        if dtype == "bool":
-            operation, dtype = (_ON_BOOLS[name], dtype) if name in _ON_BOOLS else (name, "int64")
+        dtype, operation = promoted(a, b), name
+        if name == "div" and dtype not in FLOATS:
+            dtype = promoted(1.0) if _library() == "numpy" else _real_type(a, b)
+        elif dtype == "bool" and name in _ON_BOOLS:
+            operation = _ON_BOOLS[name]
+        elif dtype == "bool":
+            dtype = promoted(1)
         elif dtype in FLOATS and name in _BITWISE:
             raise Untraceable("bitwise operators need booleans or integers, got a float; write (a < b) & (c < d)")
+        if dtype in HALVES and name not in _COMPARISONS:
+            wide = _widened(a, dtype, name), _widened(b, dtype, name)
+            return converted(Tracer(operation, "float32", *wide), dtype)
         return Tracer(operation, "bool" if name in _COMPARISONS else dtype, number_as(a, dtype), number_as(b, dtype))
 
     return apply
 
 
-def _real(name: str) -> Function:
-    """A function that is evaluated in f32."""
+def _widened(value: Any, half: str, operation: str) -> int:
+    """torch scales a 16-bit float by a Python number without rounding the number first."""
+    stays_wide = type(value) is not Tracer and operation in ("mul", "div") and _library() == "torch"
+    return number_as(value, "float32" if stays_wide else half)
 
-    def apply(*values: Any) -> Tracer:
-        tracers = list(map(as_tracer, values))
-        dtype = SCORE if any(it.kind == SCORE for it in tracers) else "float32"
-        return Tracer(name, dtype, *(number_as(it, dtype) for it in tracers))
+
+def _library() -> str:
+    return recording.get().rules.library
+
+
+def _real_type(*operands: Any) -> str:
+    return dtypes.real_type(recording.get().rules, *map(kind_of, operands))
+
+
+def real(formula: Function) -> Function:
+    """A function of one real number. The formula sees f32 or f64, and a 16-bit result is rounded once."""
+
+    def apply(x: Any, *options: Any, **named: Any) -> Tracer:
+        dtype = _real_type(x := operand(x))
+        return converted(formula(converted(x, computed_in(dtype)), *options, **named), dtype)
 
     return apply
+
+
+def _elementary(name: str) -> Function:
+    return real(lambda x: Tracer(name, x.kind, x.number))
 
 
 def _rounding(name: str) -> Function:
@@ -61,7 +114,7 @@ def _rounding(name: str) -> Function:
 add = define("__add__ add", _binary("add"))
 sub = define("__sub__ sub subtract", _binary("sub"))
 mul = define("__mul__ mul multiply", _binary("mul"))
-true_divide = define("__truediv__ true_divide", _binary("div", at_least="float"))
+true_divide = define("__truediv__ true_divide", _binary("div"))
 minimum = define("minimum min", _binary("min"))
 maximum = define("maximum max", _binary("max"))
 bitwise_and = define("__and__ bitwise_and", _binary("and"))
@@ -75,58 +128,82 @@ lt = define("__lt__ lt less", _binary("lt"))
 gt = define("__gt__ gt greater", _binary("gt"))
 define("__le__ le less_equal", _binary("le"))
 define("__ge__ ge greater_equal", _binary("ge"))
-Tracer.__hash__ = None  # type: ignore[assignment]
+Traceable.__hash__ = None  # type: ignore[assignment]
 
 exp, exp2, log, log2, log1p, sqrt, tanh = (
-    define(it, _real(it)) for it in ("exp", "exp2", "log", "log2", "log1p", "sqrt", "tanh")
+    define(name, _elementary(name)) for name in ("exp", "exp2", "log", "log2", "log1p", "sqrt", "tanh")
 )
-for _name in ("expm1", "rsqrt", "sin", "cos", "erf"):
-    define(_name, _real(_name))
+for _name in ("expm1", "rsqrt", "sin", "cos", "tan"):
+    define(_name, _elementary(_name))
+erf = define("erf special_erf", _elementary("erf"))
+define("atan arctan", _elementary("atan"))
 floor, trunc = define("floor", _rounding("floor")), define("trunc", _rounding("trunc"))
 define("ceil", _rounding("ceil"))
-define("__round__ round rint around", _rounding("roundeven"))
+roundeven = define("__round__ round around", _rounding("roundeven"))
+define("rint", real(roundeven))
 
 FUNCTIONS["__getitem__"] = load
 define("__pos__ positive clone copy contiguous", lambda x: x)
-define("detach", lambda x: Tracer("detach", x.kind, x.number) if x.kind in FLOATS else x)
+detach = define("detach", lambda x: Tracer("detach", x.kind, x.number) if x.kind in FLOATS else x)
 neg = define("__neg__ neg negative", lambda x: mul(x, -1.0) if x.kind in FLOATS else sub(0, x))
-absolute = define("__abs__ abs absolute fabs", lambda x: x if x.kind == "bool" else Tracer("abs", x.kind, x.number))
+absolute = define("__abs__ abs absolute", lambda x: x if x.kind == "bool" else Tracer("abs", x.kind, x.number))
+define("fabs", real(absolute))
 define("__invert__ invert bitwise_not", lambda x: bitwise_xor(x, True if x.kind == "bool" else -1))
 define("logical_not", lambda x: bitwise_xor(to(x, bool), True))
 define("logical_and", lambda a, b: bitwise_and(to(a, bool), to(b, bool)))
 define("logical_or", lambda a, b: bitwise_or(to(a, bool), to(b, bool)))
 define("logical_xor", lambda a, b: bitwise_xor(to(a, bool), to(b, bool)))
-define("masked_fill", lambda x, mask, value: where(mask, value, x))
-define("clamp_min", lambda x, min: maximum(x, min))
-define("clamp_max", lambda x, max: minimum(x, max))
-define("relu", lambda x, inplace=False: maximum(x, 0))
-define("sign", lambda x: where(gt(x, 0), 1, where(lt(x, 0), -1, x)))
+define("masked_fill", lambda x, mask, value: where(mask, to(value, x), x))
+define("clamp_min", lambda x, min: clamp(x, min=min))
+define("clamp_max", lambda x, max: clamp(x, max=max))
 define("square", lambda x: mul(x, x))
 define("reciprocal", lambda x: true_divide(1.0, x))
-define("log10", lambda x: mul(log2(x), math.log10(2)))
-sigmoid = define("sigmoid", lambda x: true_divide(1.0, add(exp(mul(x, -1.0)), 1.0)))
-define("silu", lambda x, inplace=False: mul(x, sigmoid(x)))
-softplus = define("softplus", lambda x: add(maximum(x, 0.0), log1p(exp(mul(absolute(x), -1.0)))))
-define("log_sigmoid", lambda x: neg(softplus(mul(x, -1.0))))
-define("isnan", lambda x: ne(x, x))
+define("numpy.reciprocal", lambda x: divide(1, x, None if x.kind in FLOATS else "trunc"))
+define("log10", real(lambda x: mul(log2(x), math.log10(2))))
+isnan = define("isnan", lambda x: ne(x, x))
 define("isinf", lambda x: eq(absolute(x), math.inf))
-define("isfinite", lambda x: lt(absolute(x), math.inf))
+isfinite = define("isfinite", lambda x: lt(absolute(x), math.inf))
 
 
 @defined("where")
 def where(condition: Any, input: Any, other: Any) -> Tracer:
     a, b = operand(input), operand(other)
-    dtype = promoted(kind_of(a), kind_of(b))
+    dtype = promoted(a, b)
     return Tracer("where", dtype, to(condition, bool).number, number_as(a, dtype), number_as(b, dtype))
 
 
-Tracer.where = lambda x, condition, other: where(condition, x, other)  # type: ignore[attr-defined]
+Traceable.where = _method("where", lambda x, condition, other: where(condition, x, other))  # type: ignore[attr-defined]
+
+
+def has_gradient(*operands: Any) -> bool:
+    """If not, a minimum or maximum can stand for a choice, which gives tighter bounds on a tile."""
+    return recording.get().differentiable and promoted(*operands) in FLOATS
+
+
+@defined("sign sgn")
+def sign(x: Tracer) -> Tracer:
+    """torch's is 0 for a NaN."""
+    rest = x if x.kind not in FLOATS else constant(0, x.kind) if _library() == "torch" else detach(x)
+    return where(gt(x, 0), 1, where(lt(x, 0), -1, rest))
 
 
 @defined("clamp clip")
 def clamp(x: Any, min: Any = None, max: Any = None, *, a_min: Any = None, a_max: Any = None) -> Any:
-    for limit, bound in ((maximum, min), (maximum, a_min), (minimum, max), (minimum, a_max)):
-        x = x if bound is None else limit(x, bound)
+    for bound, extreme, is_beyond in (
+        (min, maximum, lt),
+        (a_min, maximum, lt),
+        (max, minimum, gt),
+        (a_max, minimum, gt),
+    ):
+        if bound is None:
+            continue
+        x, bound = operand(x), operand(bound)
+        if not has_gradient(x, bound):
+            x = extreme(x, bound)
+        elif type(bound) is Tracer or math.isnan(bound):
+            x = where(bitwise_or(is_beyond(x, bound), isnan(bound)), bound, x)
+        else:  # At the bound itself x gets the whole gradient, where a maximum would share it.
+            x = where(is_beyond(x, bound), bound, x)
     return x
 
 
@@ -136,11 +213,20 @@ def divide(a: Any, b: Any, rounding_mode: str | None = None) -> Tracer:
         return true_divide(a, b)
     if rounding_mode not in ("floor", "trunc"):
         raise Untraceable(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}")
-    if promoted(kind_of(operand(a)), kind_of(operand(b))) not in FLOATS:
+    if promoted(a := operand(a), b := operand(b)) not in FLOATS:
         return _binary(f"{rounding_mode}div")(a, b)
+    if rounding_mode == "trunc":
+        return trunc(true_divide(a, b))
     # As Python does it: the rounded quotient a / b can land on the wrong side of an integer.
-    rest = remainder(a, b) if rounding_mode == "floor" else fmod(a, b)
-    return _rounding("roundeven")(true_divide(sub(a, rest), b))
+    dtype = promoted(a, b)
+    a, b = (converted(converted(value, dtype), computed_in(dtype)) for value in (a, b))
+    quotient = roundeven(true_divide(sub(a, fmod(a, b)), b))
+    quotient = where(_crosses_zero(fmod(a, b), b), sub(quotient, 1), quotient)
+    return converted(where(eq(b, 0), floor(true_divide(a, b)), quotient), dtype)
+
+
+def _crosses_zero(rest: Tracer, divisor: Any) -> Tracer:
+    return bitwise_and(ne(rest, 0), ne(lt(rest, 0), lt(divisor, 0)))
 
 
 define("__floordiv__ floor_divide", lambda a, b: divide(a, b, "floor"))
@@ -149,16 +235,19 @@ fmod = define("fmod", _binary("fmod"))
 
 @defined("__mod__ mod remainder")
 def remainder(a: Any, b: Any) -> Tracer:
-    if promoted(kind_of(operand(a)), kind_of(operand(b))) not in FLOATS:
+    if promoted(a := operand(a), b := operand(b)) not in FLOATS:
         return _binary("mod")(a, b)
     rest = fmod(a, b)
-    return where(bitwise_and(ne(rest, 0), ne(lt(rest, 0), lt(b, 0))), add(rest, b), rest)
+    return where(_crosses_zero(rest, b), add(rest, b), rest)
 
 
 @defined("__pow__ pow power")
 def power(base: Any, exponent: Any) -> Tracer:
     base, exponent = operand(base), operand(exponent)
-    dtype = promoted(kind_of(base), kind_of(exponent), "int")
+    dtype = promoted(base, exponent, 1)
+    if dtype in HALVES:
+        wide = [converted(value, "float32") if type(value) is Tracer else value for value in (base, exponent)]
+        return converted(power(*wide), dtype)
     if type(exponent) is not Tracer:
         base = Tracer("cast", dtype, base.number)
         if exponent in range(64) or (dtype in FLOATS and exponent in range(-64, 0)):
@@ -168,11 +257,12 @@ def power(base: Any, exponent: Any) -> Tracer:
             return sqrt(base)
     elif type(base) is not Tracer:
         if dtype in FLOATS and 0 < base < math.inf and base != 1:
+            exponent = converted(exponent, dtype)
             return exp2(exponent if base == 2 else mul(exponent, math.log2(base)))
         if dtype in INTEGERS and base == 2:
             return shift_left(1, exponent)
     if dtype in FLOATS:
-        return _real("pow")(base, exponent)
+        return Tracer("pow", dtype, number_as(base, dtype), number_as(exponent, dtype))
     raise Untraceable("an integer power needs a base of 2 or a constant exponent from 0 to 63; make the base a float")
 
 
@@ -182,17 +272,17 @@ def to(x: Any, *targets: Any, dtype: Any = None, **_: Any) -> Tracer:
     for target in (dtype, *targets):
         is_device = type(target).__name__ == "device" or (type(target) is str and target.startswith(("cpu", "cuda")))
         if target is not None and not is_device:
-            name = name_of(target if isinstance(target, type) else getattr(target, "dtype", target))
-            return _converted(as_tracer(x), name)
+            if type(target) is Tracer:
+                return _converted(x, "float32" if target.kind == SCORE else target.kind)
+            return _converted(x, name_of(target if isinstance(target, type) else getattr(target, "dtype", target)))
     return as_tracer(x)
 
 
-def _converted(x: Tracer, name: str) -> Tracer:
-    if name == "bool":
-        return x if x.kind == "bool" else ne(x, 0)
-    dtype = SCORE if x.kind == SCORE and name not in INTEGERS else computed_in(name)
-    x = x if x.kind == dtype else Tracer("cast", dtype, x.number)
-    return Tracer(f"round_to_{name}", dtype, x.number) if name in ("float16", "bfloat16") else x
+def _converted(x: Any, name: str) -> Tracer:
+    x, name = operand(x), dtypes.available(recording.get().rules, name)
+    if name == "bool" and kind_of(x) != "bool":
+        return ne(x, 0)
+    return converted(x, SCORE if kind_of(x) == SCORE and name == "float32" else name)
 
 
 def _conversion(name: str) -> Function:
@@ -201,8 +291,8 @@ def _conversion(name: str) -> Function:
 
 define("type_as", to)
 _CONVERSIONS = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
-for _method, _name in (_CONVERSIONS | {"bool": "bool", "bfloat16": "bfloat16"}).items():
-    define(_method, _conversion(_name))
+for _alias, _name in (_CONVERSIONS | {"bool": "bool", "bfloat16": "bfloat16"}).items():
+    define(_alias, _conversion(_name))
 
 
 def _filled(like: Any, size: Any, number: Any, dtype: Any) -> Tracer:

@@ -8,6 +8,7 @@ from attnc._frontend.tracing.graph import Graph, Node, operands_of
 
 Range = tuple[int, int]
 MAX_POSITION = 2**30 - 1
+_SPAN_RANGES = {"positive": (1, MAX_POSITION), "moderate": (-MAX_POSITION, MAX_POSITION), "any": INTEGERS["int64"]}
 
 
 def ranges_of(graph: Graph, arguments: Sequence[Range] = ((0, MAX_POSITION),) * 5) -> list[Range | None]:
@@ -17,6 +18,8 @@ def ranges_of(graph: Graph, arguments: Sequence[Range] = ((0, MAX_POSITION),) * 
         dtype = node[1]
         if dtype not in INTEGERS:
             ranges.append((0, 1) if dtype == "bool" else None)
+        elif node[0] == "number":
+            ranges.append(_SPAN_RANGES[node[3]])
         elif node[0] in ("argument", "constant"):
             ranges.append(arguments[node[2]] if node[0] == "argument" else (node[2], node[2]))
         else:

@@ -3,26 +3,37 @@
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import copy
 from typing import Any, NoReturn
 
 import numpy as np
 
-from attnc._frontend.tracing.dtypes import FLOATS, INTEGERS, PYTHON, SCORE, STORED_AS, computed_in, name_of
+from attnc._frontend.tracing import dtypes
+from attnc._frontend.tracing.dtypes import FLOATS, HALVES, INTEGERS, PYTHON, SCORE, STORED_AS, computed_in, name_of
 from attnc._frontend.tracing.errors import Untraceable
 from attnc._frontend.tracing.graph import Node
+from attnc._frontend.tracing.randomness import refuse_torch_draw
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
-"""What can be traced, under each name that torch and NumPy give it. `functions.py` fills it."""
+"""What can be traced, under each name that torch, NumPy and JAX give it. `functions.py` fills it.
+
+A name such as "numpy.sign" is for a library whose function differs from the others'.
+"""
 
 
-class MetNumpy(BaseException):
-    """The function must be traced again with its NumPy arrays exposed. Its own `except Exception` lets this by."""
+class NeedsExposure(BaseException):
+    """The function must be traced again, through `exposure.py`. Its own `except Exception` lets this by."""
 
 
 class Recording:
-    def __init__(self, exposed: bool) -> None:
-        self.exposed = exposed
-        self.nodes: dict[Node, int] = {}
+    def __init__(self, library: str, exposed: bool, differentiable: bool) -> None:
+        self.rules, self.exposed, self.differentiable = dtypes.rules_of(library), exposed, differentiable
+        self.libraries: set[str] = set()
+        """Those whose arrays, functions or methods the function has used."""
+        self.sees_torch = not exposed
+        """Whether the function may have torch itself at hand."""
+        self.nodes: list[Node] = []
+        self.constants: list[Any] = []
         self.captures: list[Any] = []
         self.capture_types: list[tuple[str, int]] = []
         torch = sys.modules.get("torch")
@@ -33,6 +44,7 @@ class Recording:
         for number, known in enumerate(self.captures):
             if known is array:
                 return number
+        self.libraries.add(dtypes.library_of(array))
         self.captures.append(array)
         self.capture_types.append((STORED_AS[dtype], array.ndim))
         return len(self.captures) - 1
@@ -48,41 +60,25 @@ def _refuse(problem: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-class Tracer:
-    """One scalar of a score_mod or mask_mod: creating it records its node. `functions.py` adds its operators."""
+class Traceable:
+    """Takes over the functions of torch and NumPy that it is given to. `functions.py` adds operators and methods."""
 
-    __slots__ = ("kind", "number", "owner")
-    shape, ndim, device = (), 0, "cpu"
-
-    def __init__(self, *node: Any) -> None:
-        self.owner = recording.get()
-        nodes = self.owner.nodes
-        self.kind: str = node[1]
-        self.number = nodes.setdefault(node, len(nodes))
-        if self.kind in FLOATS and not self.owner.keeps_gradients():
-            self.number = nodes.setdefault(("detach", self.kind, self.number), len(nodes))
-
-    @property
-    def dtype(self) -> Any:
-        name = "float32" if self.kind == SCORE else self.kind
-        return getattr(sys.modules["torch"], name) if "torch" in sys.modules else np.dtype(name)
-
-    def __repr__(self) -> str:
-        return f"<traced {self.kind}>"
+    __slots__ = ()
+    device = "cpu"
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _call("torch", function.__name__, args, kwargs or {})
+        return call("torch", function.__name__, args, kwargs or {})
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _call("numpy", function.__name__, args, kwargs)
+        return call("numpy", function.__name__, args, kwargs)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        return _call("numpy", ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}", args, kwargs)
+        return call("numpy", ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}", args, kwargs)
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        if not self.owner.exposed:
-            raise MetNumpy
+        if not recording.get().exposed:
+            raise NeedsExposure
         raise Untraceable(
             "a traced value cannot be made into a NumPy array, nor index one that is out of the tracer's reach; "
             "convert with x.astype(...), and give the array a name outside the function"
@@ -102,19 +98,49 @@ class Tracer:
     )
 
 
-def _call(library: str, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-    if name not in FUNCTIONS:
-        raise Untraceable(
-            f"{library}'s {name} cannot be traced; write it with arithmetic, where(), exp(), log() and so on"
-        )
-    return FUNCTIONS[name](*args, **kwargs)
+class Tracer(Traceable):
+    """One scalar of a score_mod or mask_mod: creating it records its node."""
+
+    __slots__ = ("kind", "number", "owner")
+    shape, ndim = (), 0
+
+    def __init__(self, operation: str, kind: str, *operands: Any) -> None:
+        self.owner, self.kind = recording.get(), kind
+        nodes = self.owner.nodes
+        nodes.append((operation, computed_in(kind), *operands))
+        if kind in FLOATS and not self.owner.keeps_gradients():
+            nodes.append(("detach", computed_in(kind), len(nodes) - 1))
+        self.number = len(nodes) - 1
+
+    @property
+    def dtype(self) -> Any:
+        """torch's, unless the function has shown that it wants NumPy's."""
+        if "torch" in sys.modules and self.owner.sees_torch:
+            return getattr(sys.modules["torch"], "float32" if self.kind == SCORE else self.kind)
+        return dtypes.numpy_dtype(self.kind)
+
+    def __repr__(self) -> str:
+        return f"<traced {self.kind}>"
 
 
-class PartlyIndexed:
+def call(library: str, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    recording.get().libraries.add(library)
+    if function := FUNCTIONS.get(f"{library}.{name}") or FUNCTIONS.get(name):
+        return function(*args, **kwargs)
+    if library == "torch":
+        refuse_torch_draw(name, kwargs)
+    raise Untraceable(f"{library}'s {name} cannot be traced; write it with arithmetic, where(), exp(), log() and so on")
+
+
+class PartlyIndexed(Traceable):
     """A captured array that still has axes left, such as `bias[h]` in `bias[h][q]`."""
 
     def __init__(self, array: Any, indices: list[Any]) -> None:
         self.array, self.indices = array, indices
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(size for size, index in zip(self.array.shape, self.indices, strict=True) if index is None)
 
     def __getitem__(self, key: Any) -> Any:
         return load(self.array, key, self.indices)
@@ -142,7 +168,12 @@ def load(array: Any, key: Any, earlier: list[Any] | None = None) -> Any:
     if None in indices:
         return PartlyIndexed(array, indices)
     dtype = name_of(array.dtype)
-    return Tracer("load", computed_in(dtype), recording.get().capture(array, dtype), *indices)
+    return Tracer("load", dtype, recording.get().capture(array, dtype), *indices)
+
+
+def is_array(value: Any) -> bool:
+    """Of any library."""
+    return hasattr(value.__class__, "__dlpack_device__") and not isinstance(value, np.generic)
 
 
 def operand(value: Any) -> Any:
@@ -154,12 +185,14 @@ def operand(value: Any) -> Any:
     if type(value) in PYTHON:
         return value
     if isinstance(value, np.generic):
-        if not recording.get().exposed:
-            raise MetNumpy  # It may be an array's element, whose new values must not recompile.
-        return constant(value.item(), computed_in(name_of(value.dtype))) if value.dtype.kind in "iu" else value.item()
+        record = recording.get()
+        if not record.exposed:
+            raise NeedsExposure  # It may be an array's element, whose new values must not recompile.
+        # torch takes it for a Python number.
+        return value.item() if record.rules.library == "torch" else constant(value.item(), name_of(value.dtype))
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
-    if isinstance(value, np.ndarray) or hasattr(value, "__torch_function__"):
+    if is_array(value):
         if all(size == 1 for size in value.shape):
             return load(value, (0,) * value.ndim)
         raise Untraceable(f"an array of shape {tuple(value.shape)} is used whole; index it down to one element")
@@ -172,23 +205,46 @@ def kind_of(value: Any) -> str:
     return value.kind if type(value) is Tracer else PYTHON[type(value)]
 
 
+def promoted(*operands: Any) -> str:
+    return dtypes.promoted(recording.get().rules, *map(kind_of, operands))
+
+
 def as_tracer(value: Any) -> Tracer:
     value = operand(value)
-    return value if type(value) is Tracer else constant(value, computed_in(PYTHON[type(value)]))
+    return value if type(value) is Tracer else constant(value, promoted(value))
 
 
 def constant(number: float, dtype: str) -> Tracer:
+    constants = recording.get().constants
+    if dtype in HALVES:
+        with np.errstate(over="ignore"):
+            number = dtypes.numpy_dtype(dtype).type(number)
     if dtype in FLOATS:
-        return Tracer("constant", dtype, repr(float(number)))
-    if dtype != "bool" and not -(2**63) <= number < 2**63:
+        constants.append(repr(float(number)))
+    elif dtype == "bool" or -(2**63) <= number < 2**63:
+        constants.append(bool(number) if dtype == "bool" else int(number))
+    else:
         raise Untraceable(f"{number} does not fit a 64-bit integer")
-    return Tracer("constant", dtype, bool(number) if dtype == "bool" else int(number))
+    return Tracer("constant", dtype, len(constants) - 1)
+
+
+def converted(value: Any, dtype: str) -> Tracer:
+    """An operand in that type. A tracer is made a boolean by comparing it, and not here."""
+    if type(value) is not Tracer:
+        return constant(value, dtype)
+    if value.kind == dtype:
+        return value
+    wide = Tracer("cast", computed_in(dtype), value.number) if computed_in(value.kind) != computed_in(dtype) else value
+    if dtype in HALVES:
+        return Tracer(f"round_to_{dtype}", dtype, wide.number)
+    if wide.kind in HALVES:  # The graph holds it in f32 already.
+        wide = copy(wide)
+        wide.kind = dtype
+    return wide
 
 
 def number_as(value: Any, dtype: str) -> int:
     """The node that holds an operand in the type that it was promoted to. A narrower integer does as it is."""
-    if type(value) is not Tracer:
-        return constant(value, dtype).number
-    if value.kind == dtype or (value.kind in INTEGERS and dtype in INTEGERS):
+    if type(value) is Tracer and (value.kind == dtype or (value.kind in INTEGERS and dtype in INTEGERS)):
         return value.number
-    return Tracer("cast", dtype, value.number).number
+    return converted(value, dtype).number
