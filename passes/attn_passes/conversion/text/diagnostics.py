@@ -25,6 +25,9 @@ class Place(NamedTuple):
             return Place(location.filename.data, location.line.data, location.column.data)
         return Place.of(op.parent_op())
 
+    def __str__(self) -> str:
+        return ":".join([self.file, *(str(number) for number in (self.line, self.column) if number)])
+
 
 @dataclass(frozen=True)
 class Diagnostic:
@@ -37,7 +40,7 @@ class Diagnostic:
         return Diagnostic(Place.of(error.op), str(error))
 
     def __str__(self) -> str:
-        return f"{':'.join(map(str, self.place))}: {self.severity}: {self.message}"
+        return f"{self.place}: {self.severity}: {self.message}"
 
 
 class InvalidIR(ValueError):

@@ -47,7 +47,7 @@ class Source:
         offset = self._offset(parsed)
         if offset is not None:
             return self._place_of(offset)
-        return parsed if parsed.line else Place(self.name)
+        return parsed if parsed.line or parsed.file not in (Place().file, PARSED_FILE) else Place(self.name)
 
     def value_name(self, parsed: Place, is_argument: bool) -> str | None:
         """What the user called the block argument at that place, or the first result of the op there."""

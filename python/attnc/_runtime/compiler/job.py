@@ -38,8 +38,8 @@ class Job(NamedTuple):
     product: Product = "runnable"
     rows: int | None = None
     widen: bool | None = None
-    weights: str | None = None
-    """The path of an archive. A standalone module takes its weights from there. Such a job is never cached."""
+    weights: tuple[tuple[str, str], ...] = ()
+    """The scope and path of each archive that a standalone module takes its weights from. It is never cached."""
 
 
 class CompileError(RuntimeError):
