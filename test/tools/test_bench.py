@@ -1,6 +1,11 @@
 """attn-bench's bookkeeping. No test here asserts a time."""
 
 import csv
+import os
+import time
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,10 +13,15 @@ import pytest
 
 import attnc
 from attn_tools.bench import main
+from attn_tools.bench.contest import Contest
+from attn_tools.bench.contestants import Contestants, Crash
+from attn_tools.bench.jobs import Job
+from attn_tools.bench.machine import Cpu, Limits
 from attn_tools.bench.peers import pytorch
 from attn_tools.bench.random_workloads import random_workloads
-from attn_tools.bench.report import CSV_COLUMNS
+from attn_tools.bench.results import CSV_COLUMNS
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
+from attnc.reference import autograd
 
 HEADER = "suite,name,dtype,batch,q_heads,kv_heads,q_len,kv_len,head_dim,causal,window,sinks,alibi,documents,backward\n"
 PLAIN = "a,plain,f32,2,2,2,70,70,64,1,0,0,0,0,0\n"
@@ -20,7 +30,9 @@ BACKWARD = "b,training,f32,2,2,2,70,70,64,1,0,0,0,0,1\n"
 
 
 @pytest.fixture
-def bench(tmp_path):
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setattr(Cpu, "limits", lambda self: Limits(1e12, 1e11))
+
     def run(text, *flags):
         workloads, results = tmp_path / "workloads.csv", tmp_path / "results.csv"
         workloads.write_text(text, "utf-8", newline="")
@@ -45,6 +57,99 @@ def test_a_peer_is_never_given_an_easier_problem(bench):
         ("training", "attnc"): "ok",
         ("training", "sdpa"): "ok",
     }
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"page_size": 8, "q_len": 5, "causal": 1, "ragged": 1, "decodes": 3, "decode_len": 21},
+        {"page_size": 1, "top_k": 9, "v_in_k": 1, "v_head_dim": 16},
+        {"block": 16, "density": 0.3, "bias": "relative", "layout": "bshd"},
+        {"bias": "dense", "backward": 1, "layout": "bshd"},
+        *(
+            pytest.param(columns, marks=pytest.mark.slow)
+            for columns in [
+                {"page_size": 8, "q_len": 1, "shared_prefix": 32, "kv_dtype": "fp8"},
+                {"block": 16, "density": 0.3, "bias": "relative", "backward": 1},
+                {"dtype": "fp8", "v_head_dim": 16, "bias": "dense"},
+            ]
+        ),
+    ],
+    ids=lambda columns: "-".join(columns),
+)
+def test_each_kind_of_workload_runs_and_is_checked(bench, monkeypatch, columns):
+    sizes = {"batch": 2, "q_heads": 4, "kv_heads": 2, "q_len": 40, "kv_len": 40, "head_dim": 32}
+    row = {"suite": "a", "name": "b", "dtype": "f32"} | sizes | columns
+    text = f"{','.join(row)}\n{','.join(map(str, row.values()))}\n"
+    assert bench(text, "--peers=none") == (0, {("b", "attnc"): "ok"})
+    for name in ("attention", "paged_attention"):
+        monkeypatch.setattr(attnc, name, partial(getattr(attnc, name), scale=0.3))
+    assert bench(text, "--peers=none") == (1, {("b", "attnc"): "wrong"})
+
+
+def test_a_wrong_gradient_of_a_bias_is_not_timed(bench, monkeypatch):
+    def wrong(q, k, v, mask, causal):
+        return autograd.attention(q, k, v, mask=mask + (mask - mask.detach()) / 100)[0]
+
+    monkeypatch.setattr(attnc, "attention", wrong)
+    _, rows = bench(HEADER.replace("causal", "bias") + BACKWARD.replace("64,1", "64,dense"))
+    assert rows == {("training", "attnc"): "wrong", ("training", "sdpa"): "ok"}
+
+
+def test_jobs_time_every_row(bench):
+    status, rows = bench(HEADER + PLAIN + PLAIN.replace("plain", "again"), "--jobs=2", "--peers=none")
+    assert (status, rows) == (0, {("plain", "attnc"): "ok", ("again", "attnc"): "ok"})
+
+
+def end_the_process(contestants):
+    os._exit(3)
+
+
+def hang(contestants):
+    time.sleep(600)
+
+
+def test_a_job_starts_again_after_a_crash_or_a_timeout():
+    with closing(Job([], "cpu", timeout=60)) as job:
+        with pytest.raises(Crash, match="status 3"):
+            job.call(end_the_process)
+        assert job.call(Contestants.release, 0) is None
+    with closing(Job([], "cpu", timeout=0.01)) as job, pytest.raises(Crash, match="took over"):
+        job.call(hang)
+
+
+class CrashingJob:
+    """Forgets all that it has prepared when "bad" reaches `method` on the second row."""
+
+    def __init__(self, method):
+        self.method, self.prepared = method, set()
+
+    def call(self, method, *arguments):
+        if method is self.method and arguments[:2] == (1, "bad"):
+            self.prepared.clear()
+            raise Crash("failed", "an illegal address")
+        if method is Contestants.prepare:
+            self.prepared.add(arguments)
+            return 1.0, ""
+        if method is Contestants.sample:
+            assert arguments[:2] in self.prepared
+            return [1.0] * arguments[2]
+
+    def close(self):
+        pass
+
+
+@pytest.mark.parametrize("method", [Contestants.prepare, Contestants.sample])
+def test_a_crash_costs_one_contestant_one_row(method):
+    workloads = [Workload("suite", str(number), "f32", *[1] * 6) for number in range(6)]
+    reported = []
+
+    def report(workload, outcomes):
+        reported.extend((workload.name, name, outcome.seconds) for name, outcome in outcomes.items())
+
+    Contest(workloads, ["first", "bad", "last"], 0, report).run_in([CrashingJob(method)])
+    assert len(set(reported)) == len(reported) == 18
+    assert [line for line in reported if line[2] != 1] == [("1", "bad", None)]
 
 
 def test_a_wrong_gradient_is_not_timed(bench, monkeypatch):
@@ -79,6 +184,13 @@ def test_a_wrong_result_is_not_timed(bench, monkeypatch, factor):
         (HEADER.replace("causal", "casual") + PLAIN, [], "workloads.csv:1: got the columns"),
         (HEADER + PLAIN, ["--name=plane"], "--name: got 'plane', expected one of plain"),
         (HEADER + PLAIN, ["--random=3"], "not allowed with argument --workloads"),
+        (
+            HEADER.replace("causal", "ragged") + PLAIN,
+            [],
+            "workloads.csv:2: ragged: got 1, expected 0 without page_size",
+        ),
+        (HEADER.replace("causal", "page_size") + BACKWARD, [], "backward: got 1, expected 0 with page_size"),
+        (HEADER + PLAIN, ["--jobs=0"], "--jobs: got 0"),
         (HEADER + PLAIN, ["--peers=cudnn"], "--peers: got 'cudnn'"),
     ],
 )
@@ -97,10 +209,21 @@ def test_bad_input_is_named(bench, capsys, text, flags, message):
         ((4, 4), {"causal": 1, "window": 2}, 1 + 2 + 2 + 2),
         ((6, 6), {"documents": 3}, 1 + 4 + 9),
         ((6, 6), {"documents": 3, "causal": 1}, 1 + 3 + 6),
+        ((6, 6), {"block": 4, "density": 1e-9, "causal": 1}, 10 + 3),
+        ((1, 8), {"page_size": 2, "ragged": 1}, (4 + 8) / 2),
+        ((2, 8), {"page_size": 2, "causal": 1, "decodes": 4, "decode_len": 3}, 7 + 8 + 4 * 3 / 2),
+        ((5, 8), {"page_size": 1, "top_k": 3}, 5 * 3),
     ],
 )
 def test_only_visible_pairs_count(lengths, options, pairs):
     assert Workload("suite", "name", "f16", 2, 3, 1, *lengths, 8, **options).flops() == 2 * 3 * pairs * 4 * 8
+
+
+def test_shared_memory_counts_once():
+    plain = Workload("suite", "name", "f16", 2, 3, 1, 1, 10, 8, page_size=2)
+    q_and_out = 2 * 3 * 16
+    assert plain.bytes() == 2 * (q_and_out + 20 * 16)
+    assert replace(plain, shared_prefix=6, v_in_k=1).bytes() == 2 * (q_and_out + (6 + 4 + 4) * 8)
 
 
 @pytest.mark.parametrize("path", BUILT_IN.values(), ids=BUILT_IN)
@@ -117,8 +240,8 @@ def test_random_workloads_follow_their_seed(device):
     assert all(it.flops() > 0 and it.bytes() < 2**32 for it in drawn)
 
 
-def results_file(path, *rows):
-    lines = [",".join(CSV_COLUMNS), *(f"{row},2,30,0.5,,," for row in rows), ",,,"]
+def results_file(path, *rows, of_limit=0.5):
+    lines = [",".join(CSV_COLUMNS), *(f"{row},2,30,{of_limit},,," for row in rows), ",,,"]
     path.write_text("\r\n".join(lines), "utf-8-sig", newline="")
     return str(path)
 
@@ -127,11 +250,24 @@ def test_the_chart_and_the_table_show_the_ratio_to_the_best_peer(tmp_path, capsy
     old = results_file(tmp_path / "old.csv", "s,a<b,attnc,ok,1", "s,a<b,z,ok,1", "s,c,attnc,ok,10", "s,c,x,ok,5")
     new = results_file(
         tmp_path / "new.csv",
-        *("s,a<b,attnc,ok,10", "s,a<b,x,ok,30", "s,a<b,y,ok,20", "t,d,attnc,wrong,", "t,d,x,ok,4", "t,d,y,n/a,"),
+        *(
+            "s,a<b,attnc,ok,10",
+            "s,a<b,x,ok,30",
+            "s,a<b,y,ok,20",
+            "t,d,attnc,wrong,",
+            "t,d,x,ok,4",
+            "t,d,y,n/a,",
+            "t,d,z,failed,",
+        ),
     )
     assert main(["--results", old, new, "--markdown", f"--chart={tmp_path / 'chart.svg'}"]) == 0
     assert capsys.readouterr().out.splitlines()[2:] == [
-        "| **s** | **1.00×** |  |  |  |  |  |  |",
+        "| s | 2 | 1.00× | 1.25× | 0.50× to 2.00× | x, y (on 1) |",
+        "| t | 1 |  |  |  |  |",
+        "",
+        "| Workload | vs best | attnc µs | x µs | y µs | TFLOP/s | GB/s | of limit |",
+        "| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |",
+        "| **s** |  |  |  |  |  |  |  |",
         "| a<b | 2.00× | 10 | 30 | 20 | 2 | 30 | 50% |",
         "| c | 0.50× | 10 | 5 |  | 2 | 30 | 50% |",
         "| **t** |  |  |  |  |  |  |  |",
@@ -142,6 +278,12 @@ def test_the_chart_and_the_table_show_the_ratio_to_the_best_peer(tmp_path, capsy
     bars = svg.findall("{*}rect")
     one = float(svg.find("{*}line").get("x1")) - float(bars[0].get("x"))
     assert [float(it.get("width")) / one for it in bars] == pytest.approx([2, 0.5], 0.01)
+
+
+@pytest.mark.parametrize("of_limit", [1.7, ""])
+def test_a_limit_that_was_beaten_is_not_shown(tmp_path, capsys, of_limit):
+    main(["--markdown", "--results", results_file(tmp_path / "results.csv", "s,a,attnc,ok,1", of_limit=of_limit)])
+    assert capsys.readouterr().out.endswith("| a |  | 1 | 2 | 30 |  |\n")
 
 
 def test_a_file_that_holds_no_results_is_named(tmp_path, capsys):

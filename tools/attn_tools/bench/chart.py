@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from html import escape
 from itertools import accumulate
 
-from attn_tools.bench.contest import OURS
-from attn_tools.bench.results import Result, Suites, mean_ratio, shown_ratio
+from attn_tools.bench.contestants import OURS
+from attn_tools.bench.results import Result, Suites, shown_ratio, summary_of
 
 _TEXT, _AHEAD, _BEHIND = "#768390", "#3d8bf2", "#d9822b"
 _LINE = 17
@@ -52,8 +52,10 @@ def _columns(suites: Suites) -> list[list[str]]:
 
 def _suite(name: str, results: list[Result], left: int, zero: int, top: int, unit: float) -> Iterator[str]:
     yield _text(left, top + 12, name, 'font-weight="bold"')
-    if mean := mean_ratio(results):
-        yield _text(zero, top + 12, f"{shown_ratio(mean)} geometric mean", 'font-weight="bold"')
+    if summary := summary_of(results):
+        yield _text(
+            zero, top + 12, f"{shown_ratio(summary.mean)} geometric mean; {summary.range}", 'font-weight="bold"'
+        )
     for number, result in enumerate(results, 1):
         y, ratio = top + number * _LINE, result.ratio
         length = min(ratio or 0, _LONGEST_RATIO) * unit

@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Sequence
 from contextlib import nullcontext
 from fnmatch import fnmatch
-from importlib.util import find_spec
 from pathlib import Path
 
 from attn_tools.bench.chart import chart
-from attn_tools.bench.contest import OURS, case_for, compile_ours, contest
-from attn_tools.bench.machine import Cpu, Machine
-from attn_tools.bench.peers import PEERS, load_peers
+from attn_tools.bench.contest import Contest
+from attn_tools.bench.contestants import OURS, Contestants
+from attn_tools.bench.jobs import Job
+from attn_tools.bench.machine import has_cuda, machine_for
+from attn_tools.bench.peers import PEERS, installed_peers
 from attn_tools.bench.random_workloads import random_workloads
 from attn_tools.bench.report import Report, flop_rate
 from attn_tools.bench.results import markdown, read_results
@@ -46,11 +47,13 @@ def _present(results: list[Path], chart_path: Path | None, as_markdown: bool) ->
 
 def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> bool:
     """Whether attnc got every workload right."""
-    device = args.device or ("cuda" if _has_cuda() else "cpu")
+    device = args.device or ("cuda" if has_cuda() else "cpu")
     try:
-        machine = _machine(device)
+        jobs = 0 if args.jobs is None else integer("--jobs", args.jobs, 1)
+        timeout = integer("--timeout", args.timeout, 1)
+        machine = machine_for(device)
         workloads = _select(_workloads(args, device), args.suite, args.name)
-        peers = load_peers(device, args.peers)
+        peers = installed_peers(device, args.peers)
         csv_file = args.csv.open("w", buffering=1, newline="", encoding="utf-8") if args.csv else nullcontext()
     except (OSError, ValueError) as error:
         parser.error(str(error))
@@ -59,17 +62,15 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> bool:
     print(f"{machine.name}: measured limits {flop_rate(limits.flops)} and {limits.bytes / 1e9:.0f} GB/s", flush=True)
     if any(store.directory().glob("*.json")):
         print(f"attnc takes the tuned schedules in {store.directory()} where they apply", flush=True)
-    first_calls = compile_ours(workloads, machine)
-    all_right = True
     with csv_file as file:
-        report = Report(limits, list(peers), max([8, *(len(it.name) for it in workloads)]), file)
-        for workload, first_call in zip(workloads, first_calls, strict=True):
-            outcomes = contest(case_for(workload, machine), peers, args.seconds)
-            outcomes[OURS].first_call = first_call
-            all_right &= outcomes[OURS].status == "ok"
-            report.add(workload, outcomes)
+        report = Report(limits, peers, max([8, *(len(workload.name) for workload in workloads)]), file)
+        contest = Contest(workloads, [OURS, *peers], args.seconds, report.add)
+        if jobs:
+            contest.run_in([Job(workloads, device, timeout) for _ in range(jobs)])
+        else:
+            contest.run_here(Contestants(workloads, device))
         report.finish()
-    return all_right
+    return report.is_all_right
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -88,6 +89,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--name", type=names, action="extend", default=[], help="likewise, workloads; * is a wildcard")
     parser.add_argument("--peers", type=names, help=f"likewise, or none ({peers}); default: all that are installed")
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each contestant (default: 0.3)")
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="compile in N processes at once, then time in one at a time"
+    )
+    parser.add_argument("--timeout", type=int, default=900, metavar="S", help="of each step of a job (default: 900 s)")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write a row for each contestant there")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios to the best peer, as SVG")
     parser.add_argument("--markdown", action="store_true", help="print the results as a Markdown table")
@@ -102,27 +107,10 @@ def _workloads(args: argparse.Namespace, device: str) -> list[Workload]:
 
 def _select(workloads: list[Workload], suites: list[str], names: list[str]) -> list[Workload]:
     for column, patterns in (("suite", suites), ("name", names)):
-        present = list(dict.fromkeys(getattr(it, column) for it in workloads))
+        present = list(dict.fromkeys(getattr(workload, column) for workload in workloads))
         for pattern in patterns:
             if not any(fnmatch(value, pattern) for value in present):
                 raise ValueError(f"--{column}: got {pattern!r}, expected one of {', '.join(present)}")
-        workloads = [it for it in workloads if any(fnmatch(getattr(it, column), p) for p in patterns or ["*"])]
+        chosen = {value for value in present if any(fnmatch(value, pattern) for pattern in patterns or ["*"])}
+        workloads = [workload for workload in workloads if getattr(workload, column) in chosen]
     return workloads
-
-
-def _has_cuda() -> bool:
-    if not find_spec("torch"):
-        return False
-    import torch
-
-    return bool(torch.cuda.is_available())
-
-
-def _machine(device: str) -> Machine:
-    if device == "cpu":
-        return Cpu()
-    if not _has_cuda():
-        raise ValueError("--device: got cuda, but torch is not installed or sees no GPU")
-    from attn_tools.bench.cuda import Cuda
-
-    return Cuda()

@@ -1,26 +1,20 @@
-"""Checks and times the contestants on one workload."""
+"""Runs the workloads in waves: all jobs compile and check at once, and then one contestant at a time is timed."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from os import cpu_count
 from statistics import median
-from typing import Any
 
-import attnc
-from attn_tools.bench.case import Case, Entry, Unsupported
-from attn_tools.bench.machine import Machine
+from attn_tools.bench.contestants import Contestants, Crash, Failure
+from attn_tools.bench.jobs import Job
 from attn_tools.bench.workloads import Workload
-from attnc._runtime.timing import Sampler, samples_per_round, seconds_of, turns
-from attnc.reference.spot_check import WrongResult
+from attnc._runtime.timing import samples_per_round, turns
 
-OURS = "attnc"
-PEER_LEEWAY = 4
-"""A peer is checked only to show that it solved the same problem."""
-
-Contestant = Callable[[Case], Entry]
+ROWS_PER_JOB = 4
+"""In a wave, whose inputs and results are all in memory at once."""
 
 
 @dataclass
@@ -37,68 +31,84 @@ class Outcome:
         return median(self.samples) if self.status == "ok" else None
 
 
-def case_for(workload: Workload, machine: Machine) -> Case:
-    if not workload.backward:
-        return Case(workload, machine)
-    from attn_tools.bench.training import TrainingCase
+class Contest:
+    """Gives each contestant about `seconds` on each workload, and calls `report` as soon as a workload is timed."""
 
-    return TrainingCase(workload, machine)
+    def __init__(
+        self,
+        workloads: Sequence[Workload],
+        names: Sequence[str],
+        seconds: float,
+        report: Callable[[Workload, dict[str, Outcome]], None],
+    ) -> None:
+        self._workloads, self._seconds, self._report = workloads, seconds, report
+        self._outcomes = [{name: Outcome() for name in names} for _ in workloads]
+        self._waiting: deque[int] = deque()
+        self._holders: dict[int, Job | Contestants] = {}
+        """Who has each row that is being prepared or is ready."""
 
+    def run_here(self, contestants: Contestants) -> None:
+        for row in range(len(self._workloads)):
+            self._run_wave([row], partial(self._prepare_waiting, contestants))
 
-def ours(case: Case) -> Entry:
-    w = case.workload
-    used = {name: value for name in ("window", "softcap") if (value := getattr(w, name))}
-    arrays = {name: it for name, it in (("sinks", case.sinks), ("alibi_slopes", case.slopes)) if it is not None}
-    options: dict[str, Any] = {"causal": bool(w.causal), **used, **arrays}
-    if w.documents:
-        q, k, v = case.by_token()
-        return Entry(partial(attnc.varlen_attention, q, k, v, case.offsets, case.offsets, **options), case.from_tokens)
-    return Entry(partial(attnc.attention, case.q, case.k, case.v, **options))
+    def run_in(self, jobs: Sequence[Job]) -> None:
+        """Closes the jobs."""
+        rows, wave = range(len(self._workloads)), ROWS_PER_JOB * len(jobs)
+        with ThreadPoolExecutor(len(jobs)) as threads, ExitStack() as stack:
+            for job in jobs:
+                stack.callback(job.close)
+            for start in rows[::wave]:
+                self._run_wave(rows[start : start + wave], lambda: list(threads.map(self._prepare_waiting, jobs)))
 
+    def _run_wave(self, rows: Sequence[int], prepare_waiting: Callable[[], object]) -> None:
+        # Backward passes take longest to compile, so they start first.
+        self._waiting.extend(sorted(rows, key=lambda row: not self._workloads[row].backward))
+        while self._waiting:
+            prepare_waiting()
+            while self._holders:
+                row = min(self._holders)
+                with suppress(Crash):
+                    self._time(row, self._holders[row])
 
-def compile_ours(workloads: Sequence[Workload], machine: Machine) -> list[float | None]:
-    """Makes the first call of every workload, several at a time, and gives the seconds of each."""
+    def _prepare_waiting(self, job: Job | Contestants) -> None:
+        while True:
+            try:
+                row = self._waiting.popleft()
+            except IndexError:
+                return
+            self._holders[row] = job
+            with suppress(Crash):
+                for name, outcome in self._remaining(row).items():
+                    with self._recording_failure(outcome, job):
+                        outcome.first_call, outcome.note = job.call(Contestants.prepare, row, name)
 
-    def first_call(workload: Workload) -> float | None:
-        # The contest meets the same error, and reports it.
-        with suppress(Exception):
-            case = case_for(workload, machine)
-            return seconds_of(case.timed(ours(case)).call)
-        return None
+    def _time(self, row: int, job: Job | Contestants) -> None:
+        counts = {}
+        for name, outcome in self._remaining(row).items():
+            with self._recording_failure(outcome, job):
+                outcome.samples = []
+                outcome.host = job.call(Contestants.host_seconds, row, name)
+                counts[name] = samples_per_round(partial(job.call, Contestants.sample, row, name), self._seconds)
+        for name in turns(counts):
+            with self._recording_failure(self._outcomes[row][name], job) as outcome:
+                outcome.samples += job.call(Contestants.sample, row, name, counts[name])
+        del self._holders[row]
+        self._report(self._workloads[row], self._outcomes[row])
+        with self._recording_failure(Outcome(), job):
+            job.call(Contestants.release, row)
 
-    with ThreadPoolExecutor(min(cpu_count() or 1, 16)) as pool:
-        return list(pool.map(first_call, workloads))
+    def _remaining(self, row: int) -> dict[str, Outcome]:
+        return {name: outcome for name, outcome in self._outcomes[row].items() if outcome.status == "ok"}
 
-
-def contest(case: Case, peers: dict[str, Contestant], seconds: float) -> dict[str, Outcome]:
-    """Gives each contestant about `seconds`, in turns."""
-    contestants = {OURS: ours, **peers}
-    outcomes = {name: Outcome() for name in contestants}
-    # An entry stays here because it owns the inputs that its sampler's graph reads.
-    ready: dict[str, tuple[Entry, Sampler, int]] = {}
-    for name, contestant in contestants.items():
-        with _recording_failure(outcomes[name]) as outcome:
-            entry = case.timed(contestant(case))
-            outcome.note = "without sinks" if entry.drops_sinks else ""
-            outcome.first_call = seconds_of(entry.call)
-            case.check(entry.by_head(entry.call()), entry.drops_sinks, 1 if name == OURS else PEER_LEEWAY)
-            outcome.host = case.machine.host_seconds(entry.call)
-            sampler = case.machine.sampler(entry.call)
-            ready[name] = entry, sampler, samples_per_round(sampler, seconds)
-    for name in turns(ready):
-        _, sampler, count = ready[name]
-        with _recording_failure(outcomes[name]) as outcome:
-            outcome.samples += sampler(count)
-    return outcomes
-
-
-@contextmanager
-def _recording_failure(outcome: Outcome) -> Iterator[Outcome]:
-    try:
-        yield outcome
-    except Unsupported as error:
-        outcome.status, outcome.note = "n/a", str(error)
-    except WrongResult as error:
-        outcome.status, outcome.note = "wrong", str(error)
-    except Exception as error:
-        outcome.status, outcome.note = "failed", " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    @contextmanager
+    def _recording_failure(self, outcome: Outcome, job: Job | Contestants) -> Iterator[Outcome]:
+        """After a crash, all the rows of that job wait to be prepared again, without the contestant that crashed."""
+        try:
+            yield outcome
+        except Failure as failure:
+            outcome.status, outcome.note = failure.args
+            if isinstance(failure, Crash):
+                for row in [row for row, holder in self._holders.copy().items() if holder is job]:
+                    del self._holders[row]
+                    self._waiting.append(row)
+                raise

@@ -21,7 +21,8 @@ class Cuda(GraphTimer):
 
     def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Any:
         generator = torch.Generator("cuda").manual_seed(seed)
-        return torch.randn(shape, dtype=TORCH_TYPES[dtype], device="cuda", generator=generator)
+        drawn = torch.randn(shape, dtype=TORCH_TYPES.get(dtype, torch.bfloat16), device="cuda", generator=generator)
+        return drawn.to(torch.float8_e4m3fn) if dtype == "fp8" else drawn
 
     def from_numpy(self, array: NDArray[Any]) -> Any:
         return torch.from_numpy(array).cuda()
@@ -29,12 +30,17 @@ class Cuda(GraphTimer):
     def contiguous(self, array: Any) -> Any:
         return array.contiguous()
 
-    def wait(self) -> None:
-        torch.cuda.synchronize()
+    def is_usable(self) -> bool:
+        """A kernel's fault or a capture that broke off can make all later work of the process fail."""
+        try:
+            self.sampler(lambda: torch.ones(1, device="cuda"))(1)
+        except Exception:
+            return False
+        return True
 
     def host_seconds(self, call: Callable[[], Any]) -> float | None:
-        seconds = [seconds_of(call) for _ in range(101)]
-        self.wait()
+        seconds = [seconds_of(call) for _ in range(21)]
+        torch.cuda.synchronize()
         return median(seconds)
 
     def limits(self) -> Limits:

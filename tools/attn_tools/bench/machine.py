@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -24,7 +25,7 @@ class Machine(Protocol):
     def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Any: ...
     def from_numpy(self, array: NDArray[Any]) -> Any: ...
     def contiguous(self, array: Any) -> Any: ...
-    def wait(self) -> None: ...
+    def is_usable(self) -> bool: ...
     def sampler(self, call: Callable[[], Any]) -> Sampler: ...
     def host_seconds(self, call: Callable[[], Any]) -> float | None: ...
     def limits(self) -> Limits: ...
@@ -44,8 +45,8 @@ class Cpu:
     def contiguous(self, array: Any) -> Any:
         return np.ascontiguousarray(array)
 
-    def wait(self) -> None:
-        """A call has finished when it returns."""
+    def is_usable(self) -> bool:
+        return True
 
     def sampler(self, call: Callable[[], Any]) -> Sampler:
         return cpu_sampler(call)
@@ -58,3 +59,21 @@ class Cpu:
         square, tall = np.ones((size, size), np.float32), np.ones((2**16, size), np.float32)
         matmul, stream = (min(self.sampler(call)(5)) for call in (lambda: square @ square, lambda: tall @ square[0]))
         return Limits(2 * size**3 / matmul, tall.nbytes / stream)
+
+
+def has_cuda() -> bool:
+    if not find_spec("torch"):
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def machine_for(device: str) -> Machine:
+    if device == "cpu":
+        return Cpu()
+    if not has_cuda():
+        raise ValueError("--device: got cuda, but torch is not installed or sees no GPU")
+    from attn_tools.bench.cuda import Cuda
+
+    return Cuda()

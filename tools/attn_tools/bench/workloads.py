@@ -3,18 +3,51 @@
 import csv
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 BUILT_IN = {"cuda": Path(__file__).parent / "workloads.csv", "cpu": Path(__file__).parent / "workloads-cpu.csv"}
-NUMPY_TYPES = {"f32": np.dtype(np.float32), "f16": np.dtype(np.float16), "bf16": np.dtype(ml_dtypes.bfloat16)}
+NUMPY_TYPES = {
+    "f32": np.dtype(np.float32),
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "fp8": np.dtype(ml_dtypes.float8_e4m3fn),
+}
+Integers = NDArray[np.int64]
+
+_CHOICES = {"dtype": list(NUMPY_TYPES), "kv_dtype": ["fp8"], "layout": ["bhsd", "bshd"], "bias": ["dense", "relative"]}
+_NEEDS = {
+    "window": "causal",
+    "block": "density",
+    "density": "block",
+    "ragged": "page_size",
+    "shared_prefix": "page_size",
+    "decodes": "page_size",
+    "decode_len": "decodes",
+    "top_k": "page_size",
+}
+_EXCLUDES = {
+    "documents": ("bias", "block"),
+    "page_size": ("documents", "bias", "block"),
+    "backward": ("page_size", "kv_dtype", "v_in_k"),
+    "top_k": ("causal", "alibi", "ragged", "shared_prefix", "decodes"),
+    "decodes": ("shared_prefix",),
+}
+
+
+class Batch(NamedTuple):
+    """Sequences with the same number of queries."""
+
+    q_len: int
+    kv_lens: Integers
 
 
 @dataclass(frozen=True)
 class Workload:
-    """A row of a workloads file. An option that is 0 is off."""
+    """A row of a workloads file; docs/benchmarking.md explains the columns. An option that is 0 or empty is off."""
 
     suite: str
     name: str
@@ -31,49 +64,151 @@ class Workload:
     softcap: float = 0
     alibi: int = 0
     documents: int = 0
-    """Each sequence is this many packed documents, the i-th with a length proportional to i + 1."""
     backward: int = 0
-    """Times the forward and the backward pass together."""
+    layout: str = ""
+    v_head_dim: int = 0
+    v_in_k: int = 0
+    kv_dtype: str = ""
+    bias: str = ""
+    block: int = 0
+    density: float = 0
+    page_size: int = 0
+    ragged: int = 0
+    shared_prefix: int = 0
+    decodes: int = 0
+    decode_len: int = 0
+    top_k: int = 0
 
     def __post_init__(self) -> None:
-        if self.dtype not in NUMPY_TYPES:
-            raise ValueError(f"dtype: got {self.dtype!r}, expected one of {', '.join(NUMPY_TYPES)}")
-        for field in fields(self):
-            least = 0 if field.default == 0 else 1
-            if field.type is not str and not getattr(self, field.name) >= least:
-                raise ValueError(f"{field.name}: got {getattr(self, field.name)}, expected {least} or more")
-        if self.q_heads % self.kv_heads:
-            raise ValueError(f"q_heads: got {self.q_heads}, expected a multiple of kv_heads, {self.kv_heads}")
-        if self.window and not self.causal:
-            raise ValueError(f"window: got {self.window}, expected 0 without causal")
-        if self.documents and self.q_len != self.kv_len:
-            raise ValueError(f"kv_len: got {self.kv_len}, expected q_len, {self.q_len}, with documents")
+        self._check_each_column()
+        for name, needed in _NEEDS.items():
+            self._expect(name, not getattr(self, name) or getattr(self, needed), f"0 without {needed}")
+        for name, others in _EXCLUDES.items():
+            for other in others:
+                self._expect(name, not (getattr(self, name) and getattr(self, other)), f"0 with {other}")
+        self._expect("q_heads", self.q_heads % self.kv_heads == 0, f"a multiple of kv_heads, {self.kv_heads}")
+        self._expect("backward", not (self.backward and self.dtype == "fp8"), "0 with fp8")
+        self._expect("density", self.density <= 1, "at most 1")
+        if self.documents or self.block:
+            self._expect("kv_len", self.kv_len == self.q_len, f"q_len, {self.q_len}, with documents or block")
+        if self.v_in_k:
+            self._expect("v_head_dim", self.v_dim <= self.head_dim, f"at most head_dim, {self.head_dim}, with v_in_k")
+        if self.top_k:
+            self._expect("page_size", self.page_size == 1, "1 with top_k")
+            self._expect("top_k", self.top_k <= self.kv_len, f"at most kv_len, {self.kv_len}")
+        if self.shared_prefix:
+            shortest = self.batches()[0].kv_lens.min()
+            fits = self.shared_prefix % self.page_size == 0 and self.shared_prefix <= shortest
+            self._expect("shared_prefix", fits, f"a multiple of page_size, up to {shortest}")
 
-    def document_bounds(self) -> NDArray[np.int64]:
-        """Where each document of one sequence starts, and where the last one ends."""
+    def _check_each_column(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if choices := _CHOICES.get(field.name):
+                self._expect(field.name, value in (*choices, field.default), f"one of {', '.join(choices)}")
+            elif field.type is not str:
+                least = 0 if field.default == 0 else 1
+                self._expect(field.name, value >= least, f"{least} or more")
+
+    def _expect(self, column: str, holds: object, expected: str) -> None:
+        if not holds:
+            raise ValueError(f"{column}: got {getattr(self, column)!r}, expected {expected}")
+
+    @property
+    def v_dim(self) -> int:
+        return self.v_head_dim or self.head_dim
+
+    @property
+    def kv_type(self) -> str:
+        return self.kv_dtype or self.dtype
+
+    def features(self) -> list[str]:
+        """What a kernel must have to run this, beyond plain and causal attention."""
+        columns = ("window", "sinks", "softcap", "alibi", "documents", "backward")
+        used = {name: bool(getattr(self, name)) for name in columns} | {
+            "v_head_dim": self.v_dim != self.head_dim,
+            "fp8": self.kv_type == "fp8",
+            f"{self.bias} bias": bool(self.bias),
+            "blocks": bool(self.block),
+            "pages": bool(self.page_size),
+        }
+        return [name for name, is_used in used.items() if is_used]
+
+    def batches(self) -> list[Batch]:
+        """The sequences, in order. A document is one, and so is a query that picks its own keys."""
+        if self.top_k:
+            return [Batch(1, np.full(self.batch * self.q_len, self.top_k))]
+        if self.documents:
+            return [Batch(int(size), np.array([size])) for size in np.diff(self.document_bounds())] * self.batch
+        shares = np.arange(1, self.batch + 1) if self.ragged else np.full(self.batch, self.batch)
+        batches = [Batch(self.q_len, ceil_div(shares * self.kv_len, self.batch))]
+        if self.decodes:
+            batches.append(Batch(1, np.full(self.decodes, self.decode_len or self.kv_len)))
+        return batches
+
+    def lengths(self) -> tuple[Integers, Integers]:
+        """Each sequence's queries, and its keys."""
+        batches = self.batches()
+        q_lens = [np.full(len(batch.kv_lens), batch.q_len) for batch in batches]
+        return np.concatenate(q_lens), np.concatenate([batch.kv_lens for batch in batches])
+
+    def document_bounds(self) -> Integers:
+        """Where each document of one row of the batch starts, and where the last one ends."""
         shares = np.cumsum(np.arange(max(self.documents, 1) + 1))
         return shares * self.kv_len // shares[-1]
 
-    def document_of(self, position: NDArray[np.int64]) -> NDArray[np.int64]:
+    def document_of(self, position: Integers) -> Integers:
         return np.searchsorted(self.document_bounds()[1:], position, side="right")
 
-    def key_ranges(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Each query's first visible key, and the one past its last."""
-        position = np.arange(self.q_len) + (self.kv_len - self.q_len)
-        bounds, document = self.document_bounds(), self.document_of(position)
-        first = np.maximum(bounds[document], position - self.window + 1) if self.window else bounds[document]
-        return first, np.maximum(first, position + 1 if self.causal else bounds[document + 1])
+    def kept_blocks(self) -> NDArray[np.bool_]:
+        """[heads, blocks of queries, blocks of keys]: the diagonal, and each other block by chance."""
+        count = ceil_div(self.kv_len, self.block)
+        return (np.random.default_rng(0).random((self.q_heads, count, count)) < self.density) | np.eye(
+            count, dtype=bool
+        )
+
+    def band(self, q_len: int, kv_len: int) -> tuple[Integers, Integers]:
+        """In one sequence, each query's first visible key, and the one past its last."""
+        end = np.maximum(np.arange(q_len) + 1 + kv_len - q_len, 0) if self.causal else np.full(q_len, kv_len)
+        return np.maximum(end - (self.window or kv_len), 0), end
 
     def flops(self) -> int:
         """Of the two matmuls, and the five that a backward pass needs at least, over visible pairs only."""
-        first, end = self.key_ranges()
-        return (14 if self.backward else 4) * self.batch * self.q_heads * self.head_dim * int((end - first).sum())
+        columns = 4 * self.head_dim + 3 * self.v_dim if self.backward else self.head_dim + self.v_dim
+        return 2 * columns * self._visible_pairs()
+
+    def _visible_pairs(self) -> int:
+        if not self.block:
+            bands = map(self.band, *self.lengths())
+            return self.q_heads * sum(int((end - first).sum()) for first, end in bands)
+        first, end = self.band(self.q_len, self.kv_len)
+        starts = np.arange(0, self.kv_len, self.block)
+        overlaps = np.minimum(end[:, None], starts + self.block) - np.maximum(first[:, None], starts)
+        by_block = np.add.reduceat(overlaps.clip(0), starts)
+        return self.batch * int((by_block * self.kept_blocks()).sum())
 
     def bytes(self) -> int:
-        """Q, the output and the visible part of K and V, each moved once; in training twice, and their gradients."""
-        first, end = self.key_ranges()
-        rows = self.q_heads * self.q_len + self.kv_heads * int(end.max() - first.min())
-        return (6 if self.backward else 2) * self.batch * rows * self.head_dim * NUMPY_TYPES[self.dtype].itemsize
+        """Q, the output, a dense bias and the visible K and V, moved once; in training twice, and their gradients."""
+        q_size, kv_size = NUMPY_TYPES[self.dtype].itemsize, NUMPY_TYPES[self.kv_type].itemsize
+        out_size = max(q_size, 2)
+        per_query = self.q_heads * (self.head_dim * q_size + self.v_dim * out_size)
+        per_key = self.kv_heads * (self.head_dim + (0 if self.v_in_k else self.v_dim)) * kv_size
+        bias = self.q_heads * self.q_len * self.kv_len * out_size if self.bias == "dense" else 0
+        once = int(self.lengths()[0].sum()) * per_query + self._visible_keys() * per_key + bias
+        return 3 * once if self.backward else once
+
+    def _visible_keys(self) -> int:
+        """A key that several sequences share counts once."""
+        q_lens, kv_lens = self.lengths()
+        if self.top_k:
+            return min(int(kv_lens.sum()), self.batch * self.kv_len)
+        first = np.maximum(kv_lens - q_lens + 1 - self.window, 0) if self.window else np.zeros_like(kv_lens)
+        own = kv_lens - np.maximum(first, self.shared_prefix)
+        return int(own.sum() + max(self.shared_prefix - first.min(), 0))
+
+
+def ceil_div(number: Any, divisor: int) -> Any:
+    return (number + divisor - 1) // divisor
 
 
 def read_workloads(path: Path) -> list[Workload]:

@@ -6,18 +6,18 @@ from typing import Any
 import onnxruntime
 from onnx import helper
 
-from attn_tools.bench.case import Case, Entry, Unsupported
+from attn_tools.bench.case import DenseCase, Entry, Unsupported
 
 OPSETS = {"": 23, "com.microsoft": 1}
 
 
-def standard(case: Case) -> Entry:
+def standard(case: DenseCase) -> Entry:
     _refuse_what_neither_has(case)
     call = _run("Attention", "", [case.q, case.k, case.v], is_causal=case.workload.causal)
     return Entry(call, lambda results: results[0])
 
 
-def multi_head(case: Case) -> Entry:
+def multi_head(case: DenseCase) -> Entry:
     w = case.workload
     _refuse_what_neither_has(case)
     if w.q_heads != w.kv_heads or w.dtype != "f32":
@@ -27,9 +27,9 @@ def multi_head(case: Case) -> Entry:
     return Entry(call, lambda results: case.from_tokens(results[0]))
 
 
-def _refuse_what_neither_has(case: Case) -> None:
+def _refuse_what_neither_has(case: DenseCase) -> None:
     w = case.workload
-    case.refuse("backward", "window", "sinks", "softcap", "alibi", "documents")
+    case.accept_only()
     if w.dtype == "bf16":
         raise Unsupported("no bf16")
     if w.causal and w.q_len != w.kv_len:
