@@ -13,6 +13,7 @@ import pytest
 
 import attnc
 from attn_tools.bench import main
+from attn_tools.bench.case import DenseCase
 from attn_tools.bench.contest import Contest
 from attn_tools.bench.contestants import Contestants, Crash
 from attn_tools.bench.jobs import Job
@@ -21,6 +22,7 @@ from attn_tools.bench.peers import pytorch
 from attn_tools.bench.random_workloads import random_workloads
 from attn_tools.bench.results import CSV_COLUMNS
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
+from attnc._frontend.tracing import trace_for_call
 from attnc.reference import autograd
 
 HEADER = "suite,name,dtype,batch,q_heads,kv_heads,q_len,kv_len,head_dim,causal,window,sinks,alibi,documents,backward\n"
@@ -94,6 +96,13 @@ def test_a_wrong_gradient_of_a_bias_is_not_timed(bench, monkeypatch):
     monkeypatch.setattr(attnc, "attention", wrong)
     _, rows = bench(HEADER.replace("causal", "bias") + BACKWARD.replace("64,1", "64,dense"))
     assert rows == {("training", "attnc"): "wrong", ("training", "sdpa"): "ok"}
+
+
+def test_a_workloads_numbers_are_compiled_in_whatever_ran_before():
+    for block in (16, 32):
+        case = DenseCase(Workload("suite", "name", "f32", 1, 1, 1, 64, 64, 8, block=block, density=0.5), Cpu())
+        mask_mod = case.ours().call.keywords["mask_mod"]
+        assert len(trace_for_call("mask_mod", mask_mod, case.q).captures) == 1
 
 
 def test_jobs_time_every_row(bench):

@@ -137,9 +137,9 @@ class DenseCase(Case):
         if w.bias == "dense":
             options["mask"] = bias
         elif w.bias == "relative":
-            options["score_mod"] = lambda score, b, h, i, j: score + bias[h, i - j + diagonal]
+            options["score_mod"] = _only_for(w, lambda score, b, h, i, j: score + bias[h, i - j + diagonal])
         if block:
-            options["mask_mod"] = lambda b, h, i, j: kept_blocks[h, i // block, j // block]
+            options["mask_mod"] = _only_for(w, lambda b, h, i, j: kept_blocks[h, i // block, j // block])
         return options
 
     def by_token(self) -> list[Any]:
@@ -169,6 +169,15 @@ class DenseCase(Case):
         if w.documents:
             options["mask_mod"] = lambda b, h, i, j: w.document_of(i) == w.document_of(j)
         return SpotCheck({"q": self.q, "k": self.k, "v": self.v, **options}, CHECKED_ROWS)
+
+
+def _only_for(workload: Workload, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes it a function of its own, so that a workload's kernel does not depend on which workloads ran before.
+
+    attnc knows a function by its code, and stops compiling a number in once it has seen that number change.
+    """
+    function.__code__ = function.__code__.replace(co_name=repr(workload))
+    return function
 
 
 def _flattened(by_token: list[Any]) -> list[Any]:

@@ -53,9 +53,8 @@ def _columns(suites: Suites) -> list[list[str]]:
 def _suite(name: str, results: list[Result], left: int, zero: int, top: int, unit: float) -> Iterator[str]:
     yield _text(left, top + 12, name, 'font-weight="bold"')
     if summary := summary_of(results):
-        yield _text(
-            zero, top + 12, f"{shown_ratio(summary.mean)} geometric mean; {summary.range}", 'font-weight="bold"'
-        )
+        figures = f"{shown_ratio(summary.mean)} geometric mean; {summary.range}"
+        yield _text(zero, top + 12, figures, 'font-weight="bold"')
     for number, result in enumerate(results, 1):
         y, ratio = top + number * _LINE, result.ratio
         length = min(ratio or 0, _LONGEST_RATIO) * unit

@@ -89,9 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--name", type=names, action="extend", default=[], help="likewise, workloads; * is a wildcard")
     parser.add_argument("--peers", type=names, help=f"likewise, or none ({peers}); default: all that are installed")
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each contestant (default: 0.3)")
-    parser.add_argument(
-        "--jobs", type=int, metavar="N", help="compile in N processes at once, then time in one at a time"
-    )
+    parser.add_argument("--jobs", type=int, metavar="N", help="compile in N processes, then time in one at a time")
     parser.add_argument("--timeout", type=int, default=900, metavar="S", help="of each step of a job (default: 900 s)")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write a row for each contestant there")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios to the best peer, as SVG")
