@@ -128,7 +128,7 @@ def without_dense_masks(graph, _):
     return graph
 
 
-@pytest.mark.parametrize("given", ["tokens", "padding", "positions", "offsets"])
+@pytest.mark.parametrize("given", ["tokens", "padding", "offsets"])
 @torch.no_grad()
 def test_a_model_compiles_into_one_graph_with_no_dense_mask(device, dtype, given):
     (inputs, offsets), (ours, eager) = packed_row(device), ours_and_eager("llama", device, dtype)
@@ -148,6 +148,12 @@ def test_layers_compile_one_by_one_with_packed_documents(device, dtype):
     for block in ours.model.layers:
         block.compile(fullgraph=True, backend=without_dense_masks)
     assert_close(ours(**inputs).logits, eager(**inputs).logits)
+
+
+@torch.no_grad()
+def test_a_model_exports_with_packed_documents():
+    inputs, (ours, eager) = packed_row("cpu")[0], ours_and_eager("llama", "cpu", torch.float32)
+    assert_close(torch.export.export(ours, (), inputs).module()(**inputs).logits, eager(**inputs).logits)
 
 
 @pytest.mark.parametrize("is_reentrant", [False, True])

@@ -85,6 +85,14 @@ def test_a_mask_function_means_what_it_does_in_transformers(device, function, qu
     torch.testing.assert_close(got.double(), float64_attention(q, k, v, visible.to(device)), rtol=0, atol=1e-4)
 
 
+def test_padding_that_was_made_for_one_query_serves_many(device):
+    padding = torch.arange(20, device=device)[None] < 15
+    mask = make_mask(1, 1, 20, 0, 0, masking_utils.bidirectional_mask_function, padding, device=device)
+    q, k, v = inputs(20, 20, device)
+    got, _ = attention_forward(torch.nn.Identity(), q, k, v, mask)
+    torch.testing.assert_close(got.double(), float64_attention(q, k, v, padding), rtol=0, atol=1e-4)
+
+
 def test_offsets_and_a_mask_of_other_documents_both_apply(device):
     documents = torch.tensor([[0] * 5 + [1] * 15])
     function = and_masks(causal_mask_function, masking_utils.packed_sequence_mask_function(documents))

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.utils.import_utils import is_tracing
 
 from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.dynamo_tracing import TracedFunction, graph_of, trace_function
@@ -13,7 +12,7 @@ from attnc._frontend.variant import capture_name
 from attnc.functional import attention, varlen_attention
 from attnc.transformers.bands import Band
 from attnc.transformers.keywords import NO_EFFECT, is_meant_for_attention
-from attnc.transformers.masks import Structure, StructuredMask
+from attnc.transformers.masks import Structure, StructuredMask, can_read_values
 from attnc.transformers.packed import band_within_sequences, sequence_numbers
 
 Options = dict[str, Any]
@@ -87,7 +86,7 @@ def _packed(
         raise NotImplementedError("attnc honours cu_seq_lens_q only for a batch of one, and with no keys in a cache")
     if structure is not None and structure.mask_mod is not None:
         options = {name: option for name, option in options.items() if not name.startswith("mask_mod")}
-        band = None if is_tracing(query) else _band_within(structure, q_offsets)
+        band = _band_within(structure, q_offsets) if can_read_values(query) else None
         if band is None or not band.is_exact:
             mask_mod = structure.mask_mod
             q_sequence, kv_sequence = (sequence_numbers(offsets, tokens) for offsets in (q_offsets, kv_offsets))
@@ -112,7 +111,8 @@ def _band_within(structure: Structure, offsets: Tensor) -> Band:
 def _from_structure(structure: Structure, query: Tensor, key: Tensor) -> Options:
     batch, _, queries, keys = structure.shape
     q_shape = query.shape
-    if queries != q_shape[2] or keys != key.shape[2] or batch not in (1, q_shape[0]):
+    reads_positions = bool(structure.band) or structure.traced is not None  # Padding alone broadcasts.
+    if reads_positions and (queries != q_shape[2] or keys != key.shape[2] or batch not in (1, q_shape[0])):
         raise NotImplementedError(
             f"this model gives a mask of shape {list(structure.shape)} to attention on {q_shape[0]} sequences of "
             f"{q_shape[2]} queries and {key.shape[2]} keys: use another implementation"

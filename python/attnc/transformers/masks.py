@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -10,10 +10,11 @@ from transformers import masking_utils
 from transformers.utils.import_utils import is_tracing
 
 from attnc._frontend.dynamo_tracing import TracedFunction, graph_of, trace_function
+from attnc._frontend.recording import is_recording
 from attnc.transformers.bands import Band, band_of
 
 _READS_THE_MASK = "this model computes with its attention mask, which attnc does not build: use another implementation"
-_QUERIES = ("size", "dim", "stride", "storage_offset", "numel", "element_size", "untyped_storage", "get_device")
+_METADATA = ("size", "dim", "__len__", "stride", "storage_offset", "numel", "element_size", "untyped_storage")
 """Methods that tell of a tensor, but not of its elements. So do the predicates, and attributes that are no tensors."""
 _COPIES = ("contiguous", "detach", "clone", "cpu", "cuda")
 
@@ -52,7 +53,7 @@ class StructuredMask(Tensor):
                 return mask
             if name == "to" and all(_keeps_floats(target) for target in (*args[1:], *kwargs.values())):
                 return mask
-            if name in ("__get__", "__set__", *_QUERIES) or name.startswith(("is_", "_is_", "has_", "_has_")):
+            if name in ("__get__", "__set__", *_METADATA) or name.startswith(("is_", "_is_", "has_", "_has_")):
                 with torch._C.DisableTorchFunctionSubclass():
                     answer = function(*args, **kwargs)
                     if not isinstance(answer, Tensor) or answer is mask._base:  # torch.compile asks for that one.
@@ -61,6 +62,26 @@ class StructuredMask(Tensor):
 
     def __repr__(self, **_: Any) -> str:
         return f"StructuredMask({self.structure})"
+
+
+class _ExportedMask(StructuredMask):
+    """For `torch.export`, whose fake tensors cannot be given another class."""
+
+    @classmethod
+    def __torch_dispatch__(cls, function: Any, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError(f"{function}: {_READS_THE_MASK}")
+
+
+def _without_elements(shape: tuple[int, ...], dtype: torch.dtype, device: Any) -> StructuredMask:
+    tensor = torch.empty_strided(shape, (0, 0, 0, 0), dtype=dtype, device=device)
+    if type(tensor) is Tensor:
+        return tensor.as_subclass(StructuredMask)
+    return Tensor._make_wrapper_subclass(_ExportedMask, shape, dtype=dtype, device=device)
+
+
+def can_read_values(tensor: Tensor) -> bool:
+    """Not in a graph of any kind, which would keep what is decided from them."""
+    return not is_recording(torch) and not is_tracing(tensor)
 
 
 def _is_whole(key: Any, shape: tuple[int, ...]) -> bool:
@@ -111,11 +132,11 @@ def make_mask(
         padding = masking_utils.prepare_padding_mask(attention_mask, kv_length, kv_offset)
         padding = padding[:, None, None, kv_offset : kv_offset + kv_length].bool()
         # As for SDPA, one wait for the device spares every layer a mask that hides nothing.
-        if (allow_is_causal_skip or allow_is_bidirectional_skip) and not is_tracing(padding) and padding.all():
+        if (allow_is_causal_skip or allow_is_bidirectional_skip) and can_read_values(padding) and padding.all():
             padding = None
 
     shape = (batch_size, 1, q_length, kv_length)
-    mask = torch.empty_strided(shape, (0, 0, 0, 0), dtype=dtype, device=device).as_subclass(StructuredMask)
+    mask = _without_elements(shape, dtype, device)
     mask.structure = Structure(shape, band.options(), kv_lens, padding, mask_mod, traced)
     return mask
 
