@@ -36,6 +36,12 @@ def test_the_band_is_read_off_the_graph(function, expected):
     assert band_of(trace_mask_mod(function).graph) == expected
 
 
+def test_every_size_of_window_stays_a_band():
+    for size in (8, 512, 4096):
+        structure = make_mask(1, 20, 20, 0, 0, masking_utils.sliding_window_causal_mask_function(size)).structure
+        assert (structure.band, structure.mask_mod) == ({"causal": True, "window": size}, None)
+
+
 def test_a_band_never_hides_what_its_function_shows():
     q, kv = torch.arange(12)[:, None], torch.arange(12)
     sides = [
