@@ -1,6 +1,7 @@
 """attn_implementation="attnc" against "eager", on small random models."""
 
 import copy
+import functools
 
 import pytest
 import torch
@@ -200,10 +201,11 @@ def test_a_model_that_extends_its_mask_only_if_that_is_a_tensor_is_refused():
 
 
 def test_a_model_that_adds_a_mask_of_unknown_form_to_its_scores_is_refused(monkeypatch):
-    def same_document(numbers):
-        return lambda b, h, q_idx, kv_idx: numbers[b, q_idx] - numbers[b, kv_idx] == 0
+    def same_document(b, h, q_idx, kv_idx):
+        return q_idx // 12 == kv_idx // 12
 
-    monkeypatch.setattr(transformers.masking_utils, "packed_sequence_mask_function", same_document)
+    create = functools.partial(transformers.masking_utils.create_causal_mask, and_mask_function=same_document)
+    monkeypatch.setattr("transformers.models.xglm.modeling_xglm.create_causal_mask", create)
     with pytest.raises(NotImplementedError, match="this model computes with its attention mask"):
         small_model("xglm", "attnc")(**packed_row("cpu")[0])
 
