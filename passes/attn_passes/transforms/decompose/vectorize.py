@@ -19,6 +19,7 @@ _CONTRACT, APPROXIMATE, ANY_ORDER = (
     for flag in ("contract", "afn", "reassoc")
 )
 _APPROXIMABLE = ("arith.divf", "math.exp", "math.log", "math.tanh")
+_FUSABLE = ("arith.mulf", "arith.addf", "arith.subf")
 
 
 class Vectorized(dict[SSAValue, Val]):
@@ -33,11 +34,14 @@ class Vectorized(dict[SSAValue, Val]):
         # What follows from the score is inexact already, but a function of indices may be floored or compared.
         rounded: set[SSAValue] = set(region.block.args)
         for op in ops:
-            operands = [self[it] for it in op.operands]
             if not rounded.isdisjoint(op.operands):
                 rounded.update(op.results)
+        for op in ops:
+            operands = [self[it] for it in op.operands]
             if name_of(op) in _APPROXIMABLE and op.results[0] in rounded:
                 [self[op.results[0]]] = lifted(op, operands, fastmath=APPROXIMATE)
+            elif name_of(op) in _FUSABLE and _feeds_only(rounded, op.results[0]):
+                self[op.results[0]] = _fused(op, operands)
             else:
                 self.update(zip(op.results, _vectorize_op(op, operands, shape), strict=True))
         self.result = broadcast(self[end.operands[0]], shape)
@@ -51,19 +55,27 @@ def vectorize(region: Region, arguments: Sequence[Val], shape: Sequence[int]) ->
 
 
 def _vectorize_op(op: Operation, operands: list[Val], shape: Sequence[int]) -> list[Val]:
-    name = name_of(op)
     if isinstance(op, DimensionOp):
         is_row = op.dim.value.data == ROW
         size = shape[0 if is_row else 1]
         if isinstance(op, IndexOp):
             return [cast(row_numbers(size) if is_row else column_numbers(size), INDEX)]
         return [constant(size, INDEX)]
-    # A mask is computed as written: fused, `q * 0.1 - kv * 0.1 >= 0` could hide a query's own key.
-    if op.parent is None or not op.parent.args or name not in ("arith.mulf", "arith.addf", "arith.subf"):
-        return lifted(op, operands)
-    if name == "arith.mulf" and (product := _regrouped(*sorted(operands, key=lambda it: not it.shape))) is not None:
-        return [product]
-    return lifted(op, operands, fastmath=_CONTRACT)
+    return lifted(op, operands)
+
+
+def _feeds_only(rounded: set[SSAValue], value: SSAValue) -> bool:
+    """Anything else is computed as written: fused, `q * 0.1 - kv * 0.1 >= 0` could hide a query's own key."""
+    return value in rounded or all(
+        name_of(use.operation) in _FUSABLE and use.operation.results[0] in rounded for use in value.uses
+    )
+
+
+def _fused(op: Operation, operands: list[Val]) -> Val:
+    tile_first = sorted(operands, key=lambda operand: not operand.shape)
+    if name_of(op) == "arith.mulf" and (product := _regrouped(*tile_first)) is not None:
+        return product
+    return lifted(op, operands, fastmath=_CONTRACT)[0]
 
 
 def scaled_tile(tile: Val, factor: Val) -> Val:
