@@ -129,10 +129,10 @@ def without_dense_masks(graph, _):
     return graph
 
 
-@pytest.mark.parametrize("given", ["tokens", "padding", "offsets"])
+@pytest.mark.parametrize(("name", "given"), [("llama", "tokens"), ("gemma2", "padding"), ("llama", "offsets")])
 @torch.no_grad()
-def test_a_model_compiles_into_one_graph_with_no_dense_mask(device, dtype, given):
-    (inputs, offsets), (ours, eager) = packed_row(device), ours_and_eager("llama", device, dtype)
+def test_a_model_compiles_into_one_graph_with_no_dense_mask(device, dtype, name, given):
+    (inputs, offsets), (ours, eager) = packed_row(device), ours_and_eager(name, device, dtype)
     if given == "tokens":
         del inputs["position_ids"]
     if given == "padding":
