@@ -14,6 +14,8 @@ from attn_passes.transforms.decompose.vectorize import ANY_ORDER, APPROXIMATE
 LOG2_E = math.log2(math.e)
 MODERATE = 2.0**12
 """Up to this maximum, rounding max · log2(e) errs by no more than a score's own last bit, and by under 2^-11."""
+_DOMINANT = 4.0
+"""A tile dominates its row if it weighs this many times the sum so far, plus 1. Random scores seldom do."""
 
 
 class Scores(NamedTuple):
@@ -41,8 +43,11 @@ class State(NamedTuple):
     def update_lazily(self, scores: Scores, slack: int) -> tuple["State", Val]:
         """As `update`, but most tiles need no maximum and no rescaling.
 
-        Any origin near the maximum gives the same quotient. So this tries the old one, and moves it only if the tile's
+        Any origin near the maximum gives the same quotient. So this tries the old one, and moves it if the tile's
         weights then add up to more than 2^slack.
+
+        It also moves it for a weight that stands out, in its tile or from all before it. That weight then is exactly 1,
+        and loses nothing when it is rounded for the matmul. Any other would differ from its part in the sum.
         """
 
         def keep_max() -> list[Val]:
@@ -52,7 +57,9 @@ class State(NamedTuple):
         is_settled = any_row(_is_far(self.max)) ^ True
         failed = [broadcast(constant(it, f32), like.shape) for it, like in ((0, scores.tile), (math.inf, self.sum))]
         weights, total = branch(is_settled, keep_max, failed)
-        moves = any_row(total > 2.0**slack).named("max_moves")
+        is_large = any_row(total > float(min(2**slack, scores.tile.shape[1])))
+        is_dominant = any_row(total > elementwise("math.fma", self.sum, _DOMINANT, _DOMINANT, fastmath=ANY_ORDER))
+        moves = (is_large | is_dominant).named("max_moves")
         kept = [weights, total, self.max, broadcast(constant(1, f32), self.sum.shape)]
         weights, total, new_max, rescale = branch(moves, lambda: self._move_max(scores), kept)
         [accumulator] = branch(moves, lambda: [self.accumulator * rescale], [self.accumulator])
