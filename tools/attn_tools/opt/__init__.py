@@ -16,8 +16,10 @@ from attn_dialect.base import OpError
 from attn_passes.conversion import text
 from attn_passes.conversion.text import Diagnostic, InvalidIR, Place
 from attn_passes.limits import read_source
+from attn_passes.remarks import collected_remarks
 from attn_tools.opt.expectations import mismatches
 from attn_tools.opt.flags import parse_flags
+from attn_tools.opt.timing import Timing
 from attnc._runtime.compiler.process import save_reproducer, time_limit
 from attnc._runtime.files import write_atomically
 
@@ -25,7 +27,7 @@ SPLIT_MARKER = "// -----"
 _SPLIT_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*// -----[ \t]*\r?$", re.MULTILINE)
 LONGEST_QUOTE = 1000
 
-Outcome = tuple[str, Sequence[Diagnostic]]
+Outcome = tuple[bytes, Sequence[Diagnostic]]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -50,8 +52,8 @@ def _run(flags: argparse.Namespace) -> int:
         for diagnostic in diagnostics:
             print(diagnostic, *_quote(diagnostic.place, name, data), sep="\n", file=sys.stderr)
         outputs.append(output)
-        failed |= bool(diagnostics)
-    result = f"\n{SPLIT_MARKER}\n".join(outputs).encode()
+        failed |= any(diagnostic.severity != "remark" for diagnostic in diagnostics)
+    result = f"\n{SPLIT_MARKER}\n".encode().join(outputs)
     if flags.output == "-":
         sys.stdout.buffer.write(result)
         sys.stdout.buffer.flush()
@@ -86,7 +88,9 @@ def _isolated(flags: argparse.Namespace, data: bytes, name: str, first_line: int
         receiver.close()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, seconds)
-        sender.send(_optimize(flags, data, name, first_line, sender))
+        with collected_remarks() as remarks:
+            output, errors = _optimize(flags, data, name, first_line, sender)
+        sender.send((output, [*remarks, *errors]))
 
     child = forking.Process(target=work, daemon=True)
     child.start()
@@ -105,30 +109,36 @@ def _isolated(flags: argparse.Namespace, data: bytes, name: str, first_line: int
     is_late = child.exitcode == -signal.SIGALRM
     ending = f"took over {seconds:g} s (ATTNC_COMPILE_TIMEOUT)" if is_late else f"crashed ({cause})"
     _, note = save_reproducer(data, f"{flags.steps}\n".encode())
-    return "", [Diagnostic(Place(name, first_line, 1), f"the compiler {ending} while {doing}; {note}")]
+    return b"", [Diagnostic(Place(name, first_line, 1), f"the compiler {ending} while {doing}; {note}")]
 
 
 def _optimize(flags: argparse.Namespace, data: bytes, name: str, first_line: int, progress: Connection) -> Outcome:
     def printed(module: ModuleOp) -> str:
-        return text.write(module, flags.mlir_print_op_generic, flags.mlir_print_local_scope)
+        return text.write(module, flags.mlir_print_op_generic, flags.mlir_print_local_scope, flags.mlir_print_debuginfo)
 
     def dump(when: str, step: str, module: ModuleOp) -> None:
-        print(f"{SPLIT_MARKER}// IR Dump {when} {step} //----- //\n{printed(module)}", file=sys.stderr)
+        if step in flags.dumps[when]:
+            print(f"{SPLIT_MARKER}// IR Dump {when} {step} //----- //\n{printed(module)}", file=sys.stderr)
 
+    timing = Timing()
     try:
-        module = text.read(data, name, first_line)
+        with timing.of("Parser"):
+            module = text.read(data, name, first_line)
         for step in flags.steps:
             progress.send(f"running {step.name}")
-            if flags.mlir_print_ir_before_all:
-                dump("Before", step.name, module)
-            module = step.run(module)
-            if flags.mlir_print_ir_after_all:
-                dump("After", step.name, module)
+            dump("Before", step.name, module)
+            with timing.of(step.name):
+                module = step.run(module)
+            dump("After", step.name, module)
         progress.send("printing the result")
-        return printed(module), []
+        with timing.of("Output"):
+            output = text.write_bytecode(module) if flags.emit_bytecode else printed(module).encode()
     except InvalidIR as error:
-        return "", error.args
+        return b"", error.args
     except OpError as error:
-        return "", [Diagnostic.of(error)]
+        return b"", [Diagnostic.of(error)]
     except (ValueError, RecursionError) as error:
-        return "", [Diagnostic(Place(name, first_line, 1), str(error))]
+        return b"", [Diagnostic(Place(name, first_line, 1), str(error))]
+    if flags.mlir_timing:
+        print(timing.report(), file=sys.stderr)
+    return output, []

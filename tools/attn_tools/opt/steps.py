@@ -1,9 +1,9 @@
 """The passes that attn-opt knows, and the pipelines that name them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import get_args
+from typing import get_args, get_type_hints
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -24,7 +24,9 @@ from attn_passes.transforms.recognise import Recognise
 from attn_passes.transforms.split_kv import SplitKV
 from attn_passes.transforms.tiling import Tile
 
-PASSES: dict[str, type[ModulePass]] = {
+Passes = Mapping[str, type[ModulePass]]
+
+PASSES: Passes = {
     kind.name: kind
     for kind in (
         Recognise,
@@ -46,7 +48,12 @@ TIDYING = {
 }
 
 _FLAG_VALUES = {"": True, "true": True, "1": True, "false": False, "0": False}
-_READERS: dict[str, Callable[[str], object]] = {"int": int, "str": str, "bool": _FLAG_VALUES.__getitem__}
+_READERS: dict[str, Callable[[str], object]] = {
+    "int": int,
+    "float": float,
+    "str": str,
+    "bool": _FLAG_VALUES.__getitem__,
+}
 _ELEMENT = re.compile(r"([\w.-]+)\s*(?:\{(?P<options>.*)\}|(?P<nested>\(.*\)))?\s*", re.DOTALL)
 
 
@@ -68,10 +75,10 @@ class Step:
         return module
 
 
-def step_named(name: str, options: str = "", anchors: tuple[str, ...] = ()) -> Step:
+def step_named(name: str, options: str = "", anchors: tuple[str, ...] = (), passes: Passes = PASSES) -> Step:
     """`anchors` are the ops that a pass of MLIR is nested in. Ours always see the whole module."""
-    if name in PASSES:
-        return Step(name, _configured(PASSES[name], options))
+    if name in passes:
+        return Step(name, _configured(passes[name], options))
     pipeline = "".join(f"{anchor}(" for anchor in anchors) + f"{name}{{{options}}}" + ")" * len(anchors)
     complaint = text.pipeline_error(pipeline)
     if complaint and not anchors and (needed := re.search(r"restricted to '([\w.]+)'", complaint)):
@@ -93,32 +100,36 @@ def _configured(kind: type[ModulePass], options: str) -> ModulePass:
             values[key.replace("-", "_")] = _READERS[type_](value)
         except (KeyError, ValueError):
             raise ValueError(f"{kind.name}: expected {key}=<{type_}>, got '{option}'") from None
-    return kind(**values)
+    try:
+        return kind(**values)
+    except TypeError as error:  # A plugin's pass may have options without a default.
+        raise ValueError(f"{kind.name}: {error}") from None
 
 
 def options_of(kind: type[ModulePass]) -> dict[str, str]:
     """The name of each option's type, which for `int | None` is `int`."""
-    return {it.name.replace("_", "-"): (get_args(it.type) or (it.type,))[0].__name__ for it in fields(kind)}
+    types = {field.name: get_type_hints(kind)[field.name] for field in fields(kind)}
+    return {name.replace("_", "-"): (get_args(type_) or (type_,))[0].__name__ for name, type_ in types.items()}
 
 
-def parse_pipeline(pipeline: str) -> list[Step]:
+def parse_pipeline(pipeline: str, passes: Passes = PASSES) -> list[Step]:
     """`builtin.module(a, b{option=1}, func.func(c))`, where the outer `builtin.module` may be left out."""
     whole = _ELEMENT.fullmatch(pipeline.strip())
     inner = whole["nested"] if whole and whole[1] == "builtin.module" and whole["nested"] else f"({pipeline})"
     try:
-        return _steps_in(inner, ())
+        return _steps_in(inner, (), passes)
     except ScanError as error:
         raise ValueError(f"cannot parse the pipeline '{pipeline}': {error}") from None
 
 
-def _steps_in(group: str, anchors: tuple[str, ...]) -> list[Step]:
+def _steps_in(group: str, anchors: tuple[str, ...], passes: Passes) -> list[Step]:
     scanner, steps = Scanner(group), []
     for element in scanner.texts("("):
         found = _ELEMENT.fullmatch(element) or scanner.fail(f"expected a pass, got '{element}'")
         if found["nested"]:
-            steps += _steps_in(found["nested"], (*anchors, found[1]))
+            steps += _steps_in(found["nested"], (*anchors, found[1]), passes)
         else:
-            steps.append(step_named(found[1], found["options"] or "", anchors))
+            steps.append(step_named(found[1], found["options"] or "", anchors, passes))
     if scanner.position < len(group):
         scanner.fail("unbalanced ')'")
     return steps

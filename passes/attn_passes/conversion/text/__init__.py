@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 
 from iree.compiler import ir, passmanager
 from xdsl.dialects.builtin import ModuleOp
@@ -16,7 +17,19 @@ from attn_passes.conversion.text.surroundings import verify_surroundings
 from attn_passes.conversion.text.syntax import contract
 from attn_passes.conversion.text.to_mlir import generic_text
 
-__all__ = ["Diagnostic", "InvalidIR", "Place", "describe", "pipeline_error", "read", "run_upstream", "to_mlir", "write"]
+__all__ = [
+    "Diagnostic",
+    "InvalidIR",
+    "Place",
+    "describe",
+    "pipeline_error",
+    "read",
+    "read_into",
+    "run_upstream",
+    "to_mlir",
+    "write",
+    "write_bytecode",
+]
 
 
 def read(source: str | bytes, name: str = "<input>", first_line: int = 1) -> ModuleOp:
@@ -26,16 +39,34 @@ def read(source: str | bytes, name: str = "<input>", first_line: int = 1) -> Mod
         return _verified(_parse(text.for_mlir, text), text)
 
 
-def write(module: ModuleOp, generic: bool = False, local_scope: bool = False) -> str:
+def read_into(module: ModuleOp, source: str, name: str = "<input>") -> None:
+    """Replaces all that the module holds."""
+    new = read(source, name)
+    module.attributes = new.attributes
+    module.body.erase_block(0, safe_erase=False)
+    new.body.move_blocks(module.body)
+
+
+def write(module: ModuleOp, generic: bool = False, local_scope: bool = False, locations: bool = False) -> str:
     """The module as `mlir-opt` would print it. Only the generic form is readable without `read`.
 
     With `local_scope`, attributes are spelled out where they are used, and resources are left out.
     """
     text = to_mlir(module).operation.get_asm(
-        print_generic_op_form=generic, use_local_scope=local_scope, use_name_loc_as_prefix=True, assume_verified=True
+        print_generic_op_form=generic,
+        use_local_scope=local_scope,
+        enable_debug_info=locations,
+        use_name_loc_as_prefix=True,
+        assume_verified=True,
     )
     text = text if generic else contract(text)
     return (text if local_scope else with_aliases(text)).rstrip() + "\n"
+
+
+def write_bytecode(module: ModuleOp) -> bytes:
+    stream = BytesIO()
+    to_mlir(module).operation.write_bytecode(stream)
+    return stream.getvalue()
 
 
 def to_mlir(module: ModuleOp) -> ir.Module:
