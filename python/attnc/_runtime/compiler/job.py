@@ -7,6 +7,8 @@ from attnc._frontend.variant import Variant
 from attnc.description import Schedule
 
 Files = dict[str, bytes]
+REMARKS = "remarks.json"
+"""A file of any product, if the passes had something to tell the user."""
 Product = Literal["runnable", "standalone", "schedule", "stages", "lowered", "weightless"]
 
 
@@ -40,6 +42,11 @@ class Job(NamedTuple):
     widen: bool | None = None
     weights: tuple[tuple[str, str], ...] = ()
     """The scope and path of each archive that a standalone module takes its weights from. It is never cached."""
+    edits: tuple[tuple[str, str], ...] = ()
+    """Stages, each with the IR that takes its place."""
+    last_stage: str | None = None
+    """The stages product ends after this one."""
+    iree_flags: tuple[str, ...] = ()
 
 
 class CompileError(RuntimeError):

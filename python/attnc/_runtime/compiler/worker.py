@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import json
 import math
 import os
 import signal
@@ -18,7 +19,10 @@ def serve(connection: Connection) -> None:
     from iree.compiler._mlir_libs import _mlir
 
     from attn_dialect.base import OpError
+    from attn_passes.backends.iree_flags import users_flags
     from attn_passes.conversion import text
+    from attn_passes.remarks import collected_remarks
+    from attnc._runtime.compiler.job import REMARKS
     from attnc._runtime.compiler.products import produce
 
     # Ops are built by name. Importing each dialect's Python classes would take a sixth of a compilation.
@@ -30,7 +34,11 @@ def serve(connection: Connection) -> None:
         # The caller keeps the time limit. This ends a hung job whose caller was killed.
         signal.alarm(math.ceil(seconds) + _GRACE_SECONDS)
         try:
-            answer: tuple[str, object] = "done", produce(job, lambda *message: connection.send(message))
+            with users_flags(job.iree_flags), collected_remarks() as remarks:
+                files = produce(job, lambda *message: connection.send(message))
+            if remarks:
+                files[REMARKS] = json.dumps(list(map(str, remarks))).encode()
+            answer: tuple[str, object] = "done", files
         except OpError as error:
             answer = "refused", text.describe(error)
         except (text.InvalidIR, ValueError) as error:
