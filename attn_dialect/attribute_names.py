@@ -6,15 +6,17 @@ from difflib import get_close_matches
 CONFIG = "decomposition_config"
 KEY_CONFIG = "key_config"
 """The backward op has a second config, for its grid over keys."""
+TUNED_CONFIG = "tuned_config"
+"""A config that was tuned for some GPU, and is set aside on any other target."""
 SEGMENTS = "operandSegmentSizes"
-IREE_TUNING = ("lowering_config", "compilation_info", "root_op")
+_IREE_MARKS = ("root_op", "__tuning_spec_applied__")
+IREE_TUNING = ("lowering_config", "compilation_info", *_IREE_MARKS)
 """What IREE's tuner leaves on an attention."""
 MATMUL_REQUESTS = ("mma_kind", "k_pack", "lowering_config")
 
+_ATTENTIONS = ("attn.attention", "attn.online_attention", "attn.attention_backward")
 SCHEDULE_ATTRIBUTES = {
-    **dict.fromkeys(
-        ("attn.attention", "attn.online_attention", "attn.attention_backward"), (CONFIG, KEY_CONFIG, *IREE_TUNING)
-    ),
+    **dict.fromkeys(_ATTENTIONS, (CONFIG, KEY_CONFIG, TUNED_CONFIG, *IREE_TUNING)),
     "attn.grid": (CONFIG,),
     "attn.matmul": MATMUL_REQUESTS,
 }
@@ -30,7 +32,7 @@ def unknown_attribute(op_name: str, declared: Collection[str], names: Iterable[s
         meant = likely_meant(name, known)
         # The tags in `qk_attrs` and `pv_attrs` land on the matmuls, and need no prefix.
         if meant or op_name != "attn.matmul":
-            listed = ", ".join(sorted(set(known) - {SEGMENTS})) or "none"
+            listed = ", ".join(sorted(set(known) - {SEGMENTS, *_IREE_MARKS})) or "none"
             advice = f"did you mean '{meant}'?" if meant else f"it takes {listed}."
             return f"has an unknown attribute '{name}': {advice} A tag needs a dialect prefix, as in 'my.tag'"
     return None

@@ -94,6 +94,9 @@ def reference():
         "### `decomposition_config`",
         "An optional dictionary. Any other key is an error. The schedule's keys change the speed, never the meaning.",
         "\n".join(config),
+        "### `tuned_config`",
+        "The same keys, and `warp_size`, as tuned for some GPU. `--attn-select-schedule` adopts it or sets it aside:\n"
+        "see [tuned IR](attn-opt.md#tuned-ir).",
         "## Passes",
         *(part for kind in PASSES.values() for part in pass_section(kind)),
     ]

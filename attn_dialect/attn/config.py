@@ -7,10 +7,12 @@ from xdsl.ir import Attribute, Operation
 
 from attn_dialect.attribute_names import CONFIG as CONFIG
 from attn_dialect.attribute_names import KEY_CONFIG as KEY_CONFIG
-from attn_dialect.attribute_names import MATMUL_REQUESTS, likely_meant
+from attn_dialect.attribute_names import MATMUL_REQUESTS, TUNED_CONFIG, likely_meant
 from attn_dialect.base import require
 
 MATMUL_KEYS = ("qk_attrs", "pv_attrs")
+WARP_SIZE = "warp_size"
+"""A key of `tuned_config` alone."""
 MAX_TILE = 4096
 
 
@@ -71,6 +73,8 @@ def entries_of(op: Operation, name: str = CONFIG) -> dict[str, Attribute]:
 
 
 def verify_config(op: Operation, name: str = CONFIG) -> None:
+    if name == CONFIG:
+        verify_config(op, TUNED_CONFIG)
     config = op.attributes.get(name)
     require(config is None or isinstance(config, DictionaryAttr), f"{name} must be a dictionary, got {config}")
     for key, value in entries_of(op, name).items():
@@ -80,7 +84,8 @@ def verify_config(op: Operation, name: str = CONFIG) -> None:
             require(isinstance(value, IntegerAttr) and value.type == i1, f"use_exp2 must be true or false, got {value}")
         else:
             known = ", ".join((*MATMUL_KEYS, "use_exp2", *TUNING_KEYS))
-            require(key in TUNING_KEYS, f"unknown {name} key '{key}'; the keys are {known}")
+            is_known = key in TUNING_KEYS or (name, key) == (TUNED_CONFIG, WARP_SIZE)
+            require(is_known, f"unknown {name} key '{key}'; the keys are {known}")
             least, most = LIMITS.get(key, (1, MAX_TILE))
             in_range = isinstance(value, IntegerAttr) and value.type != i1 and least <= value.value.data <= most
             require(in_range, f"{key} must be an integer from {least} to {most}, got {value}")

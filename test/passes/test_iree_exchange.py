@@ -10,9 +10,11 @@ import pytest
 
 import attnc
 from attn_passes.backends.iree import QUOTED_LINKER
+from attn_passes.targets.cpus import host_cpu
 from attnc import reference
 from support.programs import Program, Tensor, affine_map, assert_holds, optimized
 
+HOST = host_cpu().llvm_name
 PLAIN, MASKED = "bmd,bkd,bkn->bmn", "bmd,bkd,bkn,mk->bmn"
 IREE = "iree_linalg_ext.attention"
 CAPPED = {"region": "%new = math.tanh %score : f32", "score": lambda scores, _: np.tanh(scores)}
@@ -38,7 +40,7 @@ def qkv(program, queries=40, keys=24):
     return [program.argument([2, length, 16]) for length in (queries, keys, keys)]
 
 
-def under_stock_iree(source, program, cpu="host"):
+def under_stock_iree(source, program, cpu=HOST):
     module = iree.compiler.compile_str(
         source, target_backends=["llvm-cpu"], extra_args=[f"--iree-llvmcpu-target-cpu={cpu}", QUOTED_LINKER]
     )
@@ -105,9 +107,7 @@ def test_import_of_the_online_state():
     program.check(source, *expected)
 
 
-@pytest.mark.parametrize(
-    ("cpu", "columns", "dynamic"), [("host", 64, False), ("generic", 256, False), ("host", 72, True)]
-)
+@pytest.mark.parametrize(("cpu", "columns", "dynamic"), [(HOST, 64, False), ("generic", 256, False), (HOST, 72, True)])
 def test_export_of_an_online_state_wider_than_any_vector(cpu, columns, dynamic):
     program, source, expected = online_program(columns, dynamic)
     assert_holds(under_stock_iree(optimized(source, "attn-import-iree, attn-export-iree"), program, cpu), expected)

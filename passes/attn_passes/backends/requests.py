@@ -12,7 +12,14 @@ from attn_dialect.attn.tiles import MatmulOp
 from attn_dialect.attribute_names import MATMUL_REQUESTS
 from attn_dialect.base import OpError
 
-_INSTRUCTION = r'(?:"(\w+)"|#iree_gpu\.mma_layout<(\w+)>)'
+_INSTRUCTION = re.compile(r'"(\w+)"|#iree_gpu\.(?:virtual_)?mma_layout<(\w+)(?:, col_major = \w+)?>')
+_ONLY_MMA_KIND = re.compile(r"#iree_gpu\.lowering_config<\{\s*mma_kind\s*=\s*(.*?)\s*\}>")
+
+
+def instruction_in(text: str) -> str | None:
+    """The name in a string, or in IREE's attribute for an instruction."""
+    found = _INSTRUCTION.fullmatch(text)
+    return found and (found[1] or found[2])
 
 
 class Request(NamedTuple):
@@ -24,12 +31,11 @@ class Request(NamedTuple):
     def of(attributes: Mapping[str, Attribute], op: Operation) -> "Request":
         """The instruction is `mma_kind`, by name or as IREE's attribute, alone or in IREE's `lowering_config`."""
         names, k_pack = set(), attributes.get("k_pack")
-        forms = {"mma_kind": "{}", "lowering_config": r"#iree_gpu\.lowering_config<\{{\s*mma_kind\s*=\s*{}\s*\}}>"}
-        for key in forms.keys() & attributes.keys():
-            if not (found := re.fullmatch(forms[key].format(_INSTRUCTION), str(attributes[key]))):
+        for key in {"mma_kind", "lowering_config"} & attributes.keys():
+            if not (name := instruction_in(_ONLY_MMA_KIND.sub(r"\1", str(attributes[key])))):
                 expected = "a matrix instruction and nothing else; decomposition_config's own keys set tiles and warps"
                 raise OpError(op, f"has {key} = {attributes[key]}, which must name {expected}")
-            names.add(found[1] or found[2])
+            names.add(name)
         if len(names) > 1:
             raise OpError(op, f"asks for two instructions in one matmul: {' and '.join(sorted(names))}")
         if k_pack is not None and not isinstance(k_pack, IntegerAttr):
@@ -37,18 +43,27 @@ class Request(NamedTuple):
         return Request(min(names, default=None), None if k_pack is None else k_pack.value.data)
 
 
-def ask(op: Operation, qk: Request, pv: Request) -> None:
+def matmul_attributes(op: Operation, key: str, name: str = CONFIG) -> dict[str, Attribute]:
+    attributes = entries_of(op, name).get(key)
+    return dict(attributes.data) if isinstance(attributes, DictionaryAttr) else {}
+
+
+def requests_of(op: Operation, name: str = CONFIG) -> dict[str, Request]:
+    return {key: Request.of(matmul_attributes(op, key, name), op) for key in MATMUL_KEYS}
+
+
+def ask(op: Operation, qk: Request, pv: Request, name: str = CONFIG) -> None:
     """Writes to an attention's config, over what was asked before."""
-    config = entries_of(op)
+    config = entries_of(op, name)
     for key, request in zip(MATMUL_KEYS, (qk, pv), strict=True):
-        old, new = config.get(key), dict[str, Attribute]()
+        new: dict[str, Attribute] = {}
         if request.instruction is not None:
             new["mma_kind"] = StringAttr(request.instruction)
         if request.k_pack is not None:
             new["k_pack"] = IntegerAttr(request.k_pack, 64)
         if new:
-            config[key] = DictionaryAttr({**(old.data if isinstance(old, DictionaryAttr) else {}), **new})
-    op.attributes[CONFIG] = DictionaryAttr(config)
+            config[key] = DictionaryAttr(matmul_attributes(op, key, name) | new)
+    op.attributes[name] = DictionaryAttr(config)
 
 
 def refuse_requests(grid: Operation, target: str) -> None:

@@ -4,16 +4,15 @@ import math
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, UnitAttr, f32
+from xdsl.dialects.builtin import ModuleOp, UnitAttr, f32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from attn_dialect.attn.attention import AttentionOp, BaseAttentionOp, OnlineAttentionOp
-from attn_dialect.attn.config import CONFIG, MATMUL_KEYS, entries_of
+from attn_dialect.attn.config import CONFIG
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.attn.regions import DimensionOp, YieldOp
 from attn_dialect.attn.state import FinalizeOp
-from attn_dialect.attribute_names import KEY_CONFIG, SEGMENTS
 from attn_dialect.base import AttnOp, name_of
 from attn_dialect.types import shape_of
 from attn_passes.build.insertion import before, inside, replace, upstream
@@ -30,6 +29,8 @@ from attn_passes.conversion.export_iree.masks import (
 from attn_passes.conversion.export_iree.refusals import require_exportable
 from attn_passes.conversion.export_iree.state import export_finalize, start_from_empty_state
 from attn_passes.conversion.import_iree import BASE_CHANGE, OUR_OPS
+from attn_passes.conversion.iree_tuning.write import iree_tuning
+from attn_passes.targets import Target, target_named
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import convert_to_online
 from attn_passes.transforms.decompose.softmax import LOG2_E
@@ -38,7 +39,6 @@ from attn_passes.transforms.tiling.regions import inline
 IREE_NAMES = {ours: theirs for theirs, ours in OUR_OPS.items()}
 LOWEST = -3.4028234663852886e38
 """The lowest finite f32, which IREE needs as the maximum of a row that has seen no key."""
-_OWN_ATTRIBUTES = ("indexing_maps", CONFIG, KEY_CONFIG, "band", "sequence_dims", SEGMENTS)
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,22 @@ class ExportIree(ModulePass):
     The band, the `visible` region and a bias by position become a dense mask. The score region and the maximum are
     converted to base 2, and rows that see no key are set to zero. An online op starts from an empty state, and its own
     is merged in afterwards. `for_gpu` lets through the head sizes that IREE gets wrong only on a CPU.
+
+    A schedule for a GPU is written in IREE's terms. `target` names a GPU, whose matrix instructions complete it.
     """
 
     name = "attn-export-iree"
 
     for_gpu: bool = False
+    target: str | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = None if self.target is None else target_named(self.target)
+        if target and target.cpu:
+            raise ValueError(f"{self.name}: target must be a GPU, got {self.target!r}")
+        for_gpu = self.for_gpu or target is not None
         for ours in _outer_ops(op):
-            require_exportable(ours, self.for_gpu)
+            require_exportable(ours, for_gpu)
             with before(ours):
                 if isinstance(ours, OnlineAttentionOp):
                     start_from_empty_state(ours)
@@ -64,10 +71,13 @@ class ExportIree(ModulePass):
                     convert_to_online(ours)
         if exported := _outer_ops(op):
             for ours in exported:
-                require_exportable(ours, self.for_gpu)
+                require_exportable(ours, for_gpu)
                 with before(ours):
                     assert isinstance(ours, BaseAttentionOp | FinalizeOp)
-                    replace(ours, export_finalize(ours) if isinstance(ours, FinalizeOp) else _export_attention(ours))
+                    if isinstance(ours, FinalizeOp):
+                        replace(ours, export_finalize(ours))
+                    else:
+                        replace(ours, _export_attention(ours, target))
             for splat in [it for it in op.walk() if name_of(it) == "tensor.splat" and len(it.operands) > 1]:
                 with before(splat):
                     replace(splat, [_as_loop(splat)])
@@ -90,7 +100,7 @@ def _as_loop(splat: Operation) -> SSAValue:
     return generic([], out, lambda _: Val(value))
 
 
-def _export_attention(op: BaseAttentionOp) -> list[SSAValue]:
+def _export_attention(op: BaseAttentionOp, target: Target | None) -> list[SSAValue]:
     ours, mask = op.indexed(), combined_mask(op)
     inputs = [ours[name] for name in ("query", "key", "value", "scale")] + ([mask] if mask else [])
     outs = [ours[name] for name in op.OUTS if name in ours]
@@ -99,11 +109,12 @@ def _export_attention(op: BaseAttentionOp) -> list[SSAValue]:
 
     properties: dict[str, Attribute] = {"indexing_maps": indexing_maps(op.rank, [it.dims for it in (*inputs, *outs)])}
     # IREE obeys use_exp2 on some paths only, so the export leaves it out and always counts on base 2.
-    if config := {key: value for key, value in entries_of(op).items() if key in MATMUL_KEYS}:
-        properties[CONFIG] = DictionaryAttr(config)
+    tuning = iree_tuning(op, target)
+    if CONFIG in tuning:
+        properties[CONFIG] = tuning.pop(CONFIG)
     operands = [it.value for it in (*inputs, *outs)]
     theirs = upstream(IREE_NAMES[type(op)], operands, op.result_types, [_base_2_region(op)], **properties)
-    theirs.attributes |= {key: value for key, value in op.attributes.items() if key not in _OWN_ATTRIBUTES}
+    theirs.attributes |= tuning | {key: tag for key, tag in op.attributes.items() if "." in key}
 
     results: list[SSAValue] = list(theirs.results)
     if isinstance(op, OnlineAttentionOp):

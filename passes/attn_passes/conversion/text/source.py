@@ -7,6 +7,7 @@ from io import BytesIO, TextIOWrapper
 from itertools import accumulate
 
 from attn_passes.conversion.text.diagnostics import Diagnostic, InvalidIR, Place
+from attn_passes.conversion.text.old_spellings import respelled
 from attn_passes.conversion.text.scanner import ScanError, Span, check_nesting
 from attn_passes.conversion.text.syntax import Piece, expand
 from attn_passes.limits import MAX_NESTING, check_source_size
@@ -33,7 +34,7 @@ class Source:
             raise InvalidIR(Diagnostic(self._place_of(0), "the text is in UTF-16; MLIR is read as UTF-8"))
         try:
             check_nesting(self.text, MAX_NESTING)
-            self._pieces: list[Piece] = expand(self.text, Span(0, len(self.text)))
+            self._pieces: list[Piece] = respelled(self.text, expand(self.text, Span(0, len(self.text))))
         except ScanError as error:
             raise InvalidIR(Diagnostic(self._place_of(error.offset), str(error))) from None
         texts = [piece if isinstance(piece, str) else self.text[piece.start : piece.end] for piece in self._pieces]

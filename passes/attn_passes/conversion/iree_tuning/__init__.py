@@ -1,0 +1,1 @@
+"""Between IREE's `lowering_config` and `compilation_info`, and our schedule."""
