@@ -41,7 +41,7 @@ class Tuning:
     cache_kib: int | None = None
     """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
     rescale_slack: int | None = None
-    """The running maximum moves only once a tile's weights add up to more than 2 to this power; 0 always moves it."""
+    """The running maximum may lag, at most until the weights of a tile add up to 2 to this power; 0 never lags."""
     widen: int | None = None
     """With 1, 8-bit K and V that a matmul would widen tile by tile are widened once, into memory."""
 
