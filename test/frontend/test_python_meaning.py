@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 import attnc
-from attnc._frontend.tracing import trace_for_call, trace_mask_mod, trace_score_mod
+from attnc._frontend.tracing import trace, trace_mask_mod, trace_score_mod
 from attnc._frontend.tracing.evaluate import evaluate
 from support.numerics import assert_matches, qkv
 
@@ -42,6 +42,15 @@ def test_float64_functions_have_float64s_digits(device, dtype):
     assert errors.abs().max() < 0.01
 
 
+def test_what_does_not_follow_from_the_score_is_rounded_as_written(device, dtype):
+    def score_mod(score, b, h, i, j):
+        return score + torch.floor((i + j) * 0.1 - (2 * j) * 0.1)
+
+    q, k, v = qkv(device, dtype, 64, 64)
+    bias = score_mod(0, 0, 0, torch.tensor(ROWS), torch.tensor(COLUMNS))
+    assert_matches(attnc.attention(q, k, v, score_mod=score_mod), q, k, v, mask=bias)
+
+
 def test_a_function_of_no_library_goes_by_that_of_the_arrays():
     def mask_mod(b, h, i, j):
         return i * 0.7 >= j
@@ -49,7 +58,7 @@ def test_a_function_of_no_library_goes_by_that_of_the_arrays():
     rows, columns = np.ogrid[:200, :200]
     masks = []
     for library in (np, torch):
-        masks.append(evaluate(*trace_for_call("mask_mod", mask_mod, library.zeros(1)), 0, 0, rows, columns))
+        masks.append(evaluate(*trace("mask_mod", mask_mod, library.zeros(1)), 0, 0, rows, columns))
         assert (masks[-1] == np.asarray(mask_mod(0, 0, library.asarray(rows), library.asarray(columns)))).all()
     assert (masks[0] != masks[1]).any()
 
@@ -67,7 +76,7 @@ def test_a_function_of_no_library_goes_by_that_of_the_arrays():
     ],
 )
 def test_float64_is_kept_only_where_it_shows(score_mod, is_wide):
-    graph, _ = trace_for_call("score_mod", score_mod, TIMES)
+    graph, _ = trace("score_mod", score_mod, TIMES)
     assert any(dtype == "float64" and name != "load" for name, dtype, *_ in graph.nodes) == is_wide
 
 
@@ -182,7 +191,7 @@ def test_the_backward_pass_gets_the_forward_passs_numbers(device, dtype):
 
 def test_a_number_is_passed_in_32_bits_until_it_outgrows_them():
     def types_for(offset):
-        graph, numbers = trace_for_call("mask_mod", lambda b, h, i, j: i + offset >= j, TIMES)
+        graph, numbers = trace("mask_mod", lambda b, h, i, j: i + offset >= j, TIMES)
         assert evaluate(graph, numbers, 0, 0, 1, offset + 1) and not evaluate(graph, numbers, 0, 0, 1, offset + 2)
         return [type_ for type_, _ in graph.capture_types]
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import attnc
-from attnc._frontend.tracing import trace_for_call
+from attnc._frontend.tracing import trace
 from attnc._frontend.tracing.evaluate import evaluate
 from support.random_functions import LENGTH, arrays, function_of, random_source
 
@@ -34,7 +34,7 @@ def assert_close(got, expected, source):
 def test_graphs(library):
     captured, scores = captured_by(library), library.asarray(Q @ K.T)
     for source in map(random_source, range(400)):
-        graph, captures = trace_for_call("score_mod", function_of(source, library, captured), scores)
+        graph, captures = trace("score_mod", function_of(source, library, captured), scores)
         on_host = [capture.numpy() if torch.is_tensor(capture) else capture for capture in captures]
         got = evaluate(graph, on_host, Q @ K.T, 0, 0, ROWS, COLUMNS)
         assert_close(got, run_by(library, source, captured, scores), source)

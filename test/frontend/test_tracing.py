@@ -271,7 +271,7 @@ TENSOR = torch.zeros(4, 4)
         (lambda b, h, q, kv: [True, False][h], "instead of a list"),
         (lambda b, h, q, kv: torch.cumsum(q, 0) > 0, "torch's cumsum cannot be traced"),
         (lambda b, h, q, kv: np.cbrt(q) > 0, "numpy's cbrt cannot be traced"),
-        (lambda b, h, q, kv: q.unsqueeze(0) > 0, r"has no \.unsqueeze"),
+        (lambda b, h, q, kv: q.reshape(1) > 0, r"has no \.reshape"),
         (lambda b, h, q, kv: TENSOR[q] > kv, "an index for each of its axes"),
         (lambda b, h, q, kv: TENSOR[q, kv, h] > 0, "2 axes got 3 indices"),
         (lambda b, h, q, kv: TENSOR[q / 2, kv] > 0, "must be an integer"),

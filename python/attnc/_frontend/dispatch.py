@@ -91,10 +91,9 @@ def _normalise(name: str, values: Values) -> Any:
 
 
 def trace(name: str, function: Any, q: Any = None) -> tracing.Traced:
-    """With `q` it is for an eager call. Without, it is for a program, which has Python numbers compiled in."""
     if not callable(function):
         raise TypeError(mismatch(name, shown(function), "a function"))
-    return tracing.trace(name, function) if q is None else tracing.trace_for_call(name, function, q)
+    return tracing.trace(name, function, q)
 
 
 def _trace(name: str, values: Values, q: Any) -> Hashable:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from iree.compiler import ir
@@ -37,7 +38,7 @@ def _within_a_turn(x: ir.Value) -> ir.Value:
 def _fitted(function: Callable[[float], float], limit: float, terms: int, x: ir.Value) -> ir.Value:
     """An odd function up to `limit`, to f64's precision: x times a Chebyshev series in x², by Clenshaw's recurrence."""
 
-    def ratios(points: np.ndarray) -> np.ndarray:
+    def ratios(points: Any) -> Any:
         return np.array([function(size) / size for size in limit * np.sqrt((points + 1) / 2)])
 
     first, *coefficients = np.polynomial.chebyshev.chebinterpolate(ratios, terms - 1).tolist()

@@ -20,16 +20,22 @@ import numpy as np
 
 from attnc._frontend.tracing.errors import PACKAGES
 from attnc._frontend.tracing.randomness import refuse_generator
-from attnc._frontend.tracing.tracer import FUNCTIONS, Traceable, call, is_array, load, recording
+from attnc._frontend.tracing.rows import indexed
+from attnc._frontend.tracing.tracer import Traceable, call, is_array, name_in_jax, recording
 
 
 class ExposedArray(np.ndarray):
     def __getitem__(self, key: Any) -> Any:
         keys = key if type(key) is tuple else (key,)
-        if _has_tracer(keys):
-            return load(self, keys)
-        # An element stays a view, so that it is read at each call instead of compiled in.
-        return super().__getitem__(keys if any(part is Ellipsis for part in keys) else (*keys, ...))
+        if has_tracer(keys):
+            return indexed(self, keys)
+        return view_at(self, key)
+
+
+def view_at(array: np.ndarray, key: Any) -> np.ndarray:
+    """An element stays a view, so that it is read at each call instead of compiled in."""
+    keys = key if type(key) is tuple else (key,)
+    return np.ndarray.__getitem__(array, keys if any(part is Ellipsis for part in keys) else (*keys, ...))
 
 
 class Exposure:
@@ -59,24 +65,31 @@ class Exposure:
         refuse_generator(target)
         if str(getattr(target, "__module__", "")).partition(".")[0] == "jax":
             args, kwargs = _unwrapped_arguments(args, kwargs)
-            is_traced = _has_tracer((*args, *kwargs.values()))
-            return call("jax", target.__name__, args, kwargs) if is_traced else target(*args, **kwargs)
+            is_traced = has_tracer((*args, *kwargs.values()))
+            return call("jax", name_in_jax(target), args, kwargs) if is_traced else target(*args, **kwargs)
+        if _applies_autograd_function(target):
+            from attnc._frontend.tracing.custom import apply_function
+
+            if has_tracer(args) and not kwargs:
+                return apply_function(target.__self__, tuple(map(unwrapped, args)), self)
+            return target(*map(unwrapped, args), **kwargs)
         if isinstance(target, partial):
             keywords = {name: self(value) for name, value in target.keywords.items()}
             return self.call(target.func, (*self(target.args), *args), keywords | kwargs)
         if isinstance(target, MethodType):
             return self.call(target.__func__, (self(target.__self__), *args), kwargs)
-        if isinstance(target, FunctionType) and not str(target.__module__).startswith(_DISPATCHING):
+        if isinstance(target, FunctionType) and not dispatches(target):
             return self._rebound(target)(*args, **kwargs)
-        if isinstance(method := type(target).__call__, FunctionType) and not isinstance(target, type):
+        method = type(target).__call__
+        if isinstance(method, FunctionType) and not isinstance(target, type) and not dispatches(method):
             return self.call(method, (self(target), *args), kwargs)
         args, kwargs = _unwrapped_arguments(args, kwargs)
         return target(*args, **kwargs)
 
     def _rebound(self, function: FunctionType) -> FunctionType:
-        code, scope = function.__code__, _SEE_THROUGH | function.__globals__
-        scope |= {name: self(scope[name]) for name in _names_in(code) if name in scope}
-        if _imports(code):
+        code, scope = function.__code__, SEE_THROUGH | function.__globals__
+        scope |= {name: self(scope[name]) for name in instructions_in(code).get("LOAD_GLOBAL", ()) if name in scope}
+        if "IMPORT_NAME" in instructions_in(code):
             scope["__builtins__"] = vars(builtins) | {"__import__": lambda *args: self(builtins.__import__(*args))}
         cells = tuple(map(self._cell, code.co_freevars, function.__closure__ or ()))
         copy = FunctionType(code, scope, function.__name__, self(function.__defaults__), cells)
@@ -102,8 +115,8 @@ class _Proxy:
     def __getitem__(self, key: Any) -> Any:
         target, exposure = _get(self, "parts")
         keys = tuple(map(unwrapped, key)) if type(key) is tuple else unwrapped(key)
-        is_load = is_array(target) and _has_tracer(keys if type(keys) is tuple else (keys,))
-        return FUNCTIONS["__getitem__"](target, keys) if is_load else exposure(target[keys])
+        is_load = is_array(target) and has_tracer(keys if type(keys) is tuple else (keys,))
+        return indexed(target, keys) if is_load else exposure(target[keys])
 
     def __iter__(self) -> Any:
         target, exposure = _get(self, "parts")
@@ -129,11 +142,11 @@ for _function in (len, bool, hash, str, repr, int, float, next, reversed, setatt
 _get, _set = object.__getattribute__, object.__setattr__
 _PLAIN = {type(None), bool, int, float, str, slice, range, type(...), object, ExposedArray, _Proxy}
 _SCALARS = (Enum, int, float, str, np.generic, np.dtype)
-_SEE_THROUGH = {builtin.__name__: builtin for builtin in (type, isinstance, issubclass, callable, id)}
+SEE_THROUGH = {builtin.__name__: builtin for builtin in (type, isinstance, issubclass, callable, id)}
 """Exposed like globals, so that they are called with the objects themselves."""
 _EMPTY_CELL = CellType()
-_DISPATCHING = ("numpy", "torch.functional", "torch.nn.functional")
-"""The functions of these modules hand a tracer over by themselves."""
+_NAMING = {*dis.hasname, *dis.hasfree}
+_DISPATCHING = ("numpy", "torch.functional", "torch.nn.functional", "torch._ops", "attnc._frontend.tracing")
 
 
 def unwrapped(value: Any) -> Any:
@@ -144,8 +157,21 @@ def _unwrapped_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple
     return tuple(map(unwrapped, args)), {name: unwrapped(value) for name, value in kwargs.items()}
 
 
-def _has_tracer(values: tuple[Any, ...]) -> bool:
+def has_tracer(values: tuple[Any, ...]) -> bool:
     return any(isinstance(value, Traceable) for value in values)
+
+
+def dispatches(function: Any) -> bool:
+    """Whether it hands a tracer over by itself."""
+    return str(getattr(function, "__module__", "")).startswith(_DISPATCHING)
+
+
+def _applies_autograd_function(target: Any) -> bool:
+    owner = getattr(target, "__self__", None)
+    is_class = isinstance(target, MethodType) and isinstance(owner, type) and "torch" in sys.modules
+    return (
+        is_class and issubclass(target.__self__, sys.modules["torch"].autograd.Function) and target.__name__ == "apply"
+    )
 
 
 def _is_torchs(value: Any) -> bool:
@@ -164,16 +190,14 @@ def _is_left_alone(value: Any) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _imports(code: CodeType) -> bool:
-    """Whether it, or a function defined in it, has an import statement."""
-    return dis.opmap["IMPORT_NAME"] in code.co_code[::2] or any(map(_imports, _inner(code)))
-
-
-@lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> frozenset[str]:
-    """The globals that it, or a function defined in it, might read."""
-    return frozenset(code.co_names).union(*map(_names_in, _inner(code)))
-
-
-def _inner(code: CodeType) -> list[CodeType]:
-    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+def instructions_in(code: CodeType) -> dict[str, list[str]]:
+    """The names that each kind of instruction is used with, here and in the functions that are defined here."""
+    found: dict[str, list[str]] = {}
+    pending = [code]
+    while pending:
+        inner = pending.pop()
+        pending += [constant for constant in inner.co_consts if isinstance(constant, CodeType)]
+        for instruction in dis.get_instructions(inner):
+            if instruction.opcode in _NAMING and instruction.argval not in found.setdefault(instruction.opname, []):
+                found[instruction.opname].append(instruction.argval)
+    return found

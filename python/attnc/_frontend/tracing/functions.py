@@ -10,6 +10,7 @@ import numpy as np
 from attnc._frontend.tracing import dtypes
 from attnc._frontend.tracing.dtypes import FLOATS, HALVES, INTEGERS, SCORE, computed_in, name_of
 from attnc._frontend.tracing.errors import Untraceable
+from attnc._frontend.tracing.rows import indexed, over_rows
 from attnc._frontend.tracing.tracer import (
     FUNCTIONS,
     Traceable,
@@ -18,7 +19,6 @@ from attnc._frontend.tracing.tracer import (
     constant,
     converted,
     kind_of,
-    load,
     number_as,
     operand,
     promoted,
@@ -31,7 +31,7 @@ _BITWISE = ("and", "or", "xor", "shl", "shr")
 _ON_BOOLS = {"add": "or", "max": "or", "mul": "and", "min": "and", "and": "and", "or": "or", "xor": "xor"}
 
 
-def define(names: str, function: Function) -> Function:
+def register(names: str, function: Function) -> None:
     """Makes it a function of the libraries and a method, under each name. An operator gets its reflection too."""
     for name in names.split():
         FUNCTIONS[name] = function
@@ -40,6 +40,11 @@ def define(names: str, function: Function) -> Function:
         if name.startswith("__") and name.strip("_") not in (*_COMPARISONS, "neg", "pos", "abs", "invert", "round"):
             FUNCTIONS[f"__r{name[2:]}"] = lambda a, b: function(b, a)
             setattr(Traceable, f"__r{name[2:]}", FUNCTIONS[f"__r{name[2:]}"])
+
+
+def define(names: str, function: Function) -> Function:
+    """Registers a function of single numbers, which applies to each element of a row."""
+    register(names, over_rows(function))
     return function
 
 
@@ -111,12 +116,17 @@ def _rounding(name: str) -> Function:
     return lambda x: Tracer(name, x.kind, x.number) if x.kind in FLOATS else x
 
 
+def _with_an_axis(x: Any, *_: Any, **__: Any) -> Tracer:
+    """A number broadcasts against a row as it is. A row with another axis would be a matrix, and is refused."""
+    return as_tracer(x)
+
+
 add = define("__add__ add", _binary("add"))
 sub = define("__sub__ sub subtract", _binary("sub"))
 mul = define("__mul__ mul multiply", _binary("mul"))
 true_divide = define("__truediv__ true_divide", _binary("div"))
-minimum = define("minimum min", _binary("min"))
-maximum = define("maximum max", _binary("max"))
+minimum = define("minimum lax.min", _binary("min"))
+maximum = define("maximum lax.max", _binary("max"))
 bitwise_and = define("__and__ bitwise_and", _binary("and"))
 bitwise_or = define("__or__ bitwise_or", _binary("or"))
 bitwise_xor = define("__xor__ bitwise_xor", _binary("xor"))
@@ -131,22 +141,25 @@ define("__ge__ ge greater_equal", _binary("ge"))
 Traceable.__hash__ = None  # type: ignore[assignment]
 
 exp, exp2, log, log2, log1p, sqrt, tanh = (
-    define(name, _elementary(name)) for name in ("exp", "exp2", "log", "log2", "log1p", "sqrt", "tanh")
+    define(f"{name} lax.{name}", _elementary(name)) for name in ("exp", "exp2", "log", "log2", "log1p", "sqrt", "tanh")
 )
-for _name in ("expm1", "rsqrt", "sin", "cos", "tan"):
-    define(_name, _elementary(_name))
-erf = define("erf special_erf", _elementary("erf"))
+expm1 = define("expm1", _elementary("expm1"))
+for _name in ("rsqrt", "sin", "cos", "tan"):
+    define(f"{_name} lax.{_name}", _elementary(_name))
+erf = define("erf special_erf lax.erf", _elementary("erf"))
 define("atan arctan", _elementary("atan"))
 floor, trunc = define("floor", _rounding("floor")), define("trunc", _rounding("trunc"))
 define("ceil", _rounding("ceil"))
 roundeven = define("__round__ round around", _rounding("roundeven"))
 define("rint", real(roundeven))
 
-FUNCTIONS["__getitem__"] = load
+FUNCTIONS["__getitem__"] = indexed
 define("__pos__ positive clone copy contiguous", lambda x: x)
-detach = define("detach", lambda x: Tracer("detach", x.kind, x.number) if x.kind in FLOATS else x)
+register("unsqueeze expand_dims", _with_an_axis)
+define("view_as", lambda x, other: x)
+detach = define("detach lax.stop_gradient", lambda x: Tracer("detach", x.kind, x.number) if x.kind in FLOATS else x)
 neg = define("__neg__ neg negative", lambda x: mul(x, -1.0) if x.kind in FLOATS else sub(0, x))
-absolute = define("__abs__ abs absolute", lambda x: x if x.kind == "bool" else Tracer("abs", x.kind, x.number))
+absolute = define("__abs__ abs absolute lax.abs", lambda x: x if x.kind == "bool" else Tracer("abs", x.kind, x.number))
 define("fabs", real(absolute))
 define("__invert__ invert bitwise_not", lambda x: bitwise_xor(x, True if x.kind == "bool" else -1))
 define("logical_not", lambda x: bitwise_xor(to(x, bool), True))
@@ -165,14 +178,14 @@ define("isinf", lambda x: eq(absolute(x), math.inf))
 isfinite = define("isfinite", lambda x: lt(absolute(x), math.inf))
 
 
-@defined("where")
+@defined("where lax.select")
 def where(condition: Any, input: Any, other: Any) -> Tracer:
     a, b = operand(input), operand(other)
     dtype = promoted(a, b)
     return Tracer("where", dtype, to(condition, bool).number, number_as(a, dtype), number_as(b, dtype))
 
 
-Traceable.where = _method("where", lambda x, condition, other: where(condition, x, other))  # type: ignore[attr-defined]
+Traceable.where = _method("where", lambda x, condition, other: FUNCTIONS["where"](condition, x, other))  # type: ignore[attr-defined]
 
 
 def has_gradient(*operands: Any) -> bool:
@@ -205,6 +218,9 @@ def clamp(x: Any, min: Any = None, max: Any = None, *, a_min: Any = None, a_max:
         else:  # At the bound itself x gets the whole gradient, where a maximum would share it.
             x = where(is_beyond(x, bound), bound, x)
     return x
+
+
+define("lax.clamp", lambda min, x, max: clamp(x, min, max))
 
 
 @defined("div divide")
@@ -266,7 +282,6 @@ def power(base: Any, exponent: Any) -> Tracer:
     raise Untraceable("an integer power needs a base of 2 or a constant exponent from 0 to 63; make the base a float")
 
 
-@defined("to astype type")
 def to(x: Any, *targets: Any, dtype: Any = None, **_: Any) -> Tracer:
     """A target is a dtype, a value to take the type of, or a device, which changes nothing."""
     for target in (dtype, *targets):
@@ -289,7 +304,7 @@ def _conversion(name: str) -> Function:
     return lambda x: _converted(x, name)
 
 
-define("type_as", to)
+register("to astype type type_as jax.asarray jax.array", over_rows(to, first_only=True))
 _CONVERSIONS = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
 for _alias, _name in (_CONVERSIONS | {"bool": "bool", "bfloat16": "bfloat16"}).items():
     define(_alias, _conversion(_name))

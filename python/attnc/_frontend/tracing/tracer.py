@@ -1,7 +1,7 @@
 """The stand-ins that a user's function is called with, and the record of what it does to them."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from copy import copy
 from typing import Any, NoReturn
@@ -32,6 +32,8 @@ class Recording:
         """Those whose arrays, functions or methods the function has used."""
         self.sees_torch = not exposed
         """Whether the function may have torch itself at hand."""
+        self.has_own_backward = False
+        """Whether it calls a `torch.autograd.Function`, which only an exposed run can see."""
         self.nodes: list[Node] = []
         self.constants: list[Any] = []
         self.captures: list[Any] = []
@@ -68,7 +70,11 @@ class Traceable:
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return call("torch", function.__name__, args, kwargs or {})
+        if type(function).__module__ == "torch._ops" and not str(function).startswith("aten."):
+            from attnc._frontend.tracing.custom import call_op
+
+            return call_op(function, args, kwargs or {})
+        return call("torch", function.__name__.partition(".")[0], args, kwargs or {})
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return call("numpy", function.__name__, args, kwargs)
@@ -119,8 +125,19 @@ class Tracer(Traceable):
             return getattr(sys.modules["torch"], "float32" if self.kind == SCORE else self.kind)
         return dtypes.numpy_dtype(self.kind)
 
+    def __getitem__(self, key: Any) -> "Tracer":
+        """As in `x[..., None]`: a number broadcasts against a row as it is."""
+        if not all(part is None or part is Ellipsis for part in (key if type(key) is tuple else (key,))):
+            raise Untraceable("a traced value is one number, and cannot be indexed")
+        return self
+
     def __repr__(self) -> str:
         return f"<traced {self.kind}>"
+
+
+def name_in_jax(function: Any) -> str:
+    """jax.lax uses some of NumPy's names for other things, so its own stay apart."""
+    return f"lax.{function.__name__}" if "lax" in function.__module__.split(".") else str(function.__name__)
 
 
 def call(library: str, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -140,10 +157,21 @@ class PartlyIndexed(Traceable):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(size for size, index in zip(self.array.shape, self.indices, strict=True) if index is None)
+        return tuple(self.array.shape[axis] for axis, index in enumerate(self.indices) if index is None)
+
+    @property
+    def ndim(self) -> int:
+        return self.indices.count(None)
+
+    @property
+    def dtype(self) -> Any:
+        return self.array.dtype
 
     def __getitem__(self, key: Any) -> Any:
-        return load(self.array, key, self.indices)
+        return FUNCTIONS["__getitem__"](self.array, key, self.indices)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[position] for position in range(self.shape[0]))
 
 
 def load(array: Any, key: Any, earlier: list[Any] | None = None) -> Any:
@@ -198,6 +226,8 @@ def operand(value: Any) -> Any:
         raise Untraceable(f"an array of shape {tuple(value.shape)} is used whole; index it down to one element")
     if isinstance(value, PartlyIndexed):
         raise Untraceable(f"an array of shape {tuple(value.array.shape)} needs an index for each of its axes")
+    if isinstance(value, Traceable):
+        raise Untraceable("an array's axis is used whole; index it, or reduce it with sum(-1), any(-1) or the like")
     raise Untraceable(f"expected a number or an array's element, got {value.__class__.__name__}")
 
 
