@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 import attnc
+from attnc._frontend.dynamo_tracing import trace_function
 from attnc._frontend.tracing import trace
 from attnc._frontend.tracing.evaluate import evaluate
 
@@ -165,6 +166,14 @@ def test_a_dot_product_and_its_gradients_in_the_kernel(device, dtype):
 def test_what_rows_cannot_do(term, problem):
     with pytest.raises(attnc.TraceError, match=problem):
         trace("score_mod", lambda score, b, h, i, j: score + term(i))
+
+
+def test_a_row_keeps_its_length_under_dynamo():
+    def text_for(table):
+        return trace_function("mask_mod", lambda b, h, i, j: (table[i] == j).any(-1)).text
+
+    table = torch.ones(9, 5, dtype=torch.int32)
+    assert torch.compile(text_for, fullgraph=True, backend="eager")(table) == text_for(table)
 
 
 def test_jax():

@@ -15,11 +15,12 @@ from torch.overrides import TorchFunctionMode
 
 from attnc._frontend.dispatch import trace
 from attnc._frontend.tracing import Graph, TraceError
+from attnc._frontend.tracing.rows import MAX_ROW
 from attnc._frontend.variant import graph_text
 
 _ARITY = {"score_mod": 5, "mask_mod": 4}
 _REFLECTED = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
-_OTHER_OPERATORS = ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "getitem")
+_OTHER_OPERATORS = ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "getitem", "matmul")
 
 
 class TracedFunction(NamedTuple):
@@ -44,9 +45,14 @@ def trace_function(name: str, function: Callable[..., Any]) -> TracedFunction:
     with _Taping(tape):
         returned = function(*[_Taped(tape, ("argument", position)) for position in range(_ARITY[name])])
     result = tape.operand(returned)
-    kinds = tuple((tensor.dtype, tuple(1 if size == 1 else 2 for size in tensor.shape)) for tensor in tape.tensors)
+    kinds = tuple((tensor.dtype, tuple(map(_stand_in_size, tensor.shape))) for tensor in tape.tensors)
     text, *captured = _trace_tape(name, tuple(tape.steps), result, kinds)
     return TracedFunction(text, tuple(tape.tensors[number] for number in captured))
+
+
+def _stand_in_size(size: int) -> int:
+    """A row is unrolled, so one whose length is dynamic must be refused."""
+    return size if has_static_value(size) else MAX_ROW + 1
 
 
 class _Tape:
