@@ -1,10 +1,11 @@
-"""The `attn` dialect. Ops of every other dialect are carried unregistered, and MLIR verifies them."""
+"""The `attn` and `attn_gpu` dialects. Ops of every other dialect are carried unregistered, and MLIR verifies them."""
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
 from xdsl.ir import Dialect, Operation
 from xdsl.utils.exceptions import VerifyException
 
+from attn_dialect import gpu
 from attn_dialect.attn.attention import AttentionOp, OnlineAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.band import BandAttr
@@ -23,8 +24,10 @@ from attn_dialect.attn.tiles import (
     StoreOp,
 )
 from attn_dialect.base import AttnOp, OpError
+from attn_dialect.gpu.kernel import KernelOp
+from attn_dialect.gpu.verify import verify_kernel
 
-OPS: list[type[AttnOp]] = [
+_ATTN_OPS: list[type[AttnOp]] = [
     AttentionOp,
     OnlineAttentionOp,
     AttentionBackwardOp,
@@ -45,18 +48,22 @@ OPS: list[type[AttnOp]] = [
     MatmulOp,
 ]
 
-Attn = Dialect("attn", list(OPS), [BandAttr])
+OPS = [*_ATTN_OPS, *gpu.OPS]
+
+Attn = Dialect("attn", list(_ATTN_OPS), [BandAttr])
 
 
 def new_context() -> Context:
     context = Context(allow_unregistered=True)
     context.load_dialect(Builtin)
     context.load_dialect(Attn)
+    context.load_dialect(gpu.AttnGpu)
     return context
 
 
 def verify(root: Operation) -> None:
     """Raises OpError at the first invalid `attn` op."""
+    kernels: list[KernelOp] = []
     for op in root.walk():
         if isinstance(op, AttnOp):
             try:
@@ -65,3 +72,6 @@ def verify(root: Operation) -> None:
                 raise OpError(op, str(error)) from None
             op.verify_axes()
             op.verify_order()
+            kernels += [op] if isinstance(op, KernelOp) else []
+    for kernel in kernels:
+        verify_kernel(kernel)

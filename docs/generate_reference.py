@@ -5,11 +5,13 @@ import inspect
 from itertools import pairwise
 from pathlib import Path
 
+from xdsl.ir import TypeAttribute
 from xdsl.irdl import OptionalDef
 
 from attn_dialect import Attn
 from attn_dialect.attn.config import LIMITS, MAX_TILE, Tuning
 from attn_dialect.attribute_names import SCHEDULE_ATTRIBUTES, SEGMENTS
+from attn_dialect.gpu import AttnGpu
 from attn_passes.conversion.text.syntax import OP_CLASSES, Syntax
 from attn_tools.opt.steps import PASSES, options_of
 
@@ -65,6 +67,10 @@ def op_section(op):
     return [f"### `{op.name}`", f"```\n{syntax_of(op)}\n```", inspect.getdoc(op), *listed]
 
 
+def attribute_section(kind):
+    return [f"### `{'!' if issubclass(kind, TypeAttribute) else '#'}{kind.name}`", inspect.getdoc(kind)]
+
+
 def schedule_keys():
     body = ast.parse(inspect.getsource(Tuning)).body[0].body
     for field, following in pairwise(body):
@@ -90,7 +96,7 @@ def reference():
         INTRODUCTION,
         *(part for op in OP_CLASSES.values() for part in op_section(op)),
         "## Attributes",
-        *(part for it in Attn.attributes for part in (f"### `#{it.name}`", inspect.getdoc(it))),
+        *(part for kind in (*Attn.attributes, *AttnGpu.attributes) for part in attribute_section(kind)),
         "### `decomposition_config`",
         "An optional dictionary. Any other key is an error. The schedule's keys change the speed, never the meaning.",
         "\n".join(config),

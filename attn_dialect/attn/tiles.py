@@ -41,6 +41,11 @@ from attn_dialect.base import AttnOp, require
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of, tile_shape
 
 
+def _plain(type_: Attribute) -> Attribute:
+    """Without the encoding that a tile has on a GPU."""
+    return TensorType(type_.element_type, type_.get_shape()) if isinstance(type_, TensorType) else type_
+
+
 def _verify_tile(type_: Attribute) -> None:
     shape = shape_of(type_)
     require(len(shape) <= 2 and all(size > 0 for size in shape), f"a tile is static and has rank 1 or 2, got {type_}")
@@ -64,20 +69,10 @@ def _verify_positions(tensor: SSAValue, at: Sequence[SSAValue], tile: Attribute)
 
 def _verify_destination(tensor: SSAValue) -> None:
     owner = tensor.owner
-    require(not isinstance(owner, AttnOp) and isinstance(owner.parent_op(), GridOp), "into must be a destination")
+    require(not isinstance(owner, AttnOp) and isinstance(owner.parent_op(), BaseGridOp), "into must be a destination")
 
 
-@irdl_op_definition
-class GridOp(AttnOp):
-    """Runs its body once for each item from 0 to `count`, in parallel; lower items start first.
-
-    The body takes the item's number and a destination for each result. `outs` gives the results' shapes only: an
-    element that no item stores is undefined. With `in_place`, the destinations start as the `outs` instead, which must
-    be results of grids that nothing else reads. The `decomposition_config` holds the schedule for the back end.
-    """
-
-    name = "attn.grid"
-
+class BaseGridOp(AttnOp):
     count = operand_def(i32)
     outs = var_operand_def(TensorType)
     outputs = var_result_def(TensorType)
@@ -90,9 +85,21 @@ class GridOp(AttnOp):
         require(list(self.body.block.arg_types) == [i32, *types], "the body must take an i32 and one argument per out")
         end = self.body.block.last_op
         require(isinstance(end, YieldOp) and not end.operands, "the body must end with an empty attn.yield")
-        own = all(isinstance(value.owner, GridOp) and value.has_one_use() for value in self.outs)
+        own = all(isinstance(value.owner, BaseGridOp) and value.has_one_use() for value in self.outs)
         require(own or not self.in_place, "with in_place, outs must be results of grids that nothing else reads")
         verify_config(self)
+
+
+@irdl_op_definition
+class GridOp(BaseGridOp):
+    """Runs its body once for each item from 0 to `count`, in parallel; lower items start first.
+
+    The body takes the item's number and a destination for each result. `outs` gives the results' shapes only: an
+    element that no item stores is undefined. With `in_place`, the destinations start as the `outs` instead, which must
+    be results of grids that nothing else reads. The `decomposition_config` holds the schedule for the back end.
+    """
+
+    name = "attn.grid"
 
 
 class AccessOp(AttnOp):
@@ -115,11 +122,15 @@ class AccessOp(AttnOp):
         return 1 if self.pack is None else self.pack.value.data
 
     def verify_access(self, tensor: SSAValue, tile: Attribute) -> None:
-        _verify_tile(tile)
-        shape, at, axes = shape_of(tensor.type), self.clause("at"), (*self.row_axes, *self.column_axes)
-        require(len(at) == len(shape), f"expects {len(shape)} positions in at, got {len(at)}")
+        self.verify_axes_of(tensor, tile)
+        rank, at = len(shape_of(tensor.type)), self.clause("at")
+        require(len(at) == rank, f"expects {rank} positions in at, got {len(at)}")
         per_row = TensorType(i32, [tile_shape(tile)[0]])
-        require(all(value.type in (i32, per_row) for value in at), f"each position must be i32 or {per_row}")
+        require(all(_plain(value.type) in (i32, per_row) for value in at), f"each position must be i32 or {per_row}")
+
+    def verify_axes_of(self, tensor: SSAValue, tile: Attribute) -> None:
+        _verify_tile(tile)
+        shape, axes = shape_of(tensor.type), (*self.row_axes, *self.column_axes)
         distinct = len(set(axes)) == len(axes) and all(0 <= axis < len(shape) for axis in axes)
         require(distinct, "rows and columns must name distinct axes of the tensor")
         packed = len(self.row_axes) == 2
@@ -257,7 +268,7 @@ class ReduceOp(AttnOp):
     def verify_(self) -> None:
         require(self.kind.data in ("add", "max"), f'kind must be "add" or "max", got {self.kind}')
         expected = TensorType(f32, [tile_shape(self.source.type)[0]])
-        valid = element_of(self.source.type) == f32 and self.result.type == expected
+        valid = element_of(self.source.type) == f32 and _plain(self.result.type) == expected
         require(valid, f"must reduce an f32 tile to {expected}")
 
 

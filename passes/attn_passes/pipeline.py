@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 import attn_dialect
+from attn_passes.backends.direct import can_launch_directly
 from attn_passes.backends.standalone import lower
 from attn_passes.conversion import text
 from attn_passes.conversion.import_iree import ImportIree
-from attn_passes.targets import target_named
+from attn_passes.targets import Target, target_named
 from attn_passes.targets.schedules import SelectSchedule
 from attn_passes.transforms.convert_to_online import ConvertToOnline
 from attn_passes.transforms.decompose import Decompose
@@ -36,6 +37,17 @@ def run_stages(module: ModuleOp, schedule: SelectSchedule) -> Iterator[str]:
         step.apply(context, module)
         yield stage
     attn_dialect.verify(module)
+
+
+def with_gpu_kernels(module: ModuleOp, target: Target) -> ModuleOp:
+    """A decomposed module after the GPU passes, with the kernels that a call runs."""
+    from attn_passes.backends.gpu.passes import AssignLayouts, finish_kernel, kernels_in
+
+    AssignLayouts(target.name, direct=can_launch_directly(module)).apply(attn_dialect.new_context(), module)
+    for kernel in kernels_in(module):
+        finish_kernel(kernel)
+    attn_dialect.verify(module)
+    return module
 
 
 @dataclass(frozen=True)

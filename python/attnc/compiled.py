@@ -19,7 +19,7 @@ from attnc._frontend.signature import Signature
 from attnc._frontend.variant import Variant, graph_text, variant_of
 from attnc._runtime import machine, saved
 from attnc._runtime.compiler.cache import files_for
-from attnc._runtime.compiler.job import Files, Job
+from attnc._runtime.compiler.job import Files, Job, Product
 from attnc._runtime.files import write_atomically
 from attnc._runtime.launchers import direct_launcher
 from attnc.description import Attention, Schedule
@@ -74,7 +74,7 @@ class Compiled:
         return partial(self._call, one_of("name", name, self.signatures))
 
     def ir(self, stage: str = "decomposed") -> str:
-        """The IR after a stage, from "imported" to "decomposed" and "lowered". `compile_attention` accepts each."""
+        """The IR after a stage, from "imported" to "decomposed", "gpu" and "lowered". Each compiles again."""
         return stage_text(self._job_for("ir()"), stage)
 
     def asm(self) -> str:
@@ -203,8 +203,9 @@ def job_for(
 
 
 def stage_text(job: Job, stage: str) -> str:
-    stages = files_for(job._replace(product="lowered" if stage == "lowered" else "stages"))
-    return stages[one_of("stage", stage, dict.fromkeys((*stages, "lowered")))].decode()
+    product: Product = "gpu" if stage == "gpu" else "lowered" if stage == "lowered" else "stages"
+    stages = files_for(job._replace(product=product))
+    return stages[one_of("stage", stage, dict.fromkeys((*stages, "gpu", "lowered")))].decode()
 
 
 def functions_of(program: Program) -> Values:

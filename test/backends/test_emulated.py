@@ -6,7 +6,6 @@ import pytest
 import torch
 
 import attnc
-from attn_passes.backends.gpu.staged.copies import Addressing
 from attnc import Schedule, reference
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients
@@ -143,7 +142,7 @@ def test_queries_go_to_registers_when_shared_memory_is_short(gpu):
 @pytest.mark.parametrize("target", ["sm_80", "gfx942"])
 def test_loads_that_cannot_run_ahead(gpu, monkeypatch):
     """Such as those in a branch of hand-written IR."""
-    monkeypatch.setattr(Addressing, "of", Addressing)
+    monkeypatch.setattr("attn_passes.backends.gpu.passes.pipelining.copies.runs_ahead", lambda load: False)
     check(*inputs(F16), causal=True)
 
 

@@ -149,5 +149,9 @@ def test_a_cluster_with_a_window_and_pages():
     check(q, *paged(k, v, [500, 310], 16), entry="paged_attention", causal=True, window=90, schedule=schedule)
 
 
+def test_gradients_over_more_steps_than_any_pipeline_has_stages():
+    check_gradients(*inputs(F16, 400, 64, dim=32), schedule=Schedule(dkv=Schedule(block_n=32, stages=2)))
+
+
 def test_gradients_of_packed_sequences():
     check_gradients(*packed("cpu", BF16, [70, 0, 150], [170, 9, 31], heads=1), entry="varlen_attention", causal=True)

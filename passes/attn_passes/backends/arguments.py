@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 from xdsl.ir import Attribute, SSAValue
 
-from attn_dialect.attn.tiles import GridOp
+from attn_dialect.attn.tiles import BaseGridOp
 from attn_dialect.types import DYNAMIC, bits_of, bytes_of, element_of, shape_of
 from attn_passes.backends.emit import Word, advance, bitcast, create, integer, machine_type
 from attn_passes.backends.kernel import Convention, Kernel
@@ -78,7 +78,7 @@ def read_direct(kernel: Kernel, convention: Convention, pointer_type: ir.Type, w
         if strides and tensor not in convention.strided:
             strides[-1] = 1
         # Another grid's result is contiguous.
-        if isinstance(tensor.owner, GridOp) and len(strides) > 1 and shape_of(tensor.type)[-1] != DYNAMIC:
+        if isinstance(tensor.owner, BaseGridOp) and len(strides) > 1 and shape_of(tensor.type)[-1] != DYNAMIC:
             strides[-2] = shape_of(tensor.type)[-1]
         buffers[tensor] = Buffer(pointer, strides, element_of(tensor.type))
     return Arguments(buffers, scalars)

@@ -20,11 +20,11 @@ from typing import Any
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from attn_dialect.attn.tiles import GridOp
+from attn_dialect.attn.tiles import BaseGridOp
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
 from attn_passes.backends.emit import mlir_context
-from attn_passes.backends.kernel import Convention, Kernel, backend_for, outline
+from attn_passes.backends.kernel import Convention, Kernel, backend_for, generate, outline
 from attn_passes.build.values import INT_PREDICATES, constant_of
 from attn_passes.targets import Target
 
@@ -50,25 +50,34 @@ def compile_direct(module: ModuleOp, target: Target, strided: Collection[int] = 
 
     `strided` numbers the arguments whose last axis may have a stride other than 1. The module is left as it is.
     """
-    ops = list(module.clone().body.ops)
-    if len(ops) != 1 or name_of(ops[0]) not in ("func.func", "util.func") or len(ops[0].regions[0].blocks) != 1:
-        return None
-    body, backend = ops[0].regions[0].block, backend_for(target)
-    try:
-        planner = _Planner(body)
-    except _NeedsIree:
+    planner, backend = _plan(module), backend_for(target)
+    if planner is None:
         return None
     with mlir_context():
         codes = {}
         for kernel in planner.kernels:
             loose = [it for it in kernel.inputs if planner.roots.get(it) in strided]
-            codes[kernel.name] = backend.generate(kernel, target, Convention(direct=True, strided=loose))
+            codes[kernel.name] = generate(kernel, target, Convention(direct=True, strided=loose))
         details = ("workgroup_size", "shared_bytes", "items_per_workgroup", "cluster", "max_workgroups")
         kernels = [
             {"name": name, **{key: getattr(code, key) for key in details}, **code.launch}
             for name, code in codes.items()
         ]
         return Direct(planner.plan | {"kernels": kernels}, *backend.link_direct(codes, target))
+
+
+def can_launch_directly(module: ModuleOp) -> bool:
+    return _plan(module) is not None
+
+
+def _plan(module: ModuleOp) -> "_Planner | None":
+    ops = list(module.clone().body.ops)
+    if len(ops) != 1 or name_of(ops[0]) not in ("func.func", "util.func") or len(ops[0].regions[0].blocks) != 1:
+        return None
+    try:
+        return _Planner(ops[0].regions[0].block)
+    except _NeedsIree:
+        return None
 
 
 def _signature(type_: Attribute) -> dict[str, Any]:
@@ -86,7 +95,7 @@ class _Planner:
         self.kernels: list[Kernel] = []
         *ops, end = body.ops
         for op in ops:
-            if isinstance(op, GridOp):
+            if isinstance(op, BaseGridOp):
                 self._launch(outline(op, f"attn_kernel_{len(self.kernels)}"))
             elif name_of(op) == "cf.assert":
                 self._assert(op)

@@ -10,15 +10,16 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from attn_dialect.attn.tiles import GridOp
+from attn_dialect.attn.tiles import BaseGridOp
 from attn_dialect.base import OpError, name_of
+from attn_dialect.gpu.kernel import KernelOp
 from attn_dialect.types import is_float
 from attn_passes.targets import Target
 
 
 @dataclass
 class Kernel:
-    grid: GridOp
+    grid: BaseGridOp
     name: str
     inputs: list[SSAValue] = field(default_factory=list)
     """The tensors that it reads."""
@@ -36,11 +37,9 @@ class Kernel:
         return [*self.inputs, *self.destinations]
 
 
-def outline(grid: GridOp, name: str) -> Kernel:
+def outline(grid: BaseGridOp, name: str) -> Kernel:
     """Constants stay in the kernel, and so does all that follows from a scalar argument, which changes every call."""
-    for op in [op for op in grid.walk() if name_of(op) == "tensor.dim"]:
-        _hoist(op, grid)
-    _move_constant_tiles_in(grid)
+    gather_constants(grid)
     kernel, seen = Kernel(grid, name, scalars=[grid.count]), set()
 
     def capture(value: SSAValue) -> None:
@@ -62,7 +61,14 @@ def outline(grid: GridOp, name: str) -> Kernel:
     return kernel
 
 
-def _move_constant_tiles_in(grid: GridOp) -> None:
+def gather_constants(grid: BaseGridOp) -> None:
+    """Sizes go out of the grid, and constant tiles into it."""
+    for op in [op for op in grid.walk() if name_of(op) == "tensor.dim"]:
+        _hoist(op, grid)
+    _move_constant_tiles_in(grid)
+
+
+def _move_constant_tiles_in(grid: BaseGridOp) -> None:
     """--canonicalize lifts them out of the grid, where they would pass for tensors in memory."""
     for op in list(grid.body.walk()):
         first_tile = 1 if name_of(op) in ("attn.load", "attn.gather") else 0
@@ -74,7 +80,7 @@ def _move_constant_tiles_in(grid: GridOp) -> None:
                 op.operands[number] = copy.results[0]
 
 
-def _hoist(op: Operation, grid: GridOp) -> None:
+def _hoist(op: Operation, grid: BaseGridOp) -> None:
     for operand in op.operands:
         if grid.is_ancestor(operand.owner):
             if not isinstance(operand.owner, Operation) or name_of(operand.owner) != "arith.constant":
@@ -138,3 +144,9 @@ _PACKAGES = {"cpu": "cpu", "hopper": "gpu.sm90", "nvidia": "gpu.sm80", "amd": "g
 
 def backend_for(target: Target) -> Backend:
     return import_module(f"attn_passes.backends.{_PACKAGES[target.backend]}")  # type: ignore[return-value]
+
+
+def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
+    if isinstance(kernel.grid, KernelOp) and (own := kernel.grid.target.data) != target.name:
+        raise OpError(kernel.grid, f"was made for {own}, so it cannot be compiled for {target.name}")
+    return backend_for(target).generate(kernel, target, convention)

@@ -14,13 +14,13 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.tiles import GridOp
+from attn_dialect.attn.tiles import BaseGridOp
 from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
 from attn_passes.backends.arguments import word_count
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.iree import Binary, executable, run_iree
 from attn_passes.backends.iree_limits import assert_sizes_fit, check_dispatch
-from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, outline
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, generate, outline
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.tensors import filled, size_of
 from attn_passes.build.values import INDEX, Val, cast, ceil_div, elementwise, minimum, value_of
@@ -37,11 +37,11 @@ def lower(module: ModuleOp, target: Target) -> str:
     with mlir_context():
         executables: list[ir.Operation] = []
         names: dict[str, str] = {}
-        grids = [op for op in module.walk() if isinstance(op, GridOp)]
+        grids = [op for op in module.walk() if isinstance(op, BaseGridOp)]
         blocks = {grid.parent: None for grid in grids if grid.parent}
         for grid in grids:
             kernel = outline(grid, f"attn_kernel_{len(executables)}")
-            code = backend.generate(kernel, target, _CONVENTION)
+            code = generate(kernel, target, _CONVENTION)
             writes = [False] * len(kernel.inputs) + [True] * (bool(code.scratch_bytes) + len(kernel.destinations))
             constants = word_count(kernel, _CONVENTION)
             check_dispatch(grid, len(writes), constants, target)

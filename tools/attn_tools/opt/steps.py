@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 import attn_dialect
+from attn_passes.backends.gpu.passes import GPU_PASSES
 from attn_passes.conversion import text
 from attn_passes.conversion.export_iree import ExportIree
 from attn_passes.conversion.import_iree import ImportIree
@@ -38,6 +39,7 @@ PASSES: Passes = {
         SplitKV,
         Tile,
         Decompose,
+        *GPU_PASSES,
         Lower,
         ExportIree,
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
-from attn_dialect.attn.tiles import BroadcastOp, GatherOp, GridOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import BaseGridOp, BroadcastOp, GatherOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import name_of
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.numbers import held_type
@@ -46,7 +46,7 @@ def _tile_operands(op: Operation) -> list[SSAValue]:
 
 
 class Storage:
-    def __init__(self, grid: GridOp, along: int) -> None:
+    def __init__(self, grid: BaseGridOp, along: int) -> None:
         ops = list(grid.body.walk())
         self._along = along
         self._order = {op: number for number, op in enumerate(ops)}

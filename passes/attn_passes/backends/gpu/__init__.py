@@ -1,1 +1,6 @@
-"""What all GPU back ends share: running tile IR in registers. `isa.py` lists what each vendor must supply."""
+"""The GPU back ends.
+
+passes/     from the decomposed IR to the attn_gpu dialect; they make every decision
+lowering/   from attn_gpu to LLVM, op by op, as far as all vendors share it
+sm90/, sm80/, amd/   each family's own instructions
+"""

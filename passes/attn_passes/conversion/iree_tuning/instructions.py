@@ -2,8 +2,8 @@
 
 from attn_dialect.attn.attention import BaseAttentionOp
 from attn_dialect.types import element_of
-from attn_passes.backends.gpu.staged.instructions import INSTRUCTIONS, Instruction
 from attn_passes.targets import Target
+from attn_passes.targets.mma.instructions import INSTRUCTIONS, Instruction
 
 VIRTUAL_INSTRUCTIONS = {
     "VMFMA_F32_32x32x16_F16": ("MFMA_F32_32x32x8_F16", 2),

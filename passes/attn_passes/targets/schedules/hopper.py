@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from attn_dialect.attn.config import Tuning
-from attn_passes.backends.gpu.lanes import round_up
-from attn_passes.backends.gpu.sm90.budget import CONTROL_BYTES, SPARE_REGISTERS, consumer_registers, shared_bytes_each
+from attn_dialect.gpu.encodings import round_up
 from attn_passes.targets import Target
 from attn_passes.targets.row_tiles import FEW_QUERIES, WIDEST_PAIRED_HEAD, best_rows, pays_to_widen, row_choices
 from attn_passes.targets.schedules.problem import Problem
+from attn_passes.targets.sm90.resources import SPARE_REGISTERS, room_for_tiles, share_registers
 from attn_passes.transforms.tiling.widen import WIDEST_WIDENED
 
 _MANY = 2**14
@@ -145,10 +145,10 @@ def _widest_keys(
     def row_bytes(columns: int) -> int:
         return -(-columns // 64) * 128 * planes
 
-    room = shared_bytes_each(target.shared_bytes, residents) - CONTROL_BYTES - 64 * consumers * row_bytes(problem.depth)
+    room = room_for_tiles(target.shared_bytes, residents) - 64 * consumers * row_bytes(problem.depth)
     by_memory = room // (stages * (row_bytes(problem.depth) + row_bytes(block_v)))
     converts = problem.key_bytes != 2 or problem.query_bytes != 2
-    free = consumer_registers(consumers, problem.paged, converts, residents) - block_v // 2 - SPARE_REGISTERS
+    free = share_registers(consumers, residents, problem.paged, converts).consumer - block_v // 2 - SPARE_REGISTERS
     # For each key, a thread holds half a register of scores and a quarter of each plane of the last tile's weights.
     weights = 0.125 if is_only_tile and planes == 1 else 0.25 * planes
     by_registers = int(free / (0.5 + weights + 0.5 * problem.reads_each_score))

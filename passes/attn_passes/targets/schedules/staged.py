@@ -8,10 +8,10 @@ sm_80 code on an H200; for AMD, only to the register counts of the ISA.
 from dataclasses import dataclass, replace
 
 from attn_dialect.attn.config import Tuning
-from attn_passes.backends.gpu.lanes import round_up
-from attn_passes.backends.gpu.staged.instructions import INSTRUCTIONS
-from attn_passes.backends.gpu.staged.plan import row_pitch
+from attn_dialect.gpu.encodings import round_up
 from attn_passes.targets import Target
+from attn_passes.targets.mma.instructions import INSTRUCTIONS
+from attn_passes.targets.mma.resources import tile_bytes
 from attn_passes.targets.schedules.problem import Problem
 
 _TILE_REGISTERS = 224
@@ -59,7 +59,7 @@ class _Loop:
         return (warp_rows * columns + under_way) / target.warp
 
     def shared_bytes(self, rows: int, keys: int) -> int:
-        held, streamed = (sum(row_pitch(2 * round_up(it, 32)) for it in tiles) for tiles in (self.held, self.streamed))
+        held, streamed = (sum(tile_bytes(1, it, 1) for it in tiles) for tiles in (self.held, self.streamed))
         return self.planes * (rows * held * (not self.target.is_portable) + keys * streamed * self.stages)
 
     def widest_keys(self, warps: int, warp_rows: int, workgroups: int) -> int:

@@ -9,7 +9,7 @@ from attnc.description import Schedule
 Files = dict[str, bytes]
 REMARKS = "remarks.json"
 """A file of any product, if the passes had something to tell the user."""
-Product = Literal["runnable", "standalone", "schedule", "stages", "lowered", "weightless"]
+Product = Literal["runnable", "standalone", "schedule", "stages", "gpu", "lowered", "weightless"]
 
 
 class Source(NamedTuple):
@@ -26,6 +26,7 @@ class Job(NamedTuple):
     standalone  module.vmfb and asm
     schedule    schedule.json, the fields of the attention's Schedule once the compiler has chosen the open ones
     stages      the IR after each stage, by the stage's name
+    gpu         gpu, the kernels in the attn_gpu dialect
     lowered     lowered, the IR that IREE compiles
     weightless  module.mlirbc, the source without its weights, which are written to `weights`
     """

@@ -16,7 +16,7 @@ from attn_passes.backends.direct import compile_direct
 from attn_passes.backends.requests import Request, ask
 from attn_passes.backends.standalone import compile_lowered, lower
 from attn_passes.conversion import text
-from attn_passes.pipeline import run_stages
+from attn_passes.pipeline import run_stages, with_gpu_kernels
 from attn_passes.targets import target_named
 from attn_passes.targets.schedules import SelectSchedule
 from attn_passes.transforms.tiling.space import is_tiled
@@ -54,10 +54,12 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
         if stage == "scheduled" and job.product == "schedule":
             (attention,) = (op for op in module.walk() if isinstance(op, BaseAttentionOp))
             return {"schedule.json": json.dumps(Tuning.of(attention).chosen()).encode()}
-    if not any(name_of(op) in ("attn.grid", "hal.executable.source") for op in module.walk()):
+    if not any(name_of(op) in ("attn.grid", "attn_gpu.kernel", "hal.executable.source") for op in module.walk()):
         raise ValueError("\n".join(["the module holds no attention" + " that attnc can take:" * bool(left), *left]))
     if job.product == "stages":
         return files
+    if job.product == "gpu":
+        return {"gpu": text.write(with_gpu_kernels(module, target)).encode()}
 
     if job.product == "runnable":
         if not functions:

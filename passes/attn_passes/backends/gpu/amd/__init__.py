@@ -5,16 +5,17 @@ import json
 
 from iree.compiler import ir
 
+from attn_dialect.gpu.matmuls import MmaOp
 from attn_passes.backends.gpu.amd.isa import Amdgcn
 from attn_passes.backends.gpu.amd.matrix_cores import MatrixCores
-from attn_passes.backends.gpu.staged import generate_staged
+from attn_passes.backends.gpu.lowering import generate_with
 from attn_passes.backends.iree import compile_alone
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
 
 
 def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
-    return generate_staged(kernel, target, convention, MatrixCores(Amdgcn(target.warp)))
+    return generate_with(Amdgcn(target.warp), {MmaOp.name: MatrixCores().lower}, kernel, target, convention)
 
 
 def module_attributes(target: Target) -> dict[str, ir.Attribute]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
+from attn_dialect.gpu.kernel import KernelOp
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word, create, integer
-from attn_passes.backends.gpu.entry import Entry
-from attn_passes.backends.gpu.isa import Formula, Isa, times
-from attn_passes.backends.gpu.words import intrinsic
+from attn_passes.backends.gpu.lowering.entry import Entry
+from attn_passes.backends.gpu.lowering.isa import Formula, Isa, times
+from attn_passes.backends.gpu.lowering.words import intrinsic
 from attn_passes.backends.kernel import Convention, Kernel
 
 _SMALL_TANH = 2**-5
@@ -21,13 +22,13 @@ _SMALL_TANH = 2**-5
 class Amdgcn(Isa):
     warp: int
 
-    def entry(self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int = 0) -> Entry:
-        return Entry(kernel, convention, threads, self.warp, shared_bytes, ["rocdl.kernel"])
+    def entry(self, op: KernelOp, kernel: Kernel, convention: Convention) -> Entry:
+        return Entry(op, kernel, convention, self.warp, ["rocdl.kernel"])
 
     def thread(self) -> Word:
         return Word(create("rocdl.workitem.id.x", [], [integer(32)]).result)
 
-    def workgroup(self) -> Word:
+    def cta(self) -> Word:
         return Word(create("rocdl.workgroup.id.x", [], [integer(32)]).result)
 
     def barrier(self) -> None:
@@ -59,10 +60,10 @@ class Amdgcn(Isa):
         source = self.thread() % self.warp ^ lane if kind == "bfly" else Word(lane)
         return emit.bitcast(intrinsic("amdgcn.ds.bpermute", (source * 4).value, bits), value.type)
 
-    def approximations(self, is_16_bit: bool) -> dict[str, Formula]:
-        table = super().approximations(is_16_bit)
+    def approximations(self, is_coarse: bool) -> dict[str, Formula]:
+        table = super().approximations(is_coarse)
         table["math.log"] = lambda xs: intrinsic("log", *xs)
-        if is_16_bit:
+        if is_coarse:
             table["math.tanh"] = self._tanh
         return table
 

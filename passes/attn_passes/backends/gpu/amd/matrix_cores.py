@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from attn_passes.backends.emit import Word, bitcast
-from attn_passes.backends.gpu.staged.instructions import Instruction
-from attn_passes.backends.gpu.staged.unit import Registers, Unit
-from attn_passes.backends.gpu.words import elements_of, intrinsic, vector_of
+from attn_passes.backends.gpu.lowering.mma import Registers, TensorCores
+from attn_passes.backends.gpu.lowering.words import elements_of, intrinsic, vector_of
+from attn_passes.targets.mma.instructions import Instruction
 
 _FP8_SUFFIXES = {"e4m3": "fp8.fp8", "e5m2": "bf8.bf8"}
 
 
-class MatrixCores(Unit):
+class MatrixCores(TensorCores):
     def pack(self, rows: Sequence[Registers]) -> Registers:
         return [vector_of(rows[0])]
 
@@ -30,8 +30,8 @@ class MatrixCores(Unit):
 def _spelling(instruction: Instruction) -> tuple[str, str]:
     """LLVM's name for it, and the type of its operands."""
     format_, is_mfma = instruction.format, instruction.kind == "MFMA"
-    stem = f"{'mfma' if is_mfma else 'wmma'}.f32.{instruction.rows}x{instruction.columns}x{instruction.depth}"
-    length = instruction.depth if instruction.is_replicated else instruction.lane_depth
+    stem = f"{'mfma' if is_mfma else 'wmma'}.f32.{instruction.rows}x{instruction.columns}x{instruction.k}"
+    length = instruction.k if instruction.is_replicated else instruction.lane_k
     if format_ in _FP8_SUFFIXES:
         return f"{stem}.{_FP8_SUFFIXES[format_]}", "i64" if is_mfma else "vector<2xi32>"
     if is_mfma and length == 8:

@@ -4,17 +4,21 @@ import json
 
 from iree.compiler import ir
 
+from attn_dialect.gpu.matmuls import MmaOp
+from attn_passes.backends.gpu.lowering import generate_with
+from attn_passes.backends.gpu.sm80 import copies
 from attn_passes.backends.gpu.sm80.isa import Cuda, Ptx
-from attn_passes.backends.gpu.sm80.mma_sync import FedMmaSync, MmaSync
-from attn_passes.backends.gpu.staged import generate_staged
+from attn_passes.backends.gpu.sm80.mma_sync import MmaSync, MmaSyncWithLdmatrix
 from attn_passes.backends.iree import compile_alone
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
 
 
 def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
-    unit = MmaSync(Cuda()) if target.is_portable else FedMmaSync(Ptx(converts_fp8=target.family != "ampere"))
-    return generate_staged(kernel, target, convention, unit)
+    if target.is_portable:
+        return generate_with(Cuda(), {MmaOp.name: MmaSync().lower}, kernel, target, convention)
+    lowerings = copies.LOWERINGS | {MmaOp.name: MmaSyncWithLdmatrix().lower}
+    return generate_with(Ptx(converts_fp8=target.family != "ampere"), lowerings, kernel, target, convention)
 
 
 def module_attributes(target: Target) -> dict[str, ir.Attribute]:

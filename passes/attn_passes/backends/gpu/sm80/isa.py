@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
+from attn_dialect.gpu.kernel import KernelOp
 from attn_passes.backends.emit import Word, create, integer
-from attn_passes.backends.gpu.isa import Formula, Isa, times
+from attn_passes.backends.gpu.lowering.isa import Formula, Isa, times
+from attn_passes.backends.gpu.lowering.words import intrinsic
 from attn_passes.backends.gpu.sm80 import ptx
 from attn_passes.backends.gpu.sm80.entry import CudaEntry
-from attn_passes.backends.gpu.words import intrinsic
 from attn_passes.backends.kernel import Convention, Kernel
 
 
@@ -19,13 +20,13 @@ class Cuda(Isa):
 
     warp = ptx.WARP
 
-    def entry(self, kernel: Kernel, convention: Convention, threads: int, shared_bytes: int = 0) -> CudaEntry:
-        return CudaEntry(kernel, convention, threads, shared_bytes)
+    def entry(self, op: KernelOp, kernel: Kernel, convention: Convention) -> CudaEntry:
+        return CudaEntry(op, kernel, convention)
 
     def thread(self) -> Word:
         return ptx.special("tid.x")
 
-    def workgroup(self) -> Word:
+    def cta(self) -> Word:
         return ptx.special("ctaid.x")
 
     def barrier(self) -> None:
@@ -70,11 +71,11 @@ class Ptx(Cuda):
             return super().widen_fp8(word, format_)
         return [ptx.compute(f"cvt.rn.f16x2.{format_}x2", it.to(16), result=integer(32)) for it in (word, word >> 16)]
 
-    def approximations(self, is_16_bit: bool) -> dict[str, Formula]:
-        table = super().approximations(is_16_bit)
+    def approximations(self, is_coarse: bool) -> dict[str, Formula]:
+        table = super().approximations(is_coarse)
         table["math.log"] = lambda xs: times(ptx.compute("lg2.approx.f32", *xs), math.log(2))
         table["arith.divf"] = lambda xs: intrinsic("nvvm.div.full", *xs)
-        if is_16_bit:
+        if is_coarse:
             table["math.tanh"] = lambda xs: ptx.compute("tanh.approx.f32", *xs)
         return table
 

@@ -1,18 +1,19 @@
-"""The matrix instructions of Ampere and later, with `ldmatrix` and `cp.async` to feed them."""
+"""The matrix instructions of Ampere and later, with `ldmatrix` to feed them."""
 
 from collections.abc import Sequence
 
 from iree.compiler import ir
 
-from attn_passes.backends.emit import Word, integer
-from attn_passes.backends.gpu.memory import CHUNK
+from attn_dialect.gpu.layouts import Mma
+from attn_dialect.gpu.shared import CHUNK
+from attn_passes.backends.emit import integer
+from attn_passes.backends.gpu.lowering.mma import Registers, TensorCores
+from attn_passes.backends.gpu.lowering.operand_reads import Block, Reads
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.backends.gpu.staged.instructions import Instruction
-from attn_passes.backends.gpu.staged.reads import Block, Reads
-from attn_passes.backends.gpu.staged.unit import Registers, Unit
+from attn_passes.targets.mma.instructions import Instruction
 
 
-class MmaSync(Unit):
+class MmaSync(TensorCores):
     """The instruction alone, for the portable route."""
 
     def pack(self, rows: Sequence[Registers]) -> Registers:
@@ -24,7 +25,7 @@ class MmaSync(Unit):
         return [sums[:2], sums[2:]]
 
     def multiply(self, instruction: Instruction, lhs: Registers, rhs: Registers, sums: Registers) -> Registers:
-        name = f"mma.sync.aligned.m16n8k{instruction.depth}.row.col.f32.{instruction.format}.{instruction.format}.f32"
+        name = f"mma.sync.aligned.m16n8k{instruction.k}.row.col.f32.{instruction.format}.{instruction.format}.f32"
         groups = ", ".join(f"{{{ptx.slots(*it)}}}" for it in ((0, 4), (4, 4), (8, 2), (10, 4)))
         return ptx.asm(f"{name} {groups};", [*lhs, *rhs, *sums], [ir.F32Type.get()] * 4)
 
@@ -32,38 +33,33 @@ class MmaSync(Unit):
 class MatrixReads(Reads):
     """Each `ldmatrix` reads a square of 16 rows by two chunks, as four quarters. Every lane addresses a row of one."""
 
-    def _square(self, plane: int, row: int, column: int, down_first: bool, own_rows: bool = False) -> list[ir.Value]:
-        lane, elements = self.lane, CHUNK // self.stream.format.size
+    @property
+    def _warp_rows(self) -> int:
+        assert isinstance(self.thread.layout, Mma)
+        return self.thread.layout.warp_rows
+
+    def _square(self, part: int, row: int, column: int, down_first: bool, own_rows: bool = False) -> list[ir.Value]:
+        lane, elements = self.lane, CHUNK // self.product.format.size
         down, across = (lane // 8 % 2, lane // 16) if down_first else (lane // 16, lane // 8 % 2)
-        first_row = self.layout.thread // ptx.WARP * (self.layout.warp_rows * own_rows)
-        address = self.moved(self.address(first_row + down * 8 + lane % 8, across * elements), plane, row, column)
+        first_row = self.thread.number // ptx.WARP * (self._warp_rows * own_rows)
+        address = self.moved(self.address(first_row + down * 8 + lane % 8, across * elements), part, row, column)
         transposed = ".trans" * (down_first and not own_rows)
         text = f"ldmatrix.sync.aligned.m8n8.x4{transposed}.shared.b16 {{{ptx.slots(0, 4)}}}, [$4];"
         return ptx.asm(text, [ptx.shared_address(address)], [integer(32)] * 4)
 
-    def first_tile(self, plane: int, step: int) -> list[list[ir.Value]]:
-        column, rows = step * self.instruction.depth, range(0, self.layout.warp_rows, 16)
-        squares = [self._square(plane, row, column, down_first=True, own_rows=True) for row in rows]
+    def first_tile(self, part: int, step: int) -> list[list[ir.Value]]:
+        column, rows = step * self.instruction.k, range(0, self._warp_rows, 16)
+        squares = [self._square(part, row, column, down_first=True, own_rows=True) for row in rows]
         return [square[half::2] for square in squares for half in (0, 1)]
 
-    def second_tile(self, plane: int, step: int, first_block: int) -> list[Block]:
-        column, depth = first_block * 8, step * self.instruction.depth
-        if self.product.op.transpose_rhs:
-            words = self._square(plane, column, depth, down_first=False)
+    def second_tile(self, part: int, step: int, first_block: int) -> list[Block]:
+        column, k = first_block * 8, step * self.instruction.k
+        if self.product.transposes_rhs:
+            words = self._square(part, column, k, down_first=False)
         else:
-            words = self._square(plane, depth, column, down_first=True)
+            words = self._square(part, k, column, down_first=True)
         return [Block(range(2 * first_block + it, 2 * first_block + it + 2), [words[it : it + 2]]) for it in (0, 2)]
 
 
-class FedMmaSync(MmaSync):
+class MmaSyncWithLdmatrix(MmaSync):
     reads = MatrixReads
-
-    def copy_chunk(self, to: ir.Value, source: ir.Value, exists: Word) -> None:
-        size = exists.choose(Word(CHUNK).value, Word(0).value)
-        ptx.asm(f"cp.async.cg.shared.global.L2::128B [$0], [$1], {CHUNK}, $2;", [ptx.shared_address(to), source, size])
-
-    def end_copy_group(self) -> None:
-        ptx.asm("cp.async.commit_group;")
-
-    def await_copies(self, groups_left: int) -> None:
-        ptx.asm(f"cp.async.wait_group {groups_left};")

@@ -105,6 +105,13 @@ def store(space: str, address: Operand, values: Sequence[ir.Value], only_if: Wor
     )
 
 
+def copy_chunk(to: Word, source: ir.Value, exists: Word) -> None:
+    """Starts to copy 16 bytes, or zeros, from global to shared memory."""
+    size = exists.choose(Word(16).value, Word(0).value)
+    # With a cache policy, CUDA 13.0's ptxas makes an illegal instruction of some of these.
+    asm("cp.async.cg.shared.global.L2::128B [$0], [$1], 16, $2;", [to, source, size])
+
+
 def _vector(count: int) -> str:
     return f".v{count}" if count > 1 else ""
 

@@ -1,111 +1,112 @@
-"""Tile loads by the tensor memory accelerator.
-
-A tensor map here describes no tensor, only the shape of a tile and the strides of its rows:
-
-    columns, (heads of a pack), rows, low address, high address
-
-The last two axes step by 16 bytes and by 16 GiB, so coordinates reach any address, and one map serves every tensor with
-those strides. They count from an origin in mapped memory, because a copy that is wholly out of bounds touches it.
-
-The row axis is as long as the tile. Starting n rows into it, and n rows earlier in memory, leaves the tile's last n
-rows out of bounds, which the hardware fills with zeros without reading them.
-"""
-
-from dataclasses import dataclass
-from typing import Any
+"""Tile loads by the tensor memory accelerator. `tensor_maps.py` explains their coordinates."""
 
 from iree.compiler import ir
 
-from attn_dialect.types import shape_of
-from attn_passes.backends.arguments import Buffer
+from attn_dialect.base import OpError
+from attn_dialect.gpu.copies import TensorMapOp, TmaLoadOp
+from attn_dialect.gpu.encodings import ceil_div, encoding_as
+from attn_dialect.gpu.shared import CHUNK, PANEL, Swizzled
+from attn_dialect.types import bytes_of, shape_of
+from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
-from attn_passes.backends.gpu.memory import Access
+from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.backends.gpu.sm90.streams import PANEL, Stream
+from attn_passes.backends.gpu.sm90.entry import HopperEntry
+from attn_passes.backends.gpu.sm90.pipelines import full_barrier, shared_address
+from attn_passes.backends.gpu.sm90.tensor_maps import (
+    ADDRESS_STEPS,
+    HIGH_SHIFT,
+    LOW_SHIFT,
+    box_positions,
+    describe,
+    row_positions,
+)
 
-_LOW_SHIFT, _HIGH_SHIFT = 4, 34
-_ADDRESS_STEPS = 2**30
 _SWIZZLE_128 = 3
+_EVICT_FIRST, _EVICT_NORMAL = 0x12F0000000000000, 0x1000000000000000
+"""Policies for the L2 cache, as createpolicy encodes them."""
 
 
-@dataclass(frozen=True)
-class TensorMap:
-    stream: Stream
-    cluster: int
-    origin: Word
+def _tensor_map(emitter: Emitter, op: TensorMapOp) -> None:
+    entry = emitter.entry
+    assert isinstance(entry, HopperEntry)
+    if not entry.convention.direct and shape_of(op.source.type)[-1] * bytes_of(op.tile) % CHUNK:
+        raise OpError(
+            op, "needs rows of whole 16 bytes, which only attnc's own launcher pads: plan it without `direct`"
+        )
+    address, origin = emitter.handles[op.result] = entry.tensor_map(op), entry.map_origin()
+    with emit.when(emitter.thread_id.compare("eq", op.number("warp") * ptx.WARP)):
+        if entry.convention.direct:
+            ptx.asm("prefetch.tensormap [$0];", [address])
+        else:
+            _fill_in(emitter, op, address, origin)
 
-    @property
-    def is_multicast(self) -> bool:
-        return self.cluster > 1 and not self.stream.is_divided
 
-    @property
-    def box_positions(self) -> int:
-        """How far along the row axis one workgroup's copy reaches."""
-        rows = self.stream.rows // self.cluster if self.is_multicast else self.stream.rows
-        return -(-rows // self.stream.load.pack_size)
+def _fill_in(emitter: Emitter, op: TensorMapOp, address: ir.Value, origin: Word) -> None:
+    """A zeroed map, on the device, as the launcher does on the host for a direct kernel."""
+    fields = describe(op)
 
-    @property
-    def positions(self) -> int:
-        load = self.stream.load
-        return -(-shape_of(load.result.type)[0] // load.pack_size)
+    def replace(field: str, bits: int, operands: str, *inputs: Word) -> None:
+        ptx.asm(f"tensormap.replace.tile.{field}.b1024.b{bits} [$0], {operands};", [address, *inputs])
 
-    def describe(self) -> dict[str, Any]:
-        """Each axis's size and box, innermost first. Strides are those of the tensor's `row_axes`, then fixed ones."""
-        load = self.stream.load
-        pack = [load.pack_size] if len(load.row_axes) == 2 else []
-        return {
-            "element_bytes": self.stream.format.size,
-            "sizes": [shape_of(load.source.type)[-1], *pack, self.positions, _ADDRESS_STEPS, _ADDRESS_STEPS],
-            "box": [PANEL // self.stream.format.size, *pack, self.box_positions, 1, 1],
-            "row_axes": list(reversed(load.row_axes)),
-            "address_strides": [1 << _LOW_SHIFT, 1 << _HIGH_SHIFT],
-        }
+    replace("global_address", 64, "$1", origin)
+    replace("rank", 32, str(len(fields["sizes"]) - 1))
+    replace("elemtype", 32, str(fields["element_bytes"] - 1))
+    replace("swizzle_mode", 32, str(_SWIZZLE_128))
+    for axis, (size, box) in enumerate(zip(fields["sizes"], fields["box"], strict=True)):
+        for field, value in (("global_dim", size), ("box_dim", box), ("element_stride", 1)):
+            replace(field, 32, f"{axis}, $1", Word(value))
+    strides = [emitter.buffers[op.source].strides[axis] * fields["element_bytes"] for axis in fields["row_axes"]]
+    for axis, stride in enumerate([*strides, *fields["address_strides"]]):
+        replace("global_stride", 64, f"{axis}, $1", Word(stride, 64))
+    ptx.asm("fence.proxy.tensormap::generic.release.gpu;")
+    ptx.asm("fence.proxy.tensormap::generic.acquire.gpu [$0], 128;", [address])
 
-    def write(self, address: ir.Value, buffer: Buffer) -> None:
-        """Fills in a zeroed map on the device, as the launcher does on the host for a direct kernel."""
-        fields = self.describe()
 
-        def replace(field: str, bits: int, operands: str, *inputs: Word) -> None:
-            ptx.asm(f"tensormap.replace.tile.{field}.b1024.b{bits} [$0], {operands};", [address, *inputs])
+def _coordinates(emitter: Emitter, op: TmaLoadOp) -> list[Word | int]:
+    """All but the column."""
+    tensor_map, (_, origin) = op.tensor_map, emitter.handles[op.map]
+    pack, dead = tensor_map.pack_size, Word(0)
+    if op.live is not None:
+        live = (emitter.word(op.live).apply("maxsi", 0) + (pack - 1)) // pack
+        dead = (Word(row_positions(tensor_map)) - live).apply("maxsi", 0)
+    positions = list(map(emitter.word, op.at[:-1]))
+    positions[tensor_map.row_axes[0]] -= dead
+    address = ptx.address_bits(emitter.buffers[tensor_map.source].address([*positions, 0])) - origin
+    low, high = (address >> LOW_SHIFT).to(32) & ADDRESS_STEPS - 1, (address >> HIGH_SHIFT).to(32)
+    return [*[0] * (len(tensor_map.row_axes) - 1), dead + emitter.cluster_rank * box_positions(tensor_map), low, high]
 
-        replace("global_address", 64, "$1", self.origin)
-        replace("rank", 32, str(len(fields["sizes"]) - 1))
-        replace("elemtype", 32, str(fields["element_bytes"] - 1))
-        replace("swizzle_mode", 32, str(_SWIZZLE_128))
-        for axis, (size, box) in enumerate(zip(fields["sizes"], fields["box"], strict=True)):
-            for field, value in (("global_dim", size), ("box_dim", box), ("element_stride", 1)):
-                replace(field, 32, f"{axis}, $1", Word(value))
-        strides = [buffer.strides[axis] * fields["element_bytes"] for axis in fields["row_axes"]]
-        for axis, stride in enumerate([*strides, *fields["address_strides"]]):
-            replace("global_stride", 64, f"{axis}, $1", Word(stride, 64))
-        ptx.asm("fence.proxy.tensormap::generic.release.gpu;")
-        ptx.asm("fence.proxy.tensormap::generic.acquire.gpu [$0], 128;", [address])
 
-    def copy(
-        self, map_address: ir.Value, access: Access, stage: Word, full: Word, rank: Word, policy: Word | None
-    ) -> None:
-        """Starts the copy of one tile. One thread runs this."""
-        stream, pack = self.stream, self.stream.load.pack_size
-        dead = Word(0)
-        if access.live is not None:
-            dead = (Word(self.positions) - (access.live.apply("maxsi", 0) + (pack - 1)) // pack).apply("maxsi", 0)
-        positions: list[Word | int] = [Word(position.at(0)) for position in access.at]
-        first_column, positions[-1] = Word(positions[-1]), 0
-        positions[stream.load.row_axes[0]] -= dead  # type: ignore[operator]
-        address = ptx.address_bits(access.buffer.address(positions)) - self.origin
-        low, high = (address >> _LOW_SHIFT).to(32) & _ADDRESS_STEPS - 1, (address >> _HIGH_SHIFT).to(32)
-        outer = [*[0] * (len(stream.load.row_axes) - 1), dead + rank * self.box_positions, low, high]
+def _load(emitter: Emitter, op: TmaLoadOp) -> None:
+    with emit.when(Word(emit.create("nvvm.elect.sync", [], [emit.integer(1)]).result)):
+        _start_copies(emitter, op)
 
-        box_bytes = self.box_positions * pack * PANEL
-        expected = stream.panels * box_bytes * (self.cluster if self.is_multicast else 1)
-        ptx.asm(f"mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], {expected};", [full])
-        text = f"cp.async.bulk.tensor.{len(outer) + 1}d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        operands = f"[$0], [$1, {{{ptx.slots(3, len(outer) + 1)}}}], [$2]"
-        if self.is_multicast:
-            text, operands = f"{text}.multicast::cluster", f"{operands}, {2**self.cluster - 1}"
-            stage += rank * box_bytes
-        if policy is not None:
-            text, operands, outer = f"{text}.L2::cache_hint", f"{operands}, ${len(outer) + 4}", [*outer, policy]
-        for panel in range(stream.panels):
-            column = first_column + panel * PANEL // stream.format.size
-            ptx.asm(f"{text} {operands};", [stage + panel * stream.panel_bytes, map_address, full, column, *outer])
+
+def _start_copies(emitter: Emitter, op: TmaLoadOp) -> None:
+    """One for each panel."""
+    tensor_map, tile = op.tensor_map, op.into.type
+    outer, stage, full = _coordinates(emitter, op), shared_address(emitter, op.into), full_barrier(emitter, op.into)
+    panel_columns = PANEL // bytes_of(tile)
+    panels = ceil_div(shape_of(tile)[1], panel_columns)
+    box_bytes = box_positions(tensor_map) * tensor_map.pack_size * PANEL
+    expected = panels * box_bytes * (emitter.cluster_size if tensor_map.multicast else 1)
+    ptx.asm(f"mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], {expected};", [full])
+
+    name = f"cp.async.bulk.tensor.{len(outer) + 1}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    operands = f"[$0], [$1, {{{ptx.slots(3, len(outer) + 1)}}}], [$2]"
+    if tensor_map.multicast:
+        name += ".multicast::cluster"
+        operands += f", {2**emitter.cluster_size - 1}"
+        stage += emitter.cluster_rank * box_bytes
+    if op.evict_first is not None:
+        name += ".L2::cache_hint"
+        operands += f", ${len(outer) + 4}"
+        policy = emitter.word(op.evict_first).choose(Word(_EVICT_FIRST, 64).value, Word(_EVICT_NORMAL, 64).value)
+        outer.append(Word(policy))
+    for panel in range(panels):
+        to = stage + panel * encoding_as(Swizzled, tile).panel_bytes
+        column = emitter.word(op.at[-1]) + panel * panel_columns
+        ptx.asm(f"{name} {operands};", [to, emitter.handles[op.map][0], full, column, *outer])
+
+
+LOWERINGS: dict[str, Lowering] = {TensorMapOp.name: _tensor_map, TmaLoadOp.name: _load}

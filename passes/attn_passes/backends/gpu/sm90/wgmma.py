@@ -1,79 +1,119 @@
 """Hopper's asynchronous matrix instruction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from iree.compiler import ir
+from xdsl.ir import SSAValue
 
-from attn_dialect.attn.tiles import MatmulOp
-from attn_dialect.types import shape_of
+from attn_dialect.gpu.copies import is_shared
+from attn_dialect.gpu.encodings import ceil_div, encoding_as, round_up
+from attn_dialect.gpu.matmuls import MoveOperandOp, WgmmaOp, WgmmaWaitOp
+from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Swizzled
+from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.emit import Word
-from attn_passes.backends.gpu.formats import plane_pairs
-from attn_passes.backends.gpu.lanes import round_up
+from attn_passes.backends.gpu.formats import Format, split_products
+from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
+from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.backends.gpu.sm90.streams import PANEL, STEP, Stream
-from attn_passes.backends.gpu.tiles import Tile
+from attn_passes.backends.gpu.sm90.pipelines import shared_address
+from attn_passes.backends.gpu.sm90.roles import own_warpgroup
+from attn_passes.targets.sm90.resources import WARPGROUP_ROWS
+
+_K_BYTES = 32
+"""Of the reduction, that one instruction takes."""
+_UNIT = 16
+"""A descriptor counts its address and its offsets in so many bytes."""
+_ADDRESS_MASK = 2**18 - 1
+_LEADING_OFFSET_BIT, _STRIDE_OFFSET_BIT, _SWIZZLE_BIT = 16, 32, 62
+_SWIZZLE_128 = 1
 
 
-@dataclass(frozen=True)
-class SharedOperand:
-    stream: Stream
-    address: Word
+def _unknown_zero() -> Word:
+    """Neither LLVM nor ptxas knows that grids have one dimension."""
+    return ptx.special("ctaid.y")
 
-    def descriptor(self) -> Word:
-        """128-byte swizzle; the distances between groups of eight rows and between panels; all in units of 16 bytes."""
-        fixed = 1 << 62 | 8 * PANEL >> 4 << 32 | self.stream.panel_bytes >> 4 << 16
-        return ((self.address & 0x3FFFF) >> 4).to(64, signed=False) | fixed
 
-    def distance(self, plane: int, step: int, along_columns: bool) -> int:
-        """From the descriptor to one instruction's part of the tile."""
-        panel, within = divmod(step * STEP, PANEL)
-        start = panel * self.stream.panel_bytes + within if along_columns else step * 16 * PANEL
-        return plane * self.stream.plane_bytes + start >> 4
+def _descriptor(address: Word, leading_byte_offset: int, stride_byte_offset: int) -> Word:
+    """A shared-memory matrix descriptor, with the PTX manual's fields.
+
+    A tile of 128 rows at byte 1024 has panels 16,384 bytes apart, and groups of eight rows 1,024 apart. So its address
+    is 64, its leading offset 1024 and its stride offset 64, and with the swizzle it is 0x4000_0040_0400_0040.
+    """
+    fields = (
+        leading_byte_offset // _UNIT << _LEADING_OFFSET_BIT
+        | stride_byte_offset // _UNIT << _STRIDE_OFFSET_BIT
+        | _SWIZZLE_128 << _SWIZZLE_BIT
+    )
+    # With a high word that it knows, ptxas would take four instructions for each step along the tile instead of one.
+    hidden = _unknown_zero().to(64, signed=False) << _STRIDE_OFFSET_BIT
+    return ((address & _ADDRESS_MASK) // _UNIT).to(64, signed=False) | (hidden | fields)
+
+
+def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0) -> Word:
+    address = shared_address(emitter, tile) + first_row * PANEL
+    return _descriptor(address, encoding_as(Swizzled, tile.type).panel_bytes, SWIZZLE_ROWS * PANEL)
+
+
+def _distance(tile: SSAValue, part: int, step: int, is_k_major: bool) -> int:
+    """From the tile's descriptor to that of one instruction's share of it."""
+    shared, size = encoding_as(Swizzled, tile.type), bytes_of(tile.type)
+    panel, within = divmod(step * _K_BYTES, PANEL)
+    start = panel * shared.panel_bytes + within if is_k_major else step * _K_BYTES // size * PANEL
+    return (part * shared.part_bytes(shape_of(tile.type)[1], size) + start) // _UNIT
 
 
 def _in_register_order(tile: Tile, columns: int) -> list[ir.Value]:
     return [tile.at(row, pair + i) for pair in range(0, columns, 2) for row in (0, 1) for i in (0, 1)]
 
 
-def start(op: MatmulOp, lhs: SharedOperand | Tile, rhs: SharedOperand, plus: Tile | None) -> Tile:
-    """Starts a matmul as one group. Its result may not be touched before `finish`.
-
-    An `lhs` in registers has, for each of the thread's two rows, a word for each pair of columns, plane after plane.
-    """
-    format_, depth = rhs.stream.format, shape_of(op.ins[0].type)[1]
-    width = round_up(shape_of(op.result.type)[1], 8)
-    count, steps = width // 2, -(-depth * format_.size // STEP)
-    inputs: list[ptx.Operand] = [rhs.descriptor()]
-    if isinstance(lhs, SharedOperand):
-        inputs.append(lhs.descriptor())
-    else:
-        inputs += [lhs.at(row, word) for word in range(lhs.shape[1]) for row in (0, 1)]
-
-    name = f"wgmma.mma_async.sync.aligned.m64n{width}k{STEP // format_.size}.f32.{format_.name}.{format_.name}"
-    transposes = [0] * isinstance(lhs, SharedOperand) + [int(not op.transpose_rhs)] if format_.size == 2 else []
-    lines = ["{ .reg .b64 a, b; wgmma.fence.sync.aligned;"]
-    parts = [(left, right, step) for left, right in plane_pairs(format_.planes) for step in range(steps)]
-    for position, (left, right, step) in enumerate(parts):
-        lines.append(f"add.s64 b, ${count}, {rhs.distance(right, step, bool(op.transpose_rhs))};")
-        if isinstance(lhs, SharedOperand):
-            lines.append(f"add.s64 a, ${count + 1}, {lhs.distance(left, step, True)};")
-        first = "a" if isinstance(lhs, SharedOperand) else f"{{{ptx.slots(count + 1 + 4 * (left * steps + step), 4)}}}"
-        flags = ", ".join(map(str, [int(position > 0 or plus is not None), 1, 1, *transposes]))
-        lines.append(f"{name} {{{ptx.slots(0, count)}}}, {first}, b, {flags};")
-    text = " ".join([*lines, "wgmma.commit_group.sync.aligned; }"])
-    if plus is None:
-        registers = ptx.asm(text, inputs, outputs=[ir.F32Type.get()] * count)
-    else:
-        registers = ptx.asm(text, inputs, updated=pin(_in_register_order(plus, count // 2)))
-    return Tile.build(2, count // 2, lambda row, column: registers[column // 2 * 4 + row * 2 + column % 2])
-
-
-def pin(registers: Sequence[ir.Value], text: str = "") -> list[ir.Value]:
+def _pin(registers: Sequence[ir.Value], text: str = "") -> list[ir.Value]:
     """Has LLVM compute the registers before this point, and use them only after it."""
     return ptx.asm(text, updated=registers)
 
 
-def finish(registers: Sequence[ir.Value], still_running: int = 0) -> list[ir.Value]:
-    """Waits for all but the latest groups, whose results must be among `registers`."""
-    return pin(registers, f"wgmma.wait_group.sync.aligned {still_running};")
+def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
+    """All its instructions are one piece of assembly, so that LLVM puts nothing between them."""
+    (lhs, rhs), format_ = op.ins, Format.of(op.ins[1].type)
+    columns = round_up(op.columns, 8)
+    count, steps = columns // 2, ceil_div(shape_of(lhs.type)[1] * format_.size, _K_BYTES)
+    inputs: list[ptx.Operand] = [_descriptor_of(emitter, rhs)]
+    if is_shared(lhs):
+        inputs.append(_descriptor_of(emitter, lhs, own_warpgroup(emitter) * WARPGROUP_ROWS))
+    else:
+        words = emitter.tiles[lhs]
+        inputs += [words.at(row, word) for word in range(words.shape[1]) for row in (0, 1)]
+
+    name = f"wgmma.mma_async.sync.aligned.m64n{columns}k{_K_BYTES // format_.size}.f32.{format_.name}.{format_.name}"
+    transposes = [0] * is_shared(lhs) + [int(not op.transpose_rhs)] if format_.size == 2 else []
+    lines = ["{ .reg .b64 a, b; wgmma.fence.sync.aligned;"]
+    products = [(left, right, step) for left, right in split_products(format_.split) for step in range(steps)]
+    for position, (left, right, step) in enumerate(products):
+        lines.append(f"add.s64 b, ${count}, {_distance(rhs, right, step, bool(op.transpose_rhs))};")
+        if is_shared(lhs):
+            lines.append(f"add.s64 a, ${count + 1}, {_distance(lhs, left, step, True)};")
+        first = "a" if is_shared(lhs) else f"{{{ptx.slots(count + 1 + 4 * (left * steps + step), 4)}}}"
+        accumulates = int(position > 0 or op.plus is not None)
+        flags = ", ".join(map(str, [accumulates, 1, 1, *transposes]))
+        lines.append(f"{name} {{{ptx.slots(0, count)}}}, {first}, b, {flags};")
+    text = " ".join([*lines, "wgmma.commit_group.sync.aligned; }"])
+
+    if op.plus is None:
+        registers = ptx.asm(text, inputs, outputs=[ir.F32Type.get()] * count)
+    else:
+        registers = ptx.asm(text, inputs, updated=_pin(_in_register_order(emitter.tiles[op.plus], count // 2)))
+    return Tile.build(2, count // 2, lambda row, column: registers[column // 2 * 4 + row * 2 + column % 2])
+
+
+def _wait(emitter: Emitter, op: WgmmaWaitOp) -> list[Tile]:
+    tiles = emitter.all(op.started)
+    registers = [register for tile in tiles for register in tile.flat()]
+    finished = iter(_pin(registers, f"wgmma.wait_group.sync.aligned {op.in_flight};"))
+    return [Tile.build(*tile.shape, lambda row, column: next(finished)) for tile in tiles]
+
+
+def _move_operand(emitter: Emitter, op: MoveOperandOp) -> Tile:
+    zero = ptx.opaque(_unknown_zero())
+    return Tile.map(lambda words: (Word(words[0]) + zero).value, [emitter.tiles[op.source]])
+
+
+LOWERINGS: dict[str, Lowering] = {WgmmaOp.name: _start, WgmmaWaitOp.name: _wait, MoveOperandOp.name: _move_operand}

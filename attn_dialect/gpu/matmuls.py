@@ -1,0 +1,201 @@
+"""Matmuls on tensor cores, and their first operands."""
+
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1
+from xdsl.ir import Attribute
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    attr_def,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_operand_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.traits import Pure
+
+from attn_dialect.base import require
+from attn_dialect.gpu.base import GpuOp, HandleType, require_encoding, require_owner
+from attn_dialect.gpu.encodings import encoding_as, encoding_of
+from attn_dialect.gpu.kernel import WARPGROUP_WARPS, warps_at
+from attn_dialect.gpu.layouts import Mma, Operand
+from attn_dialect.gpu.shared import Padded, Shared, Swizzled
+from attn_dialect.types import bytes_of, element_of, is_float, shape_of
+
+
+class BaseMmaOp(GpuOp):
+    BARE_FIRST_CLAUSE: ClassVar[bool] = False
+
+    ins = var_operand_def(TensorType)
+    plus = opt_operand_def(TensorType)
+    transpose_rhs = opt_attr_def(UnitAttr)
+
+    irdl_options = (AttrSizedOperandSegments(),)
+
+    @property
+    def columns(self) -> int:
+        """Of the result."""
+        return shape_of(self.ins[1].type)[0 if self.transpose_rhs else 1]
+
+    def verify_product(self, result: Attribute) -> None:
+        are_tiles = all(is_float(tile.type) and len(shape_of(tile.type)) == 2 for tile in self.ins)
+        require(len(self.ins) == 2 and are_tiles, "expects two float tiles of rank 2 in ins")
+        lhs, rhs = (tile.type for tile in self.ins)
+        require_encoding(lhs, Operand, Swizzled, Padded)
+        require_encoding(rhs, Swizzled, Padded)
+        require_encoding(result, Mma)
+        first = encoding_of(lhs)
+        assert isinstance(first, Operand | Shared)
+        is_alike = element_of(lhs) == element_of(rhs) and first.split == encoding_as(Shared, rhs).split
+        require(is_alike and bytes_of(lhs) <= 2, "expects tiles of one type, of 8 or 16 bits, and with one split")
+        rows, reduction = shape_of(lhs)
+        require(reduction == shape_of(rhs)[1 if self.transpose_rhs else 0], "reduces over tiles of different lengths")
+        is_right = shape_of(result) == (rows, self.columns) and element_of(result) == f32
+        require(is_right, f"must accumulate in {rows}x{self.columns}xf32")
+        require(self.plus is None or self.plus.type == result, "plus must have the result's type")
+        if isinstance(first, Operand):
+            require(first.mma == encoding_of(result), "the first tile must have its rows where the result has them")
+
+
+@irdl_op_definition
+class MmaOp(BaseMmaOp):
+    """As `attn.matmul`. The second tile is in shared memory, and the first is there too or is an operand in registers.
+
+    `instruction` is "WGMMA", or IREE's name for one of `mma.sync`, MFMA or WMMA. Of the reduction, a lane takes `k_run`
+    adjacent elements at a time.
+    """
+
+    name = "attn_gpu.mma"
+    traits = traits_def(Pure())
+
+    result = result_def(TensorType)
+    instruction = attr_def(StringAttr)
+    k_run = attr_def(IntegerAttr)
+
+    def verify_(self) -> None:
+        self.verify_product(self.result.type)
+        self.require_range("k_run", 1, 32)
+        first = encoding_of(self.ins[0].type)
+        require(not isinstance(first, Operand) or first.k_run == self.number("k_run"), "has its operand's k_run")
+
+
+@irdl_op_definition
+class WgmmaOp(BaseMmaOp):
+    """Starts a matmul as one wgmma group. Only `attn_gpu.wgmma_wait`, later in the same block, gives its result."""
+
+    name = "attn_gpu.wgmma"
+
+    result = result_def(HandleType)
+
+    def verify_(self) -> None:
+        wait = self.result.get_user_of_unique_use()
+        is_awaited = isinstance(wait, WgmmaWaitOp) and wait.parent is self.parent
+        require(is_awaited, "needs one attn_gpu.wgmma_wait in its own block")
+        assert isinstance(wait, WgmmaWaitOp)
+        require(len(wait.operands) == len(wait.results), "has a wait without one result for each wgmma")
+        result = wait.results[wait.operands.index(self.result)].type
+        self.verify_product(result)
+        require_encoding(self.ins[0].type, Operand, Swizzled)
+        require_encoding(self.ins[1].type, Swizzled)
+        layout = encoding_as(Mma, result)
+        is_native = (layout.lanes_per_row, layout.run, layout.lane_stride, layout.warp_rows) == (4, 2, 1, 16)
+        require(is_native and warps_at(self) % WARPGROUP_WARPS == 0, "needs whole warpgroups, of 64 rows each")
+        require(self.columns <= 256, f"gives at most 256 columns, got {self.columns}")
+
+
+@irdl_op_definition
+class WgmmaWaitOp(GpuOp):
+    """Waits for those wgmmas, and gives their results. Those that started after the last of them stay in flight."""
+
+    name = "attn_gpu.wgmma_wait"
+
+    started = var_operand_def(HandleType)
+    tiles = var_result_def(TensorType)
+
+    @property
+    def in_flight(self) -> int:
+        count, earlier = 0, self.prev_op
+        while earlier is not None and not (isinstance(earlier, WgmmaOp) and earlier.result in self.started):
+            count += isinstance(earlier, WgmmaOp)
+            earlier = earlier.prev_op
+        return count
+
+    def verify_(self) -> None:
+        require(self.started, "needs a wgmma to wait for")
+        for handle in self.started:
+            require_owner(handle, WgmmaOp)
+
+
+@irdl_op_definition
+class PingPongOp(GpuOp):
+    """The warpgroups of a role start their matmuls in turn, so that one has the tensor cores while the others do not.
+
+    `action` is "start", once, which gives the first warpgroup the turn; "wait" for the turn; or "pass" it on.
+    """
+
+    name = "attn_gpu.ping_pong"
+
+    action = attr_def(StringAttr)
+
+    def verify_(self) -> None:
+        require(self.action.data in ("start", "wait", "pass"), f"action is start, wait or pass, got {self.action}")
+        warpgroups, spare = divmod(warps_at(self), WARPGROUP_WARPS)
+        require(warpgroups > 1 and not spare, "needs two or more whole warpgroups")
+
+
+@irdl_op_definition
+class ToOperandOp(GpuOp):
+    """Rounds a tile in registers to a matmul's type, and packs it."""
+
+    name = "attn_gpu.to_operand"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        require_encoding(self.result.type, Operand)
+        is_in_place = encoding_of(self.source.type) == encoding_as(Operand, self.result.type).mma
+        require(is_in_place and shape_of(self.source.type) == shape_of(self.result.type), "moves no element")
+        require(is_float(self.source.type) and bytes_of(self.result.type) == 2, "goes from floats to 16 bits")
+
+
+@irdl_op_definition
+class MaskOperandOp(GpuOp):
+    """Zeroes an operand's elements but for those that `keep` marks."""
+
+    name = "attn_gpu.mask_operand"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)
+    keep = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        require_encoding(self.source.type, Operand)
+        require(self.result.type == self.source.type, "must keep the type")
+        flags = encoding_as(Operand, self.source.type).mma.tile(self.source.type, i1)
+        require(self.keep.type == flags, f"keep must be {flags}")
+
+
+@irdl_op_definition
+class MoveOperandOp(GpuOp):
+    """Copies an operand to other registers.
+
+    One that a loop carries needs this if it was made while a wgmma still read its forerunner. Left to itself, ptxas
+    would serialize the wgmmas.
+    """
+
+    name = "attn_gpu.move_operand"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        require_encoding(self.source.type, Operand)
+        require(self.result.type == self.source.type, "must keep the type")

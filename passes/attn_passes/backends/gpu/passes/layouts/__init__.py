@@ -1,0 +1,134 @@
+"""From an attn.grid to an attn_gpu.kernel in which every tile's type says where it lives."""
+
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Region
+
+from attn_dialect.attn.config import CONFIG
+from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
+from attn_dialect.base import name_of
+from attn_dialect.gpu.copies import LoadOperandOp, LoadSharedOp
+from attn_dialect.gpu.encodings import encoding_of
+from attn_dialect.gpu.kernel import KernelOp
+from attn_dialect.gpu.lanes import Lanes
+from attn_dialect.gpu.layouts import Layout, Mma
+from attn_dialect.gpu.matmuls import MmaOp, ToOperandOp
+from attn_dialect.gpu.registers import VECTOR
+from attn_dialect.gpu.shared import CHUNK
+from attn_dialect.gpu.verify import verify_layouts
+from attn_dialect.types import bits_of, bytes_of, shape_of
+from attn_dialect.types import element_of as element_of
+from attn_passes.backends.gpu.passes.building import addressing_of, branch, build, set_attributes
+from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
+from attn_passes.backends.gpu.passes.layouts.blocked import plan_blocked, tallest_tile
+from attn_passes.backends.gpu.passes.layouts.mma import plan_mma
+from attn_passes.backends.gpu.passes.layouts.plan import Placement, Product
+from attn_passes.backends.gpu.passes.layouts.propagation import assign_register_layouts
+from attn_passes.backends.gpu.passes.layouts.wgmma import plan_wgmma
+from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
+from attn_passes.build.insertion import before, insert, replace
+from attn_passes.build.values import Val, broadcast, constant, constant_of
+from attn_passes.targets import Target
+
+
+def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
+    """Inserts the kernel before the grid, which stays as it is."""
+    with before(grid):
+        kernel = build(
+            KernelOp,
+            *grid.result_types,
+            count=grid.count,
+            outs=grid.outs,
+            body=Region(pruned_body(grid)),
+            target=target.name,
+            stage="layouts",
+            warps=1,
+            direct=direct,
+            in_place=grid.in_place,
+            decomposition_config=grid.attributes.get(CONFIG),
+        )
+    _broadcast_constant_tiles(kernel)
+    matmuls = [op for op in kernel.walk() if isinstance(op, MatmulOp)]
+    if not matmuls:
+        plan = plan_blocked(kernel, target)
+    else:
+        plan = (plan_mma if target.family else plan_wgmma)(kernel, matmuls, target)
+    cluster = plan.layout.ctas if isinstance(plan.layout, Mma) else 1
+    has_16_bit_inputs = bool(matmuls) and all(bits_of(load.source.type) <= 16 for load in plan.placements)
+    set_attributes(kernel, warps=plan.layout.warps, cluster=cluster > 1 and cluster, coarse_math=has_16_bit_inputs)
+    if not tallest_tile(kernel):
+        _give_each_thread_a_tile(kernel)
+    assign_register_layouts(kernel, plan)
+    for load, placement in plan.placements.items():
+        _place(load, placement)
+    for matmul, product in plan.products.items():
+        _select_instruction(matmul, product)
+    for load in plan.vector_loads:
+        set_attributes(load, **{VECTOR: plan.layout.run})
+    for store in kernel.walk():
+        if isinstance(store, StoreOp) and (width := _store_width(store)) > 1:
+            set_attributes(store, **{VECTOR: width})
+    verify_layouts(kernel)
+    return kernel
+
+
+def _broadcast_constant_tiles(kernel: KernelOp) -> None:
+    """A constant's attribute repeats its type, which is about to change."""
+    for op in list(kernel.body.walk()):
+        is_tile = name_of(op) == "arith.constant" and isinstance(op.result_types[0], TensorType)
+        if is_tile and (number := constant_of(op.results[0])) is not None:
+            tile = Val(op.results[0])
+            with before(op):
+                replace(op, [broadcast(constant(number, tile.element), tile.shape).ssa])
+
+
+def _give_each_thread_a_tile(kernel: KernelOp) -> None:
+    """The last CTA may have more threads than there are work tiles left."""
+    block = kernel.body.block
+    ops = ops_of(block)
+
+    def move_ops() -> None:
+        for op in ops:
+            op.detach()
+            insert(op)
+
+    set_attributes(kernel, tile_per_thread=True)
+    with before(end_of(block)):
+        branch((Val(block.args[0]) < Val(kernel.count)).ssa, move_ops)
+
+
+def _place(load: LoadOp, placement: Placement) -> None:
+    with before(load):
+        kind = LoadSharedOp if placement.engine else LoadOperandOp
+        placed = build(
+            kind, placement.tile, **addressing_of(load), aligned=placement.is_aligned, engine=placement.engine
+        )
+    placed.results[0].name_hint = load.result.name_hint
+    replace(load, placed.results)
+
+
+def _select_instruction(matmul: MatmulOp, product: Product) -> None:
+    lhs, rhs = matmul.ins
+    with before(matmul):
+        if isinstance(encoding_of(lhs.type), Layout):
+            lhs = build(ToOperandOp, product.operand.tile(lhs.type, product.format.element), source=lhs).result
+        mma = build(
+            MmaOp,
+            matmul.result.type,
+            ins=[lhs, rhs],
+            plus=matmul.plus,
+            transpose_rhs=matmul.transpose_rhs,
+            instruction=product.instruction,
+            k_run=product.operand.k_run,
+        )
+    mma.result.name_hint = matmul.result.name_hint
+    replace(matmul, mma.results)
+
+
+def _store_width(store: StoreOp) -> int:
+    """In elements. NVIDIA's four lanes of a row can swap their 16-bit pairs, so that each writes whole chunks."""
+    layout, shape, size = encoding_of(store.value.type), shape_of(store.value.type), bytes_of(store.value.type)
+    if not isinstance(layout, Mma) or len(shape) != 2:
+        return 1
+    own = min(layout.run, CHUNK // size)
+    widths = [CHUNK // size, own] if size == 2 and layout.lanes == Lanes(per_row=4, run=2) else [own]
+    return next((width for width in widths if has_aligned_rows(store, store.into, shape[1], width * size)), 1)

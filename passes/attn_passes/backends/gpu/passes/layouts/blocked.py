@@ -1,0 +1,48 @@
+"""Kernels without a matmul. A CTA takes a work tile that has tiles; a thread takes one that has only scalars."""
+
+from xdsl.ir import Operation
+
+from attn_dialect.attn.tiles import LoadOp, WriteOp
+from attn_dialect.gpu.encodings import ceil_div
+from attn_dialect.gpu.layouts import Blocked
+from attn_dialect.gpu.shared import CHUNK
+from attn_dialect.types import bits_of, shape_of, tile_shape
+from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
+from attn_passes.backends.gpu.passes.layouts.plan import Plan
+from attn_passes.targets import Target
+
+_MOST_THREADS = 128
+_SCALAR_THREADS = 64
+_TALL = 16
+
+
+def tallest_tile(kernel: Operation) -> int:
+    """0 if there are only scalars."""
+    results = (result for op in kernel.regions[0].walk() for result in op.results)
+    return max((tile_shape(result.type)[0] for result in results if shape_of(result.type)), default=0)
+
+
+def plan_blocked(kernel: Operation, target: Target) -> Plan:
+    rows = tallest_tile(kernel)
+    vector_loads = _loads_in_chunks(list(kernel.walk())) if rows >= _TALL else []
+    # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
+    lanes_per_row = 8 if vector_loads else 16 if rows >= _TALL else target.warp
+    threads = min(rows * lanes_per_row, _MOST_THREADS) if rows else _SCALAR_THREADS
+    layout = Blocked(
+        warps=ceil_div(threads, target.warp),
+        lanes_per_row=lanes_per_row,
+        run=CHUNK // 2 if vector_loads else 1,
+        warp_size=target.warp,
+    )
+    return Plan(layout, vector_loads=vector_loads)
+
+
+def _loads_in_chunks(ops: list[Operation]) -> list[LoadOp]:
+    """All loads of several rows and columns, if they are all of aligned 16-bit rows and nothing so wide is written."""
+    wide = [op for op in ops if isinstance(op, LoadOp) and min(tile_shape(op.result.type)) > 1]
+    fits = all(
+        bits_of(op.result.type) == 16 and has_aligned_rows(op, op.source, shape_of(op.result.type)[1], CHUNK)
+        for op in wide
+    )
+    writes_wide = any(isinstance(op, WriteOp) and min(tile_shape(op.value.type)) > 1 for op in ops)
+    return wide if fits and not writes_wide else []

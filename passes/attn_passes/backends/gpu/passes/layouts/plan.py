@@ -1,0 +1,73 @@
+"""What each kind of kernel decides about its tiles, before their types are rewritten."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.ir import Attribute, Operation
+
+from attn_dialect.attn.tiles import LoadOp, MatmulOp
+from attn_dialect.base import OpError
+from attn_dialect.gpu.layouts import Layout, Operand
+from attn_dialect.types import shape_of
+from attn_passes.backends.gpu.formats import Format, format_of
+
+
+class Product(NamedTuple):
+    """How a matmul is done."""
+
+    instruction: str
+    format: Format
+    operand: Operand
+    """Its first tile, if that is in registers."""
+
+
+class Placement(NamedTuple):
+    """Where a tile that is loaded for matmuls goes."""
+
+    tile: Attribute
+    is_aligned: bool
+    engine: str | None = None
+    """None for a first tile that goes straight to registers."""
+
+
+@dataclass
+class Plan:
+    layout: Layout
+    """Of every tile in registers that does not follow from a matmul's result."""
+    products: dict[MatmulOp, Product] = field(default_factory=dict)
+    placements: dict[LoadOp, Placement] = field(default_factory=dict)
+    vector_loads: list[LoadOp] = field(default_factory=list)
+    """Those that read a whole run of the layout in one access."""
+
+
+class MatmulLoad(NamedTuple):
+    load: LoadOp
+    matmuls: list[MatmulOp]
+    is_lhs: bool
+
+
+def matmul_loads(kernel: Operation) -> list[MatmulLoad]:
+    """The loads that matmuls read, in order."""
+    found = []
+    for op in kernel.walk():
+        if isinstance(op, MatmulOp) and not isinstance(op.ins[1].owner, LoadOp):
+            raise OpError(op, "needs its second tile to come straight from an attn.load on this target")
+        if not isinstance(op, LoadOp):
+            continue
+        uses = [use for use in op.result.uses if isinstance(use.operation, MatmulOp) and use.index < 2]
+        matmuls = [use.operation for use in uses if isinstance(use.operation, MatmulOp)]
+        if uses and len(uses) < op.result.uses.get_length():
+            raise OpError(op, "feeds a matmul and something else; load it once for each")
+        if len({(format_of(matmul), use.index) for matmul, use in zip(matmuls, uses, strict=True)}) > 1:
+            raise OpError(op, "feeds matmuls in two different ways; load it once for each")
+        if uses:
+            found.append(MatmulLoad(op, matmuls, is_lhs=uses[0].index == 0))
+    return found
+
+
+def common_rows(matmuls: list[MatmulOp], target: str) -> int:
+    rows = shape_of(matmuls[0].result.type)[0]
+    for matmul in matmuls:
+        if (own := shape_of(matmul.result.type)[0]) != rows:
+            raise OpError(matmul, f"gives {own} rows; {target} needs {rows}, like the first matmul")
+    return rows

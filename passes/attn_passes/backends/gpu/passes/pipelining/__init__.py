@@ -1,0 +1,22 @@
+"""Software pipelining: copies and matmuls become asynchronous, with the barriers and waits that this takes."""
+
+from attn_dialect.gpu.copies import LoadSharedOp
+from attn_dialect.gpu.kernel import KernelOp, RoleOp
+from attn_dialect.gpu.matmuls import MmaOp
+from attn_passes.backends.gpu.passes.pipelining.copies import pipeline_copies
+from attn_passes.backends.gpu.passes.pipelining.loads import launch_early, unroll_loops
+from attn_passes.backends.gpu.passes.pipelining.wgmma import pipeline_consumer
+from attn_passes.targets import Target
+
+
+def pipeline(kernel: KernelOp, target: Target) -> None:
+    roles = [op for op in kernel.walk() if isinstance(op, RoleOp)]
+    if roles:
+        for consumer in [role for role in roles if any(isinstance(op, MmaOp) for op in role.walk())]:
+            pipeline_consumer(consumer)
+    elif any(isinstance(op, LoadSharedOp) for op in kernel.walk()):
+        pipeline_copies(kernel, target)
+    else:
+        if kernel.direct and not target.family:
+            launch_early(kernel)
+        unroll_loops(kernel)

@@ -1,0 +1,98 @@
+"""The buffer of each load that all warps copy, and the two halves of its copy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.config import Tuning
+from attn_dialect.base import name_of
+from attn_dialect.gpu.base import HANDLE
+from attn_dialect.gpu.buffers import BufferOp, StageOp
+from attn_dialect.gpu.copies import CopyOp, DepositOp, FetchOp, LoadSharedOp
+from attn_dialect.gpu.encodings import encoding_as
+from attn_dialect.gpu.kernel import KernelOp, warps_at
+from attn_dialect.gpu.layouts import Blocked, Fetched
+from attn_dialect.gpu.shared import CHUNK, Padded, shared_bytes
+from attn_dialect.types import bytes_of, shape_of
+from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.slices import ops_of
+from attn_passes.build.insertion import before
+from attn_passes.build.values import Val
+from attn_passes.targets import Target
+from attn_passes.targets.mma.resources import SharedTile, count_stages
+
+_MOST_LANES_PER_ROW = 8
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The successive tiles of one load."""
+
+    load: LoadSharedOp
+    buffer: BufferOp
+    warp_size: int
+
+    @property
+    def stages(self) -> int:
+        return self.buffer.number("stages")
+
+    @property
+    def rows(self) -> int:
+        return shape_of(self.load.result.type)[0]
+
+    @property
+    def is_asynchronous(self) -> bool:
+        return self.load.engine.data == "cp_async"
+
+    @cached_property
+    def _chunks(self) -> int:
+        """In a row of shared memory."""
+        tile = self.load.result.type
+        return encoding_as(Padded, tile).columns * bytes_of(tile) // CHUNK
+
+    @cached_property
+    def layout(self) -> Blocked:
+        """Up to eight lanes take a row, a chunk apiece."""
+        lanes = min(1 << (self._chunks - 1).bit_length(), _MOST_LANES_PER_ROW)
+        return Blocked(warps=warps_at(self.buffer), lanes_per_row=lanes, warp_size=self.warp_size)
+
+    def stage(self, turn: Val) -> SSAValue:
+        [tile] = build(StageOp, self.load.result.type, buffer=self.buffer.result, turn=turn.ssa).tiles
+        tile.name_hint = self.load.result.name_hint
+        return tile
+
+    def start(self, where: dict[str, Any], stage: SSAValue | None) -> SSAValue | None:
+        """Gives the tile in registers, unless it is under way to the stage by cp.async."""
+        tile, options = self.load.result.type, {"aligned": self.load.aligned, "threads": self.layout}
+        if self.is_asynchronous:
+            build(CopyOp, **where, into=stage, asynchronous=True, **options)
+            return None
+        rows = self.layout.row_offsets(encoding_as(Padded, tile).rows)
+        elements = len(rows) * len(self.layout.column_offsets(self._chunks)) * CHUNK // bytes_of(tile)
+        return build(
+            FetchOp, Fetched(elements=elements).tile(self.load.tile_type), **where, tile=tile, **options
+        ).result
+
+    def land(self, fetched: SSAValue | None, stage: SSAValue) -> None:
+        if fetched is not None:
+            build(DepositOp, fetched=fetched, into=stage, threads=self.layout)
+
+
+def insert_streams(kernel: KernelOp, target: Target) -> dict[LoadSharedOp, Stream]:
+    loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
+    tiles = [
+        SharedTile(
+            shared_bytes(load.result.type), name_of(load.parent_op()) == "scf.for", load.engine.data == "cp_async"
+        )
+        for load in loads
+    ]
+    streams = {}
+    with before(ops_of(kernel.body.block)[0]):
+        for load, stages in zip(loads, count_stages(tiles, target.shared_bytes, Tuning.of(kernel).stages), strict=True):
+            buffer = build(BufferOp, HANDLE, tiles=ArrayAttr([load.result.type]), stages=stages)
+            buffer.result.name_hint = f"{load.result.name_hint or 'tile'}_buffer"
+            streams[load] = Stream(load, buffer, target.warp)
+    return streams

@@ -1,0 +1,144 @@
+"""Rewrites a loop into the prologue, the steady loop and the epilogue that `overlap.py` describes."""
+
+from collections.abc import Iterable, Sequence
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from attn_dialect.gpu.base import HANDLE
+from attn_dialect.gpu.buffers import WaitOp
+from attn_dialect.gpu.encodings import encoding_of
+from attn_dialect.gpu.layouts import Operand, register_shape
+from attn_dialect.gpu.matmuls import MmaOp, MoveOperandOp, PingPongOp, ToOperandOp, WgmmaOp, WgmmaWaitOp
+from attn_passes.backends.gpu.passes.building import Loop, branch, build, loop
+from attn_passes.backends.gpu.passes.pipelining.overlap import Overlap
+from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, operands_within
+from attn_passes.build.insertion import before, replace
+from attn_passes.build.values import Val
+
+
+class Iteration:
+    """Inserts copies of one iteration's ops. A wait for a tile is put off until an op reads the tile."""
+
+    def __init__(self, renaming: Renaming, body: Block | None = None) -> None:
+        self.renaming, self._body = renaming, body
+        self._started: dict[MmaOp, SSAValue] = {}
+
+    def __getitem__(self, value: SSAValue) -> SSAValue:
+        return self.renaming.get(value, value)
+
+    def run(self, ops: Iterable[Operation], takes_turn: bool = False) -> list[MmaOp]:
+        """Leaves the matmuls in flight. With `takes_turn`, the first of them waits for the warpgroup's turn."""
+        started: list[MmaOp] = []
+        for op in ops:
+            if isinstance(op, WaitOp):
+                continue
+            self.wait_for(operands_within(op))
+            if isinstance(op, MmaOp):
+                if takes_turn and not started:
+                    build(PingPongOp, action="wait")
+                self.start(op)
+                started.append(op)
+            else:
+                copy_op(op, self.renaming)
+        return started
+
+    def wait_for(self, values: Iterable[SSAValue]) -> None:
+        for value in values:
+            if isinstance(value.owner, WaitOp) and value.owner.parent is self._body and value not in self.renaming:
+                copy_op(value.owner, self.renaming)
+
+    def start(self, matmul: MmaOp) -> None:
+        operands = {name: [self[value] for value in matmul.clause(name)] for name in ("ins", "plus")}
+        handle = build(WgmmaOp, HANDLE, transpose_rhs=matmul.transpose_rhs, **operands).result
+        handle.name_hint = f"{matmul.result.name_hint or 'matmul'}_started"
+        self._started[matmul] = handle
+
+    def finish(self, matmuls: Sequence[MmaOp]) -> None:
+        if matmuls:
+            types = [matmul.result.type for matmul in matmuls]
+            wait = build(WgmmaWaitOp, *types, started=[self._started[matmul] for matmul in matmuls])
+            for matmul, tile in zip(matmuls, wait.tiles, strict=True):
+                self.renaming[matmul.result], tile.name_hint = tile, matmul.result.name_hint
+
+
+class OverlappedLoop:
+    """Between steps it holds a state: the loop's carried values, then those that the last iteration hands on."""
+
+    def __init__(self, op: Operation, overlap: Overlap, has_ping_pong: bool) -> None:
+        self.op, self.loop, self.overlap, self.has_ping_pong = op, Loop.of(op), overlap, has_ping_pong
+        self.operands = [value for value in overlap.handed_on if isinstance(encoding_of(value.type), Operand)]
+        # Packing comes last, when the late matmuls have finished with the registers that it writes.
+        self.packing: list[Operation] = [
+            owner
+            for value in self.operands
+            if isinstance(owner := value.owner, ToOperandOp) and owner in overlap.early.rest and value.has_one_use()
+        ]
+        self.rest = [inner for inner in overlap.early.rest if inner not in self.packing]
+        self.blocks: list[Block] = []
+        """The new ones, whose waits are where they should be."""
+
+    def rewrite(self) -> None:
+        with before(self.op):
+            has_steps = Val(self.loop.start) < Val(self.loop.stop)
+            results = branch(has_steps.ssa, self._iterate, lambda: self.loop.initial)
+        replace(self.op, results)
+
+    def _iterate(self) -> list[SSAValue]:
+        old, early = self.loop, self.overlap.early
+        first = self._early_part(old.start, old.initial)
+        running = first.run(early.start)
+        first.run(early.meanwhile)
+        first.finish(running)
+        first.run([*self.rest, *self.packing])
+        unstarted = Iteration(dict(zip(old.yielded, old.initial, strict=True)))
+        second = Val(old.start) + Val(old.step)
+        steady = loop([second.ssa, old.stop, old.step], self._state(first, unstarted), self._step)
+        self.blocks += [block for block in (steady.parent, steady.regions[0].block) if block]
+
+        last = self._late_part(steady.results)
+        last.finish(last.run(self.overlap.late))
+        is_late = self.overlap.late_carried.__contains__
+        return [last[value] if is_late(number) else steady.results[number] for number, value in enumerate(old.yielded)]
+
+    def _step(self, counter: SSAValue, *state: SSAValue) -> list[SSAValue]:
+        for argument, value in zip(state, (*self.loop.carried, *self.overlap.handed_on), strict=True):
+            argument.name_hint = value.name_hint
+        early, late, order = self._early_part(counter, state), self._late_part(state), self.overlap.early
+        if self.overlap.is_late_first:
+            cut = [place for place, op in enumerate(order.start, 1) if isinstance(op, MmaOp)][-2]
+            sums = late.run(self.overlap.late, self.has_ping_pong)
+            running, behind = early.run(order.start[:cut]), []
+            late.finish(sums)
+            running += early.run(order.start[cut:])
+        else:
+            running = early.run(order.start, self.has_ping_pong)
+            behind = late.run(self.overlap.late)
+        if self.has_ping_pong:
+            build(PingPongOp, action="pass")
+        early.wait_for(value for op in (*order.meanwhile, *self.rest) for value in operands_within(op))
+        early.run(order.meanwhile)
+        early.finish(running)
+        # Without room for two sets of operands, the late matmuls overlap only with other warpgroups' work.
+        sizes = (register_shape(operand.type) for operand in self.operands)
+        has_room = sum(rows * columns for rows, columns in sizes) <= self.overlap.free_registers
+        late.finish([] if has_room else behind)
+        early.run(self.rest)
+        late.finish(behind if has_room else [])
+        early.run(self.packing)
+        for operand in self.operands if behind and has_room else []:
+            if operand.owner not in self.packing:
+                early.renaming[operand] = build(MoveOperandOp, operand.type, source=early[operand]).result
+        return self._state(early, late)
+
+    def _early_part(self, counter: SSAValue, state: Sequence[SSAValue]) -> Iteration:
+        carried = zip(self.loop.carried, state, strict=False)
+        return Iteration({self.loop.counter: counter, **dict(carried)}, self.loop.body)
+
+    def _late_part(self, state: Sequence[SSAValue]) -> Iteration:
+        """With the previous iteration's values."""
+        return Iteration(dict(zip((*self.loop.carried, *self.overlap.handed_on), state, strict=True)), self.loop.body)
+
+    def _state(self, early: Iteration, late: Iteration) -> list[SSAValue]:
+        parts = (late if number in self.overlap.late_carried else early for number in range(len(self.loop.yielded)))
+        carried = [part[value] for part, value in zip(parts, self.loop.yielded, strict=True)]
+        return [*carried, *(early[value] for value in self.overlap.handed_on)]

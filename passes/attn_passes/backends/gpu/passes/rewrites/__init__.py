@@ -1,0 +1,1 @@
+"""Optimisations of a kernel that has its layouts. Each may be left out, or run again."""

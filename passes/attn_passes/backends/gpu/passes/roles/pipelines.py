@@ -1,0 +1,74 @@
+"""Gives each of a kernel's loads a pipeline, with as many stages as shared memory has room for."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import Attribute
+
+from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.tiles import LoadOp
+from attn_dialect.gpu.base import HANDLE
+from attn_dialect.gpu.buffers import PipelineOp
+from attn_dialect.gpu.copies import LoadSharedOp
+from attn_dialect.gpu.encodings import encoding_as
+from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
+from attn_dialect.gpu.shared import Swizzled, shared_bytes
+from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.roles.vectors import shared_type, vector_loads
+from attn_passes.targets import Target
+from attn_passes.targets.sm90.resources import count_stages, room_for_tiles
+
+_MOST_VECTOR_STAGES = 4
+
+
+@dataclass
+class Pipelines:
+    ctas_per_sm: int
+    of_tiles: dict[LoadSharedOp, PipelineOp]
+    vectors: list[LoadOp]
+    """These share one pipeline."""
+    of_vectors: PipelineOp | None
+
+
+def insert_pipelines(kernel: KernelOp, target: Target) -> Pipelines:
+    """The kernel's `warps` are still those of its consumers."""
+    tuning, warps = Tuning.of(kernel), kernel.number("warps")
+    loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
+    streamed = [shared_bytes(load.result.type) for load in loads if load.parent_op() is not kernel]
+    held = [shared_bytes(load.result.type) for load in loads if load.parent_op() is kernel]
+    vectors = vector_loads(kernel, loads)
+    vector_types = list(map(shared_type, vectors))
+    vector_bytes = sum(map(shared_bytes, vector_types))
+
+    # Two CTAs of one consumer overlap their work as two consumers of one CTA would.
+    half = room_for_tiles(target.shared_bytes, 2)
+    wants_pairs = warps == WARPGROUP_WARPS and (tuning.workers or 0) >= 2 * target.workers
+    fits_twice = count_stages(streamed, held, half, tuning.stages or 2).size(streamed, held) <= half
+    ctas_per_sm = 2 if wants_pairs and fits_twice else 1
+    room = room_for_tiles(target.shared_bytes, ctas_per_sm)
+    stages = count_stages(streamed, held, room, tuning.stages, spare=2 * vector_bytes)
+
+    of_tiles = {}
+    for load in loads:
+        is_tma, cluster = load.engine.data == "tma", kernel.number("cluster", 1)
+        is_multicast = is_tma and cluster > encoding_as(Swizzled, load.result.type).ctas
+        of_tiles[load] = _pipeline(
+            [load.result.type],
+            f"{load.result.name_hint or 'tile'}_pipeline",
+            stages=stages.held if load.parent_op() is kernel else stages.streamed,
+            writers=1 if is_tma else WARPGROUP_WARPS * target.warp,
+            readers=warps * (cluster if is_multicast else 1),
+            multicast=is_multicast,
+        )
+    # Vectors get the memory that is left. Without any, the consumers load them.
+    vector_stages = min((room - stages.size(streamed, held)) // vector_bytes, _MOST_VECTOR_STAGES) if vectors else 0
+    if vector_stages < 1:
+        return Pipelines(ctas_per_sm, of_tiles, [], None)
+    of_vectors = _pipeline(vector_types, "vector_pipeline", stages=vector_stages, writers=target.warp, readers=warps)
+    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors)
+
+
+def _pipeline(tiles: list[Attribute], name: str, **attributes: int) -> PipelineOp:
+    pipeline = build(PipelineOp, HANDLE, tiles=ArrayAttr(tiles), **attributes)
+    pipeline.result.name_hint = name
+    return pipeline
