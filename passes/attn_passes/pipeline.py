@@ -21,9 +21,8 @@ from attn_passes.transforms.split_kv import SplitKV
 from attn_passes.transforms.tiling import Tile
 
 
-def run_stages(module: ModuleOp, schedule: SelectSchedule) -> Iterator[str]:
-    """Rewrites the module in place, yielding the name of each stage reached. A pass skips what is done already."""
-    stages: dict[str, ModulePass] = {
+def _passes_by_stage(schedule: SelectSchedule) -> dict[str, ModulePass]:
+    return {
         "imported": ImportIree(),
         "folded": FoldBroadcastTranspose(),
         "scheduled": schedule,
@@ -32,8 +31,15 @@ def run_stages(module: ModuleOp, schedule: SelectSchedule) -> Iterator[str]:
         "tiled": Tile(),
         "decomposed": Decompose(),
     }
+
+
+STAGES = tuple(_passes_by_stage(SelectSchedule()))
+
+
+def run_stages(module: ModuleOp, schedule: SelectSchedule) -> Iterator[str]:
+    """Rewrites the module in place, yielding the name of each stage reached. A pass skips what is done already."""
     context = attn_dialect.new_context()
-    for stage, step in stages.items():
+    for stage, step in _passes_by_stage(schedule).items():
         step.apply(context, module)
         yield stage
     attn_dialect.verify(module)
@@ -63,7 +69,4 @@ class Lower(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         list(run_stages(op, SelectSchedule(self.target)))
-        lowered = text.read(lower(op, target_named(self.target)))
-        op.attributes = lowered.attributes
-        op.body.erase_block(0, safe_erase=False)
-        lowered.body.move_blocks(op.body)
+        text.read_into(op, lower(op, target_named(self.target)))

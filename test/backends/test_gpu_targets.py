@@ -148,7 +148,6 @@ def test_matmul_attributes_reach_the_code():
 @pytest.mark.parametrize(
     ("target", "attributes", "message"),
     [
-        ("gfx942", "lowering_config = #iree_gpu.lowering_config<{promote_operands = [0, 1]}>", "promote_operands"),
         ("gfx942", "k_pack = 2", "k_pack = 2; here .* takes 1"),
         ("cpu", f'mma_kind = "{SHORT}"', "cpu has no choice of matrix instructions"),
     ],

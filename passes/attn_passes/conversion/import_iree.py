@@ -35,6 +35,7 @@ from attn_passes.build.insertion import before, insert, replace, upstream
 from attn_passes.build.linalg import generic, mapped, position
 from attn_passes.build.tensors import empty, extract
 from attn_passes.build.values import INDEX, Val, cast, constant, constant_of, elementwise
+from attn_passes.conversion.iree_tuning.read import read_iree_tuning
 
 OUR_OPS: dict[str, type[BaseAttentionOp]] = {
     "iree_linalg_ext.attention": AttentionOp,
@@ -51,7 +52,8 @@ class ImportIree(ModulePass):
 
     The score region is taken as written, in natural units, with the functions that it calls inlined.
     `iree_linalg_ext.index` counts the score's batch, M and K2 dimensions, as it does in IREE. The online op's maximum
-    is converted from and to base 2, unless its config has `use_exp2 = false`.
+    is converted from and to base 2, unless its config has `use_exp2 = false`. IREE's `lowering_config` and
+    `compilation_info` become a `tuned_config`.
     """
 
     name = "attn-import-iree"
@@ -60,6 +62,9 @@ class ImportIree(ModulePass):
         for theirs in [inner for inner in op.walk() if name_of(inner) in OUR_OPS]:
             with before(theirs):
                 replace(theirs, _import(theirs))
+        for ours in op.walk():
+            if isinstance(ours, BaseAttentionOp):
+                read_iree_tuning(ours)
 
 
 def _import(theirs: Operation) -> list[SSAValue]:

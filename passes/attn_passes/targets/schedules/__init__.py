@@ -14,6 +14,7 @@ from attn_passes.targets import target_named
 from attn_passes.targets.row_tiles import FEW_QUERIES
 from attn_passes.targets.schedules import backward
 from attn_passes.targets.schedules.problem import Caller, Problem
+from attn_passes.targets.schedules.tuned import adopt_tuned_config
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
 
 
@@ -24,6 +25,8 @@ class SelectSchedule(ModulePass):
     `queries` is about how many queries a sequence will have, where the IR does not say. `split` says whether the keys
     should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
+
+    A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
     """
 
     name = "attn-select-schedule"
@@ -38,6 +41,8 @@ class SelectSchedule(ModulePass):
         target, caller = target_named(self.target), Caller(self.split, self.rows, self.widen)
         model = import_module(f"attn_passes.targets.schedules.{'staged' if target.family else target.backend}")
         for attention in op.walk():
+            if isinstance(attention, BaseAttentionOp):
+                adopt_tuned_config(attention, target)
             if isinstance(attention, AttentionBackwardOp):
                 for name, choose in ((CONFIG, backward.by_queries), (KEY_CONFIG, backward.by_keys)):
                     problem = replace(Problem.of(attention, self.queries, caller), given=Tuning.of(attention, name))

@@ -131,6 +131,14 @@ def choose(problem: Problem, target: Target) -> Tuning:
     return replace(tuning, block_v=block_v, pack=pack, rescale_slack=_SLACK if is_lazy else 0)
 
 
+def fits_shared_memory(problem: Problem, target: Target) -> bool:
+    """With the tiles that are given, and the usual ones for the rest."""
+    tuning = problem.given.over(choose(problem, target)).chosen()
+    block_v = min(tuning["block_v"], problem.width)
+    loop = _Loop(problem, target, (problem.depth,), (problem.depth, block_v), block_v, 1, tuning["stages"])
+    return loop.shared_bytes(tuning["block_m"], tuning["block_n"]) <= target.shared_bytes
+
+
 def choose_backward(problem: Problem, target: Target, columns: int) -> Tuning:
     """An item holds two operands of its rows, streams two, and adds up `columns` of gradients."""
     sizes = problem.depth, problem.width

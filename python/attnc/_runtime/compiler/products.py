@@ -45,8 +45,12 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     files, taken = {}, 0
     for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen)):
         report("stage", f"pass after '{stage}'")
+        if edit := dict(job.edits).get(stage):
+            text.read_into(module, edit, f"<{stage}>")
         if job.product == "stages":
             files[stage] = text.write(module).encode()
+            if stage == job.last_stage:
+                return files
         if stage == "imported":
             taken = sum(isinstance(op, BaseAttentionOp) for op in module.walk())
         if stage == "folded" and job.schedule:
