@@ -1,6 +1,7 @@
 """Layouts of tiles in shared memory. The schedules size their tiles by these too.
 
 With `split = 3`, an f32 tile lies there as three bf16 tiles that add up to it (bf16x3), one after another.
+Likewise, two hold an f16.
 """
 
 from abc import ABC, abstractmethod
@@ -34,7 +35,7 @@ class Shared(Encoding, ABC):
         return self.split * self.part_bytes(columns, element_bytes)
 
     def fault(self) -> str | None:
-        return None if self.split in (1, 3) else "has a split of 1 or 3"
+        return None if self.split <= 3 else "has a split of 1, 2 or 3"
 
 
 @dataclass(frozen=True, kw_only=True)

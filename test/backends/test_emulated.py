@@ -36,7 +36,7 @@ def check(*arguments, schedule=None, entry="attention", **options):
         ("sm_80", BF16, 5, 80, "mma.m16n8k16.bf16"),
         ("sm_80-portable", BF16, 150, 80, "mma.m16n8k16.bf16"),
         ("gfx90a", BF16, 150, 80, "mfma.f32.32x32x8bf16.1k"),
-        ("gfx90a", F16, 5, 64, "mfma.f32.16x16x16f16"),
+        ("gfx90a", F16, 5, 64, "mfma.f32.16x16x16bf16.1k"),
         ("gfx942", F16, 150, 256, "mfma.f32.32x32x8f16"),
         ("gfx942", BF16, 5, 112, "mfma.f32.16x16x16bf16.1k"),
         ("gfx950", BF16, 150, 128, "mfma.f32.32x32x16.bf16"),
@@ -78,7 +78,7 @@ def test_every_fp8_value_is_widened_exactly(gpu):
 @pytest.mark.parametrize(("target", "expected"), [("gfx90a", 0), ("gfx942", 2**-20)])
 def test_the_emulator_flushes_subnormals_where_the_chip_does(gpu, expected):
     q, k, v = inputs(F16, 1, 1)
-    assert (attnc.attention(q, k, v.fill_(2**-20)) == expected).all()
+    assert (attnc.attention(q, k, v.fill_(2**-20), schedule=Schedule(mma=(SHORT, SHORT))) == expected).all()
 
 
 @pytest.mark.parametrize("target", ["sm_86", "gfx942", "gfx1100"])

@@ -56,3 +56,21 @@ def test_a_dominant_key_may_stand_anywhere(device, scores):
     for key, score in scores.items():
         k[key, 0] = score * 8
     assert_as_accurate_as_flash_attention(device, torch.bfloat16, q, k, v, d_out)
+
+
+@pytest.mark.parametrize("target", ["gfx90a", GPU])
+@pytest.mark.parametrize("tiny", ["score gradients", "output gradient", "weights", "values", "queries"])
+def test_subnormal_f16_is_not_lost(device, tiny):
+    generator = torch.Generator().manual_seed(0)
+    q, k, v, d_out = (torch.randn(rows, 32, generator=generator) for rows in (64, 256, 256, 64))
+    if tiny == "score gradients":
+        d_out *= 1e-3
+    elif tiny == "output gradient":
+        d_out *= 3e-5
+    elif tiny == "weights":
+        q[:, 0], k[:, 0], k[0, 0], v[0] = 1, 0, 10 * 32**0.5, 0
+    elif tiny == "values":
+        v *= 3e-5
+    else:
+        q, k = q * 1e-4, k * 1e4
+    assert_as_accurate_as_flash_attention(device, torch.float16, q, k, v, d_out)

@@ -23,6 +23,11 @@ class Target:
     is_portable: bool = False
     """Its kernels use plain loads and stores only. On CUDA, this runs the code that AMD gets."""
 
+    @property
+    def flushes_f16(self) -> bool:
+        """Its matrix instructions take a subnormal f16, which is any under 6.1e-5, for zero."""
+        return self.family == "cdna2"
+
 
 def _staged(name: str, family: str, sms: int, shared_kib: int, cache_mib: int) -> Target:
     """Its schedules put two CTAs on an SM."""

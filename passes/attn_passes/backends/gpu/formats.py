@@ -16,7 +16,7 @@ PTX_NAMES = {"f16": "f16", "bf16": "bf16", "f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 class Format(NamedTuple):
     element: Attribute
     split: int = 1
-    """With 3, an f32 is cut into three bf16 parts, which add up to it exactly (bf16x3)."""
+    """With 3, an f32 is cut into three bf16 parts, which add up to it exactly (bf16x3). Two hold an f16."""
 
     @staticmethod
     def of(tile: Attribute) -> "Format":

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import bf16
 from xdsl.ir import Operation, Region, SSAValue
 
 from attn_dialect.attn.attention import BaseAttentionOp
@@ -11,7 +12,7 @@ from attn_dialect.attn.band import Band
 from attn_dialect.attn.config import MATMUL_KEYS, Tuning
 from attn_dialect.attn.regions import IndexOp
 from attn_dialect.base import name_of
-from attn_dialect.types import bytes_of
+from attn_dialect.types import bytes_of, element_of
 from attn_passes.backends.requests import Request
 from attn_passes.transforms.decompose.scores import tags_of
 from attn_passes.transforms.tiling.space import Axes
@@ -61,6 +62,8 @@ class Problem:
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
     caller: Caller
+    is_bf16: bool
+    """Both Q and K are."""
     instructions: tuple[str | None, ...]
     """The matrix instructions that the user has asked for."""
     given: Tuning
@@ -96,6 +99,7 @@ class Problem:
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or any(name_of(it) == "tensor.extract" for it in per_key),
             caller=caller,
+            is_bf16=all(element_of(axes.operands[name].value.type) == bf16 for name in ("query", "key")),
             instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),
             given=Tuning.of(op),
         )

@@ -43,7 +43,7 @@ class _Loop:
 
     @property
     def planes(self) -> int:
-        return 3 if self.problem.query_bytes == 4 else 1
+        return _planes(self.problem, self.target)
 
     @property
     def is_like_rdna(self) -> bool:
@@ -108,9 +108,17 @@ class _Loop:
         )
 
 
+def _planes(problem: Problem, target: Target) -> int:
+    """How many 16-bit parts each operand is cut into."""
+    if problem.query_bytes == 4:
+        return 3
+    asks_for_f16 = all(name and name.endswith("_F16") for name in problem.instructions)
+    return 2 if target.flushes_f16 and not (problem.is_bf16 or asks_for_f16) else 1
+
+
 def _block_v(problem: Problem, target: Target, columns: int, held: int) -> int:
     """Even parts of the columns, each as wide as a warp of 16 rows can hold."""
-    planes = 3 if problem.query_bytes == 4 else 1
+    planes = _planes(problem, target)
     most = _MOST_SUMS * target.warp // 16
     if target.is_portable and (min(columns, most) + held * planes / 2) * 16 / target.warp > 160:
         most //= 2
@@ -125,7 +133,7 @@ def choose(problem: Problem, target: Target) -> Tuning:
     loop = _Loop(problem, target, (problem.depth,), (problem.depth, block_v), block_v, 1, given.stages or 1)
     tuning = loop.tiles(rows)
     # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
-    is_lazy = problem.query_bytes < 4 and not problem.has_weight_region
+    is_lazy = loop.planes == 1 and not problem.has_weight_region
     is_lazy = is_lazy and replace(loop, score_tiles=1.5).tiles(rows) == tuning
     pack = problem.best_pack(tuning.chosen()["block_m"])
     return replace(tuning, block_v=block_v, pack=pack, rescale_slack=_SLACK if is_lazy else 0)

@@ -1,6 +1,6 @@
 """Chooses the mma.sync, MFMA or WMMA instruction for each matmul."""
 
-from xdsl.dialects.builtin import f16
+from xdsl.dialects.builtin import bf16, f16
 
 from attn_dialect.attn.tiles import LoadOp, MatmulOp
 from attn_dialect.base import OpError
@@ -13,9 +13,16 @@ from attn_passes.targets import Target
 from attn_passes.targets.mma.instructions import INSTRUCTIONS, Instruction
 
 
+def _exact_format(matmul: MatmulOp, target: Target) -> Format:
+    """Where f16 would be flushed, two bf16 parts hold it exactly. Asking for an f16 instruction overrides that."""
+    own, wanted = format_of(matmul), Request.of(matmul.attributes, matmul).instruction or ""
+    is_split = target.flushes_f16 and own.element != bf16 and not wanted.endswith("_F16")
+    return Format(bf16, split=2) if is_split else own
+
+
 def candidates(matmul: MatmulOp, target: Target) -> list[Instruction]:
     """The instructions that may do this matmul, best first. 8-bit floats can always be widened to f16."""
-    own, available = format_of(matmul), INSTRUCTIONS[target.family]
+    own, available = _exact_format(matmul, target), INSTRUCTIONS[target.family]
     formats = [own.name, "f16"] if own.size == 1 else [own.name]
     fitting = [instruction for name in formats for instruction in available if instruction.format == name]
     wanted = Request.of(matmul.attributes, matmul).instruction
@@ -33,8 +40,8 @@ def _names(instructions: list[Instruction]) -> list[str]:
     return [instruction.name for instruction in instructions]
 
 
-def format_for(matmul: MatmulOp, instruction: Instruction) -> Format:
-    own = format_of(matmul)
+def format_for(matmul: MatmulOp, instruction: Instruction, target: Target) -> Format:
+    own = _exact_format(matmul, target)
     return own if own.name == instruction.format else Format(f16)
 
 
@@ -43,7 +50,7 @@ def k_run_for(matmul: MatmulOp, instruction: Instruction, target: Target) -> int
 
     A portable target reads its operands by plain loads, which can give a lane any elements.
     """
-    size = format_for(matmul, instruction).size
+    size = format_for(matmul, instruction, target).size
     has_free_order = target.is_portable and isinstance(matmul.ins[0].owner, LoadOp)
     can_pack = has_free_order and matmul.transpose_rhs and 2 * instruction.lane_k * size <= CHUNK
     packs, wanted = [1, 2] if can_pack else [1], Request.of(matmul.attributes, matmul).k_pack

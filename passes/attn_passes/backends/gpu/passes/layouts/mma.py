@@ -66,7 +66,7 @@ def _choose_products(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) 
     height, products = min(map(tallest, options.values())), {}
     for matmul, choices in options.items():
         instruction = next((choice for choice in choices if choice.rows == height), choices[0])
-        lanes, format_ = instruction.lanes, format_for(matmul, instruction)
+        lanes, format_ = instruction.lanes, format_for(matmul, instruction, target)
         layout = Mma(
             warps=warps,
             lanes_per_row=lanes.per_row,
