@@ -22,7 +22,7 @@ from attn_tools.bench.peers import pytorch
 from attn_tools.bench.random_workloads import random_workloads
 from attn_tools.bench.results import CSV_COLUMNS
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
-from attnc._frontend.tracing import trace_for_call
+from attnc._frontend.tracing import trace
 from attnc.reference import autograd
 
 HEADER = "suite,name,dtype,batch,q_heads,kv_heads,q_len,kv_len,head_dim,causal,window,sinks,alibi,documents,backward\n"
@@ -102,7 +102,7 @@ def test_a_workloads_numbers_are_compiled_in_whatever_ran_before():
     for block in (16, 32):
         case = DenseCase(Workload("suite", "name", "f32", 1, 1, 1, 64, 64, 8, block=block, density=0.5), Cpu())
         mask_mod = case.ours().call.keywords["mask_mod"]
-        assert len(trace_for_call("mask_mod", mask_mod, case.q).captures) == 1
+        assert len(trace("mask_mod", mask_mod, case.q).captures) == 1
 
 
 def test_jobs_time_every_row(bench):
