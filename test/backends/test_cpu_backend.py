@@ -51,7 +51,7 @@ UNARY = {
 }
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-6), (np.float64, 2e-6), (np.float16, 1e-3)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-6), (np.float64, 1e-11), (np.float16, 1e-3)])
 def test_math_functions(dtype, tolerance):
     x = np.array([[0, 1e-3, -1e-3, 0.3, -0.7, 1, -1, 2.5, -3.25, 9, -9.5, 1000.5, np.inf, -np.inf, np.nan]], dtype)
     functions = {name: (op(f"math.{name}"), expected) for name, expected in UNARY.items()}

@@ -51,6 +51,20 @@ def test_what_does_not_follow_from_the_score_is_rounded_as_written(device, dtype
     assert_matches(attnc.attention(q, k, v, score_mod=score_mod), q, k, v, mask=bias)
 
 
+@pytest.mark.parametrize("xp", [np, torch])
+def test_whole_powers_and_logarithms_are_not_floored_to_one_less(xp):
+    functions = [lambda n: 10.0 ** (n % 4), lambda n: xp.exp2(n % 12), lambda n: (n * n * 1.0) ** 1.5]
+    functions += [lambda n: xp.log10(n * n * n * 1000), lambda n: -xp.log2(n << 25)]
+
+    def score_mod(score, b, h, i, j):
+        return sum(xp.where(h == head, xp.floor(function(i + 1)), 0) for head, function in enumerate(functions))
+
+    q = torch.zeros(1, len(functions), 16, 16)
+    _, got = attnc.attention(q, q[:, :, :1], q[:, :, :1], score_mod=score_mod, return_lse=True)
+    expected = [np.floor(np.round(np.asarray(function(xp.arange(1, 17)), float), 4)) for function in functions]
+    np.testing.assert_allclose(got[0], expected, atol=0.1)
+
+
 def test_a_function_of_no_library_goes_by_that_of_the_arrays():
     def mask_mod(b, h, i, j):
         return i * 0.7 >= j

@@ -9,9 +9,11 @@ import numpy as np
 from iree.compiler import ir
 
 from attn_passes.backends.cpu.vectors import add, apply, compare, element_type, f32, like, select
+from attn_passes.backends.emit import integer
 
 MISSING = ("math.erfc", "math.cbrt", "math.acosh", "math.sincos")
 _ERF_SATURATES = 6.0
+_BEYOND_F64 = 1100.0
 
 
 def _converted(x: ir.Value, to: ir.Type) -> ir.Value:
@@ -68,8 +70,14 @@ def _erf_f64(x: ir.Value) -> ir.Value:
 def _atan2_f64(y: ir.Value, x: ir.Value) -> ir.Value:
     """The f32 angle, plus the tangent of what it is off by, which is too small to differ from that angle."""
     size = apply("arith.maximumf", apply("math.absf", x), apply("math.absf", y))
-    is_scalable = apply("arith.andi", compare("gt", size, 0.0), compare("lt", size, math.inf))
-    y, x = (apply("arith.divf", side, select(is_scalable, size, 1.0)) for side in (y, x))
+    is_scalable = compare("gt", size, 0.0)
+
+    def scaled(side: ir.Value) -> ir.Value:
+        is_longer = compare("eq", apply("math.absf", side), size)  # It may be infinite.
+        ratio = select(is_longer, apply("math.copysign", like(side, 1.0), side), apply("arith.divf", side, size))
+        return select(is_scalable, ratio, side)
+
+    y, x = scaled(y), scaled(x)
     angle = _in_f32("math.atan2", y, x)
     sine, cosine = _sin_f64(angle), _cos_f64(angle)
     across = apply("arith.subf", apply("arith.mulf", y, cosine), apply("arith.mulf", x, sine))
@@ -99,6 +107,13 @@ def _asinh(x: ir.Value) -> ir.Value:
     return apply("math.copysign", apply("math.log1p", add(size, rest)), x)
 
 
+def _snapped(x: ir.Value) -> ir.Value:
+    """A power or a logarithm that is within its own error of a whole number is that number. It may be floored next."""
+    whole = apply("math.roundeven", x)
+    error = apply("arith.mulf", apply("math.absf", whole), 2.0**-20 if element_type(x) == f32() else 2.0**-48)
+    return select(compare("lt", apply("math.absf", apply("arith.subf", x, whole)), error), whole, x)
+
+
 def _pow(x: ir.Value, y: ir.Value) -> ir.Value:
     """IREE's is exp(y · log x), which is NaN for every negative x and for 0^0."""
 
@@ -106,9 +121,8 @@ def _pow(x: ir.Value, y: ir.Value) -> ir.Value:
         return compare("eq", apply("math.floor", value), value)
 
     base = apply("math.absf", x)
-    size = select(
-        apply("arith.ori", compare("eq", y, 0.0), compare("eq", base, 1.0)), like(x, 1.0), apply("math.powf", base, y)
-    )
+    is_one = apply("arith.ori", compare("eq", y, 0.0), compare("eq", base, 1.0))
+    size = select(is_one, like(x, 1.0), _snapped(apply("math.powf", base, y)))
     signed = select(is_whole(apply("arith.mulf", y, 0.5)), size, apply("math.copysign", size, x))
     has_no_root = apply("arith.andi", compare("lt", x, 0.0), compare("gt", x, -math.inf))
     return select(is_whole(y), signed, select(has_no_root, like(x, math.nan), size))
@@ -126,7 +140,22 @@ def _remainder(x: ir.Value, y: ir.Value) -> ir.Value:
 
 
 def _log(base: float, x: ir.Value) -> ir.Value:
-    return apply("arith.divf", apply("math.log", x), math.log(base))
+    return _snapped(apply("arith.divf", apply("math.log", x), math.log(base)))
+
+
+def _exp2_f64(x: ir.Value) -> ir.Value:
+    """Exact for whole numbers, which IREE's is not. The power of two comes in halves, so that each has an exponent."""
+    whole = apply("math.roundeven", x)
+    whole = select(compare("lt", whole, _BEYOND_F64), whole, _BEYOND_F64)
+    whole = select(compare("gt", whole, -_BEYOND_F64), whole, -_BEYOND_F64)
+    result = apply("math.exp", apply("arith.mulf", apply("arith.subf", x, whole), math.log(2)))
+    half = apply("math.floor", apply("arith.mulf", whole, 0.5))
+    for part in (half, apply("arith.subf", whole, half)):
+        # Adding 2^52 leaves an integer in the low bits of the mantissa.
+        exponent = apply("arith.bitcast", apply("arith.addf", part, 2.0**52 + 1023), to=integer(64))
+        power = apply("arith.bitcast", apply("arith.shli", exponent, 52), to=element_type(x))
+        result = apply("arith.mulf", result, power)
+    return result
 
 
 def _tanh(x: ir.Value) -> ir.Value:
@@ -147,6 +176,7 @@ FORMULAS: dict[str, Callable[..., ir.Value]] = {
 }
 F64_FORMULAS: dict[str, Callable[..., ir.Value]] = FORMULAS | {
     "math.log2": partial(_log, 2),
+    "math.exp2": _exp2_f64,
     "math.tanh": _tanh,
     "arith.remf": _remainder,
     "math.sin": _sin_f64,

@@ -144,7 +144,7 @@ exp, exp2, log, log2, log1p, sqrt, tanh = (
     define(f"{name} lax.{name}", _elementary(name)) for name in ("exp", "exp2", "log", "log2", "log1p", "sqrt", "tanh")
 )
 expm1 = define("expm1", _elementary("expm1"))
-for _name in ("rsqrt", "sin", "cos", "tan"):
+for _name in ("log10", "rsqrt", "sin", "cos", "tan"):
     define(f"{_name} lax.{_name}", _elementary(_name))
 erf = define("erf special_erf lax.erf", _elementary("erf"))
 define("atan arctan", _elementary("atan"))
@@ -172,7 +172,6 @@ define("clamp_max", lambda x, max: clamp(x, max=max))
 define("square", lambda x: mul(x, x))
 define("reciprocal", lambda x: true_divide(1.0, x))
 define("numpy.reciprocal", lambda x: divide(1, x, None if x.kind in FLOATS else "trunc"))
-define("log10", real(lambda x: mul(log2(x), math.log10(2))))
 isnan = define("isnan", lambda x: ne(x, x))
 define("isinf", lambda x: eq(absolute(x), math.inf))
 isfinite = define("isfinite", lambda x: lt(absolute(x), math.inf))
@@ -272,7 +271,8 @@ def power(base: Any, exponent: Any) -> Tracer:
         if exponent == 0.5:
             return sqrt(base)
     elif type(base) is not Tracer:
-        if dtype in FLOATS and 0 < base < math.inf and base != 1:
+        # exp2 is quicker than pow, but would miss 10 ** 2 by a little.
+        if dtype in FLOATS and 0 < base < math.inf and base != 1 and (base % 1 or math.log2(base) % 1 == 0):
             exponent = converted(exponent, dtype)
             return exp2(exponent if base == 2 else mul(exponent, math.log2(base)))
         if dtype in INTEGERS and base == 2:

@@ -12,7 +12,7 @@ from attnc._frontend.tracing.ranges import ranges_of
 
 _F32 = ("float32", SCORE)
 _WELL_CONDITIONED = ("where", "abs", "min", "max", "detach", "tanh", "erf", "atan", "exp", "exp2", "expm1")
-_LOGARITHMS = ("log", "log2", "log1p")
+_LOGARITHMS = ("log", "log2", "log10", "log1p")
 
 # Bounds on the size of a value's binary exponent, to keep products within f32's range.
 _F32_EXPONENT = 127
@@ -85,8 +85,10 @@ class _Analysis:
         has_inexact = not self.inexact.isdisjoint(operands)
         if name in ("add", "sub"):
             return has_inexact
-        if name in ("mul", "div", "sqrt", "rsqrt"):
-            scales_score = has_inexact and any(self.nodes[operand][0] == "load" for operand in operands)
+        if name in ("mul", "div", "sqrt", "rsqrt", "pow"):
+            scales_score = (
+                name != "pow" and has_inexact and any(self.nodes[operand][0] == "load" for operand in operands)
+            )
             return scales_score or self.exponents[number] < _F32_EXPONENT
         if name in _LOGARITHMS:  # Where one is near zero it needs every digit, and a narrower type has no more.
             return self.nodes[operands[0]][0] == "cast" and self.exponents[number] < _F32_EXPONENT
@@ -109,6 +111,8 @@ class _Analysis:
         if name == "constant":
             value = abs(float(node[2]))
             return abs(math.log2(value)) if 0 < value < math.inf else 0
+        if name == "pow" and (power := self.nodes[node[3]])[0] == "constant":
+            return self.exponents[node[2]] * max(abs(float(power[2])), 1) if abs(float(power[2])) < 8 else _F64_EXPONENT
         if name in ("load", "number", "pow"):
             return _F64_EXPONENT
         if name in ("exp", "exp2", "expm1"):
