@@ -25,7 +25,7 @@ class Attention:
     The options are those of `attnc.attention`, with `True` in place of an array. A number is compiled in; `scale=True`
     and `dropout_p=True` make it an argument instead. `mask` is `True` for booleans, or the type of an additive mask.
     `group_size` query heads share each head of K and V. `kind` picks the arguments of `attention` ("dense"),
-    `varlen_attention` or `paged_attention`.
+    `varlen_attention` or `paged_attention`, whose queries are packed if `q_offsets` is true.
     """
 
     head_dim: int
@@ -44,6 +44,7 @@ class Attention:
     mask_mod: Callable[..., Any] | None = None
     causal: bool | Literal["top_left"] = False
     window: Window | None = None
+    q_offsets: bool = False
     q_lens: bool = False
     kv_lens: bool = False
     sinks: bool = False
@@ -57,6 +58,13 @@ class Attention:
     def __post_init__(self) -> None:
         for name, value in {**self._checked_inputs(), **self._checked_options()}.items():
             object.__setattr__(self, name, value)
+        if self.q_offsets and self.kind == "dense":
+            raise ValueError(mismatch("q_offsets", 'True with kind "dense"', 'kind "paged" or "varlen" with it'))
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether the queries of all sequences lie along one axis."""
+        return self.kind == "varlen" or self.q_offsets
 
     def _checked_inputs(self) -> dict[str, Any]:
         dtype = element_type("dtype", self.dtype, INPUT_TYPES)

@@ -87,16 +87,29 @@ def varlen_attention(q: Array, k: Array, v: Array, q_offsets: Array, kv_offsets:
 
 
 @_takes_options
-def paged_attention(q: Array, k_pages: Array, v_pages: Array, page_table: Array, kv_lens: Array, **options: Any) -> Any:
+def paged_attention(
+    q: Array,
+    k_pages: Array,
+    v_pages: Array,
+    page_table: Array,
+    kv_lens: Array,
+    *,
+    q_offsets: "Array | None" = None,
+    **options: Any,
+) -> Any:
     """`attention` on a cache of [pages, page_size, kv_heads, dim].
 
     Key j of sequence b is in slot j % page_size of the page page_table[b, j // page_size]. `layout` applies to q and
     the output.
+
+    With `q_offsets`, q is [tokens, heads, dim], and sequence b has the queries from q_offsets[b] up to
+    q_offsets[b + 1]: a prompt, a chunk of one, or a single token. The LSE is then [heads, tokens], and a mask
+    broadcasts to [heads, tokens, keys of a sequence].
     """
-    return _call(
-        "paged",
-        {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options},
-    )
+    values = {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options}
+    if q_offsets is not None:
+        values["q_offsets"] = q_offsets
+    return _call("paged", values)
 
 
 @_takes_options

@@ -68,6 +68,13 @@ def packed(device, dtype, q_lengths, kv_lengths, **sizes):
     return *(it[0].transpose(0, 1).contiguous() for it in tensors), *offsets
 
 
+def mixed_batch(device, dtype, q_lengths, kv_lengths, page_size=16, spare_tokens=0, **sizes):
+    """The arguments of `paged_attention`, then its `q_offsets`. `spare_tokens` follow the last sequence."""
+    q, k, v = qkv(device, dtype, 1, max(kv_lengths), batch=len(kv_lengths), **sizes)
+    q = normal(device, dtype, sum(q_lengths) + spare_tokens, q.shape[1], q.shape[3])
+    return q, *paged(k, v, kv_lengths, page_size), ints(device, list(accumulate(q_lengths, initial=0)))
+
+
 def to_numpy(value):
     """A tensor as an array of the same type and strides, and on the CPU the same memory. Anything else as it is."""
     if not isinstance(value, torch.Tensor):

@@ -14,15 +14,14 @@ from attn_passes.build.tensors import size_along
 from attn_passes.build.values import Int, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_online
+from attn_passes.transforms.tiling.shares import (
+    FEW_SHARES,
+    LONG_SHARE,
+    MIN_TILES_PER_SHARE,
+    WAVES,
+    shares_worth_merging,
+)
 from attn_passes.transforms.tiling.space import Space, untiled_attentions
-
-WAVES = 4
-"""With this many items for each worker, an idle last wave costs less than a merge."""
-MIN_TILES_PER_SPLIT = 2
-_LONG_SHARE = 1024
-"""The keys that a share needs to pay for a further wave."""
-_FEW_SPLITS, _KEYS_FOR_A_FEW_MORE = 8, 5120
-"""A row's shares are merged one after another, so only many keys pay for many."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,8 @@ class SplitKV(ModulePass):
     """Gives each share of the keys its own softmax state, then merges them. This feeds a machine when queries are few.
 
     The number of shares is `splits`, or else worked out from the sizes at run time. Without `splits`, an op whose
-    config has `max_splits = 1` is left alone.
+    config has `max_splits = 1` is left alone, and so is one with packed queries over pages, which --attn-tile splits
+    sequence by sequence.
     """
 
     name = "attn-split-kv"
@@ -45,7 +45,7 @@ class SplitKV(ModulePass):
             if attention.split_dim is None:
                 with before(attention):
                     space = Space(attention)
-                    if self.splits or space.tuning.max_splits != 1:
+                    if self.splits or (space.tuning.max_splits != 1 and not space.is_mixed_batch):
                         _split(attention, self.splits or _enough_splits(space))
         tidy(op)
 
@@ -54,12 +54,11 @@ def _enough_splits(space: Space) -> Int:
     """As many as fill one wave. Several waves even out better if lengths may differ, or if one allows no split."""
     workers, items, keys = space.tuning.workers or 1, maximum(space.item_count, 1), space.widest_key_range()
     one_wave = workers // items
-    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // _LONG_SHARE, _FEW_SPLITS))
+    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // LONG_SHARE, FEW_SHARES))
     if space.packed is None and "key_lengths" not in space.operands:
         wanted = select(value_of(one_wave) > 1, one_wave, wanted)
-    by_tiles = ceil_div(keys, MIN_TILES_PER_SPLIT * space.block_n)
-    by_merge = (keys // _KEYS_FOR_A_FEW_MORE + 1) * _FEW_SPLITS
-    return clamp(minimum(wanted, by_tiles, by_merge), 1, space.tuning.max_splits or 1)
+    by_tiles = ceil_div(keys, MIN_TILES_PER_SHARE * space.block_n)
+    return clamp(minimum(wanted, by_tiles, shares_worth_merging(keys)), 1, space.tuning.max_splits or 1)
 
 
 def _split(op: OnlineAttentionOp, splits: Int) -> None:

@@ -21,6 +21,7 @@ from xdsl.parser import Parser
 
 from attn_dialect import AttentionOp, BandAttr, ExtentOp, FinalizeOp, IndexOp, MergeOp, new_context
 from attn_dialect.attn.band import Band
+from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.control import attn_region, function
@@ -31,6 +32,7 @@ from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.differentiate import Differentiate
 from attn_passes.transforms.fold.reshapes import collapsed, groups_for
+from attn_passes.transforms.tiling.space import DEFAULTS
 from attnc._frontend.options import ARRAYS
 from attnc._frontend.signature import Axis, Parameter
 from attnc._frontend.variant import Variant, capture_name, key_names
@@ -110,6 +112,9 @@ class AttentionBuilder:
             weight=self._weight(),
             **{clause: operand.value for clause, operand in extras.items()},
         )
+        if self.variant.is_mixed_batch:
+            # Whatever the shapes are, one sequence may be far longer than the others.
+            Tuning(max_splits=DEFAULTS.max_splits).write_to(op)
         return list(map(self._join_heads, insert(op).results, self.variant.signature.results))
 
     def refuse_ambiguous_padding(self) -> None:
@@ -121,6 +126,8 @@ class AttentionBuilder:
         aligns = left is not None or right is not None or "alibi_slopes" in self.arguments
         is_causal = right == 0
         if is_causal or not aligns or "q_lens" in self.arguments or "kv_lens" not in self.arguments:
+            return
+        if self.variant.is_mixed_batch:  # Its queries are packed, and its keys are not.
             return
         if self.variant.kind == "paged":
             keys = self._size("page_table", "max_pages") * self._size(self.key, "page_size")

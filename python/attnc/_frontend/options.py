@@ -75,16 +75,13 @@ OPTIONS = {
     "schedule": Option(Takes.HINT, "Schedule | None"),
 }
 
-_OFFSETS = ArrayType("i32", ("batch + 1",))
+_Q_OFFSETS = ArrayType("i32", ("batch + 1",), clause="query_offsets")
 TABLES_OF_KIND: dict[str, dict[str, ArrayType]] = {
     "dense": {},
-    "varlen": {
-        "q_offsets": _OFFSETS._replace(clause="query_offsets"),
-        "kv_offsets": _OFFSETS._replace(clause="key_offsets"),
-    },
-    "paged": {"page_table": ArrayType("i32", ("batch", "max_pages"), clause="page_table")},
+    "varlen": {"q_offsets": _Q_OFFSETS, "kv_offsets": _Q_OFFSETS._replace(clause="key_offsets")},
+    "paged": {"q_offsets": _Q_OFFSETS, "page_table": ArrayType("i32", ("batch", "max_pages"), clause="page_table")},
 }
-"""The positional arguments that follow Q, K and V."""
+"""The arguments that follow Q, K and V. With pages, `q_offsets` is optional."""
 
 ARRAYS = {name: option.array for name, option in OPTIONS.items() if option.array}
 ARRAYS |= TABLES_OF_KIND["varlen"] | TABLES_OF_KIND["paged"]

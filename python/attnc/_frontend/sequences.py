@@ -1,16 +1,28 @@
 """Checks the offsets, lengths and page tables that are on the host. Kernels clamp those that are on a GPU."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from attn_passes.targets.row_tiles import FEW_QUERIES
 from attnc._frontend.arrays import Array
 from attnc._frontend.checks import mismatch
 
 TABLES = ("q_offsets", "kv_offsets", "q_lens", "kv_lens", "page_table")
+_SHORT_STEP = 256
+"""Among this many tokens, a chunk of a prompt is too short to be worth tall tiles."""
+_LONG_PROMPT = 2**14
 
 
-def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int]) -> None:
+def likely_queries(sizes: Mapping[str, int]) -> int:
+    """What to schedule a mixed batch for. Its offsets may be on a GPU, so this goes by its shapes."""
+    mean = math.ceil(sizes["q_len"] / max(sizes["batch"], 1))
+    return mean if mean <= FEW_QUERIES and sizes["q_len"] <= max(sizes["batch"], _SHORT_STEP) else _LONG_PROMPT
+
+
+def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int], behind: int | None = None) -> None:
+    """`behind` is how many keys a query sees before its own, if a window that is aligned to the end limits that."""
     tables = {name: np.asarray(array) for name, array in on_host.items()}
     for offsets, lengths, axis in (("q_offsets", "q_lens", "q_len"), ("kv_offsets", "kv_lens", "kv_len")):
         if offsets in tables:
@@ -19,9 +31,16 @@ def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int]) -> None
             room = np.diff(tables[offsets]) if offsets in tables else sizes[axis]
             _check_range(lengths, tables[lengths], room, "a length")
     if "page_table" in tables and "kv_lens" in tables:
-        # The entries past a sequence's last page may hold anything.
-        used = np.arange(sizes["max_pages"]) * sizes["page_size"] < tables["kv_lens"][:, None]
-        _check_range("page_table", tables["page_table"], sizes["pages"] - 1, "a page", used)
+        _check_range("page_table", tables["page_table"], sizes["pages"] - 1, "a page", _is_read(tables, sizes, behind))
+
+
+def _is_read(tables: Mapping[str, np.ndarray], sizes: Mapping[str, int], behind: int | None) -> np.ndarray:
+    """For each entry of the page table. The others may hold anything."""
+    keys = tables["kv_lens"].astype(np.int64)
+    queries = tables.get("q_lens", np.diff(tables["q_offsets"]) if "q_offsets" in tables else sizes["q_len"])
+    first = np.zeros_like(keys) if behind is None else keys - queries - behind
+    starts = np.arange(sizes["max_pages"]) * sizes["page_size"]
+    return (starts + sizes["page_size"] > first[:, None]) & (starts < np.where(queries > 0, keys, 0)[:, None])
 
 
 def _check_offsets(name: str, offsets: np.ndarray, total: int) -> None:

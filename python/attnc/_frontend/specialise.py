@@ -14,6 +14,7 @@ from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.options import ARRAYS, INTEGERS, OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
+from attnc._frontend.sequences import likely_queries
 from attnc._frontend.variant import Variant, input_axes, key_names, merge_variant, total_scale, variant_of
 from attnc._runtime import machine
 from attnc._runtime.compiler.cache import files_for
@@ -38,7 +39,7 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
         if "_capture_" not in name:
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(OPTIONS))}")
     given = {name: value for name, value in values.items() if value is not None}
-    for name in (*inputs, *(name for name in _ARRAY_OPTIONS if name in given)):
+    for name in (*inputs, *(name for name in (*_ARRAY_OPTIONS, "q_offsets") if name in given)):
         if not arrays.is_array(values[name]):
             raise TypeError(mismatch(name, shown(values[name]), "an array"))
     for name in (*FUNCTIONS, "schedule"):
@@ -48,7 +49,8 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
             )
     one_of("deterministic", given.get("deterministic", True), (True, False))
     facts = {name: arrays.facts_of(name, value) for name, value in given.items() if arrays.is_array(value)}
-    options = _sizes_and_types(kind, given.get("layout", "bhsd"), *(facts[name] for name in inputs))
+    is_packed = "q_offsets" in given
+    options = _sizes_and_types(kind, given.get("layout", "bhsd"), is_packed, *(facts[name] for name in inputs))
     options |= {name: True for name in options_taking(Takes.ARRAY, Takes.NUMBER_OR_ARRAY) if name in facts}
     for name in options_taking(Takes.CONSTANT):
         if name in facts:
@@ -97,7 +99,8 @@ def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[V
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
-    queries, split, rows, widen = schedule_class(variant, binding.sizes, target)
+    sizes = binding.sizes | {"q_len": likely_queries(binding.sizes)} if variant.is_mixed_batch else binding.sizes
+    queries, split, rows, widen = schedule_class(variant, sizes, target)
     return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows, widen=widen)
 
 
@@ -116,8 +119,8 @@ def _launcher(job: Job, device: int | None) -> Launcher:
     return direct_launcher(files_for(job), device)
 
 
-def _sizes_and_types(kind: str, layout: Any, q: Facts, k: Facts, v: Facts) -> dict[str, Any]:
-    query_axes, key_axes = input_axes(kind, one_of("layout", layout, LAYOUTS))
+def _sizes_and_types(kind: str, layout: Any, is_packed: bool, q: Facts, k: Facts, v: Facts) -> dict[str, Any]:
+    query_axes, key_axes = input_axes(kind, one_of("layout", layout, LAYOUTS), is_packed)
     key_name, value_name = key_names(kind)
     for name, facts, axes in (("q", q, query_axes), (key_name, k, key_axes), (value_name, v, key_axes)):
         if len(shape := facts.layout.shape) != len(axes) + 1 or not 1 <= shape[-1] <= MAX_HEAD_SIZE:
@@ -128,6 +131,7 @@ def _sizes_and_types(kind: str, layout: Any, q: Facts, k: Facts, v: Facts) -> di
         raise ValueError(mismatch(key_name, f"{kv_heads} heads", f"a number that divides the {heads} heads of q"))
     return {
         "kind": kind,
+        "q_offsets": is_packed,
         "head_dim": q.layout.shape[-1],
         "v_head_dim": v.layout.shape[-1],
         "group_size": heads // kv_heads if kv_heads else 1,

@@ -35,6 +35,10 @@ class Variant(NamedTuple):
     """score_mod and mask_mod, traced, as JSON."""
     training: Training | None = None
 
+    @property
+    def is_mixed_batch(self) -> bool:
+        return self.kind == "paged" and any(parameter.name == "q_offsets" for parameter in self.signature.parameters)
+
 
 def capture_name(function: str, number: int) -> str:
     return f"{function}_capture_{number}"
@@ -51,10 +55,10 @@ def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
         for number, (type_, rank) in enumerate(graph.capture_types):
             axes = None if rank is None else (None,) * rank  # A Python number that changes is a scalar.
             parameters.append(Parameter(capture_name(function, number), type_, axes))
-    rows = _query_axes(attention.kind, attention.layout)
+    rows = _query_axes(attention.is_packed, attention.layout)
     results = [Parameter("out", "bf16" if attention.dtype == FP8 else attention.dtype, (*rows, attention.v_head_dim))]
     if attention.return_lse:
-        results.append(Parameter("lse", "f32", _lse_axes(attention.kind)))
+        results.append(Parameter("lse", "f32", _lse_axes(attention.is_packed)))
     return Variant(
         Signature(tuple(parameters), tuple(results), attention.group_size),
         attention.kind,
@@ -67,15 +71,15 @@ def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
 
 
 def merge_variant(kind: str, layout: str, dtype: str, v_head_dim: int) -> Variant:
-    out = Parameter("out", dtype, (*_query_axes(kind, layout), v_head_dim))
-    lse = Parameter("lse", "f32", _lse_axes(kind))
+    out = Parameter("out", dtype, (*_query_axes(kind == "varlen", layout), v_head_dim))
+    lse = Parameter("lse", "f32", _lse_axes(kind == "varlen"))
     parts = tuple(Parameter(f"{it.name}s", it.type, ("parts", *it.kept_axes())) for it in (out, lse))
     return Variant(Signature(parts, (out, lse)), "merge")
 
 
-def input_axes(kind: str, layout: str) -> tuple[tuple[Axis, ...], tuple[Axis, ...]]:
+def input_axes(kind: str, layout: str, has_q_offsets: bool = False) -> tuple[tuple[Axis, ...], tuple[Axis, ...]]:
     """The axes of Q and those of K and V, without the last."""
-    queries = _query_axes(kind, layout)
+    queries = _query_axes(kind == "varlen" or has_q_offsets, layout)
     if kind == "paged":
         return queries, ("pages", "page_size", "kv_heads")
     return queries, tuple({"heads": "kv_heads", "q_len": "kv_len"}.get(axis, axis) for axis in queries)
@@ -83,30 +87,31 @@ def input_axes(kind: str, layout: str) -> tuple[tuple[Axis, ...], tuple[Axis, ..
 
 def kind_of(names: Collection[str]) -> Literal["dense", "varlen", "paged"]:
     """Of a call that has arguments of these names."""
-    return "varlen" if "q_offsets" in names else "paged" if "page_table" in names else "dense"
+    return "paged" if "page_table" in names else "varlen" if "q_offsets" in names else "dense"
 
 
 def key_names(kind: str) -> tuple[str, str]:
     return ("k_pages", "v_pages") if kind == "paged" else ("k", "v")
 
 
-def _query_axes(kind: str, layout: str) -> tuple[str, ...]:
-    if kind == "varlen":
+def _query_axes(is_packed: bool, layout: str) -> tuple[str, ...]:
+    if is_packed:
         return ("q_len", "heads")
     return ("batch", "heads", "q_len") if layout == "bhsd" else ("batch", "q_len", "heads")
 
 
-def _lse_axes(kind: str) -> tuple[str, ...]:
-    return ("heads", "q_len") if kind == "varlen" else ("batch", "heads", "q_len")
+def _lse_axes(is_packed: bool) -> tuple[str, ...]:
+    return ("heads", "q_len") if is_packed else ("batch", "heads", "q_len")
 
 
 def _inputs(attention: Attention) -> Iterator[Parameter]:
-    queries, keys = input_axes(attention.kind, attention.layout)
+    queries, keys = input_axes(attention.kind, attention.layout, attention.q_offsets)
     yield Parameter("q", attention.dtype, (*queries, attention.head_dim))
     for name, size in zip(key_names(attention.kind), (attention.head_dim, attention.v_head_dim), strict=True):
         yield Parameter(name, attention.kv_dtype, (*keys, size))
     for name, table in TABLES_OF_KIND[attention.kind].items():
-        yield Parameter(name, table.element, table.axes)
+        if name != "q_offsets" or attention.is_packed:
+            yield Parameter(name, table.element, table.axes)
 
 
 def _options(attention: Attention) -> Iterator[Parameter]:
@@ -118,7 +123,7 @@ def _options(attention: Attention) -> Iterator[Parameter]:
         elif value is True and option.takes is Takes.NUMBER:
             yield Parameter(name, "f32", None)
         elif option.array and _takes_array(attention, name):
-            packed_axes = option.array.packed_axes if attention.kind == "varlen" else None
+            packed_axes = option.array.packed_axes if attention.is_packed else None
             element = attention.mask if name == "mask" else option.array.element
             yield Parameter(name, element, packed_axes or option.array.axes)
 

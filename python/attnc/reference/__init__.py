@@ -92,27 +92,54 @@ def varlen_attention(
     q: ArrayLike, k: ArrayLike, v: ArrayLike, q_offsets: ArrayLike, kv_offsets: ArrayLike, **options: Any
 ) -> Result:
     """Takes [tokens, heads, dim]. The LSE is [heads, tokens]."""
-    q, k, v = (np.asarray(array, np.float64).swapaxes(0, 1)[None] for array in (q, k, v))
-    out, lse = np.zeros((*q.shape[1:3], v.shape[3])), np.full(q.shape[1:3], -np.inf)
-    spans = zip(pairwise(np.asarray(q_offsets)), pairwise(np.asarray(kv_offsets)), strict=True)
-    for number, (q_span, kv_span) in enumerate(spans):
-        queries, keys = slice(*q_span), slice(*kv_span)
-        result = attention(q[:, :, queries], k[:, :, keys], v[:, :, keys], **_of_sequence(options, number))
-        out[:, queries], lse[:, queries] = result.out[0], result.lse[0]
-    return Result(out.swapaxes(0, 1), lse)
+    k, v = (np.asarray(array, np.float64).swapaxes(0, 1)[None] for array in (k, v))
+    spans = [slice(*span) for span in pairwise(np.asarray(kv_offsets))]
+    return _packed_attention(
+        q, q_offsets, [(k[:, :, span], v[:, :, span], span) for span in spans], v.shape[3], options
+    )
 
 
 def paged_attention(
-    q: ArrayLike, k_pages: ArrayLike, v_pages: ArrayLike, page_table: ArrayLike, kv_lens: ArrayLike, **options: Any
+    q: ArrayLike,
+    k_pages: ArrayLike,
+    v_pages: ArrayLike,
+    page_table: ArrayLike,
+    kv_lens: ArrayLike,
+    q_offsets: ArrayLike | None = None,
+    **options: Any,
 ) -> Result:
-    """Takes q [batch, heads, length, dim] and pages [pages, page_size, kv_heads, dim]."""
+    """Takes pages [pages, page_size, kv_heads, dim], and q [batch, heads, length, dim] or packed."""
 
     def gathered(pages: ArrayLike) -> Floats:
         # The entries past a sequence's last page may hold anything.
         slots = np.asarray(pages, np.float64).take(np.asarray(page_table), axis=0, mode="clip")
         return slots.reshape(len(slots), -1, *slots.shape[3:]).swapaxes(1, 2)
 
-    return attention(q, gathered(k_pages), gathered(v_pages), kv_lens=kv_lens, **options)
+    k, v = gathered(k_pages), gathered(v_pages)
+    if q_offsets is None:
+        return attention(q, k, v, kv_lens=kv_lens, **options)
+    keys = [(k[number, None], v[number, None], slice(None)) for number in range(len(k))]
+    return _packed_attention(q, q_offsets, keys, v.shape[3], {"kv_lens": kv_lens, **options})
+
+
+def _packed_attention(
+    q: ArrayLike, q_offsets: ArrayLike, keys: list[tuple[Floats, Floats, slice]], v_dim: int, options: dict[str, Any]
+) -> Result:
+    """`keys` has each sequence's K and V, and its columns of the mask."""
+    q = np.asarray(q, np.float64).swapaxes(0, 1)[None]
+    out, lse = np.zeros((*q.shape[1:3], v_dim)), np.full(q.shape[1:3], -np.inf)
+    if options.get("sinks") is not None:
+        lse[:] = np.asarray(options["sinks"], np.float64)[:, None]
+    for number, (span, (k, v, columns)) in enumerate(zip(pairwise(np.asarray(q_offsets)), keys, strict=True)):
+        queries, own = slice(*span), _of_sequence(options, number)
+        if options.get("mask") is not None:
+            mask = np.atleast_2d(options["mask"])
+            own["mask"] = mask[
+                ..., queries if mask.shape[-2] > 1 else slice(None), columns if mask.shape[-1] > 1 else slice(None)
+            ]
+        result = attention(q[:, :, queries], k, v, **own)
+        out[:, queries], lse[:, queries] = result.out[0], result.lse[0]
+    return Result(out.swapaxes(0, 1), lse)
 
 
 def allowed_error(exact: Floats, unfused: Floats, dtype: DTypeLike) -> float:

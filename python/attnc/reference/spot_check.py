@@ -39,8 +39,9 @@ class SpotCheck:
     def __init__(self, values: Values, rows: int) -> None:
         self._values = {name: value for name, value in values.items() if value is not None}
         self._kind = kind_of(self._values)
+        self._is_packed = "q_offsets" in self._values
         self._heads = self._by_head(values["q"]).shape[1]
-        sequences = len(values["q_offsets"]) - 1 if self._kind == "varlen" else len(values["q"])
+        sequences = len(values["q_offsets"]) - 1 if self._is_packed else len(values["q"])
         live = [number for number in range(sequences) if len(self._queries(values["q"], number, 0))]
         self._expected: list[tuple[_Spot, Result, Result]] = []
         for sequence, head in dict.fromkeys(
@@ -66,17 +67,17 @@ class SpotCheck:
 
     def _by_head(self, array: Array) -> Array:
         """Q, K, V or the output as [batch, heads, length, dim]. A pack is a batch of one."""
-        if self._kind == "varlen":
+        if self._is_packed:
             return array.swapaxes(0, 1)[None]
         return array.swapaxes(1, 2) if self._values.get("layout") == "bshd" else array
 
     def _span(self, offsets: str, sequence: int) -> slice:
-        if self._kind != "varlen":
+        if offsets not in self._values:
             return slice(None)
         return slice(*self._values[offsets][sequence : sequence + 2].tolist())
 
     def _queries(self, array: Array, sequence: int, head: int) -> Array:
-        return self._by_head(array)[0 if self._kind == "varlen" else sequence, head, self._span("q_offsets", sequence)]
+        return self._by_head(array)[0 if self._is_packed else sequence, head, self._span("q_offsets", sequence)]
 
     def _kv_head(self, head: int) -> int:
         count = self._values["k_pages"].shape[2] if self._kind == "paged" else self._by_head(self._values["k"]).shape[1]
@@ -87,7 +88,7 @@ class SpotCheck:
         if self._kind == "paged":
             table = _on_host(self._values["page_table"][sequence])
             return _on_host(array[:, :, kv_head]).take(table, axis=0, mode="clip").reshape(-1, array.shape[-1])
-        of_head = self._by_head(array)[0 if self._kind == "varlen" else sequence, kv_head]
+        of_head = self._by_head(array)[0 if self._is_packed else sequence, kv_head]
         return _on_host(of_head[self._span("kv_offsets", sequence)])
 
     def _reference(self, spot: _Spot, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> list[Result]:

@@ -1,5 +1,6 @@
 """Tiles one attn.online_attention, together with the attn.finalize that consumes it."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import DictionaryAttr, f32
@@ -7,19 +8,21 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.attn.attention import RESULTS, OnlineAttentionOp
 from attn_dialect.attn.config import CONFIG, TUNING_KEYS, entries_of
-from attn_dialect.attn.indexed import indexing_maps
+from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.attn.state import STATE
 from attn_passes.build.control import branch, loop
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import assert_sizes_agree
 from attn_passes.build.tiles import grid
-from attn_passes.build.values import Int, Val, cast, value_of
+from attn_passes.build.values import Int, Val, cast, constant_of, select, value_of
+from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.transforms.tiling.lists import TileLists, lists_for, walk_for
 from attn_passes.transforms.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
 from attn_passes.transforms.tiling.space import Space
+from attn_passes.transforms.tiling.split_states import SplitStates
 from attn_passes.transforms.tiling.state import (
     FINALIZE_EXTRAS,
     destination_for,
@@ -28,6 +31,7 @@ from attn_passes.transforms.tiling.state import (
     only_finalize,
     renumbered,
 )
+from attn_passes.transforms.tiling.work_list import Share, WorkList
 
 _TILE_MAPS = [(ROW, DEPTH), (KEY, DEPTH), (KEY, COLUMN), ()]
 _STATE_MAPS = [(ROW, COLUMN), (ROW,), (ROW,)]
@@ -39,22 +43,30 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         assert_sizes_agree(op)
         space = Space(op)
         section_heads, lists = heads_per_section(space), lists_for(space)
+        work = WorkList(space) if space.is_mixed_batch else None
+        states = SplitStates(work) if work and work.max_shares > 1 else None
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (RESULTS if finalize else STATE) if name in results]
         outs = [destination_for(results[name], space.sizes) for name in names]
 
         def body(number: Val, *destinations: SSAValue) -> None:
-            tiler = _ItemTiler(space, locate(space, section_heads, number), exact_max=finalize is None)
+            item, share = work.locate(number) if work else (locate(space, section_heads, number), None)
+            tiler = _ItemTiler(space, item, share if states else None, exact_max=finalize is None)
             # Read before the key loop, which then hides their latency.
             extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}
             tiles = tiler.fold_keys(lists)
+            if states and share:
+                states.store(tiler, share, tiles, destinations[len(names) :])
             if finalize:
                 tiles = finalize_tiles(tiles, extras, len(names))
-            for name, tile, destination in zip(names, tiles, destinations, strict=True):
-                tiler.result_access(results[name]).store(tile, destination)
+            for name, tile, destination in zip(names, tiles, destinations, strict=False):
+                tiler.store(results[name], tile, destination)
 
-        tiled = grid(space.item_count, outs, space.back_end_tuning, body)
-    replace(finalize or op, tiled.results)
+        outs += states.destinations() if states else []
+        tiled = list(grid(work.work_tiles if work else space.item_count, outs, space.back_end_tuning, body).results)
+        if states:
+            tiled = states.merge(tiled[len(names) :], results, dict(zip(names, tiled, strict=False)))
+    replace(finalize or op, tiled)
     if finalize:
         replace(op, op.outs)
 
@@ -62,22 +74,39 @@ def tile_attention(op: OnlineAttentionOp) -> None:
 class _ItemTiler(ItemAccess):
     """Builds the work of one item of the grid."""
 
-    def __init__(self, space: Space, item: Item, exact_max: bool) -> None:
+    def __init__(self, space: Space, item: Item, share: Share | None, exact_max: bool) -> None:
         super().__init__(space, item)
-        self.exact_max = exact_max
+        self.share, self.exact_max = share, exact_max
+
+    def store(self, result: Indexed, tile: Val, destination: SSAValue) -> None:
+        """The results of a split sequence come from the merge."""
+        access = self.result_access(result)
+        if self.share:
+            assert access.live is not None
+            access = dataclasses.replace(access, live=select(self.share.count > 1, 0, access.live))
+        access.store(tile, destination)
+
+    def _initial_state(self) -> list[Val]:
+        space, state = self.space, []
+        shapes = [[space.block_m, space.block_v], [space.block_m], [space.block_m]]
+        for name, shape, empty in zip(STATE, shapes, EMPTY_STATE, strict=True):
+            operand = space.operands[name]
+            tile = initial_tile(operand.value, self.result_access(operand), shape)
+            if self.share and constant_of(operand.value) != empty:
+                tile = select(self.share.number > 0, empty, tile)
+            state.append(tile)
+        return state
 
     def fold_keys(self, lists: TileLists | None) -> list[Val]:
         """The state after the item's keys."""
         space, operands = self.space, self.space.operands
         query = self.row_access(operands["query"]).load(operands["query"].value, [space.block_m, space.depth])
-        shapes = [[space.block_m, space.block_v], [space.block_m], [space.block_m]]
-        state = [
-            initial_tile(operands[name].value, self.result_access(operands[name]), shape)
-            for name, shape in zip(STATE, shapes, strict=True)
-        ]
+        state = self._initial_state()
         walk = walk_for(space, self.item, lists)
         steps: tuple[Int, Int] = 0, walk.count
-        if (split := space.op.attributes.get("split_dim")) is not None:
+        if self.share:
+            steps = share_of(walk.count, self.share.number, self.share.count)
+        elif (split := space.op.attributes.get("split_dim")) is not None:
             steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]
         # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
         backwards = (

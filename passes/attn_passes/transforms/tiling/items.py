@@ -1,6 +1,6 @@
 """From an item's number in the grid to its tile of queries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import i32
@@ -32,6 +32,22 @@ class Span:
 
     start: Int
     length: Int
+
+
+@dataclass(frozen=True)
+class Part:
+    """Of packed queries. Parts 1 to n are the sequences, and 0 and n + 1 the queries outside, which see no keys."""
+
+    sequence: Int
+    queries: Span
+    keys: Span
+    first_slot: Val
+    """The number of its first tile among the space's query tiles."""
+
+    def live_keys(self, space: Space) -> Int:
+        """For the first of its heads, if they differ."""
+        assert space.packed is not None
+        return _shortened(space, self.keys, "key_lengths", {space.packed: self.sequence}).length
 
 
 @dataclass(frozen=True)
@@ -77,21 +93,32 @@ def flatten(digits: Mapping[int, Int], counts: Mapping[int, Int]) -> Int:
     return number
 
 
-def heads_per_section(space: Space) -> Int:
-    """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one."""
+def heads_per_section(space: Space, tiles: Int | None = None, keys: Int | None = None) -> Int:
+    """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one.
+
+    `tiles` and `keys` are those of one head; by default, the whole space's.
+    """
     is_banded = space.band.right is not None or _falls_in_cost(space)
     uneven = is_banded or space.packed is not None or space.op.regions[1].blocks
     if not uneven or not space.tuning.cache_kib:
         return 1
     cached_keys = space.tuning.cache_kib * 1024 // space.bytes_per_key() * (space.group_size // space.pack)
-    cached = min(cached_keys, 2**30) // maximum(space.key_count, 1)
+    cached = min(cached_keys, 2**30) // maximum(space.key_count if keys is None else keys, 1)
     # A section needs enough work to fill the time that its longest tile takes, or the last leaves workers idle.
-    busy = ceil_div(_ITEMS_PER_WORKER * (space.tuning.workers or 1), maximum(space.query_tiles, 1))
+    tiles = space.query_tiles if tiles is None else tiles
+    busy = ceil_div(_ITEMS_PER_WORKER * (space.tuning.workers or 1), maximum(tiles, 1))
     return clamp(maximum(cached, busy), 1, space.heads)
 
 
 def locate(space: Space, section_heads: Int, number: Val) -> Item:
-    head, slot = _head_and_tile(space, section_heads, number)
+    head, slot = head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1))
+    if space.packed is None:
+        return item_at(space, head, slot)
+    part = last_that_starts_by(slot, space.sizes[space.packed] + 1, lambda part: _first_slot(space, part))
+    return item_at(space, head, slot, packed_part(space, part))
+
+
+def item_at(space: Space, head: Val, slot: Val, part: Part | None = None) -> Item:
     at = unflatten(head, space.steps)
     if space.group is not None:
         at[space.group] *= space.pack
@@ -100,15 +127,12 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
         at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)
 
     tile, queries, keys = slot, Span(0, space.query_count), Span(0, space.key_count)
-    if space.packed is not None:
-        at[space.packed], tile, queries, keys = _find_sequence(space, slot)
+    if part and space.packed is not None:
+        at[space.packed] = part.sequence
+        tile, queries, keys = value_of(maximum(slot - part.first_slot, 0)), part.queries, part.keys
 
-    def shortened(span: Span, by: str) -> Span:
-        if lengths := space.operands.get(by):
-            return Span(span.start, clamped_i32(read(lengths.value, [at[dim] for dim in lengths.dims]), span.length))
-        return span
-
-    whole, queries, keys = queries, shortened(queries, "query_lengths"), shortened(keys, "key_lengths")
+    whole = queries
+    queries, keys = _shortened(space, queries, "query_lengths", at), _shortened(space, keys, "key_lengths", at)
     lead, first = space.lead(whole.length), tile * space.block_queries
     most: Int = space.block_queries
     if not isinstance(lead, int) or lead:
@@ -117,6 +141,12 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
         at[space.query] = first.named("first_query")
     live, stored = (clamp(span.length - first, 0, most) for span in (queries, whole))
     return Item(at, queries, keys, first, live, slot, stored, _preload_scalars(space))
+
+
+def _shortened(space: Space, span: Span, by: str, at: Mapping[int, Int]) -> Span:
+    if lengths := space.operands.get(by):
+        return Span(span.start, clamped_i32(read(lengths.value, [at.get(dim, 0) for dim in lengths.dims]), span.length))
+    return span
 
 
 def _preload_scalars(space: Space) -> dict[SSAValue, Val]:
@@ -129,9 +159,8 @@ def _falls_in_cost(space: Space) -> bool:
     return space.band.left is not None and space.band.right is None
 
 
-def _head_and_tile(space: Space, section_heads: Int, number: Val) -> tuple[Val, Val]:
+def head_and_tile(space: Space, section_heads: Int, number: Val, tiles: Int) -> tuple[Val, Val]:
     """The tiles with the most keys come first: under a causal band, those of later queries."""
-    tiles = maximum(space.query_tiles, 1)
     if isinstance(section_heads, int) and section_heads == 1:
         head = number // tiles
         within = number - head * tiles
@@ -145,35 +174,37 @@ def _head_and_tile(space: Space, section_heads: Int, number: Val) -> tuple[Val, 
     return first_head + (within - row * heads), row if _falls_in_cost(space) else tiles - 1 - row
 
 
-def _find_sequence(space: Space, slot: Val) -> tuple[Int, Val, Span, Span]:
-    """Finds the packed sequence that owns a slot of the grid, and the slot's tile in it.
+def last_that_starts_by(position: Val, last: Int, start_of: Callable[[Val], Val]) -> Val:
+    """Bisects the numbers from 0 to `last`, whose starts never fall."""
 
-    Part p runs from bound(p) to bound(p + 1) and its first slot is bound(p) / block + p. Parts 1 to n are the
-    sequences; parts 0 and n + 1 are the queries outside them, which see no keys. Offsets are clamped, never trusted.
-    """
+    def bisect(_: Val, found: Val, step: Val) -> list[Val]:
+        later = found + step
+        return [select((later <= last) & (start_of(later) <= position), later, found), step // 2]
+
+    steps = 32 - elementwise("math.ctlz", last)
+    return loop(0, steps, [constant(0, i32), elementwise("arith.shli", 1, steps - 1)], bisect)[0]
+
+
+def _bound(space: Space, part: Val) -> Val:
+    """Where a part starts. Offsets are clamped, never trusted."""
     assert space.packed is not None
-    sequences, total, offsets = space.sizes[space.packed], space.query_count, space.operands["query_offsets"].value
+    stored = clamped_i32(read(space.operands["query_offsets"].value, [part - 1]), space.query_count)
+    return select(part < 1, 0, select(part > space.sizes[space.packed] + 1, space.query_count, stored))
 
-    def bound(part: Val) -> Val:
-        stored = clamped_i32(read(offsets, [part - 1]), total)
-        return select(part < 1, 0, select(part > sequences + 1, total, stored))
 
-    def first_slot(part: Val) -> Val:
-        return bound(part) // space.block_queries + part
+def _first_slot(space: Space, part: Val) -> Val:
+    return _bound(space, part) // space.block_queries + part
 
-    def bisect(_: Val, part: Val, step: Val) -> list[Val]:
-        later = part + step
-        return [select((later <= sequences + 1) & (first_slot(later) <= slot), later, part), step // 2]
 
-    steps = 32 - elementwise("math.ctlz", sequences + 1)
-    part, _ = loop(0, steps, [constant(0, i32), elementwise("arith.shli", 1, steps - 1)], bisect)
-    queries = Span(bound(part), maximum(bound(part + 1) - bound(part), 0))
-    sequence = clamp(part - 1, 0, sequences - 1)
-
+def packed_part(space: Space, number: Val) -> Part:
+    """`number` may be a tile, for several parts at once."""
+    assert space.packed is not None
+    sequences, first = space.sizes[space.packed], _bound(space, number)
+    queries = Span(first, maximum(_bound(space, number + 1) - first, 0))
+    sequence = clamp(number - 1, 0, sequences - 1)
     keys = Span(0, space.key_count)
     if key_offsets := space.operands.get("key_offsets"):
         start, end = (clamped_i32(read(key_offsets.value, [sequence + i]), space.key_count) for i in (0, 1))
         keys = Span(start, maximum(end - start, 0))
-    is_sequence = (part >= 1) & (part <= sequences)
-    tile = value_of(maximum(slot - first_slot(part), 0))
-    return sequence, tile, queries, Span(keys.start, select(is_sequence, keys.length, 0))
+    is_sequence = (number >= 1) & (number <= sequences)
+    return Part(sequence, queries, Span(keys.start, select(is_sequence, keys.length, 0)), _first_slot(space, number))

@@ -57,6 +57,11 @@ class Axes:
         if self.depth > MAX_HEAD_SIZE:
             raise OpError(op, f"has a head size of {self.depth}; the limit is {MAX_HEAD_SIZE}")
 
+    @property
+    def is_mixed_batch(self) -> bool:
+        """Packed queries over pages. Their sequences differ so much that a `WorkList` orders and splits them."""
+        return {"query_offsets", "page_table"} <= self.operands.keys() and "split_dim" not in self.op.attributes
+
     def _head_size(self, dim: int) -> int:
         if not (size := self.op.static_size(dim)):
             raise OpError(self.op, f"needs a static, positive size for d{dim}: head sizes are compiled in")

@@ -52,6 +52,25 @@ def initial_tile(tensor: SSAValue, access: Access, shape: Sequence[int]) -> Val:
     return cast(access.load(tensor, shape), f32) if number is None else broadcast(constant(number, f32), shape)
 
 
+def merge_tiles(part: Sequence[Val], state: Sequence[Val]) -> list[Val]:
+    maps = indexing_maps(2, [(0, 1), (0,), (0,)] * 2)
+    ins, outs = ([tile.ssa for tile in tiles] for tiles in (part, state))
+    op = MergeOp.of([out.type for out in outs], {"indexing_maps": maps}, ins=ins, outs=outs)
+    return list(map(Val, insert(op).results))
+
+
+def row_extras(results: Mapping[str, Indexed], at: Mapping[int, Int]) -> dict[str, Val]:
+    """The sinks and output scales of the rows at these positions."""
+    names = [name for name in FINALIZE_EXTRAS if name in results]
+    return {name: read(results[name].value, [at[dim] for dim in results[name].dims]) for name in names}
+
+
+def scattered_rows(dims: Dims, at: Mapping[int, Int], column: int | None, live: Int) -> Access:
+    """Whole rows, where `at` may hold a position for each."""
+    columns = [axis for axis, dim in enumerate(dims) if dim == column]
+    return Access([at.get(dim, 0) for dim in dims], columns=columns, live=live)
+
+
 def finalize_tiles(state: Sequence[Val], extras: Mapping[str, Val], count: int) -> list[Val]:
     """The first `count` results. `extras` holds the rows' sinks and output scales."""
     rows = state[1].shape
@@ -81,12 +100,7 @@ def tile_state(op: StateOp) -> None:
             at, live = tiler.locate(number)
             tiles = tiler.state(at, live)
             if finalize:
-                extras = {
-                    name: read(results[name].value, [at[dim] for dim in results[name].dims])
-                    for name in FINALIZE_EXTRAS
-                    if name in results
-                }
-                tiles = finalize_tiles(tiles, extras, len(names))
+                tiles = finalize_tiles(tiles, row_extras(results, at), len(names))
             for name, tile, destination in zip(names, tiles, destinations, strict=True):
                 tiler.access(results[name], at, live).store(tile, destination)
 
@@ -118,8 +132,7 @@ class _StateTiler:
         return unflatten(row_numbers(BLOCK_ROWS) + first, self.rows), minimum(self.row_count - first, BLOCK_ROWS)
 
     def access(self, operand: Indexed, at: Mapping[int, Int], live: Int) -> Access:
-        columns = [axis for axis, dim in enumerate(operand.dims) if dim == self.column]
-        return Access([at.get(dim, 0) for dim in operand.dims], columns=columns, live=live)
+        return scattered_rows(operand.dims, at, self.column, live)
 
     def state(self, at: dict[int, Int], live: Int) -> list[Val]:
         def tiles(prefix: str, at: dict[int, Int]) -> list[Val]:
@@ -128,10 +141,7 @@ class _StateTiler:
             return [initial_tile(it.value, self.access(it, at, live), shape) for it, shape in pairs]
 
         def merge_part(part: Val, *state: Val) -> list[Val]:
-            maps = indexing_maps(2, [(0, 1), (0,), (0,)] * 2)
-            ins, outs = ([it.ssa for it in group] for group in (tiles("", at | unflatten(part, self.parts)), state))
-            op = MergeOp.of([out.type for out in outs], {"indexing_maps": maps}, ins=ins, outs=outs)
-            return list(map(Val, insert(op).results))
+            return merge_tiles(tiles("", at | unflatten(part, self.parts)), state)
 
         if isinstance(self.op, FinalizeOp):
             return tiles("", at)

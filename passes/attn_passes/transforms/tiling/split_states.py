@@ -1,0 +1,85 @@
+"""The softmax states of a mixed batch's split sequences: where work tiles leave them, and the grid that merges them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.indexed import Indexed
+from attn_dialect.attn.state import STATE
+from attn_passes.build.control import loop
+from attn_passes.build.tensors import empty
+from attn_passes.build.tiles import grid, row_numbers
+from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select
+from attn_passes.transforms.convert_to_online import EMPTY_STATE
+from attn_passes.transforms.tiling.access import ItemAccess
+from attn_passes.transforms.tiling.items import unflatten
+from attn_passes.transforms.tiling.state import BLOCK_ROWS, finalize_tiles, merge_tiles, row_extras, scattered_rows
+from attn_passes.transforms.tiling.work_list import Share, WorkList
+
+_MERGERS_PER_WORKER = 16
+"""About as many as an SM holds at once. Most batches split nothing, and a larger grid would only take longer to end."""
+
+
+class SplitStates:
+    """They have the axes of the op's own state, but that of the queries counts those of each share in turn."""
+
+    def __init__(self, work: WorkList) -> None:
+        self.work, self.space = work, work.space
+        self.operands = [self.space.operands[name] for name in STATE]
+
+    def destinations(self) -> list[SSAValue]:
+        sizes = self.space.sizes | {self.space.query: self.work.most_states}
+        return [empty([sizes[dim] for dim in operand.dims], f32) for operand in self.operands]
+
+    def store(self, tiler: ItemAccess, share: Share, state: Sequence[Val], destinations: Sequence[SSAValue]) -> None:
+        """Stores nothing for a sequence that is not split."""
+        first = minimum(share.first_state + tiler.item.first_query, self.work.most_states)
+        queries = select(share.count > 1, minimum(tiler.item.stored_queries, self.work.most_states - first), 0)
+        for operand, tile, destination in zip(self.operands, state, destinations, strict=True):
+            access = tiler.row_access(operand)
+            at = [first if dim == self.space.query else own for dim, own in zip(operand.dims, access.at, strict=True)]
+            replace(access, at=at, live=queries * self.space.pack).store(tile, destination)
+
+    def merge(
+        self, states: Sequence[SSAValue], results: Mapping[str, Indexed], outs: dict[str, SSAValue]
+    ) -> list[SSAValue]:
+        """Adds the split sequences' rows to `outs`, which hold all the others."""
+        space, work, query_dim = self.space, self.work, self.space.query
+        assert query_dim is not None
+        heads = {dim: space.sizes[dim] for dim in self.operands[0].dims if dim not in (query_dim, space.column)}
+        head_count: Int = math.prod(heads.values())  # type: ignore[arg-type]
+        blocks = ceil_div(head_count, BLOCK_ROWS)
+        most_queries = minimum(space.query_count, work.most_states // 2)
+        mergers = minimum(most_queries * blocks, _MERGERS_PER_WORKER * work.workers)
+        shapes = [[BLOCK_ROWS, space.width], [BLOCK_ROWS], [BLOCK_ROWS]]
+
+        def merge_block(number: Val, destinations: Sequence[SSAValue]) -> list[Val]:
+            query, first_head = work.split_query(number // blocks), number % blocks * BLOCK_ROWS
+            at = unflatten(row_numbers(BLOCK_ROWS) + first_head, heads) | {query_dim: query.token}
+            live = minimum(head_count - first_head, BLOCK_ROWS)
+
+            def merge_share(share: Val, *state: Val) -> list[Val]:
+                place = {query_dim: clamp(query.first_state + share * query.state_step, 0, work.most_states - 1)}
+                part = [
+                    scattered_rows(operand.dims, at | place, space.column, live).load(source, shape)
+                    for operand, source, shape in zip(self.operands, states, shapes, strict=True)
+                ]
+                return merge_tiles(part, state)
+
+            state = [broadcast(constant(start, f32), shape) for start, shape in zip(EMPTY_STATE, shapes, strict=True)]
+            tiles = loop(0, query.shares, state, merge_share)
+            if "output" in outs:
+                tiles = finalize_tiles(tiles, row_extras(results, at), len(outs))
+            for name, tile, destination in zip(outs, tiles, destinations, strict=True):
+                scattered_rows(results[name].dims, at, space.column, live).store(tile, destination)
+            return []
+
+        def body(number: Val, *destinations: SSAValue) -> None:
+            laps = ceil_div(maximum(work.split_queries() * blocks - number, 0), mergers)
+            loop(0, laps, [], lambda lap: merge_block(number + lap * mergers, destinations))
+
+        return list(grid(mergers, list(outs.values()), Tuning(), body, in_place=True).results)
