@@ -2,6 +2,7 @@
 
 import os
 import random
+import threading
 
 import numpy as np
 import pytest
@@ -116,6 +117,7 @@ def test_gradients_at_ties_are_torchs(device, dtype):
 
 
 GENERATOR, TORCH_GENERATOR, PYTHON_GENERATOR = np.random.default_rng(0), torch.Generator(), random.Random(0)
+LOCK = threading.Lock()
 
 
 def imports_its_generator():
@@ -124,10 +126,16 @@ def imports_its_generator():
     return gauss()
 
 
+def draws_in_a_block():
+    with LOCK:
+        return torch.rand(())
+
+
 @pytest.mark.parametrize(
     "draw",
     [
         lambda i: torch.rand(()),
+        lambda i: draws_in_a_block(),
         lambda i: torch.randn(64, generator=TORCH_GENERATOR)[i],
         lambda i: torch.empty(()).uniform_().item(),
         lambda i: torch.rand_like(i),

@@ -54,6 +54,8 @@ def _settle(role: str, function: Callable[..., Any], library: str) -> tuple[Reco
         except Exception as error:
             got_further = isinstance(failure, NeedsExposure) or "jax" in record.libraries or _is_real(error, record)
             raise error if got_further else failure from None
+        finally:
+            del failure  # Its traceback holds this frame, and the cycle would keep the caller's arrays alive.
     if (used := _library_used(record, library)) != record.rules.library:
         record = Recording(used, record.exposed, record.differentiable)
         tape = _attempt(role, function, record)
@@ -77,6 +79,8 @@ def _audit(role: str, function: Callable[..., Any], record: Recording, tape: Tap
     except Exception as error:
         if _is_real(error, exposed):
             raise
+        with refusing_torch_draws():  # This much can be seen without proxies.
+            run(role, function, Recording(record.rules.library, exposed=False, differentiable=record.differentiable))
     else:
         if exposed.has_own_backward:
             return exposed, exposed_tape
