@@ -14,6 +14,7 @@ from attnc._frontend.arrays import Array
 from attnc._frontend.binding import Values
 from attnc._frontend.calls import DISPATCHERS, merge_stacked
 from attnc._frontend.checks import mismatch
+from attnc._frontend.destination import check_is_writable
 from attnc._frontend.options import OPTIONS
 from attnc._frontend.recording import is_recording
 from attnc._frontend.vjp import Backward, forward_and_backward
@@ -40,7 +41,9 @@ def _is_watched(array: Array) -> bool:
     return isinstance(array, torch.Tensor)
 
 
-def _call(kind: str, values: Values) -> Any:
+def _call(kind: str, values: Values, out: Array = None) -> Any:
+    if out is not None:
+        return _call_into(kind, values, out)
     if _is_watched(values["q"]):
         from attnc._frontend import torch_capture
 
@@ -48,8 +51,23 @@ def _call(kind: str, values: Values) -> Any:
     return DISPATCHERS[kind](values)
 
 
+def _call_into(kind: str, values: Values, out: Array) -> Any:
+    check_is_writable(out)
+    if _is_watched(values["q"]) and is_recording(sys.modules["torch"]):
+        # A graph's compiler decides where its results lie.
+        results = _call(kind, values)
+        result = results[0] if isinstance(results, tuple) else results
+        if (out.shape, out.dtype) != (result.shape, result.dtype):
+            raise ValueError(mismatch("out", f"{out.dtype}{list(out.shape)}", f"{result.dtype}{list(result.shape)}"))
+        out.copy_(result)
+    else:
+        values["out"] = out
+        results = _call(kind, values)
+    return (out, *results[1:]) if isinstance(results, tuple) else out
+
+
 @_takes_options
-def attention(q: Array, k: Array, v: Array, **options: Any) -> Any:
+def attention(q: Array, k: Array, v: Array, *, out: "Array | None" = None, **options: Any) -> Any:
     """softmax(scale · Q Kᵀ) V, in q's library and on q's device.
 
     q is [batch, heads, q_len, dim], k is [batch, kv_heads, kv_len, dim] and v is [batch, kv_heads, kv_len, v_dim], with
@@ -70,20 +88,23 @@ def attention(q: Array, k: Array, v: Array, **options: Any) -> Any:
     return_lse      also returns the natural log of the denominator: [batch, heads, q_len], f32
     deterministic   changes nothing: every run of either pass gives the same bits
     schedule        an `attnc.Schedule`
+    out             an array of the output's shape and type, with any strides, that is written and returned
 
     A row that sees no key gives zeros. Tensors that require gradients get them through torch's autograd.
     """
-    return _call("dense", {"q": q, "k": k, "v": v, **options})
+    return _call("dense", {"q": q, "k": k, "v": v, **options}, out)
 
 
 @_takes_options
-def varlen_attention(q: Array, k: Array, v: Array, q_offsets: Array, kv_offsets: Array, **options: Any) -> Any:
+def varlen_attention(
+    q: Array, k: Array, v: Array, q_offsets: Array, kv_offsets: Array, *, out: "Array | None" = None, **options: Any
+) -> Any:
     """`attention` on sequences that are packed into [tokens, heads, dim].
 
     Sequence i has the queries from q_offsets[i] up to q_offsets[i + 1], and likewise its keys. Positions count from
     each sequence's start. The LSE is [heads, tokens], and a mask broadcasts to [heads, tokens of q, tokens of k].
     """
-    return _call("varlen", {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, **options})
+    return _call("varlen", {"q": q, "k": k, "v": v, "q_offsets": q_offsets, "kv_offsets": kv_offsets, **options}, out)
 
 
 @_takes_options
@@ -95,6 +116,7 @@ def paged_attention(
     kv_lens: Array,
     *,
     q_offsets: "Array | None" = None,
+    out: "Array | None" = None,
     **options: Any,
 ) -> Any:
     """`attention` on a cache of [pages, page_size, kv_heads, dim].
@@ -109,7 +131,7 @@ def paged_attention(
     values = {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options}
     if q_offsets is not None:
         values["q_offsets"] = q_offsets
-    return _call("paged", values)
+    return _call("paged", values, out)
 
 
 @_takes_options

@@ -1,5 +1,6 @@
 """The dispatchers behind the public functions. Eager calls and torch's custom ops share them."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,9 +15,23 @@ def _bind(kind: str, values: Values) -> Callable[[Values], Any]:
     wrt = [name for name, it in values.items() if getattr(it, "requires_grad", False) and "mask_mod" not in name]
     if not wrt:
         return bind_attention(kind, values)
+    if "out" in values:
+        return _without_autograd(kind, wrt[0])
     from attnc._frontend.autograd import bind_with_autograd
 
     return bind_with_autograd(kind, values, wrt)
+
+
+def _without_autograd(kind: str, name: str) -> Callable[[Values], Any]:
+    def call(values: Values) -> Any:
+        if sys.modules["torch"].is_grad_enabled():
+            raise NotImplementedError(f"{name} requires grad, but a call with out= has no backward pass")
+        detached = {
+            key: value.detach() if getattr(value, "requires_grad", False) else value for key, value in values.items()
+        }
+        return DISPATCHERS[kind](detached)
+
+    return call
 
 
 DISPATCHERS = {kind: Dispatcher(partial(_bind, kind)) for kind in ("dense", "varlen", "paged")}

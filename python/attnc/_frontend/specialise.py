@@ -10,6 +10,7 @@ from attnc._frontend import arrays
 from attnc._frontend.arrays import Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
+from attnc._frontend.destination import bind_into
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.options import ARRAYS, INTEGERS, OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
@@ -27,8 +28,10 @@ _ARRAY_OPTIONS = options_taking(Takes.ARRAY)
 
 
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
-    variant, fixed = variant_for(kind, seeded := with_stand_in_seed(values))
-    call = bind_variant(variant, seeded | fixed, fixed)
+    seeded = with_stand_in_seed(values)
+    variant, fixed = variant_for(kind, {name: value for name, value in seeded.items() if name != "out"})
+    bind = _bind_with_out if "out" in values else bind_variant
+    call = bind(variant, seeded | fixed, fixed)
     return (lambda values: call(with_seed(values))) if lacks_seed(values) else call
 
 
@@ -95,6 +98,12 @@ def bind_merge(values: Values) -> Callable[[Values], Any]:
 def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
     binding = Binding(variant.signature, values, variant)
     return binding.finish(launcher_for(job_of(variant, binding, values.get("schedule")), binding.device), fixed)
+
+
+def _bind_with_out(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
+    binding = Binding(variant.signature, values, variant)
+    launcher = launcher_for(job_of(variant, binding, values.get("schedule")), binding.device)
+    return bind_into(variant, binding, launcher, values, fixed)
 
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:

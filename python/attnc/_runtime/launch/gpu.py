@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 
-from attnc._runtime.launch.plan import Call, Launch, Layout, Passed, evaluate
+from attnc._runtime.launch.plan import ALIGNMENT, Call, Launch, Layout, Passed, evaluate
 
 Start = Callable[[Sequence[int], Sequence[Any]], None]
 """Takes the addresses of a call's memories, and its arguments."""
 
-ALIGNMENT = 16
 _SPACING = 256
 _WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
 _DTYPES = {
@@ -59,7 +58,7 @@ class GpuLauncher(ABC):
                 # By keyword, torch finds the right overload at once.
                 outputs[number] = output = torch.empty(size=shape, dtype=dtype, device=device)
                 addresses[number] = output.data_ptr()
-            if offsets:
+            if scratch_bytes:
                 workspace = torch.empty(size=(scratch_bytes,), dtype=torch.uint8, device=device)
                 base = workspace.data_ptr()
                 for number, offset in offsets.items():

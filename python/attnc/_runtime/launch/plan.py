@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from attn_passes.limits import MAX_COUNT, SIZE_BOUND
 
+ALIGNMENT = 16
+"""Bytes in a GPU's widest access."""
+
 
 class Layout(NamedTuple):
     shape: tuple[int, ...]
@@ -79,10 +82,11 @@ _OPS: dict[str, Callable[..., Any]] = {
 
 
 def evaluate(plan: dict[str, Any], layouts: Sequence[Layout | None]) -> Call:
-    """`layouts` has None for each scalar argument."""
+    """`layouts` has None for each scalar argument. One more at the end is the caller's array for the first result."""
+    count = len(plan["arguments"])
     values: list[Any] = [
         Passed(number, plan["arguments"][number]["type"]) if layout is None else View(number, layout)
-        for number, layout in enumerate(layouts)
+        for number, layout in enumerate(layouts[:count])
     ]
     call = Call([], [], [])
     for name, *operands in plan["steps"]:
@@ -91,7 +95,19 @@ def evaluate(plan: dict[str, Any], layouts: Sequence[Layout | None]) -> Call:
         allocation = view.memory - len(layouts)
         call.allocations[allocation] = call.allocations[allocation][0], view.layout.shape
         call.results.append(view.memory)
+    if destination := len(layouts) > count and layouts[count]:
+        _redirect_first_result(call, View(count, destination))
     return call
+
+
+def _redirect_first_result(call: Call, destination: View) -> None:
+    memory, call.results[0] = call.results[0], destination.memory
+    allocation = memory - destination.memory - 1
+    call.allocations[allocation] = call.allocations[allocation][0], (0,)
+    for launch in call.launches:
+        for place, view in enumerate(launch.buffers):
+            if view.memory == memory:
+                launch.buffers[place] = View(destination.memory, _reshaped(destination.layout, view.layout.shape))
 
 
 def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_allocation: int) -> Any:
