@@ -1,17 +1,18 @@
 """Joins `attention` and `varlen_attention` to torch's autograd."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import torch
 
 from attnc._frontend import training
+from attnc._frontend.arrays import KEYS, adopt
 from attnc._frontend.binding import Values
 from attnc._frontend.seeds import with_seed, with_stand_in_seed
 from attnc._frontend.snapshots import snapshot, snapshot_if_shared
 from attnc._frontend.specialise import bind_attention, variant_for
-from attnc._frontend.training_variants import check_differentiable
+from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, check_differentiable
 
 
 class _Plan(NamedTuple):
@@ -20,6 +21,8 @@ class _Plan(NamedTuple):
     """The names of the arguments that are tensors."""
     numpy_arrays: list[str]
     wrt: list[str]
+    backwards: dict[Hashable, Callable[[Values], list[torch.Tensor]]]
+    """By the tensors' keys, since a hook on saved tensors may give them back with other strides."""
 
 
 def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[Values], Any]:
@@ -33,17 +36,21 @@ def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[V
         seeded = with_stand_in_seed(values)
         tensors = [name for name, value in seeded.items() if isinstance(value, torch.Tensor)]
         numpy_arrays = [name for name, value in seeded.items() if isinstance(value, np.ndarray)]
-        with torch.no_grad():
-            plan = _Plan(training.bind_forward(seeded), tensors, numpy_arrays, wrt)
+        plan = _Plan(training.bind_forward(_detached(seeded)), tensors, numpy_arrays, wrt, {})
         return lambda values: _Attention.apply(plan, with_seed(values), *[values[name] for name in wrt])
 
     def call(values: Values) -> Any:
         is_training = torch.is_grad_enabled()
         if is_training not in bound:
-            bound[is_training] = bind_training(values) if is_training else bind_attention(kind, values)
+            bound[is_training] = bind_training(values) if is_training else bind_attention(kind, _detached(values))
         return bound[is_training](values)
 
     return call
+
+
+def _detached(values: Values) -> Values:
+    """For binding a call that runs while autograd is off. It then checks no tensor's `requires_grad` again."""
+    return {name: value.detach() if isinstance(value, torch.Tensor) else value for name, value in values.items()}
 
 
 class _Attention(torch.autograd.Function):
@@ -54,25 +61,41 @@ class _Attention(torch.autograd.Function):
         for name in plan.numpy_arrays:
             kept[name] = snapshot(kept[name])
         *results, maximum, total = plan.forward(values)
-        ctx.save_for_backward(results[0], maximum, total, *map(snapshot_if_shared, map(kept.pop, plan.tensors)))
+        ctx.save_for_backward(*map(snapshot_if_shared, map(kept.pop, plan.tensors)), results[0], maximum, total)
         return results[0] if len(results) == 1 else tuple(results)
 
     @staticmethod
     def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        values = ctx.values | dict(zip(ctx.plan.tensors, saved[3:], strict=True))
-        arguments = values, saved[:3], incoming, ctx.plan.wrt
-        if torch.is_grad_enabled():
-            return None, None, *_Gradients.apply(arguments, *saved, *incoming)
-        return None, None, *training.backward(*arguments)
+        return None, None, *first_derivative(_attention_gradients, ctx, (*ctx.saved_tensors, *incoming))
+
+
+def _attention_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """The plan already stands for the plain values, so only the tensors need looking at."""
+    plan = ctx.plan
+    values = ctx.values.copy()
+    values.update(zip((*plan.tensors, *BACKWARD_ARGUMENTS), tensors, strict=False))
+    try:
+        key = tuple([KEYS[type(tensor)](tensor) for tensor in tensors])
+    except KeyError:
+        return _attention_gradients(ctx, [adopt("a saved tensor or a gradient", tensor) for tensor in tensors])
+    if (call := plan.backwards.get(key)) is None:
+        call = plan.backwards[key] = training.bind_backward(_detached(values), plan.wrt)
+    return call(values)
+
+
+def first_derivative(
+    gradients: Callable[..., Sequence[torch.Tensor | None]], ctx: Any, tensors: Sequence[torch.Tensor]
+) -> Sequence[torch.Tensor | None]:
+    """`gradients(ctx, tensors)`, for a backward pass that has no derivative itself."""
+    return _Gradients.apply(gradients, ctx, *tensors) if torch.is_grad_enabled() else gradients(ctx, tensors)
 
 
 class _Gradients(torch.autograd.Function):
     """With `create_graph`, gives the gradients a node that refuses. With none, a second derivative would be zero."""
 
     @staticmethod
-    def forward(ctx: Any, arguments: tuple[Any, ...], *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return tuple(training.backward(*arguments))
+    def forward(_: Any, gradients: Callable[..., Any], of: Any, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(gradients(of, tensors))
 
     @staticmethod
     def backward(ctx: Any, *_: torch.Tensor) -> NoReturn:

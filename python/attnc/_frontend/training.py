@@ -23,7 +23,7 @@ from attnc._frontend.dispatch import Dispatcher
 from attnc._frontend.options import BROADCAST
 from attnc._frontend.specialise import bind_variant, variant_for
 from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, backward_variant, forward_variant
-from attnc._frontend.variant import kind_of
+from attnc._frontend.variant import Variant, kind_of
 
 
 def forward(values: Values) -> tuple[Array, ...]:
@@ -40,14 +40,18 @@ def bind_forward(values: Values) -> Callable[[Values], Any]:
     return bind_variant(forward_variant(variant), values | fixed, fixed)
 
 
-def _bind_backward(values: Values) -> Callable[[Values], Any]:
+def backward_variant_for(values: Values, wrt: Sequence[str]) -> tuple[Variant, Values]:
+    """As `variant_for`. `values` may include the `BACKWARD_ARGUMENTS`."""
     own = {name: it for name, it in values.items() if name not in (*BACKWARD_ARGUMENTS, "wrt")}
     variant, fixed = variant_for(kind_of(own), own)
     if "d_lse" in values and not values.get("return_lse"):
         raise TypeError(mismatch("d_lse", "an array", "none, without return_lse"))
-    wrt = values["wrt"].split()
     broadcast = {name: values[name].shape for name in wrt if name in BROADCAST and arrays.is_array(values.get(name))}
-    variant = backward_variant(variant, wrt, broadcast)
+    return backward_variant(variant, wrt, broadcast), fixed
+
+
+def bind_backward(values: Values, wrt: Sequence[str]) -> Callable[[Values], list[Array]]:
+    variant, fixed = backward_variant_for(values, wrt)
     # The gradient of a sum comes broadcast, and one copy is cheaper than kernels for another stride.
     copied = [it for it in ("d_out", "d_lse") if it in values and arrays.facts_of(it, values[it]).layout.is_strided()]
     run = bind_variant(variant, values | fixed | {name: arrays.contiguous(values[name]) for name in copied}, fixed)
@@ -76,4 +80,5 @@ def _like(original: Array, gradient: Array) -> Array:
     return arrays.to_torch(gradient).to(original.device)
 
 
-_forward, _backward = Dispatcher(bind_forward), Dispatcher(_bind_backward)
+_forward = Dispatcher(bind_forward)
+_backward = Dispatcher(lambda values: bind_backward(values, values["wrt"].split()))
