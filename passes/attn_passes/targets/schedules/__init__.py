@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from importlib import import_module
+from types import ModuleType
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,13 +10,16 @@ from xdsl.passes import ModulePass
 
 from attn_dialect.attn.attention import BaseAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
-from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
-from attn_passes.targets import target_named
-from attn_passes.targets.row_tiles import FEW_QUERIES
-from attn_passes.targets.schedules import backward
-from attn_passes.targets.schedules.problem import Caller, Problem
+from attn_dialect.attn.config import KEY_CONFIG, Tuning
+from attn_dialect.gpu.encodings import ceil_div
+from attn_passes.targets import Target, target_named
+from attn_passes.targets.calls import MANY, ScheduleClass, pays_to_split_keys, workers_of
+from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
+
+_MOST_GRADIENT_SHARES = 16
+"""For few keys, or few heads of them. Each share takes an f32 copy of the gradients."""
 
 
 @dataclass(frozen=True)
@@ -38,38 +42,55 @@ class SelectSchedule(ModulePass):
     widen: bool | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target, caller = target_named(self.target), Caller(self.split, self.rows, self.widen)
-        model = import_module(f"attn_passes.targets.schedules.{'staged' if target.family else target.backend}")
+        target = target_named(self.target)
+        caller = ScheduleClass(self.queries, self.split, self.rows, self.widen)
         for attention in op.walk():
             if isinstance(attention, BaseAttentionOp):
                 adopt_tuned_config(attention, target)
             if isinstance(attention, AttentionBackwardOp):
-                for name, choose in ((CONFIG, backward.by_queries), (KEY_CONFIG, backward.by_keys)):
-                    problem = replace(Problem.of(attention, self.queries, caller), given=Tuning.of(attention, name))
-                    tuning = choose(problem, target)
-                    tuning = backward.with_splits(tuning, target) if self.split and name == KEY_CONFIG else tuning
-                    problem.given.over(tuning).write_to(attention, name)
+                _schedule_backward(attention, target, caller)
             elif isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
-                problem = Problem.of(attention, self.queries, caller)
-                tuning = model.choose(problem, target)
-                split = _leaves_workers_idle(problem, tuning) if self.split is None else self.split
-                tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
-                if _reads_keys_once(problem, tuning):
-                    tuning = replace(tuning, cache_kib=0)
-                problem.given.over(tuning).write_to(attention)
+                _schedule_forward(attention, target, caller)
+
+
+def _policy(target: Target, part: str) -> ModuleType:
+    """Each family of chips has a package, with a module for each pass."""
+    home = "cpu" if target.cpu else "mma" if target.family else "sm90"
+    return import_module(f"attn_passes.targets.{home}.{part}")
+
+
+def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass) -> None:
+    problem = Problem.of(op, caller)
+    tuning = _policy(target, "forward").choose(problem, target)
+    split = _splits_keys(problem, tuning) if caller.split is None else caller.split
+    tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
+    if _reads_keys_once(problem, tuning):
+        tuning = replace(tuning, cache_kib=0)
+    problem.given.over(tuning).write_to(op)
+
+
+def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: ScheduleClass) -> None:
+    policy, problem = _policy(target, "backward"), Problem.of(op, caller)
+    problem.given.over(policy.by_queries(problem, target)).write_to(op)
+    problem = replace(problem, given=Tuning.of(op, KEY_CONFIG))
+    tuning = policy.by_keys(problem, target)
+    if caller.split:
+        tuning = replace(tuning, max_splits=_MOST_GRADIENT_SHARES, workers=tuning.workers or workers_of(target))
+    problem.given.over(tuning).write_to(op, KEY_CONFIG)
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:
     chosen = tuning.over(DEFAULTS).chosen()
     is_one_tile = problem.queries is not None and problem.queries * problem.group <= chosen["block_m"]
-    return is_one_tile and not problem.packed and problem.width <= chosen["block_v"]
+    return is_one_tile and not problem.packed and problem.v_head_dim <= chosen["block_v"]
 
 
-def _leaves_workers_idle(problem: Problem, tuning: Tuning) -> bool:
-    chosen = tuning.over(DEFAULTS).chosen()
-    if problem.queries is None or (problem.keys is not None and problem.keys < 4 * chosen["block_n"]):
+def _splits_keys(problem: Problem, tuning: Tuning) -> bool:
+    """From the sizes that the IR shows. Decoding with a batch of unknown size may have a small one."""
+    if problem.queries is None or (problem.heads is None and not problem.is_decoding):
         return False
-    if problem.heads is None:
-        return problem.queries <= FEW_QUERIES
-    row_tiles = -(-problem.queries * problem.group // chosen["block_m"])
-    return 2 * problem.heads * row_tiles <= chosen["workers"]
+    chosen = tuning.over(DEFAULTS).chosen()
+    work_tiles = (problem.heads or 0) * ceil_div(problem.queries * problem.group, chosen["block_m"])
+    keys = problem.keys_seen(problem.queries) or MANY
+    is_ragged = problem.packed or problem.paged or problem.has_key_lengths
+    return pays_to_split_keys(work_tiles / chosen["workers"], problem.queries, keys, is_ragged)

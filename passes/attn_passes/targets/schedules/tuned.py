@@ -13,8 +13,9 @@ from attn_passes.conversion.iree_tuning.instructions import instructions_for, in
 from attn_passes.conversion.iree_tuning.read import read_iree_tuning
 from attn_passes.remarks import remark
 from attn_passes.targets import Target
-from attn_passes.targets.schedules.problem import Caller, Problem
-from attn_passes.targets.schedules.staged import fits_shared_memory
+from attn_passes.targets.calls import ScheduleClass
+from attn_passes.targets.mma.forward import fits_shared_memory
+from attn_passes.targets.problem import Problem
 from attn_passes.transforms.tiling.space import Axes
 
 
@@ -65,7 +66,7 @@ def _tiles(op: BaseAttentionOp, target: Target) -> Tuning:
     if heads % (tuned.pack or 1):
         remark(op, f"a tile of {tuned.pack} heads is not honoured: it must divide their group, of {heads}")
         tuned = replace(tuned, pack=None)
-    if not fits_shared_memory(replace(Problem.of(op, None, Caller()), given=own.over(tuned)), target):
+    if not fits_shared_memory(replace(Problem.of(op, ScheduleClass()), given=own.over(tuned)), target):
         remark(op, f"the tuned tiles are not honoured: they need more shared memory than {target.name} has")
         return Tuning()
     return tuned

@@ -56,6 +56,11 @@ def tile_bytes(rows: int, columns: int, split: int = 1) -> int:
     return Swizzled(rows=round_up(rows, 16), split=split).size(columns, 2)
 
 
+def row_bytes(columns: int, split: int = 1) -> int:
+    """What each row adds to such a tile."""
+    return tile_bytes(WARPGROUP_ROWS, columns, split) // WARPGROUP_ROWS
+
+
 def room_for_tiles(shared_bytes: int, ctas_per_sm: int) -> int:
     """In one CTA. `shared_bytes` is the most that it could have alone."""
     return (shared_bytes + _RESERVED_BYTES) // ctas_per_sm - _RESERVED_BYTES - _BARRIER_BYTES

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import Operation, Region, SSAValue
@@ -12,8 +11,10 @@ from attn_dialect.attn.band import Band
 from attn_dialect.attn.config import MATMUL_KEYS, Tuning
 from attn_dialect.attn.regions import IndexOp
 from attn_dialect.base import name_of
+from attn_dialect.gpu.encodings import ceil_div
 from attn_dialect.types import bytes_of, element_of
 from attn_passes.backends.requests import Request
+from attn_passes.targets.calls import FEW_QUERIES, MANY, ScheduleClass
 from attn_passes.transforms.decompose.scores import tags_of
 from attn_passes.transforms.tiling.space import Axes
 
@@ -26,20 +27,11 @@ _COSTS = {
 """Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
 
 
-class Caller(NamedTuple):
-    """What suits the caller's sizes, which the IR does not show. See `SelectSchedule`."""
-
-    split: bool | None = None
-    rows: int | None = None
-    widen: bool | None = None
-
-
 @dataclass(frozen=True)
 class Problem:
-    depth: int
-    """The head size of Q and K."""
-    width: int
-    """The head size of V."""
+    head_dim: int
+    """Of Q and K."""
+    v_head_dim: int
     query_bytes: int
     key_bytes: int
     """Of one element."""
@@ -61,7 +53,7 @@ class Problem:
     has_weight_region: bool
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
-    caller: Caller
+    caller: ScheduleClass
     is_bf16: bool
     """Both Q and K are."""
     instructions: tuple[str | None, ...]
@@ -70,7 +62,7 @@ class Problem:
     """What the user has chosen already. The rest must fit with it."""
 
     @staticmethod
-    def of(op: BaseAttentionOp, expected_queries: int | None, caller: Caller) -> "Problem":
+    def of(op: BaseAttentionOp, caller: ScheduleClass) -> "Problem":
         axes = Axes(op)
         queries, keys = (1 if dim is None else op.static_size(dim) for dim in (axes.query, axes.key))
         packed = op.packed_dim() is not None
@@ -82,12 +74,12 @@ class Problem:
         mask = axes.boolean_mask
         per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key)]
         return Problem(
-            depth=axes.depth,
-            width=axes.width,
+            head_dim=axes.depth,
+            v_head_dim=axes.width,
             query_bytes=bytes_of(axes.operands["query"].value.type),
             key_bytes=bytes_of(axes.operands["key"].value.type),
             group=axes.group_size,
-            queries=expected_queries if queries is None or packed else queries,
+            queries=caller.queries if queries is None or packed else queries,
             keys=None if packed else keys,
             heads=heads,
             band=op.get_band(),
@@ -95,14 +87,22 @@ class Problem:
             paged="page_table" in axes.operands,
             packed=packed,
             has_key_lengths="key_lengths" in axes.operands,
-            score_cost=sum(_COSTS.get(name_of(it), 25 if "math." in name_of(it) else 1) for it in per_key),
+            score_cost=sum(map(_cost, per_key)),
             has_weight_region=bool(op.regions[2].blocks),
-            reads_each_score="mask" in axes.operands or any(name_of(it) == "tensor.extract" for it in per_key),
+            reads_each_score="mask" in axes.operands or "tensor.extract" in map(name_of, per_key),
             caller=caller,
             is_bf16=all(element_of(axes.operands[name].value.type) == bf16 for name in ("query", "key")),
             instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),
             given=Tuning.of(op),
         )
+
+    @property
+    def larger_head_dim(self) -> int:
+        return max(self.head_dim, self.v_head_dim)
+
+    @property
+    def is_decoding(self) -> bool:
+        return (self.queries or MANY) <= FEW_QUERIES
 
     def keys_seen(self, queries: int) -> int | None:
         """By one tile of queries, if the IR shows it."""
@@ -113,11 +113,16 @@ class Problem:
         """The divisor of the group that wastes the fewest rows; among equals the largest, which reads K and V least."""
 
         def tiles(pack: int) -> int:
-            return self.group // pack * -(-(self.queries or 2**16) // (block_m // pack))
+            return self.group // pack * ceil_div(self.queries or 2**16, block_m // pack)
 
         packs = [pack for pack in range(1, min(self.group, block_m) + 1) if self.group % pack == 0]
         fewest = min(map(tiles, packs))
         return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
+
+
+def _cost(op: Operation) -> int:
+    name = name_of(op)
+    return _COSTS.get(name, 25 if name.startswith("math.") else 1)
 
 
 def _ops_along(region: Region, dim: int | None) -> Iterator[Operation]:

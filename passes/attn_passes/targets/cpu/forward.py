@@ -1,16 +1,16 @@
-"""Schedules for CPUs. The constants were tuned on a Zen 5, and those for AMX on a Xeon."""
-
-import os
+"""A CPU's forward schedule."""
 
 from attn_dialect.attn.config import Tuning
+from attn_dialect.gpu.encodings import round_up
 from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.targets import Target
+from attn_passes.targets.cores import core_count
 from attn_passes.targets.cpus import Cpu
-from attn_passes.targets.schedules.problem import Problem
+from attn_passes.targets.problem import Problem
 
 ROWS = 48
 """Enough rows for each element of K and V that streams in from L2 or L3."""
-_SHORT = 1024
+_SHORT_SEQUENCE = 1024
 _MOST_KIB = 640
 """Of a kernel's scratch memory. The rest is for the tiles of score code."""
 
@@ -18,7 +18,8 @@ _MOST_KIB = 640
 def choose(problem: Problem, target: Target) -> Tuning:
     cpu, given = target.cpu, problem.given
     assert cpu is not None
-    block_m, block_n = given.block_m or _rows(problem, cpu), given.block_n or _keys(problem, cpu)
+    block_m = given.block_m or _rows(problem, cpu)
+    block_n = given.block_n or _keys(problem, cpu)
 
     # Wide heads give up keys first, which only costs passes over the accumulator, and then rows.
     while _scratch_bytes(problem, block_m, block_n) > min(cpu.l2_kib, _MOST_KIB) * 1024:
@@ -28,9 +29,9 @@ def choose(problem: Problem, target: Target) -> Tuning:
             block_m -= cpu.lanes
         else:
             break
-    pack, workers = problem.best_pack(block_m), len(os.sched_getaffinity(0))
+    block_v = min(problem.v_head_dim, MAX_HEAD_SIZE)
     return Tuning(
-        block_m=block_m, block_n=block_n, block_v=min(problem.width, MAX_HEAD_SIZE), pack=pack, workers=workers
+        block_m=block_m, block_n=block_n, block_v=block_v, pack=problem.best_pack(block_m), workers=core_count()
     )
 
 
@@ -48,7 +49,7 @@ def _has_edges(problem: Problem) -> bool:
 
 
 def _rows(problem: Problem, cpu: Cpu) -> int:
-    rows, panel = _all_rows(problem), cpu.lanes * cpu.block[0]
+    rows = _all_rows(problem)
     if rows is not None and rows <= cpu.few_rows:
         return max(rows, problem.given.pack or 1)
     # More rows share the widening of 16-bit keys, but a tile on a mask's edge wastes work for each query that it spans.
@@ -56,25 +57,28 @@ def _rows(problem: Problem, cpu: Cpu) -> int:
     wanted = 2 * ROWS if is_tall else ROWS
     if may_use_amx(problem, cpu):
         # Its matmuls are so short that fetching and turning V takes much of the time.
-        is_light = problem.depth + problem.width <= 256 and not (problem.score_cost or problem.has_drawn_mask)
+        is_light = problem.head_dim + problem.v_head_dim <= 256 and not (problem.score_cost or problem.has_drawn_mask)
         is_long = problem.queries is None and problem.band.left is None
         wanted = 4 * ROWS if is_light and (is_long or not _has_edges(problem)) else 2 * ROWS
-    return max(-(-min(wanted, rows or wanted) // panel) * panel, problem.given.pack or 1)
+    panel = cpu.lanes * cpu.block[0]
+    return max(round_up(min(wanted, rows or wanted), panel), problem.given.pack or 1)
 
 
 def _keys(problem: Problem, cpu: Cpu) -> int:
     """Elementwise code runs on a tile's dead keys too, and a tile is also how far prefetching looks ahead."""
     rows = _all_rows(problem)
     if rows is not None and rows <= cpu.few_rows:
-        return 64 if (problem.depth + problem.width) * problem.key_bytes > 512 else 128
+        return 64 if (problem.head_dim + problem.v_head_dim) * problem.key_bytes > 512 else 128
     if problem.has_drawn_mask:
         # Unlike a band, it cannot end a tile early. A power of two lines up with the blocks that users hide.
-        return 32 if problem.key_bytes == 4 and problem.queries is not None and problem.queries <= _SHORT else 64
+        return (
+            32 if problem.key_bytes == 4 and problem.queries is not None and problem.queries <= _SHORT_SEQUENCE else 64
+        )
     is_short = problem.band.left is not None or (problem.queries is not None and _has_edges(problem))
     return 64 if is_short else 128
 
 
 def _scratch_bytes(problem: Problem, block_m: int, block_n: int) -> int:
     """Q and its bf16 copy, the accumulator, widened K and V, and a few tiles of scores."""
-    heads = problem.depth + min(problem.width, MAX_HEAD_SIZE)
-    return 4 * (block_m * (heads + problem.depth // 2) + block_n * heads + 4 * block_m * block_n)
+    columns = problem.head_dim + min(problem.v_head_dim, MAX_HEAD_SIZE)
+    return 4 * (block_m * (columns + problem.head_dim // 2) + block_n * columns + 4 * block_m * block_n)

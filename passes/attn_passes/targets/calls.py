@@ -1,0 +1,96 @@
+"""Sorts calls into a few classes, each with its own schedule, so that a new length seldom needs a compilation.
+
+Every call asks this, so the module imports no compiler. Its thresholds were tuned on an H200.
+"""
+
+import math
+from typing import NamedTuple
+
+from attn_passes.targets import Target
+from attn_passes.targets.cores import core_count
+
+FEW_QUERIES = 16
+"""A call with no more is decoding."""
+MANY = 2**14
+"""Stands for a length or a count that is not known."""
+QUERY_CLASSES = ((1, 1), (FEW_QUERIES, 16), (96, 64), (1024, 512))
+"""The most queries of each class, and the number that its schedule is chosen for. Longer calls get None."""
+_MIN_KEYS_TO_SPLIT = 512
+_MIN_QUERIES_TO_SPLIT = 2048
+"""That see a key, over its group's heads, for the backward pass to split their walk."""
+_USUAL_ROWS = 64
+"""Of a work tile, where the class does not choose them."""
+_GPU_KEY_ROWS = 128
+"""Of a work tile in the backward pass's grid over keys."""
+
+
+class Call(NamedTuple):
+    heads: int
+    """Sequences times K's heads."""
+    group: int
+    queries: int
+    keys: int
+    """Both in one sequence."""
+    head_dim: int
+    """The larger of Q's and V's."""
+    window: int | None
+    """The width of a band that has two sides."""
+    is_triangular: bool
+    """Queries see more or fewer keys, about half in all."""
+    is_encoder: bool
+    """All queries see the same keys, so it is no prompt."""
+    is_dense: bool
+    """Its sequences are neither packed nor in pages."""
+    is_ragged: bool
+    """They may differ in length."""
+    has_fp8_keys: bool
+
+    @property
+    def visible_keys(self) -> int:
+        return self.keys if self.window is None else min(self.keys, self.window + self.queries)
+
+    @property
+    def typical_queries(self) -> int | None:
+        return next((typical for most, typical in QUERY_CLASSES if self.queries <= most), None)
+
+
+class ScheduleClass(NamedTuple):
+    """The options of `--attn-select-schedule`: what suits the caller's sizes, which the IR does not show."""
+
+    queries: int | None = None
+    split: bool | None = None
+    rows: int | None = None
+    widen: bool | None = None
+
+
+def workers_of(target: Target) -> int:
+    return target.workers or core_count()
+
+
+def forward_class(call: Call, target: Target) -> ScheduleClass:
+    rows, widen = None, None
+    if target.backend == "hopper":
+        from attn_passes.targets.sm90.calls import rows_and_widening
+
+        rows, widen = rows_and_widening(call, target)
+    work_tiles = call.heads * math.ceil(call.queries * call.group / (rows or _USUAL_ROWS))
+    waves = work_tiles / workers_of(target)
+    split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, call.visible_keys, call.is_ragged)
+    return ScheduleClass(call.typical_queries, split, rows, widen)
+
+
+def backward_class(call: Call, target: Target) -> ScheduleClass:
+    work_tiles = call.heads * math.ceil(call.keys / (_USUAL_ROWS if target.cpu else _GPU_KEY_ROWS))
+    queries_per_key = call.queries if call.window is None else min(call.queries, call.window)
+    is_long = queries_per_key * call.group >= _MIN_QUERIES_TO_SPLIT
+    return ScheduleClass(split=is_long and 0 < work_tiles <= workers_of(target))
+
+
+def pays_to_split_keys(waves: float, queries: int, keys: int, is_ragged: bool) -> bool:
+    """The rule for split-KV. `waves` is the work tiles for each worker while the keys are whole."""
+    is_decoding = queries <= FEW_QUERIES
+    if waves <= 0.5:
+        # More rows take longer to merge, and that pays sooner where the keys can go into more parts.
+        return keys >= _MIN_KEYS_TO_SPLIT * (1 if is_decoding else 2 if waves <= 0.25 else 4)
+    # Half a wave keeps the memory busy, unless its short sequences end early.
+    return is_decoding and is_ragged and waves <= 1.5 and keys >= 8 * _MIN_KEYS_TO_SPLIT

@@ -1,0 +1,29 @@
+"""A CPU's schedules for the backward grids: by queries (dQ) and by keys (dK and dV)."""
+
+from dataclasses import replace
+
+from attn_dialect.attn.config import Tuning
+from attn_dialect.gpu.encodings import round_up
+from attn_passes.targets import Target
+from attn_passes.targets.cpu.forward import ROWS, may_use_amx
+from attn_passes.targets.problem import Problem
+
+_GRADIENT_COLUMNS = 512
+"""Of the accumulators in a work tile."""
+
+
+def by_queries(problem: Problem, target: Target) -> Tuning:
+    tuning = by_keys(problem, target)
+    return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
+
+
+def by_keys(problem: Problem, target: Target) -> Tuning:
+    assert target.cpu is not None
+    panel = target.cpu.lanes * target.cpu.block[0]
+    columns = problem.head_dim + problem.v_head_dim
+    if columns > _GRADIENT_COLUMNS:
+        rows, block_n = panel, 32
+    else:
+        is_tall = may_use_amx(problem, target.cpu) and columns <= _GRADIENT_COLUMNS // 2
+        rows, block_n = round_up(2 * ROWS if is_tall else ROWS, panel), 64
+    return Tuning(block_m=problem.given.block_m or rows, block_n=block_n, block_v=_GRADIENT_COLUMNS)

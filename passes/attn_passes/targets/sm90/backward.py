@@ -1,0 +1,73 @@
+"""Hopper's schedules for the backward grids: by queries (dQ) and by keys (dK and dV).
+
+The constants were tuned on an H200, with 16-bit inputs.
+"""
+
+from dataclasses import replace
+
+from attn_dialect.attn.config import Tuning
+from attn_passes.targets import Target
+from attn_passes.targets.problem import Problem
+from attn_passes.targets.sm90.forward import CODE_BUDGET, even_tiles, split_of
+from attn_passes.targets.sm90.resources import WARPGROUP_ROWS, room_for_tiles, row_bytes
+
+_GRADIENT_COLUMNS = 256
+"""Of the accumulators in a work tile: half a thread's registers."""
+_CODE_WITH_DERIVATIVE = 2
+"""How many times longer score code becomes."""
+_TILE_REGISTERS = {2: 192, 3: 128}
+"""Of a thread, for the accumulators, the scores and their gradient, by the number of consumers."""
+_NARROW_WINDOW = 384
+
+
+def by_queries(problem: Problem, target: Target) -> Tuning:
+    widest = 96 if problem.score_cost and problem.head_dim > 64 else 128
+    tuning = _tiles_that_fit(problem, target, problem.head_dim, widest)
+    if _is_light(problem):
+        consumers = 3 if problem.larger_head_dim <= 64 else 2
+        block_m = WARPGROUP_ROWS * consumers
+        keys = problem.keys_seen(block_m // problem.best_pack(block_m))
+        tuning = replace(tuning, block_m=block_m, block_n=even_tiles(keys, _widest(consumers, problem.head_dim)))
+    return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
+
+
+def by_keys(problem: Problem, target: Target) -> Tuning:
+    columns = problem.head_dim + problem.v_head_dim
+    tuning = _tiles_that_fit(problem, target, columns, widest=64)
+    if not _is_light(problem):
+        return tuning
+    if problem.band.width is None or problem.band.width > _NARROW_WINDOW:
+        return replace(tuning, block_m=2 * WARPGROUP_ROWS, block_n=_widest(2, columns))
+    # Fewer keys are seen by fewer queries. Two such CTAs share an SM.
+    widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
+    block_n = even_tiles(problem.band.width + WARPGROUP_ROWS, widest)
+    return replace(tuning, block_m=WARPGROUP_ROWS, block_n=block_n, workers=2 * target.workers)
+
+
+def _widest(consumers: int, columns: int) -> int:
+    return min(_TILE_REGISTERS[consumers] - columns // 2, 128) // 16 * 16
+
+
+def _is_light(problem: Problem) -> bool:
+    """The tuned tiles leave no registers for score code, and assume that the user has chosen nothing."""
+    has_code = problem.reads_each_score or problem.has_weight_region or problem.score_cost
+    is_small = problem.query_bytes == 2 and problem.larger_head_dim <= 128
+    return is_small and not has_code and not problem.given.chosen()
+
+
+def _tiles_that_fit(problem: Problem, target: Target, columns: int, widest: int) -> Tuning:
+    """A work tile holds two operands of its rows, and streams two in each stage. It sums `columns` of gradients."""
+    split = split_of(problem)
+    block_v = problem.given.block_v or _GRADIENT_COLUMNS
+    bytes_per_row = row_bytes(problem.head_dim, split) + row_bytes(problem.v_head_dim, split)
+    rows_that_fit = room_for_tiles(target.shared_bytes, ctas_per_sm=1) // bytes_per_row
+    block_m = problem.given.block_m or (128 if split == 1 and rows_that_fit >= 128 + 2 * 32 else 64)
+    # A gradient that is cut into columns streams those columns as a third tile.
+    streamed = 2 if problem.larger_head_dim <= block_v else 3
+    by_memory = (rows_that_fit - block_m) // streamed
+
+    is_heavy = split > 1 or problem.reads_each_score or problem.has_weight_region
+    by_registers = (64 if min(columns, block_v) <= 128 else 32) * (1 if is_heavy else 2)
+    by_code = CODE_BUDGET // max(_CODE_WITH_DERIVATIVE * problem.score_cost, 1)
+    block_n = max(min(by_memory, by_registers, by_code, widest) // 16 * 16, 16)
+    return Tuning(block_m=block_m, block_n=block_n, block_v=block_v, cache_kib=target.cache_kib // 2)

@@ -1,0 +1,89 @@
+"""Choices for Hopper that follow from a call's lengths. Calls ask this too, so the module imports no compiler."""
+
+import math
+from typing import NamedTuple
+
+from attn_passes.targets import Target
+from attn_passes.targets.calls import FEW_QUERIES, QUERY_CLASSES, Call
+
+
+class Tiles(NamedTuple):
+    speed: float
+    """Measured on an H200 on long, dense bf16 inputs."""
+    keys: int
+    """About how many a tile has."""
+
+
+# For a head_dim up to each key, and each number of rows.
+_TILES = {
+    64: {64: Tiles(0.78, 96), 128: Tiles(0.79, 128), 192: Tiles(1.0, 128), 256: Tiles(0.95, 64)},
+    96: {64: Tiles(0.8, 96), 128: Tiles(0.87, 128), 192: Tiles(1.0, 112)},
+    128: {64: Tiles(0.85, 96), 128: Tiles(1.0, 128), 192: Tiles(1.03, 80)},
+    256: {64: Tiles(0.7, 80), 128: Tiles(1.0, 80)},
+}
+MOST_HEAD_DIM_FOR_TWO_CTAS = 128
+"""Up to this, two CTAs of 64 rows fit on an SM."""
+
+# These were measured on an H200.
+_SPEED_OF_ONE_CTA = 0.68
+"""By itself, as a part of the speed of two that share the SM."""
+_WORK_TILE_COST = 128
+"""A work tile's prologue and epilogue take about as long as this many keys."""
+_ROWS_TO_WIDEN = 2048
+_LARGE_BATCH = 2
+"""Heads of K, over all sequences, for each SM."""
+
+
+def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
+    typical, keys = call.typical_queries, call.visible_keys
+    widen = pays_to_widen(call.queries, call.group, keys, call.is_triangular) if call.has_fp8_keys else None
+    if typical and call.queries <= FEW_QUERIES:
+        return 64 if typical * call.group <= 64 else 128, widen
+    # Prompts come in every length, and should share a compilation. A large call is worth one of its own.
+    is_small = call.heads < _LARGE_BATCH * target.workers and keys <= QUERY_CLASSES[-1][0]
+    length_varies = not call.is_dense or (is_small and not call.is_encoder)
+    queries, keys = (typical, typical) if typical and length_varies else (call.queries, keys)
+    heads = max(call.heads, 1)
+    return best_rows(
+        call.head_dim, target.workers, heads, queries, call.group, keys, call.is_triangular, call.window
+    ), widen
+
+
+def row_choices(head_dim: int) -> dict[int, Tiles]:
+    return next((tiles for most, tiles in _TILES.items() if head_dim <= most), {64: Tiles(1.0, 16)})
+
+
+def best_rows(
+    head_dim: int, sms: int, heads: int, queries: int, group: int, keys: int, is_triangular: bool, window: int | None
+) -> int:
+    """Tall tiles are efficient, but waste more on a sequence's last rows, on a diagonal, and in the last wave.
+
+    The arguments are those of a `Call`.
+    """
+    choices = row_choices(head_dim)
+
+    def time(rows: int) -> float:
+        speed, block_n = choices[rows]
+        tiles_per_head = math.ceil(queries * group / rows)
+        work_tiles = heads * tiles_per_head
+        keys_seen = keys if window is None else min(keys, window + rows // group)
+        longest = math.ceil(keys_seen / block_n) * block_n + _WORK_TILE_COST
+        time_alone = 1 / _SPEED_OF_ONE_CTA if rows == 64 and head_dim <= MOST_HEAD_DIM_FOR_TWO_CTAS else 1
+        pairs, odd = divmod(math.ceil(work_tiles / sms), 2)
+        waves = 2 * pairs + odd * time_alone
+        if not is_triangular:
+            return waves * longest * rows / speed
+        unseen = min((tiles_per_head - 1) * rows / group, keys)
+        shortest = min(keys - unseen + block_n / 2 + _WORK_TILE_COST, longest)
+        mean = min(keys - unseen / 2 + block_n / 2 + _WORK_TILE_COST, longest)
+        # Work tiles differ in length, and the short ones fill the gaps, unless all are long.
+        return max(work_tiles * mean / sms, longest * time_alone, waves * shortest) * rows / speed
+
+    # The tallest tiles have few keys, and so cannot take a narrow window in one step.
+    return min((rows for rows in choices if window is None or rows <= 192), key=time)
+
+
+def pays_to_widen(queries: int, group: int, keys: int, is_triangular: bool) -> bool:
+    """Whether enough rows read each 8-bit key to make up for a trip through memory."""
+    share_seen = 1 - is_triangular * min(queries, keys) / 2 / max(keys, 1)
+    return group * queries * share_seen >= _ROWS_TO_WIDEN

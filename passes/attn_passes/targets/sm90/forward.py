@@ -1,0 +1,190 @@
+"""Hopper's forward schedule: the widest key tile that the registers and two pipeline stages hold.
+
+The constants were tuned on an H200, with 16-bit inputs unless they say otherwise.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from attn_dialect.attn.config import Tuning
+from attn_dialect.gpu.encodings import ceil_div, round_up
+from attn_passes.targets import Target
+from attn_passes.targets.calls import MANY
+from attn_passes.targets.problem import Problem
+from attn_passes.targets.sm90.calls import MOST_HEAD_DIM_FOR_TWO_CTAS, best_rows, pays_to_widen, row_choices
+from attn_passes.targets.sm90.resources import (
+    MOST_COLUMNS,
+    SPARE_REGISTERS,
+    WARPGROUP_ROWS,
+    room_for_tiles,
+    row_bytes,
+    share_registers,
+)
+from attn_passes.transforms.tiling.widen import WIDEST_WIDENED
+
+CODE_BUDGET = 6400
+"""Score code is unrolled across a tile. Beyond this it overflows the instruction cache, and compiles slowly."""
+_RESCALE_SLACK = 30
+_DECODING_STAGE_BYTES = 24 * 1024
+"""With much over 64 KiB in flight, some CTAs starve others, which then end late."""
+_LONG_ENOUGH_FOR_A_CLUSTER = 4096
+
+
+def choose(problem: Problem, target: Target) -> Tuning:
+    given = problem.given
+    widens = _widens(problem)
+    if widens:
+        problem = _after_widening(problem)
+    block_v = given.block_v or min(problem.v_head_dim, MOST_COLUMNS)
+    cluster = given.cluster or (2 if _gains_from_a_cluster(problem) else 1)
+    block_m = given.block_m or cluster * (given.warps * 16 if given.warps else _rows(problem, target))
+    pack = problem.best_pack(block_m // cluster if block_m >= cluster else block_m)
+    ctas_per_sm = 2 if block_m <= WARPGROUP_ROWS and _gains_from_two_ctas(problem) else 1
+    consumers = ceil_div(block_m, WARPGROUP_ROWS * cluster)
+
+    if block_m <= WARPGROUP_ROWS and _only_streams(problem):
+        usual_keys, stages = _decoding_pipeline(problem, ctas_per_sm)
+    else:
+        usual_keys, stages = _usual_keys(problem, ctas_per_sm), given.stages
+    keys = problem.keys_seen(block_m // pack)
+    widest = partial(_widest_keys, problem, target, consumers, ctas_per_sm, block_v, stages or 2)
+    in_one_tile = problem.keys if problem.has_drawn_mask else keys
+    if in_one_tile is not None and in_one_tile <= widest(is_only_tile=True):
+        block_n = round_up(max(in_one_tile, 1), 16)
+    else:
+        block_n = even_tiles(keys, min(widest(is_only_tile=False), usual_keys))
+
+    # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
+    is_lazy = (keys or MANY) > 2 * block_n and problem.query_bytes < 4 and not problem.has_weight_region
+    return Tuning(
+        block_m=block_m,
+        block_n=block_n,
+        block_v=block_v,
+        pack=pack,
+        stages=stages,
+        cluster=cluster if cluster > 1 else None,
+        workers=target.workers * ctas_per_sm,
+        cache_kib=target.cache_kib // 4,
+        rescale_slack=_RESCALE_SLACK if is_lazy else 0,
+        widen=1 if widens else None,
+    )
+
+
+def even_tiles(count: int | None, widest: int) -> int:
+    """The narrowest width that needs no more tiles than the widest does."""
+    return widest if count is None else round_up(ceil_div(count, ceil_div(count, widest)), 16)
+
+
+def split_of(problem: Problem) -> int:
+    """How many 16-bit tiles hold an operand: an f32 takes a bf16x3 split."""
+    return 3 if problem.query_bytes == 4 else 1
+
+
+def _usual_keys(problem: Problem, ctas_per_sm: int) -> int:
+    """Two CTAs halve the shared memory. They serve odd lengths, which 96 pads least, but masks come in round blocks."""
+    if ctas_per_sm == 1:
+        return 128
+    has_mask = problem.has_drawn_mask or problem.reads_each_score
+    if not problem.is_decoding and not has_mask:
+        return 96
+    if problem.key_bytes == 1 and problem.head_dim > 64:
+        return 96  # The producer's registers then hold more bytes in flight.
+    return 128 if problem.head_dim <= 64 else 64
+
+
+def _widens(problem: Problem) -> bool:
+    if problem.key_bytes != 1 or problem.query_bytes > 2 or problem.larger_head_dim > WIDEST_WIDENED:
+        return False
+    if problem.given.widen is not None:
+        return problem.given.widen == 1
+    if problem.band.left is not None or problem.paged or problem.has_key_lengths or problem.has_drawn_mask:
+        return False  # Some keys may never be read.
+    if problem.caller.widen is not None:
+        return problem.caller.widen
+    return pays_to_widen(problem.queries or MANY, problem.group, problem.keys or MANY, problem.band.right is not None)
+
+
+def _after_widening(problem: Problem) -> Problem:
+    """Where QK stays in 8 bits it is short, and a third consumer helps to hide the softmax."""
+    rows = 192 if problem.query_bytes == 1 and problem.caller.rows == 128 else problem.caller.rows
+    return replace(problem, query_bytes=2, key_bytes=2, caller=problem.caller._replace(rows=rows))
+
+
+def _only_streams(problem: Problem) -> bool:
+    """Whether memory alone sets the pace, and the user has left the pipeline open."""
+    is_plain = not _converts(problem) and not problem.has_drawn_mask
+    is_open = problem.given.block_n is None and problem.given.stages is None
+    return is_plain and is_open and problem.is_decoding and problem.head_dim + problem.v_head_dim <= 512
+
+
+def _decoding_pipeline(problem: Problem, ctas_per_sm: int) -> tuple[int, int | None]:
+    """Its keys and its stages."""
+    if ctas_per_sm == 2:
+        return _usual_keys(problem, ctas_per_sm), 3 if problem.paged or problem.head_dim > 64 else 2
+    if problem.paged:
+        return 128, 2
+    key_bytes = 2 * (problem.head_dim + problem.v_head_dim)
+    return min(round_up(_DECODING_STAGE_BYTES // key_bytes, 16), 128), 3
+
+
+def _gains_from_two_ctas(problem: Problem) -> bool:
+    """Two CTAs on an SM hide each other's waits.
+
+    With split keys they would only add to the merge, unless their producers have keys to convert.
+    """
+    is_small = problem.larger_head_dim <= MOST_HEAD_DIM_FOR_TWO_CTAS and problem.query_bytes < 4
+    return is_small and (problem.caller.split is False or (problem.caller.split is True and problem.key_bytes == 1))
+
+
+def _gains_from_a_cluster(problem: Problem) -> bool:
+    """Wide heads leave room for few rows, so long calls wait for the L2 cache unless two CTAs share the keys."""
+    is_regular = not (problem.packed or problem.score_cost or problem.paged or _converts(problem))
+    is_long = min(problem.queries or MANY, problem.keys_seen(1) or MANY) >= _LONG_ENOUGH_FOR_A_CLUSTER
+    is_open = problem.given.block_m is None and problem.given.warps is None and problem.given.pack is None
+    return is_regular and is_long and is_open and 128 < problem.head_dim <= 256 and 128 % problem.group == 0
+
+
+def _converts(problem: Problem) -> bool:
+    """Whether the producer's threads convert tiles on their way to shared memory."""
+    return problem.key_bytes != 2 or problem.query_bytes != 2
+
+
+def _rows(problem: Problem, target: Target) -> int:
+    head_dim, band = problem.larger_head_dim, problem.band
+    rows = problem.caller.rows or best_rows(
+        head_dim,
+        target.workers,
+        problem.heads or MANY,
+        problem.queries or MANY,
+        problem.group,
+        problem.keys or MANY,
+        is_triangular=band.right is not None and band.left is None,
+        window=band.width,
+    )
+    most = max(row_choices(head_dim))
+    if problem.query_bytes == 4:
+        most = 128 if head_dim <= 64 else 64
+    elif problem.query_bytes == 1 and rows >= 128 and not (problem.paged or problem.reads_each_score):
+        # The producer widens V, and more rows give it more time for each tile.
+        rows = 192
+    elif problem.paged or _converts(problem) or problem.reads_each_score:
+        most = min(most, 128)
+    return min(rows, most)
+
+
+def _widest_keys(
+    problem: Problem, target: Target, consumers: int, ctas_per_sm: int, block_v: int, stages: int, is_only_tile: bool
+) -> int:
+    split = split_of(problem)
+    query_bytes = WARPGROUP_ROWS * consumers * row_bytes(problem.head_dim, split)
+    stage_bytes_per_key = row_bytes(problem.head_dim, split) + row_bytes(block_v, split)
+    by_memory = (room_for_tiles(target.shared_bytes, ctas_per_sm) - query_bytes) // (stages * stage_bytes_per_key)
+
+    registers = share_registers(consumers, ctas_per_sm, problem.paged, _converts(problem)).consumer
+    free_registers = registers - block_v // 2 - SPARE_REGISTERS
+    # For each key, a thread holds half a register of scores, and a quarter for each part of the last tile's weights.
+    for_weights = 0.125 if is_only_tile and split == 1 else 0.25 * split
+    by_registers = int(free_registers / (0.5 + for_weights + 0.5 * problem.reads_each_score))
+
+    by_code = CODE_BUDGET // max(problem.score_cost, 1)
+    return max(min(by_memory, by_registers, by_code, MOST_COLUMNS) // 16 * 16, 16)
