@@ -12,20 +12,7 @@ from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selectiv
 import attnc
 from attnc._frontend.op_options import op_arguments
 from attnc.torch import scaled_dot_product_attention as our_sdpa
-
-
-def tensors(device, dtype, *shapes, grad=False):
-    return [torch.randn(shape, device=device, dtype=dtype, requires_grad=grad) for shape in shapes]
-
-
-def assert_close(got, expected):
-    tolerance = 2e-5 if got.dtype == torch.float32 else 1e-2 if got.dtype == torch.float16 else 5e-2
-    torch.testing.assert_close(got.double(), expected.double(), atol=tolerance, rtol=tolerance)
-
-
-def in_f64(function, *inputs, **options):
-    return function(*(it.double() if it is not None and it.is_floating_point() else it for it in inputs), **options)
-
+from support.torch_checks import assert_close, in_f64, tensors
 
 GROUPED = (2, 4, 20, 32), (2, 2, 30, 32), (2, 2, 30, 32)
 
@@ -97,15 +84,15 @@ def test_exports_as_one_op_that_still_trains(device, dtype, strict):
     assert_same_gradients(program.module(), tensors(device, dtype, *GROUPED, grad=True))
 
 
-def test_a_score_mod_exports_and_breaks_a_compiled_graph(device, dtype):
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_score_mod_exports(device, dtype, strict):
     def biased(q, k, v, slopes):
         return attnc.attention(q, k, v, score_mod=lambda score, b, h, q_idx, kv_idx: score + slopes[h] * kv_idx)
 
     example, inputs = ((*tensors(device, dtype, *GROUPED), torch.rand(4, device=device) / 9) for _ in range(2))
     bias = inputs[3][:, None, None] * torch.arange(30, device=device)
     expected = in_f64(their_sdpa, *inputs[:3], bias, enable_gqa=True)
-    assert_close(torch.export.export(Function(biased), example).module()(*inputs), expected)
-    assert_close(torch.compile(biased, backend="eager")(*inputs), expected)
+    assert_close(torch.export.export(Function(biased), example, strict=strict).module()(*inputs), expected)
 
 
 def test_packed_calls_and_merge_compile(device, dtype):

@@ -1,26 +1,41 @@
 """Traces a `score_mod` or `mask_mod` ahead of the calls that use it, also within `torch.compile`.
 
-Dynamo cannot follow the tracer, nor hand it a closure over the graph's tensors. So there the function first writes its
-steps on a tape, with code that Dynamo can follow. The tape is constant, and the tracer reads it at compile time.
+Dynamo cannot follow the tracer, nor hand it a closure over the graph's tensors. So there the function first runs on
+meta tensors and writes its steps on a tape. The tape is constant, and the tracer replays it at compile time.
 """
 
-import json
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import torch
-from torch.fx.experimental.symbolic_shapes import has_static_value
+from torch import Tensor
+from torch._dynamo.comptime import comptime
+from torch._dynamo.utils import _disable_side_effect_safety_checks_for_current_subtracer as with_side_effects
+from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 from torch.overrides import TorchFunctionMode
 
 from attnc._frontend.dispatch import trace
-from attnc._frontend.tracing import Graph, TraceError
+from attnc._frontend.op_options import graph_of as graph_of
+from attnc._frontend.tracing import Traced, TraceError
+from attnc._frontend.tracing.randomness import refuse_torch_draw
 from attnc._frontend.tracing.rows import MAX_ROW
+from attnc._frontend.tracing.tracer import as_tracer, call
 from attnc._frontend.variant import graph_text
 
-_ARITY = {"score_mod": 5, "mask_mod": 4}
-_REFLECTED = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
-_OTHER_OPERATORS = ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "getitem", "matmul")
+_ARGUMENT_TYPES = {"score_mod": (torch.float32, *[torch.int64] * 4), "mask_mod": (torch.int64,) * 4}
+_TRACER_NAMES = {
+    **{f"{name}_": name for name in ("add", "sub", "mul", "div", "floor_divide", "remainder", "pow")},
+    **{f"__i{name}__": f"__{name}__" for name in ("and", "or", "xor", "lshift", "rshift", "pow", "floordiv", "mod")},
+    "__idiv__": "div",
+    "__rdiv__": "__rtruediv__",
+}
+"""Where torch has another name for an operator. On a traced value, `x += y` and its like make a new one."""
+_DYNAMIC_SIZE = MAX_ROW + 1
+"""Stands for one. It is too long for an axis that the tracer unrolls, as in a dot product."""
+_LOOKED_UP: list[tuple[Any, ...]] = []
 
 
 class TracedFunction(NamedTuple):
@@ -29,126 +44,231 @@ class TracedFunction(NamedTuple):
     captures: tuple[Any, ...]
 
 
-@lru_cache(maxsize=256)
-def graph_of(text: str) -> Graph:
-    return Graph.from_json(json.loads(text))
-
-
 _text_of = lru_cache(maxsize=256)(graph_text)
+_trace = torch.compiler.disable(trace)
 
 
-def trace_function(name: str, function: Callable[..., Any]) -> TracedFunction:
-    if not torch.compiler.is_dynamo_compiling():
-        traced = trace(name, function)
-        return TracedFunction(_text_of(traced.graph), traced.captures)
-    tape = _Tape()
+def trace_function(name: str, function: Callable[..., Any], device: Any = "cpu") -> TracedFunction:
+    """Python numbers that Dynamo has seen change become tensors on `device`."""
+    # Dynamo cannot resume within `try`. So where it cannot follow the function, all of this runs eagerly.
+    try:
+        if torch.compiler.is_dynamo_compiling():
+            # A checkpointed region forbids side effects, and takes entering a mode for one.
+            return with_side_effects(_trace_by_tape, name, function, device)
+    finally:
+        pass
+    traced = _trace(name, function)
+    return TracedFunction(_text_of(traced.graph), traced.captures)
+
+
+def _trace_by_tape(name: str, function: Callable[..., Any], device: Any) -> TracedFunction:
+    tape, followed_before = _Tape(device), _count_followed_code()
+    arguments = [tape.argument(position, dtype) for position, dtype in enumerate(_ARGUMENT_TYPES[name])]
     with _Taping(tape):
-        returned = function(*[_Taped(tape, ("argument", position)) for position in range(_ARITY[name])])
-    result = tape.operand(returned)
-    kinds = tuple((tensor.dtype, tuple(map(_stand_in_size, tensor.shape))) for tensor in tape.tensors)
-    text, *captured = _trace_tape(name, tuple(tape.steps), result, kinds)
-    return TracedFunction(text, tuple(tape.tensors[number] for number in captured))
-
-
-def _stand_in_size(size: int) -> int:
-    """A row is unrolled, so one whose length is dynamic must be refused."""
-    return size if has_static_value(size) else MAX_ROW + 1
+        returned = function(*arguments)
+    result, steps = tape.operand(returned), tuple(tape.steps)
+    # The tape has an autograd.Function's forward and lacks its backward.
+    lacks_backward = name == "score_mod" and torch.is_grad_enabled() and _has_followed_function(followed_before)
+    if lacks_backward or any(step[0] is None for step in steps):
+        traced = _trace_constant_function(name, function, *tape.tensors)
+    else:
+        traced = _trace_tape(name, steps, result, tape.tensor_kinds(fixes_last_axes=False))
+        if isinstance(traced, str):
+            traced = _trace_tape(name, steps, result, tape.tensor_kinds(fixes_last_axes=True))
+    if isinstance(traced, str):
+        raise TraceError(traced)
+    return TracedFunction(traced[0], tuple(tape.tensors[number] for number in traced[1:]))
 
 
 class _Tape:
-    def __init__(self) -> None:
+    def __init__(self, device: Any) -> None:
+        self.device = device
+        self.began_with_gradients = torch.is_grad_enabled()
         self.steps: list[tuple[Any, ...]] = []
-        self.tensors: list[torch.Tensor] = []
+        self.tensors: list[Tensor] = []
+        """Those that the function reads."""
+        self.stand_ins: dict[Tensor, tuple[str, int]] = {}
+        """A meta tensor for each argument and for what each step gives."""
 
-    def record(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Taped":
-        """`callee` is a function, or the name of a method of the first argument."""
-        keywords = tuple((name, self.operand(value)) for name, value in kwargs.items())
-        self.steps.append((callee, self.operand(args), keywords))
-        return _Taped(self, ("step", len(self.steps) - 1))
+    def argument(self, position: int, dtype: torch.dtype) -> Tensor:
+        stand_in = torch.empty((), dtype=dtype, device="meta")
+        self.stand_ins[stand_in] = "argument", position
+        return stand_in
+
+    def record(self, name: str | None, args: Any, kwargs: dict[str, Any], stand_in: Tensor) -> None:
+        """A custom op has no name that the tracer could go by."""
+        keywords = tuple((keyword, self.operand(value)) for keyword, value in kwargs.items())
+        is_detached = self.began_with_gradients and not torch.is_grad_enabled()
+        self.steps.append((name, self.operand(args), keywords, is_detached))
+        self.stand_ins[stand_in] = "step", len(self.steps) - 1
 
     def operand(self, value: Any) -> tuple[str, Any]:
-        if isinstance(value, _Taped):
-            return value.reference
-        if isinstance(value, tuple):
+        if isinstance(value, (tuple, list)):
             return "tuple", tuple(self.operand(part) for part in value)
-        if isinstance(value, int) and not has_static_value(value):  # A dynamic size.
-            value = torch.full((), value, dtype=torch.int64)
-        if not isinstance(value, torch.Tensor):
+        if isinstance(value, Tensor):
+            if value.is_meta and value not in self.stand_ins:
+                self._record_unseen(value)
+            return self.stand_ins[value] if value.is_meta else ("tensor", self._number_of(value))
+        if not isinstance(value, (int, float)):
             return "constant", value
+        if has_static_value(value):
+            return "constant", guard_scalar(value)
+        if isinstance(value, int):
+            return "tensor", self._number_of(torch.full((), value, dtype=torch.int64, device=self.device))
+        # torch.compile keeps a float symbolic only in arithmetic with a tensor.
+        return "float", self._number_of(torch.ones((), dtype=torch.float64, device=self.device) * value)
+
+    def tensor_kinds(self, fixes_last_axes: bool) -> tuple[Any, ...]:
+        kinds = []
+        for tensor in self.tensors:
+            sizes = [guard_scalar(size) if has_static_value(size) else _DYNAMIC_SIZE for size in tensor.shape]
+            if fixes_last_axes and sizes:
+                sizes[-1] = guard_scalar(tensor.shape[-1])
+            kinds.append((tensor.dtype, tuple(sizes)))
+        return tuple(kinds)
+
+    def _record_unseen(self, stand_in: Tensor) -> None:
+        """Dynamo puts `abs(x)` and `a, b = row` in its graph without showing them to a mode."""
+        known = list(self.stand_ins)
+        comptime(_look_up_step)
+        step = _step_looked_up()
+        if not step:
+            raise TraceError("torch.compile cannot follow this function: index each array down to single elements")
+        self.record(step[0], (known[step[1]], *step[2:]), {}, stand_in)
+
+    def _number_of(self, tensor: Tensor) -> int:
         for number, known in enumerate(self.tensors):
-            if known is value:
-                return "tensor", number
-        self.tensors.append(value)
-        return "tensor", len(self.tensors) - 1
-
-
-class _Taped:
-    """Stands for an argument of the function, or for what a step gives."""
-
-    device = "cpu"
-
-    def __init__(self, tape: _Tape, reference: tuple[str, int]) -> None:
-        self.tape = tape
-        self.reference = reference
-
-    @property
-    def dtype(self) -> "_Taped":
-        return self.tape.record("__getattribute__", (self, "dtype"), {})
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return lambda *args, **kwargs: self.tape.record(name, (self, *args), kwargs)
-
-    def __bool__(self) -> bool:
-        raise TraceError("a traced value has no truth value; write where(), & and |")
-
-
-def _operator(name: str) -> Callable[..., _Taped]:
-    return lambda self, *others: self.tape.record(name, (self, *others), {})
-
-
-for _name in (*_REFLECTED, *(f"r{name}" for name in _REFLECTED), *_OTHER_OPERATORS):
-    setattr(_Taped, f"__{_name}__", _operator(f"__{_name}__"))
+            if known is tensor:
+                return number
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
 
 
 class _Taping(TorchFunctionMode):
-    """Records torch's functions of taped values. Dynamo shows `tensor[b, q_idx]` to a mode, but not to the indices."""
-
     def __init__(self, tape: _Tape) -> None:
         self.tape = tape
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if _holds_taped((*args, *kwargs.values())):
-            return self.tape.record(function, tuple(args), kwargs)
-        return function(*args, **kwargs)
+        name, kwargs = _name_of(function), kwargs or {}
+        refuse_torch_draw(name or "", kwargs)
+        if not _holds_stand_in((*args, *kwargs.values())):
+            return function(*self._on_device(tuple(args)), **dict(self._on_device(tuple(kwargs.items()))))
+        examples = _on_meta(tuple(args))
+        if name == "__getitem__":
+            result = examples[0][_with_plain_indices(examples[1])]
+        else:
+            result = function(*examples, **dict(_on_meta(tuple(kwargs.items()))))
+        if isinstance(result, Tensor):
+            result = torch.empty_like(result, device="meta")  # A new one, even from `x += 1`.
+            self.tape.record(name, args, kwargs, result)
+        return result
+
+    def _on_device(self, value: Any) -> Any:
+        """For `torch.tensor(1, device=score.device)`."""
+        if isinstance(value, tuple):
+            return tuple(self._on_device(part) for part in value)
+        return self.tape.device if isinstance(value, torch.device) and value.type == "meta" else value
 
 
-def _holds_taped(value: Any) -> bool:
-    return any(_holds_taped(part) for part in value) if isinstance(value, tuple) else isinstance(value, _Taped)
+def _holds_stand_in(value: Any) -> bool:
+    if isinstance(value, (tuple, list)):
+        return any(_holds_stand_in(part) for part in value)
+    return isinstance(value, Tensor) and value.is_meta
+
+
+def _on_meta(value: Any) -> Any:
+    """Only for the type and shape of a step's result, so no number needs to stay symbolic."""
+    if isinstance(value, (tuple, list)):
+        return tuple(_on_meta(part) for part in value)
+    if isinstance(value, (int, float)) and not has_static_value(value):
+        return 1 if isinstance(value, int) else 1.0
+    return torch.empty_like(value, device="meta") if isinstance(value, Tensor) else value
+
+
+def _with_plain_indices(key: Any) -> Any:
+    """torch would read the value of an index that has no axes."""
+    if isinstance(key, tuple):
+        return tuple(_with_plain_indices(part) for part in key)
+    return 0 if isinstance(key, Tensor) and key.dim() == 0 else key
+
+
+def _look_up_step(context: Any) -> None:
+    """Runs at compile time, on the variables of `_record_unseen`. It cannot return anything to them."""
+    node = context.get_local("stand_in").as_proxy().node
+    known = [proxy.node for proxy in context.get_local("known").as_proxy()]
+    is_plain = node.target in (operator.abs, operator.getitem) and node.all_input_nodes == [node.args[0]]
+    is_known = is_plain and node.args[0] in known
+    _LOOKED_UP.append((f"__{node.target.__name__}__", known.index(node.args[0]), *node.args[1:]) if is_known else ())
 
 
 @torch.compiler.assume_constant_result
-def _trace_tape(name: str, steps: Any, result: Any, tensor_kinds: Any) -> tuple[Any, ...]:
-    """The graph's text, and then the number on the tape of each tensor that it captures."""
+def _step_looked_up() -> tuple[Any, ...]:
+    """Its name, its operand's place among the stand-ins, and any index."""
+    return _LOOKED_UP.pop()
+
+
+@torch.compiler.assume_constant_result
+def _name_of(function: Any) -> str | None:
+    if isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        return None
+    return _TRACER_NAMES.get(function.__name__, function.__name__)
+
+
+@torch.compiler.assume_constant_result
+def _trace_tape(name: str, steps: Any, result: Any, tensor_kinds: Any) -> tuple[Any, ...] | str:
+    """The graph's text, and then the number on the tape of each tensor that it captures. Or what went wrong."""
     tensors = [torch.empty(shape, dtype=dtype, device="meta") for dtype, shape in tensor_kinds]
+    try:
+        return _numbered(trace(name, partial(_replay, steps, result, tensors)), tensors)
+    except TraceError as error:
+        return str(error)
 
-    def replay(*arguments: Any) -> Any:
-        values: dict[str, Any] = {"argument": arguments, "tensor": tensors, "step": []}
 
-        def read(kind: str, content: Any) -> Any:
-            if kind == "tuple":
-                return tuple(read(*part) for part in content)
-            return content if kind == "constant" else values[kind][content]
+def _replay(steps: Any, result: Any, tensors: list[Tensor], *arguments: Any) -> Any:
+    values: dict[str, Any] = {"argument": arguments, "tensor": tensors, "step": []}
 
-        for callee, operands, keywords in steps:
-            first, *others = read(*operands)
-            kwargs = {keyword: read(*operand) for keyword, operand in keywords}
-            function = getattr(first, callee) if isinstance(callee, str) else partial(callee, first)
-            values["step"].append(function(*others, **kwargs))
-        return read(*result)
+    def read(kind: str, content: Any, floats: torch.dtype = torch.float32) -> Any:
+        if kind == "tuple":
+            return tuple(read(*part, floats) for part in content)
+        if kind == "float":
+            return call("torch", "to", (as_tracer(tensors[content]), floats), {})
+        return content if kind == "constant" else values[kind][content]
 
-    traced = trace(name, replay)
+    for name, operands, keywords, is_detached in steps:
+        # A Python float takes the type of what it meets.
+        meets_f64 = any(getattr(operand, "dtype", None) is torch.float64 for operand in read(*operands))
+        floats = torch.float64 if meets_f64 else torch.float32
+        args, kwargs = read(*operands, floats), {keyword: read(*operand, floats) for keyword, operand in keywords}
+        with torch.no_grad() if is_detached else nullcontext():
+            values["step"].append(args[0][args[1]] if name == "__getitem__" else call("torch", name, args, kwargs))
+    return read(*result)
+
+
+@torch.compiler.assume_constant_result
+def _trace_constant_function(name: str, function: Callable[..., Any], *tensors: Tensor) -> tuple[Any, ...] | str:
+    """Dynamo can hand over a function that holds none of the graph's own tensors, and breaks the graph for any other."""
+    return _numbered(trace(name, function), tensors)
+
+
+def _numbered(traced: Traced, tensors: Sequence[Tensor]) -> tuple[Any, ...] | str:
     numbers = {id(tensor): number for number, tensor in enumerate(tensors)}
-    return graph_text(traced.graph), *(numbers[id(tensor)] for tensor in traced.captures)
+    if not all(id(capture) in numbers for capture in traced.captures):
+        return "under torch.compile, a function that applies an autograd.Function may read only the graph's inputs"
+    return graph_text(traced.graph), *(numbers[id(capture)] for capture in traced.captures)
+
+
+@torch.compiler.assume_constant_result
+def _count_followed_code() -> int:
+    return len(torch._guards.TracingContext.get().traced_code)
+
+
+@torch.compiler.assume_constant_result
+def _has_followed_function(since: int) -> bool:
+    forwards = {getattr(function.forward, "__code__", None) for function in _subclasses(torch.autograd.Function)}
+    return not forwards.isdisjoint(torch._guards.TracingContext.get().traced_code[since:])
+
+
+def _subclasses(base: type) -> Iterator[Any]:
+    for subclass in base.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

@@ -5,8 +5,8 @@ from typing import Any
 
 
 def is_recording(torch: Any) -> bool:
-    """By torch.compile, torch.export, torch.jit.trace, or a dispatch mode such as make_fx's."""
-    if torch.compiler.is_compiling():
+    """By torch.compile, torch.export, torch.jit.trace, torch.func, or a dispatch mode such as make_fx's."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return True
     return bool(torch._C._is_tracing() or torch.utils._python_dispatch.is_in_torch_dispatch_mode())
 

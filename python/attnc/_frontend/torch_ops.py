@@ -1,5 +1,6 @@
 """attnc's calls as custom ops, which torch.compile and torch.export record without looking inside."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -7,11 +8,12 @@ from torch import Tensor
 
 from attnc._frontend import calls, training
 from attnc._frontend.binding import Values
-from attnc._frontend.dynamo_tracing import graph_of
-from attnc._frontend.op_options import SCHEMA, options_of
+from attnc._frontend.op_options import SCHEMA, graph_of, options_of
 from attnc._frontend.variant import key_names, kind_of
 
 _ARGUMENTS = f"Tensor q, Tensor k, Tensor v, {SCHEMA}"
+_KEEPS_STATE = 13
+"""Its place among the arguments that follow Q, K and V."""
 
 
 def _values(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> Values:
@@ -30,14 +32,13 @@ def _rows(q: Tensor, options: dict[str, Any]) -> tuple[int, ...]:
 
 
 @torch.library.custom_op(
-    "attnc::attention", mutates_args=(), schema=f"({_ARGUMENTS}, bool keeps_state) -> (Tensor, Tensor, Tensor, Tensor)"
+    "attnc::attention", mutates_args=(), schema=f"({_ARGUMENTS}) -> (Tensor, Tensor, Tensor, Tensor)"
 )
-def _attention(q: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
+def _attention(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
     """The output, the LSE, and the softmax's max and sum for the backward pass. What was not asked for is empty."""
-    *arguments, keeps_state = arguments  # type: ignore[assignment]
-    values = _values(q, *arguments)
+    values = _values(q, k, v, *arguments)
     returns_lse, rows = values["return_lse"], _rows(q, values)
-    results = training.forward(values) if keeps_state else calls.DISPATCHERS[kind_of(values)](values)
+    results = training.forward(values) if arguments[_KEEPS_STATE] else calls.DISPATCHERS[kind_of(values)](values)
     out, *rest = results if isinstance(results, tuple) else (results,)
     nothing = [q.new_empty(0, dtype=torch.float32) for _ in range(3 - len(rest))]
     rest = [it.view(rows) for it in rest]
@@ -46,9 +47,9 @@ def _attention(q: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
 
 @_attention.register_fake
 def _attention_shapes(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
-    _, options = options_of(*arguments[:-1])
+    _, options = options_of(*arguments)
     out = q.new_empty((*q.shape[:-1], v.shape[-1]), dtype=torch.bfloat16 if q.element_size() == 1 else q.dtype)
-    wanted = (options["return_lse"], arguments[-1], arguments[-1])
+    wanted = (options["return_lse"], arguments[_KEEPS_STATE], arguments[_KEEPS_STATE])
     return out, *(q.new_empty(_rows(q, options) if it else (0,), dtype=torch.float32) for it in wanted)
 
 
@@ -66,8 +67,8 @@ def _backward(wrt: str, incoming: list[Tensor], saved: list[Tensor], *arguments:
     else:
         kv_heads = values["k"].shape[2 if values["k"].dim() == 4 and values["layout"] == "bshd" else 1]
         state = [it if it.shape[-2] == kv_heads else it.unflatten(-2, (kv_heads, -1)) for it in state]
-    gradients = training.backward(values, (out, *state), [it.detach() for it in incoming], wrt.split())
-    return [it.to(values[name].dtype).contiguous() for name, it in zip(wrt.split(), gradients, strict=True)]
+    found = training.backward(values, (out, *state), [it.detach() for it in incoming], wrt.split())
+    return [it.to(values[name].dtype).contiguous() for name, it in zip(wrt.split(), found, strict=True)]
 
 
 @_backward.register_fake
@@ -78,25 +79,34 @@ def _backward_shapes(
     return [tensors[name].new_empty(tensors[name].shape) for name in wrt.split()]
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    q, k, v, arrays, *ctx.options, keeps_state = inputs
-    ctx.saved_count = 3 if keeps_state else 1
+def save_for_gradients(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    q, k, v, arrays, *ctx.options = inputs
+    ctx.saved_count = 3 if inputs[3 + _KEEPS_STATE] else 1
     ctx.mark_non_differentiable(*output[2:])
     ctx.save_for_backward(*(output[0], *output[2:])[: ctx.saved_count], q, k, v, *arrays)
 
 
-def _differentiate(ctx: Any, d_out: Tensor, d_lse: Tensor, *_: Tensor) -> tuple[Any, ...]:
+def gradients(
+    ctx: Any, are_needed: Sequence[bool], d_out: Tensor, d_lse: Tensor, backward: Callable[..., Sequence[Tensor]]
+) -> list[Tensor | None]:
+    """Of Q, K, V and then each of the other arrays. `backward` takes the arguments of attnc::attention_backward."""
     kept = ctx.saved_tensors  # Checkpointing lets them be unpacked only once.
     saved, (q, k, v, *others) = kept[: ctx.saved_count], kept[ctx.saved_count :]
     arrays, options = options_of(others, *ctx.options)
-    needed = zip(("q", "k", "v", *arrays), (*ctx.needs_input_grad[:3], *ctx.needs_input_grad[3]), strict=True)
-    wrt = [name for name, is_needed in needed if is_needed and "mask_mod" not in name]
+    names = ["q", "k", "v", *arrays]
+    wrt = [name for name, is_needed in zip(names, are_needed, strict=True) if is_needed and "mask_mod" not in name]
     incoming = [d_out, d_lse] if options["return_lse"] else [d_out]
-    found = dict(zip(wrt, _backward(" ".join(wrt), incoming, list(saved), q, k, v, others, *ctx.options), strict=True))
-    return *map(found.get, "qkv"), list(map(found.get, arrays)), *[None] * len(ctx.options), None
+    found = backward(" ".join(wrt), incoming, list(saved), q, k, v, others, *ctx.options) if wrt else []
+    return list(map(dict(zip(wrt, found, strict=True)).get, names))
 
 
-_attention.register_autograd(_differentiate, setup_context=_save)
+def _differentiate(ctx: Any, d_out: Tensor, d_lse: Tensor, *_: Tensor) -> tuple[Any, ...]:
+    needed = ctx.needs_input_grad
+    d_q, d_k, d_v, *d_arrays = gradients(ctx, (*needed[:3], *needed[3]), d_out, d_lse, _backward)
+    return d_q, d_k, d_v, d_arrays, *[None] * len(needed[4:])
+
+
+_attention.register_autograd(_differentiate, setup_context=save_for_gradients)
 
 
 @torch.library.custom_op("attnc::snapshot", mutates_args=())
@@ -119,5 +129,6 @@ def _merge_shapes(outs: Tensor, lses: Tensor, layout: str) -> tuple[Tensor, Tens
 
 
 attention_op = torch.ops.attnc.attention.default
+backward_op = torch.ops.attnc.attention_backward.default
 merge_op = torch.ops.attnc.merge.default
 snapshot_op = torch.ops.attnc.snapshot.default
