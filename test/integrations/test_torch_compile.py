@@ -87,13 +87,16 @@ def with_every_operator(score, b, h, q_idx, kv_idx):
     x *= 2 / (kv_idx + 1)
     x /= 2**h
     x **= 2
+    y, z = 1.0, 2.0
+    y -= x
+    z /= h + 1
     n = 7 // (h + 1) + 7 % (h + 1) + (1 << h) + (8 >> h) + (1 & h) + (1 | h) + (1 ^ h) + 3 * -abs(b)
     n //= 2
     n %= 3
     n <<= 1
     seen = (3 < q_idx) | (4 >= kv_idx) | (5 == h) | ~(6 != b)  # noqa: SIM300
     seen &= q_idx > 1
-    return torch.where(seen, x, score + n.to(score.dtype))
+    return torch.where(seen, y + z, score + n.to(score.dtype))
 
 
 def test_operators_mean_what_they_do_in_an_eager_call():
@@ -171,4 +174,6 @@ def test_the_op_takes_the_arguments_that_older_programs_hold():
     [q] = tensors("cpu", torch.float32, (1, 2, 20, 32))
     stored = [], "", None, None, "top_left", None, None, None, 0.0, "bhsd", "", "", False, False
     assert options_of(*stored)[1]["causal"] == "top_left"
-    assert_close(torch.ops.attnc.attention(q, q, q, *stored)[0], by_definition(q, q, q, None, lambda b, h, i, j: i >= j))
+    assert_close(
+        torch.ops.attnc.attention(q, q, q, *stored)[0], by_definition(q, q, q, None, lambda b, h, i, j: i >= j)
+    )

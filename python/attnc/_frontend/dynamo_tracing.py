@@ -211,6 +211,8 @@ def _step_looked_up() -> tuple[Any, ...]:
 def _name_of(function: Any) -> str | None:
     if isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
         return None
+    if getattr(operator, function.__name__, None) is function:  # As torch.export shows an operator.
+        return "__getitem__" if function is operator.getitem else f"operator.{function.__name__}"
     return _TRACER_NAMES.get(function.__name__, function.__name__)
 
 
@@ -240,13 +242,19 @@ def _replay(steps: Any, result: Any, tensors: list[Tensor], *arguments: Any) -> 
         floats = torch.float64 if meets_f64 else torch.float32
         args, kwargs = read(*operands, floats), {keyword: read(*operand, floats) for keyword, operand in keywords}
         with torch.no_grad() if is_detached else nullcontext():
-            values["step"].append(args[0][args[1]] if name == "__getitem__" else call("torch", name, args, kwargs))
+            values["step"].append(_step(name, args, kwargs))
     return read(*result)
+
+
+def _step(name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    if name == "__getitem__" or name.startswith("operator."):
+        return getattr(operator, name.removeprefix("operator."))(*args)
+    return call("torch", name, args, kwargs)
 
 
 @torch.compiler.assume_constant_result
 def _trace_constant_function(name: str, function: Callable[..., Any], *tensors: Tensor) -> tuple[Any, ...] | str:
-    """Dynamo can hand over a function that holds none of the graph's own tensors, and breaks the graph for any other."""
+    """Dynamo hands over only a function that holds none of the graph's own tensors. Any other breaks the graph."""
     return _numbered(trace(name, function), tensors)
 
 
