@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
-from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, IntegerType, TensorType, f32, i1, i32, i64
+from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, IntegerType, TensorType, UnitAttr, f32, i1, i32, i64
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     irdl_op_definition,
@@ -44,6 +44,7 @@ class BaseAttentionOp(IndexedOp):
 
     band = opt_attr_def(BandAttr)
     sequence_dims = opt_attr_def(DenseArrayBase[IntegerType])
+    batch_invariant = opt_attr_def(UnitAttr)
     outputs = var_result_def(TensorType)
     traits = traits_def(Pure())
 
@@ -183,6 +184,9 @@ class AttentionOp(BaseAttentionOp):
     queries and keys into packed sequences. With a `page_table` indexed by (sequence, key), those two axes of K and V
     are the page and the slot in it. `sequence_dims` names the dimensions that count queries and keys, where there is a
     choice. `sinks` adds one logit to each row's denominator, and `output_scale` multiplies each row of the output.
+
+    With `batch_invariant`, a row's result has the same bits whatever the other rows are. Tiles of keys then start at
+    multiples of one size, the keys are never split, and the maximum never lags.
 
     For a backward pass, `outs` has two more tensors after the LSE: a number near each row's greatest score, and the sum
     of exp(score - that number), sinks included. One LSE would lose the sum where the scores are huge.

@@ -54,6 +54,7 @@ class Attention:
     k_scale: float | None = None
     v_scale: float | None = None
     return_lse: bool = False
+    batch_invariant: bool = False
 
     def __post_init__(self) -> None:
         for name, value in {**self._checked_inputs(), **self._checked_options()}.items():

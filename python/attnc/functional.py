@@ -86,6 +86,7 @@ def attention(q: Array, k: Array, v: Array, *, out: "Array | None" = None, **opt
     sinks           [heads]: one more logit in the denominator, not scaled
     dropout_p, seed an integer, or an array that holds one; left out, it is drawn at each call, on q's device
     return_lse      also returns the natural log of the denominator: [batch, heads, q_len], f32
+    batch_invariant a query's result has the same bits in any batch, as a row of a prompt or decoded alone
     deterministic   changes nothing: every run of either pass gives the same bits
     schedule        an `attnc.Schedule`
     out             an array of the output's shape and type, with any strides, that is written and returned

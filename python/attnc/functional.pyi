@@ -37,6 +37,7 @@ def attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[False] = False,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> _ArrayT: ...
@@ -65,6 +66,7 @@ def attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[True],
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> tuple[_ArrayT, _ArrayT]: ...
@@ -93,6 +95,7 @@ def attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: bool,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> _ArrayT | tuple[_ArrayT, _ArrayT]: ...
@@ -123,6 +126,7 @@ def varlen_attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[False] = False,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> _ArrayT: ...
@@ -153,6 +157,7 @@ def varlen_attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[True],
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> tuple[_ArrayT, _ArrayT]: ...
@@ -183,6 +188,7 @@ def varlen_attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: bool,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> _ArrayT | tuple[_ArrayT, _ArrayT]: ...
@@ -213,6 +219,7 @@ def paged_attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[False] = False,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> _ArrayT: ...
@@ -243,6 +250,7 @@ def paged_attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[True],
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> tuple[_ArrayT, _ArrayT]: ...
@@ -273,6 +281,7 @@ def paged_attention(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: bool,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> _ArrayT | tuple[_ArrayT, _ArrayT]: ...
@@ -302,6 +311,7 @@ def attention_vjp(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[False] = False,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> tuple[_ArrayT, Backward]: ...
@@ -331,6 +341,7 @@ def attention_vjp(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: Literal[True],
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> tuple[tuple[_ArrayT, _ArrayT], Backward]: ...
@@ -360,6 +371,7 @@ def attention_vjp(
     score_mod: Callable[..., Any] | None = None,
     mask_mod: Callable[..., Any] | None = None,
     return_lse: bool,
+    batch_invariant: bool = False,
     deterministic: bool = True,
     schedule: Schedule | None = None,
 ) -> tuple[_ArrayT | tuple[_ArrayT, _ArrayT], Backward]: ...

@@ -36,6 +36,17 @@ def test_on_emulated_gpus(monkeypatch, target):
     assert_matches(got, *arguments, compute=attnc.reference.paged_attention, q_offsets=offsets, causal=True)
 
 
+def test_pages_that_the_window_has_left_may_be_missing(device, dtype):
+    q, k, v, table, lengths, offsets = mixed_batch(device, dtype, [1, 20, 0], [100, 70, 40], dim=32)
+    for pages in (k, v):
+        pages[table[0, :5].long()] = pages[table[1, :2].long()] = torch.nan
+    table[0, :5] = table[1, :2] = table[2] = -1
+    check_mixed([q, k, v, table, lengths], offsets, causal=True, window=19)
+    table[1, 2] = -1
+    with pytest.raises(ValueError, match=r"page_table\[1, 2\]: got -1"):
+        attnc.paged_attention(q, k, v, table.cpu(), lengths.cpu(), q_offsets=offsets.cpu(), causal=True, window=19)
+
+
 def test_caches_of_engines_are_taken_by_their_strides(device, dtype):
     q, k, v, table, lengths, offsets = mixed_batch(device, dtype, [1, 20], [100, 70], dim=32)
     expected = check_mixed([q, k, v, table, lengths], offsets, causal=True, window=19)[0]

@@ -127,7 +127,8 @@ def check(*arguments, entry="attention", return_lse=False, **options):
     got = call(getattr(attnc, entry), *arguments, return_lse=return_lse, **options)
     types = [it.dtype for it in (got if return_lse else [got])]
     assert types == [arguments[0].dtype, torch.float32][: len(types)]
-    options.pop("schedule", None)
+    for name in ("schedule", "batch_invariant", "shared_prefix"):
+        options.pop(name, None)
     if options.get("dropout_p"):
         sizes = *arguments[0].shape[:3], arguments[1].shape[2]
         options["kept"] = keep_mask(options.pop("seed"), options["dropout_p"], *sizes)

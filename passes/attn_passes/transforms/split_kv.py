@@ -42,7 +42,7 @@ class SplitKV(ModulePass):
             raise ValueError(f"splits must be from 1 to 4096, got {self.splits}")
         ConvertToOnline().apply(ctx, op)
         for attention in untiled_attentions(op):
-            if attention.split_dim is None:
+            if attention.split_dim is None and attention.batch_invariant is None:
                 with before(attention):
                     space = Space(attention)
                     if self.splits or (space.tuning.max_splits != 1 and not space.is_mixed_batch):

@@ -49,6 +49,7 @@ class Binding:
         self._traced = values.keys() & {"score_mod", "mask_mod"}
         """The types of these functions' captures come from the arrays themselves."""
         self._host_tables: list[str] = []
+        self._keys_behind = variant.reach[0] if variant and variant.align_end else None
         self._steps: list[tuple[str, Callable[[Any], Any]]] = []
         self.layouts: list[Layout | None] = []
         for parameter in signature.parameters:
@@ -96,13 +97,13 @@ class Binding:
     def finish(self, launcher: Launcher, fixed: Values) -> Callable[[Values], Any]:
         """The call itself. `fixed` overrides some of its values."""
         run, steps, tables, sizes = launcher.bind(self.layouts), self._steps, self._host_tables, self.sizes
-        check_numbers = self._check_numbers
+        check_numbers, behind = self._check_numbers, self._keys_behind
         names = [parameter.name for parameter in self.signature.parameters]
         in_order = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
 
         def call(values: Values) -> Any:
             if tables:
-                check_tables({name: values[name] for name in tables}, sizes)
+                check_tables({name: values[name] for name in tables}, sizes, behind)
             if check_numbers:
                 check_numbers(values)
             values.update(fixed)

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StringAttr,
     TensorType,
+    UnitAttr,
     f32,
     i32,
     i64,
@@ -101,6 +102,7 @@ class AttentionBuilder:
             "indexing_maps": indexing_maps(len(self.dimensions), [it.dims for it in (*ins, *extras.values(), *outs)]),
             "band": None if left is right is None else BandAttr(Band(left, right, self.variant.align_end)),
             "sequence_dims": DenseArrayBase.from_list(i64, positions),
+            "batch_invariant": UnitAttr() if self.variant.batch_invariant else None,
         }
         op = AttentionOp.of(
             [out.value.type for out in outs],

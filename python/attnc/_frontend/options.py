@@ -71,6 +71,7 @@ OPTIONS = {
     "score_mod": Option(Takes.FUNCTION, "Callable[..., Any] | None"),
     "mask_mod": Option(Takes.FUNCTION, "Callable[..., Any] | None"),
     "return_lse": Option(Takes.CONSTANT, "bool", False),
+    "batch_invariant": Option(Takes.CONSTANT, "bool", False),
     "deterministic": Option(Takes.HINT, "bool", True),
     "schedule": Option(Takes.HINT, "Schedule | None"),
 }

@@ -4,22 +4,34 @@ import math
 from collections.abc import Mapping
 
 from attn_passes.targets import Target
-from attn_passes.targets.calls import Call, ScheduleClass, backward_class, forward_class
+from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, backward_class, forward_class
 from attnc._frontend.variant import Variant
 from attnc.description import FP8
+
+_SHORT_STEP = 256
+"""Among this many tokens, a chunk of a prompt is too short to be worth tall tiles."""
 
 
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
     if variant.kind == "merge":
         return ScheduleClass()
     is_backward = variant.training is not None and variant.training.part == "backward"
-    return (backward_class if is_backward else forward_class)(_call(variant, sizes), target)
+    found = (backward_class if is_backward else forward_class)(_call(variant, sizes), target)
+    return found._replace(split=False) if variant.batch_invariant and not is_backward else found
+
+
+def _likely_queries(tokens: int, sequences: int) -> int:
+    """What to schedule a mixed batch for. Its offsets may be on a GPU, so this goes by its shapes."""
+    mean = math.ceil(tokens / max(sequences, 1))
+    return mean if mean <= FEW_QUERIES and tokens <= max(sequences, _SHORT_STEP) else MANY
 
 
 def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
     queries, keys = sizes["q_len"], sizes["kv_len"]
     if variant.kind == "varlen":
         queries, keys = (math.ceil(total / max(sizes["batch"], 1)) for total in (queries, keys))
+    if variant.is_mixed_batch:
+        queries = _likely_queries(queries, sizes["batch"])
     left, right = variant.reach
     parameters = {parameter.name: parameter for parameter in variant.signature.parameters}
     q, k, v = variant.signature.parameters[:3]

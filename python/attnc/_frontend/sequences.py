@@ -1,24 +1,13 @@
 """Checks the offsets, lengths and page tables that are on the host. Kernels clamp those that are on a GPU."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from attn_passes.targets.row_tiles import FEW_QUERIES
 from attnc._frontend.arrays import Array
 from attnc._frontend.checks import mismatch
 
 TABLES = ("q_offsets", "kv_offsets", "q_lens", "kv_lens", "page_table")
-_SHORT_STEP = 256
-"""Among this many tokens, a chunk of a prompt is too short to be worth tall tiles."""
-_LONG_PROMPT = 2**14
-
-
-def likely_queries(sizes: Mapping[str, int]) -> int:
-    """What to schedule a mixed batch for. Its offsets may be on a GPU, so this goes by its shapes."""
-    mean = math.ceil(sizes["q_len"] / max(sizes["batch"], 1))
-    return mean if mean <= FEW_QUERIES and sizes["q_len"] <= max(sizes["batch"], _SHORT_STEP) else _LONG_PROMPT
 
 
 def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int], behind: int | None = None) -> None:

@@ -15,7 +15,6 @@ from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.options import ARRAYS, INTEGERS, OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
-from attnc._frontend.sequences import likely_queries
 from attnc._frontend.variant import Variant, input_axes, key_names, merge_variant, total_scale, variant_of
 from attnc._runtime import machine
 from attnc._runtime.compiler.cache import files_for
@@ -108,14 +107,15 @@ def _bind_with_out(variant: Variant, values: Values, fixed: Values) -> Callable[
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
-    sizes = binding.sizes | {"q_len": likely_queries(binding.sizes)} if variant.is_mixed_batch else binding.sizes
-    queries, split, rows, widen = schedule_class(variant, sizes, target)
+    queries, split, rows, widen = schedule_class(variant, binding.sizes, target)
     return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows, widen=widen)
 
 
 @cache  # Until the autotuner stores a schedule.
 def launcher_for(job: Job, device: int | None) -> Launcher:
-    if job.schedule is None and (tuned := store.read(job, device)):
+    # A schedule that was tuned for one class of calls would give those calls other bits.
+    is_invariant = isinstance(job.program, Variant) and job.program.batch_invariant
+    if job.schedule is None and not is_invariant and (tuned := store.read(job, device)):
         try:
             return _launcher(job._replace(schedule=tuned), device)
         except RuntimeError as error:  # It may not fit what another version of attnc generates.

@@ -34,6 +34,7 @@ class Variant(NamedTuple):
     graphs: tuple[tuple[str, str], ...] = ()
     """score_mod and mask_mod, traced, as JSON."""
     training: Training | None = None
+    batch_invariant: bool = False
 
     @property
     def is_mixed_batch(self) -> bool:
@@ -67,6 +68,7 @@ def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
         reach=_reach(attention),
         align_end=attention.causal != "top_left",
         graphs=tuple((function, graph_text(graph)) for function, graph in graphs.items()),
+        batch_invariant=attention.batch_invariant,
     )
 
 

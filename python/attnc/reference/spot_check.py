@@ -17,7 +17,7 @@ from attnc._frontend.variant import capture_name, key_names, kind_of
 from attnc.reference import Floats, Result
 from attnc.reference import dropout as reference_dropout
 
-_PLAIN_OPTIONS = set(options_taking(Takes.CONSTANT, Takes.NUMBER)) - {"layout", "return_lse"}
+_PLAIN_OPTIONS = set(options_taking(Takes.CONSTANT, Takes.NUMBER)) - {"layout", "return_lse", "batch_invariant"}
 _SMALL_SCORES = 2**16
 """A head with this many scores or fewer has all of its rows checked."""
 

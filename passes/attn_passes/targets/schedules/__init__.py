@@ -1,5 +1,6 @@
 """--attn-select-schedule"""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
@@ -15,6 +16,7 @@ from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
 from attn_passes.targets.calls import MANY, ScheduleClass, pays_to_split_keys, workers_of
 from attn_passes.targets.problem import Problem
+from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
 
@@ -61,12 +63,17 @@ def _policy(target: Target, part: str) -> ModuleType:
 
 def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass) -> None:
     problem = Problem.of(op, caller)
-    tuning = _policy(target, "forward").choose(problem, target)
+    tuning = _choose_forward(op, problem, target)
     split = _splits_keys(problem, tuning) if caller.split is None else caller.split
     tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)
+
+
+def _choose_forward(op: BaseAttentionOp, problem: Problem, target: Target) -> Tuning:
+    choose: Callable[[Problem, Target], Tuning] = _policy(target, "forward").choose
+    return invariant_schedule(choose, problem, target) if op.batch_invariant else choose(problem, target)
 
 
 def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: ScheduleClass) -> None:

@@ -133,8 +133,9 @@ def _less(scores: Scores, origin: Val) -> Val:
 
 def _weights(scores: Scores, origin: Val) -> Val:
     """exp(score − origin), as exp2 of one FMA. Far from zero that would not cancel, so there the origin goes first."""
-    far = any_row(_is_far(origin))
-    [tile] = branch(far, lambda: [_less(scores, origin)], [scores.tile])
+    far = _is_far(origin)
+    # Row by row, so that no row's bits depend on another's.
+    [tile] = branch(any_row(far), lambda: [select(far, _less(scores, origin), scores.tile)], [scores.tile])
     return _exp_of_fma(scores, tile, select(far, 0.0, origin * -LOG2_E))
 
 

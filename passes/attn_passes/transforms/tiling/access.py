@@ -5,7 +5,7 @@ from dataclasses import replace
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
 from attn_passes.build.tiles import Access, clamped_i32, read, row_numbers
-from attn_passes.build.values import Val, maximum, select
+from attn_passes.build.values import Int, Val, maximum, select
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import KeyTile
 from attn_passes.transforms.tiling.space import Space
@@ -45,16 +45,21 @@ class ItemAccess:
         within = {space.query: row // space.pack, space.group: row % space.pack}
         return read(operand.value, [self.at[dim] + within.get(dim, 0) for dim in operand.dims])
 
-    def key_access(self, operand: Indexed, tile: KeyTile) -> Access:
+    def key_access(self, operand: Indexed, tile: KeyTile, first_read: Int | None = None) -> Access:
         """A tile of keys in K or V."""
         space, at = self.space, self.at | tile.at
         access = Access([], columns=self._columns(operand), live=tile.live)
+        position: Int = row_numbers(space.block_n) + tile.first_key
+        if first_read is not None:
+            position = maximum(position, first_read)
         if table := space.operands.get("page_table"):
             sequence, key = table.dims
-            position, page_size = row_numbers(space.block_n) + tile.first_key, maximum(space.page_size(), 1)
+            page_size = maximum(space.page_size(), 1)
             page = read(table.value, [at[sequence], position // page_size])
             pages = size_of(operand.value, operand.dims.index(sequence))
             at |= {sequence: clamped_i32(page, pages - 1), key: position % page_size}
+        elif space.key is not None and first_read is not None:
+            at[space.key] = position + self.item.keys.start
         elif space.key is not None:
             at[space.key] += self.item.keys.start
             access = replace(access, rows=[operand.dims.index(space.key)])

@@ -130,7 +130,9 @@ class _ItemTiler(ItemAccess):
     def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:
         space, operands = self.space, self.space.operands
         key, value = (
-            self.key_access(operands[name], tile).load(operands[name].value, [space.block_n, width]).named(name[0])
+            self.key_access(operands[name], tile, walk.first_read)
+            .load(operands[name].value, [space.block_n, width])
+            .named(name[0])
             for name, width in (("key", space.depth), ("value", space.block_v))
         )
         regions = TileRegions(space, self.item, walk, tile)
@@ -138,7 +140,7 @@ class _ItemTiler(ItemAccess):
         maps = indexing_maps(4, [*_TILE_MAPS, *([] if partial is None else [()]), *_STATE_MAPS])
         online = OnlineAttentionOp.of(
             [part.type for part in state],
-            {"indexing_maps": maps, CONFIG: self._config()},
+            {"indexing_maps": maps, CONFIG: self._config(), "batch_invariant": space.op.batch_invariant},
             ins=[query.ssa, key.ssa, value.ssa, cast(Val(operands["scale"].value), f32).ssa],
             partial=partial,
             outs=[part.named(name).ssa for part, name in zip(state, ("acc", "max", "sum"), strict=True)],

@@ -5,7 +5,7 @@ import math
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation
 
-from attn_dialect.attn.attention import BaseAttentionOp, OnlineAttentionOp
+from attn_dialect.attn.attention import AttentionOp, BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import GridOp
 from attn_dialect.base import OpError
@@ -46,6 +46,8 @@ class Axes:
             raise OpError(op, f"has an encoding on its {encoded[0]}; kernels address plain tensors only")
         self.query, self.key = op.position_dims()
         self.band = op.get_band()
+        self.is_invariant = op.batch_invariant is not None and isinstance(op, AttentionOp | OnlineAttentionOp)
+        """Only the forward pass is."""
         mask = self.operands.get("mask")
         self.boolean_mask = mask if mask and element_of(mask.value.type) == i1 else None
         groups = {dim: size for dim in self.roles.m if dim != self.query and (size := op.static_size(dim))}
@@ -83,6 +85,8 @@ class Space(Axes):
         self.cut(Tuning.of(op))
 
     def cut(self, tuning: Tuning) -> None:
+        if self.is_invariant:
+            tuning = Tuning(max_splits=1, rescale_slack=0).over(tuning)
         op, self.tuning = self.op, tuning.over(DEFAULTS)
         self.back_end_tuning = Tuning(**{key: value for key, value in tuning.chosen().items() if key in _FOR_BACK_END})
         chosen = self.tuning.chosen()
@@ -145,7 +149,8 @@ class Space(Axes):
     @property
     def most_keys_in_band(self) -> int | None:
         """For one tile of queries, if the band has two sides."""
-        return None if self.band.width is None else min(self.band.width + self.block_queries, 2**31 - 1)
+        before_band = self.block_n - 1 if self.is_invariant else 0
+        return None if self.band.width is None else min(self.band.width + self.block_queries + before_band, 2**31 - 1)
 
     def widest_key_range(self) -> Int:
         """The most keys that one tile of queries can see."""

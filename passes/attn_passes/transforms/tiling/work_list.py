@@ -31,7 +31,7 @@ from attn_passes.build.values import (
     select,
     value_of,
 )
-from attn_passes.targets.row_tiles import FEW_QUERIES
+from attn_passes.targets.calls import FEW_QUERIES
 from attn_passes.transforms.tiling.items import (
     Item,
     Part,
