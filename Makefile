@@ -10,12 +10,12 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo test lint test-ir test-python test-gpu
+.PHONY: demo test lint test-ir test-python test-newest-transformers test-gpu
 
 demo: .venv/has-attnc
 	$(BIN)/python examples/run_mlir.py
 
-test: lint test-ir test-python
+test: lint test-ir test-python test-newest-transformers
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -30,6 +30,10 @@ test-ir: .venv/has-dev
 test-python: .venv/has-dev
 	$(BIN)/python -m pytest -n $(JOBS)
 
+# .venv has the oldest supported release of transformers.
+test-newest-transformers: .venv/has-dev .venv/has-newest-transformers
+	PYTHONPATH=.venv/newest-transformers $(BIN)/python -m pytest test/integrations/test_transformers*.py
+
 test-gpu: .venv/has-dev
 	$(BIN)/python -m pytest -n $(JOBS) -m gpu
 
@@ -42,4 +46,8 @@ $(BIN)/python:
 
 .venv/has-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/has-newest-transformers: Makefile | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --upgrade --target .venv/newest-transformers 'transformers==5.27.*'
 	touch $@

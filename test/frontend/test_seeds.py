@@ -90,10 +90,13 @@ def test_the_backward_pass_has_the_seed_of_the_forward_pass(device, inputs, way,
         return checkpoint(dropping, q, k, v, use_reentrant=False)
 
     function, v = way(checkpointed if recomputes else dropping), inputs[2].requires_grad_()
-    seeds = next_seeds(device, 2)
-    outs = [function(*inputs) for _ in seeds]
-    for seed, out in zip(seeds, outs, strict=True):
-        assert_gradient_of(seed, *torch.autograd.grad(out.sum(), v), inputs)
+    # On a GPU, torch.compile gives what it recomputes a generator of its own, so the seeds cannot be foreseen.
+    outs = [function(*inputs) for _ in range(2)]
+    assert not torch.equal(*outs)
+    for out in outs:
+        # The output is linear in V, with the weights that dropout left.
+        [d_v] = torch.autograd.grad(out.sum(), v)
+        torch.testing.assert_close((d_v.double() * v).sum(2), out.double().sum(2), rtol=0, atol=0.05)
 
 
 @pytest.mark.gpu

@@ -14,7 +14,10 @@ from attnc._frontend.recording import is_recording
 from attnc.transformers.bands import Band, band_of
 
 _READS_THE_MASK = "this model computes with its attention mask, which attnc does not build: use another implementation"
-_METADATA = ("size", "dim", "__len__", "stride", "storage_offset", "numel", "element_size", "untyped_storage")
+_METADATA = (
+    *("size", "dim", "__len__", "numel", "stride", "storage_offset"),
+    *("element_size", "untyped_storage", "get_device"),
+)
 """Methods that tell of a tensor, but not of its elements. So do the predicates, and attributes that are no tensors."""
 _COPIES = ("contiguous", "detach", "clone", "cpu", "cuda")
 
