@@ -111,21 +111,30 @@ def test_those_masks_give_the_right_attention(device, dtype):
 
 
 def test_the_picture():
-    picture = attnc.tile_picture(384, 512, causal=True, window=256, mask_mod=lambda b, h, q, kv: kv // 128 != 1)
-    assert str(picture) == "#...\n+.+.\n..#+\n. 7 skipped   + 3 partial   # 2 whole"
-    assert attnc.tile_picture(256, 256, causal=True).rows == ("+.", "#+")
+    square = {"block_m": 128, "block_n": 128}
+    picture = attnc.tile_picture(
+        384, 512, causal=True, window=256, mask_mod=lambda b, h, q, kv: kv // 128 != 1, **square
+    )
+    assert str(picture) == "#...\n+.+.\n..#+\n. 7 skipped   + 3 partial   # 2 whole   tiles of 128 x 128"
+    assert attnc.tile_picture(256, 256, causal=True, **square).rows == ("+.", "#+")
     assert attnc.tile_picture(65, 65, causal=True, block_m=64, block_n=48).rows == ("+.", "++")
 
 
-def test_a_long_sequence_has_cells_of_several_tiles():
-    """At 2,500 tiles, a cell has four."""
-    keys, mask_mod = 2500 * BLOCK, lambda b, h, q, kv: (kv < 70) | (kv >= 39_930)
-    [row] = attnc.tile_picture(1, keys, mask_mod=mask_mod, block_m=BLOCK, block_n=BLOCK).rows
-    assert row == "####++++" + "." * 2484 + "++++####"
+def test_a_long_list_is_exact_unless_it_keeps_too_many_tiles():
+    """It has room for 1,024 of these 2,500 tiles, or else for groups of four."""
+    is_kept = np.ones((2, 2500 * BLOCK), bool)
+    is_kept[0, 70:39_930] = is_kept[1, :20] = is_kept[1, 100:200] = is_kept[1, 39_950:] = False
+
+    def row(h):
+        options = {"mask_mod": lambda b, h, q, kv: is_kept[h, kv], "block_m": BLOCK, "block_n": BLOCK}
+        return attnc.tile_picture(1, 2500 * BLOCK, h=h, **options).rows[0]
+
+    assert row(0) == "####+" + "." * 2490 + "+####"
+    assert row(1) == ".+++++++....++++" + "#" * 2480 + "+..."
 
 
 @pytest.mark.parametrize("keys", [17_000, 40_003])
-def test_cells_never_reach_outside_the_band(device, dtype, keys):
+def test_groups_of_tiles_never_reach_outside_the_band(device, dtype, keys):
     q, k, v = qkv(device, dtype, 3, keys + 99, batch=2, heads=1, dim=16)
     marks, window = np.arange(keys + 99) // 1000 % 3, keys - 150
     lengths = [keys, keys - 77]

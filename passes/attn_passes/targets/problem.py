@@ -1,7 +1,7 @@
 """What a schedule is chosen from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import Operation, Region, SSAValue
@@ -14,17 +14,23 @@ from attn_dialect.base import name_of
 from attn_dialect.gpu.encodings import ceil_div
 from attn_dialect.types import bytes_of, element_of
 from attn_passes.backends.requests import Request
+from attn_passes.build.values import constant_of
 from attn_passes.targets.calls import FEW_QUERIES, MANY, ScheduleClass
 from attn_passes.transforms.decompose.scores import tags_of
+from attn_passes.transforms.tiling.blocks import Blocks
 from attn_passes.transforms.tiling.space import Axes
 
+_DIVISIONS = [f"arith.{name}{sign}i" for name in ("div", "rem", "floordiv", "ceildiv") for sign in "su"]
 _COSTS = {
     **{f"math.{name}": 2 for name in ("absf", "absi", "fma", "exp", "exp2", "log", "tanh", "floor", "ceil")},
-    **{f"arith.{name}{sign}i": 20 for name in ("div", "rem", "floordiv", "ceildiv") for sign in "su"},
+    **dict.fromkeys(_DIVISIONS, 20),
     "arith.index_cast": 0,
     "tensor.extract": 6,
 }
 """Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
+_DIVISION_BY_A_CONSTANT = 3
+_USUAL_BLOCKS = Blocks(64)
+"""What a boolean mask holds is not known here. If it has blocks, they are likely a multiple of these."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,10 @@ class Problem:
     band: Band
     has_drawn_mask: bool
     """A region or a boolean mask says what each query sees, so an edge may cross any tile."""
+    query_blocks: Blocks | None
+    key_blocks: Blocks | None
+    heads_pick_apart: bool
+    """The heads of a group keep different blocks, so they gain nothing from sharing a tile."""
     paged: bool
     packed: bool
     has_key_lengths: bool
@@ -72,7 +82,13 @@ class Problem:
                 size = op.static_size(dim)
                 heads = None if heads is None or size is None else heads * size
         mask = axes.boolean_mask
-        per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key)]
+        mask_has_rows = mask is not None and axes.query in mask.dims
+        usual_blocks = _USUAL_BLOCKS if mask_has_rows else None
+        blocks = axes.mask_blocks
+        key_blocks = blocks.along(axes.key)
+        # A tile lies in one block of a table, which is then read once for all its scores.
+        uniform = blocks.multiples_of(axes.key, key_blocks) if key_blocks and key_blocks.are_picked else ()
+        per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key, uniform)]
         return Problem(
             head_dim=axes.depth,
             v_head_dim=axes.width,
@@ -83,11 +99,14 @@ class Problem:
             keys=None if packed else keys,
             heads=heads,
             band=op.get_band(),
-            has_drawn_mask=bool(op.regions[1].blocks) or (mask is not None and axes.query in mask.dims),
+            has_drawn_mask=bool(op.regions[1].blocks) or mask_has_rows,
+            query_blocks=blocks.along(axes.query) or usual_blocks,
+            key_blocks=key_blocks or usual_blocks,
+            heads_pick_apart=axes.group in blocks.table_dims(),
             paged="page_table" in axes.operands,
             packed=packed,
             has_key_lengths="key_lengths" in axes.operands,
-            score_cost=sum(map(_cost, per_key)),
+            score_cost=sum(_cost(inner, inner.parent_region() is op.regions[1]) for inner in per_key),
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or "tensor.extract" in map(name_of, per_key),
             caller=caller,
@@ -104,6 +123,21 @@ class Problem:
     def is_decoding(self) -> bool:
         return (self.queries or MANY) <= FEW_QUERIES
 
+    @property
+    def gathers_keys(self) -> bool:
+        return False
+
+    def exchanged(self) -> "Problem":
+        """As the backward pass's grid over keys sees the blocks: its rows are keys, of one head."""
+        blocks = {"query_blocks": self.key_blocks, "key_blocks": self.query_blocks}
+        return replace(self, queries=self.keys, keys=self.queries, group=1, **blocks)  # type: ignore[arg-type]
+
+    def share_of_rows_used(self, block_m: int, pack: int) -> float:
+        """Under a mask with blocks."""
+        assert self.query_blocks is not None
+        blocks = self.query_blocks._replace(size=min(self.query_blocks.size, self.queries or MANY))
+        return blocks.share_used(block_m // pack) * (block_m - block_m % pack) / block_m
+
     def keys_seen(self, queries: int) -> int | None:
         """By one tile of queries, if the IR shows it."""
         limits = [self.keys, None if self.band.width is None else self.band.width + queries]
@@ -112,24 +146,35 @@ class Problem:
     def best_pack(self, block_m: int) -> int:
         """The divisor of the group that wastes the fewest rows; among equals the largest, which reads K and V least."""
 
-        def tiles(pack: int) -> int:
+        def tiles(pack: int) -> float:
+            if self.query_blocks and self.query_blocks.are_picked:
+                return 1 / self.share_of_rows_used(block_m, pack)
             return self.group // pack * ceil_div(self.queries or 2**16, block_m // pack)
 
-        packs = [pack for pack in range(1, min(self.group, block_m) + 1) if self.group % pack == 0]
+        most = 1 if self.heads_pick_apart else min(self.group, block_m)
+        packs = [pack for pack in range(1, most + 1) if self.group % pack == 0]
         fewest = min(map(tiles, packs))
         return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
 
 
-def _cost(op: Operation) -> int:
+def _cost(op: Operation, is_mask_code: bool) -> int:
     name = name_of(op)
+    if is_mask_code and name in _DIVISIONS and constant_of(op.operands[1]):
+        return _DIVISION_BY_A_CONSTANT
     return _COSTS.get(name, 25 if name.startswith("math.") else 1)
 
 
-def _ops_along(region: Region, dim: int | None) -> Iterator[Operation]:
-    """Those whose result changes along that dimension."""
+def _ops_along(region: Region, dim: int | None, uniform: Container[SSAValue]) -> Iterator[Operation]:
+    """Those whose result changes along that dimension within a tile, and is needed there."""
     varying: set[SSAValue] = {argument for block in region.blocks for argument in block.args}
+    needed: set[SSAValue] = set()
+    for op in region.walk(reverse=True):
+        if not op.results or any(result in needed and result not in uniform for result in op.results):
+            needed.update(op.operands)
     for op in region.walk():
+        if not op.results or op.results[0] in uniform or needed.isdisjoint(op.results):
+            continue
         is_index = isinstance(op, IndexOp) and op.dim.value.data == dim
-        if op.results and (is_index or not varying.isdisjoint(op.operands)):
+        if is_index or not varying.isdisjoint(op.operands):
             varying.update(op.results)
             yield op

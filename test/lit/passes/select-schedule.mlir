@@ -23,7 +23,7 @@ func.func @keeps_what_is_given(%q: !t, %k: !t, %v: !t, %scale: f32, %init: !t) -
 }
 
 // CHECK-LABEL: @narrow_under_a_mask
-// CHECK:       block_m = 48 : i64, block_n = 64 : i64
+// CHECK:       block_m = 64 : i64, block_n = 64 : i64
 func.func @narrow_under_a_mask(%q: !t, %k: !t, %v: !t, %scale: f32, %mask: tensor<1000x1000xi1>, %init: !t) -> !t {
   %out = attn.attention {indexing_maps = [#q, #k, #v, #s, affine_map<(b, m, k1, k2, n) -> (m, k2)>, #o]}
       ins(%q, %k, %v, %scale, %mask : !t, !t, !t, f32, tensor<1000x1000xi1>) outs(%init : !t) {

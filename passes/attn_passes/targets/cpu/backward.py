@@ -5,7 +5,8 @@ from dataclasses import replace
 from attn_dialect.attn.config import Tuning
 from attn_dialect.gpu.encodings import round_up
 from attn_passes.targets import Target
-from attn_passes.targets.cpu.forward import ROWS, may_use_amx
+from attn_passes.targets.blocks import keys_for_blocks
+from attn_passes.targets.cpu.forward import ROWS, may_use_amx, rows_in_blocks
 from attn_passes.targets.problem import Problem
 
 _GRADIENT_COLUMNS = 512
@@ -13,11 +14,15 @@ _GRADIENT_COLUMNS = 512
 
 
 def by_queries(problem: Problem, target: Target) -> Tuning:
-    tuning = by_keys(problem, target)
+    tuning = _choose(problem, target)
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
+    return _choose(problem.exchanged(), target)
+
+
+def _choose(problem: Problem, target: Target) -> Tuning:
     assert target.cpu is not None
     panel = target.cpu.lanes * target.cpu.block[0]
     columns = problem.head_dim + problem.v_head_dim
@@ -26,4 +31,5 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
     else:
         is_tall = may_use_amx(problem, target.cpu) and columns <= _GRADIENT_COLUMNS // 2
         rows, block_n = round_up(2 * ROWS if is_tall else ROWS, panel), 64
-    return Tuning(block_m=problem.given.block_m or rows, block_n=block_n, block_v=_GRADIENT_COLUMNS)
+    block_m = problem.given.block_m or rows_in_blocks(problem, target.cpu, rows)
+    return Tuning(block_m=block_m, block_n=keys_for_blocks(problem, block_n), block_v=_GRADIENT_COLUMNS)

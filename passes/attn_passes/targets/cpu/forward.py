@@ -4,12 +4,15 @@ from attn_dialect.attn.config import Tuning
 from attn_dialect.gpu.encodings import round_up
 from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.targets import Target
+from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
 from attn_passes.targets.cores import core_count
 from attn_passes.targets.cpus import Cpu
 from attn_passes.targets.problem import Problem
 
 ROWS = 48
 """Enough rows for each element of K and V that streams in from L2 or L3."""
+_COST_OF_A_KEY = 8
+"""Fetching it takes as long as multiplying it with so many rows."""
 _SHORT_SEQUENCE = 1024
 _MOST_KIB = 640
 """Of a kernel's scratch memory. The rest is for the tiles of score code."""
@@ -18,8 +21,8 @@ _MOST_KIB = 640
 def choose(problem: Problem, target: Target) -> Tuning:
     cpu, given = target.cpu, problem.given
     assert cpu is not None
-    block_m = given.block_m or _rows(problem, cpu)
-    block_n = given.block_n or _keys(problem, cpu)
+    block_m = given.block_m or rows_in_blocks(problem, cpu, _rows(problem, cpu))
+    block_n = given.block_n or keys_for_blocks(problem, _keys(problem, cpu))
 
     # Wide heads give up keys first, which only costs passes over the accumulator, and then rows.
     while _scratch_bytes(problem, block_m, block_n) > min(cpu.l2_kib, _MOST_KIB) * 1024:
@@ -37,6 +40,15 @@ def choose(problem: Problem, target: Target) -> Tuning:
 
 def may_use_amx(problem: Problem, cpu: Cpu) -> bool:
     return cpu.amx and problem.key_bytes == 2
+
+
+def rows_in_blocks(problem: Problem, cpu: Cpu, usual: int) -> int:
+    """Any number of vectors will do, or a few rows with their columns in the lanes."""
+    if usual <= cpu.few_rows and not problem.heads_pick_apart:
+        return usual
+    heights = [*range(1, cpu.few_rows + 1), *range(cpu.lanes, max(usual, 64) + 1, cpu.lanes)]
+    speeds = {rows: rows / (rows + _COST_OF_A_KEY) for rows in heights if rows >= (problem.given.pack or 1)}
+    return rows_for_blocks(problem, usual, speeds or {usual: 1})
 
 
 def _all_rows(problem: Problem) -> int | None:

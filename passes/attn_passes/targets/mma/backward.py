@@ -17,7 +17,7 @@ def by_queries(problem: Problem, target: Target) -> Tuning:
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
-    return _choose(problem, target, problem.head_dim + problem.v_head_dim)
+    return _choose(problem.exchanged(), target, problem.head_dim + problem.v_head_dim)
 
 
 def _choose(problem: Problem, target: Target, columns: int) -> Tuning:

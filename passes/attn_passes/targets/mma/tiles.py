@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from attn_dialect.attn.config import Tuning
 from attn_dialect.gpu.encodings import ceil_div, round_up
 from attn_passes.targets import Target
+from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
 from attn_passes.targets.mma.instructions import INSTRUCTIONS
 from attn_passes.targets.mma.resources import tile_bytes
 from attn_passes.targets.problem import Problem
@@ -23,6 +24,9 @@ _ACCUMULATOR_REGISTERS = 128
 _PORTABLE_HELD_REGISTERS = 160
 """For the accumulators and the tiles that stay in registers, where no shared memory holds those."""
 _KEY_TILES = (64, 32, 16)
+_HEIGHTS = (16, 32, 64, 128, 256)
+_COST_OF_A_COPY = 32
+"""An estimate: a key's trip to shared memory takes as long as multiplying it with so many rows."""
 _CODE_BUDGET = 3200
 """Score code is unrolled across a thread's scores. Beyond this it overflows the instruction cache."""
 
@@ -98,14 +102,17 @@ class Loop:
     def tiles(self, rows: int | None) -> Tuning:
         given, least = self.problem.given, self.least_warp_rows()
         warps, warp_rows = self.usual_warps(rows)
-        block_m = given.block_m or (given.warps or warps) * warp_rows
+        usual_rows = (given.warps or warps) * warp_rows
+        heights = [height for height in _HEIGHTS if least * (given.warps or 1) <= height <= usual_rows] or [usual_rows]
+        speeds = {height: height / (height + _COST_OF_A_COPY) for height in heights}
+        block_m = given.block_m or rows_for_blocks(self.problem, usual_rows, speeds)
         warps = given.warps or max(min(ceil_div(block_m, least), WARPS), ceil_div(block_m, warp_rows))
         warp_rows = round_up(ceil_div(block_m, warps), least)
         beside_another = self.widest_keys(warps, warp_rows, ctas_per_sm=2)
         alone = self.widest_keys(warps, warp_rows, ctas_per_sm=1)
         return Tuning(
             block_m=block_m,
-            block_n=beside_another if beside_another >= 32 else alone or 16,
+            block_n=keys_for_blocks(self.problem, beside_another if beside_another >= 32 else alone or 16),
             warps=warps,
             stages=self.stages,
             workers=self.target.workers,

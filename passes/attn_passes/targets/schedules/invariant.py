@@ -20,6 +20,8 @@ def invariant_schedule(choose: Callable[[Problem, Target], Tuning], problem: Pro
         packed=False,
         has_key_lengths=True,
         has_drawn_mask=False,
+        query_blocks=None,
+        key_blocks=problem.key_blocks if problem.key_blocks and problem.key_blocks.are_picked else None,
         score_cost=0,
         caller=ScheduleClass(),
     )

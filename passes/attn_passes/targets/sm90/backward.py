@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from attn_dialect.attn.config import Tuning
 from attn_passes.targets import Target
+from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.forward import CODE_BUDGET, even_tiles, split_of
 from attn_passes.targets.sm90.resources import WARPGROUP_ROWS, room_for_tiles, row_bytes
@@ -18,6 +19,8 @@ _CODE_WITH_DERIVATIVE = 2
 _TILE_REGISTERS = {2: 192, 3: 128}
 """Of a thread, for the accumulators, the scores and their gradient, by the number of consumers."""
 _NARROW_WINDOW = 384
+_SPEED_OF_ROWS = {64: 0.8, 128: 1.0, 192: 1.05}
+"""Estimated from the forward pass's."""
 
 
 def by_queries(problem: Problem, target: Target) -> Tuning:
@@ -28,10 +31,15 @@ def by_queries(problem: Problem, target: Target) -> Tuning:
         block_m = WARPGROUP_ROWS * consumers
         keys = problem.keys_seen(block_m // problem.best_pack(block_m))
         tuning = replace(tuning, block_m=block_m, block_n=even_tiles(keys, _widest(consumers, problem.head_dim)))
+    tuning = _following_blocks(problem, target, tuning)
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
+    return _following_blocks(problem.exchanged(), target, _usual_by_keys(problem, target))
+
+
+def _usual_by_keys(problem: Problem, target: Target) -> Tuning:
     columns = problem.head_dim + problem.v_head_dim
     tuning = _tiles_that_fit(problem, target, columns, widest=64)
     if not _is_light(problem):
@@ -42,6 +50,15 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
     widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
     block_n = even_tiles(problem.band.width + WARPGROUP_ROWS, widest)
     return replace(tuning, block_m=WARPGROUP_ROWS, block_n=block_n, workers=2 * target.workers)
+
+
+def _following_blocks(problem: Problem, target: Target, tuning: Tuning) -> Tuning:
+    """Smaller tiles always fit. Where they leave one consumer, two CTAs share an SM."""
+    usual_rows, usual_keys = tuning.chosen()["block_m"], tuning.chosen()["block_n"]
+    speeds = {rows: speed for rows, speed in _SPEED_OF_ROWS.items() if rows <= usual_rows}
+    block_m = problem.given.block_m or rows_for_blocks(problem, usual_rows, speeds)
+    workers = 2 * target.workers if block_m == WARPGROUP_ROWS < usual_rows else tuning.workers
+    return replace(tuning, block_m=block_m, block_n=keys_for_blocks(problem, usual_keys), workers=workers)
 
 
 def _widest(consumers: int, columns: int) -> int:

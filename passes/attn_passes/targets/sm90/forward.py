@@ -9,6 +9,7 @@ from functools import partial
 from attn_dialect.attn.config import Tuning
 from attn_dialect.gpu.encodings import ceil_div, round_up
 from attn_passes.targets import Target
+from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
 from attn_passes.targets.calls import MANY
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.calls import MOST_HEAD_DIM_FOR_TWO_CTAS, best_rows, pays_to_widen, row_choices
@@ -52,7 +53,7 @@ def choose(problem: Problem, target: Target) -> Tuning:
     if in_one_tile is not None and in_one_tile <= widest(is_only_tile=True):
         block_n = round_up(max(in_one_tile, 1), 16)
     else:
-        block_n = even_tiles(keys, min(widest(is_only_tile=False), usual_keys))
+        block_n = keys_for_blocks(problem, even_tiles(keys, min(widest(is_only_tile=False), usual_keys)))
 
     # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
     is_lazy = (keys or MANY) > 2 * block_n and problem.query_bytes < 4 and not problem.has_weight_region
@@ -138,7 +139,7 @@ def _gains_from_two_ctas(problem: Problem) -> bool:
 
 def _gains_from_a_cluster(problem: Problem) -> bool:
     """Wide heads leave room for few rows, so long calls wait for the L2 cache unless two CTAs share the keys."""
-    is_regular = not (problem.packed or problem.score_cost or problem.paged or _converts(problem))
+    is_regular = not (problem.packed or problem.score_cost or problem.key_blocks or problem.paged or _converts(problem))
     is_long = min(problem.queries or MANY, problem.keys_seen(1) or MANY) >= _LONG_ENOUGH_FOR_A_CLUSTER
     is_open = problem.given.block_m is None and problem.given.warps is None and problem.given.pack is None
     return is_regular and is_long and is_open and 128 < problem.head_dim <= 256 and 128 % problem.group == 0
@@ -169,7 +170,11 @@ def _rows(problem: Problem, target: Target) -> int:
         rows = 192
     elif problem.paged or _converts(problem) or problem.reads_each_score:
         most = min(most, 128)
-    return min(rows, most)
+    rows = min(rows, most)
+    # A call that has too few queries for tall tiles keeps its short ones.
+    tallest = rows if rows == WARPGROUP_ROWS else max(most, rows)
+    speeds = {height: tiles.speed for height, tiles in row_choices(head_dim).items() if height <= tallest}
+    return rows_for_blocks(problem, rows, speeds)
 
 
 def _widest_keys(

@@ -117,9 +117,7 @@ class _ItemTiler(ItemAccess):
             tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
             return self._fold_tile(query.named("q"), walk, tile, state)
 
-        # A list's tiles do not start where the band does.
-        limits = [space.key_count, space.most_keys_in_band if lists is None else None]
-        if any(isinstance(it, int) and it <= space.block_n for it in limits) and not space.outer_keys():
+        if walk.has_one_tile and not space.outer_keys():
             # Without a loop, the empty state takes no registers beside the scores.
             first = value_of(steps[0])
             folded = branch(first < steps[1], lambda: fold(first, *state), state)

@@ -133,12 +133,9 @@ def item_at(space: Space, head: Val, slot: Val, part: Part | None = None) -> Ite
 
     whole = queries
     queries, keys = _shortened(space, queries, "query_lengths", at), _shortened(space, keys, "key_lengths", at)
-    lead, first = space.lead(whole.length), tile * space.block_queries
-    most: Int = space.block_queries
-    if not isinstance(lead, int) or lead:
-        first, most = value_of(maximum(first - lead, 0)), minimum(first + space.block_queries - lead, most)
+    first, most = space.cut_of(whole.length).bounds(tile)
     if space.query is not None:
-        at[space.query] = first.named("first_query")
+        at[space.query] = value_of(first).named("first_query")
     live, stored = (clamp(span.length - first, 0, most) for span in (queries, whole))
     return Item(at, queries, keys, first, live, slot, stored, _preload_scalars(space))
 
@@ -193,7 +190,7 @@ def _bound(space: Space, part: Val) -> Val:
 
 
 def _first_slot(space: Space, part: Val) -> Val:
-    return _bound(space, part) // space.block_queries + part
+    return value_of(space.query_cut.first_slot(_bound(space, part), part))
 
 
 def packed_part(space: Space, number: Val) -> Part:

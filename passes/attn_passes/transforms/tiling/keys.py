@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_, mul, or_
 
+from xdsl.ir import SSAValue
+
 from attn_passes.build.values import Int, Val, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.transforms.tiling.items import Item, unflatten
 from attn_passes.transforms.tiling.space import Space
@@ -50,6 +52,16 @@ class BandWalk:
     def count(self) -> Int:
         """The steps of the key loop: each tile, at each position along the other K2 dimensions."""
         return reduce(mul, self.space.outer_keys().values(), self.tiles)
+
+    @property
+    def has_one_tile(self) -> bool:
+        """At most, as far as the IR shows."""
+        limits = (self.space.key_count, self.space.most_keys_in_band)
+        return any(isinstance(keys, int) and keys <= self.space.block_n for keys in limits)
+
+    def uniform(self, tile: KeyTile) -> dict[SSAValue, Val]:
+        """Values of the `visible` region that are the same for all of the tile's scores."""
+        return {}
 
     def tile(self, step: Val) -> KeyTile:
         at = unflatten(step, {_TILE: self.tiles} | self.space.outer_keys())

@@ -86,7 +86,7 @@ class TileRegions:
             dim = op.dim.value.data
             return self._index(dim) if isinstance(op, IndexOp) else self.item.extent(self.space, dim)
 
-        return inline(region, arguments, dimension, self.item.preloaded)
+        return inline(region, arguments, dimension, self.item.preloaded | self.walk.uniform(self.tile))
 
     def _index(self, dim: int) -> Int:
         space, first = self.space, (self.item.at | self.tile.at)[dim]

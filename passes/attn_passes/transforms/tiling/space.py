@@ -1,6 +1,8 @@
 """How an attention's iteration space is cut into tiles."""
 
 import math
+from dataclasses import replace
+from functools import cached_property
 
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation
@@ -13,6 +15,8 @@ from attn_dialect.types import bytes_of, element_of, has_encoding
 from attn_passes.build.tensors import size_along, size_of
 from attn_passes.build.values import Int, ceil_div, minimum
 from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
+from attn_passes.transforms.tiling.blocks import MaskBlocks
+from attn_passes.transforms.tiling.cuts import Cut
 
 DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
 _FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib")
@@ -64,6 +68,10 @@ class Axes:
         """Packed queries over pages. Their sequences differ so much that a `WorkList` orders and splits them."""
         return {"query_offsets", "page_table"} <= self.operands.keys() and "split_dim" not in self.op.attributes
 
+    @cached_property
+    def mask_blocks(self) -> MaskBlocks:
+        return MaskBlocks(self.op)
+
     def _head_size(self, dim: int) -> int:
         if not (size := self.op.static_size(dim)):
             raise OpError(self.op, f"needs a static, positive size for d{dim}: head sizes are compiled in")
@@ -96,6 +104,9 @@ class Space(Axes):
             limits = f"divide the group size, {self.group_size}, and be at most block_m, {self.block_m}"
             raise OpError(op, f"has pack = {self.pack}, which must {limits}")
         self.block_queries = self.block_m // self.pack
+        self.query_cut = self.mask_blocks.cut(self.query, self.block_queries)
+        self.key_cut = self.mask_blocks.cut(self.key, self.block_n)
+        """Lists of tiles follow it. A plain band's tiles start at its first key."""
         self.packed = op.packed_dim()
         self.sizes = {dim: self._size(dim) for dim in range(op.rank)}
         self.query_count = 1 if self.query is None else self.sizes[self.query]
@@ -109,27 +120,28 @@ class Space(Axes):
         self.steps = {dim: ceil_div(self.sizes[dim], steps.get(dim, 1)) for dim in outer}
         """How many items lie along each dimension but the queries', slowest first."""
         check_count(op, "rows", self.query_count, *(self.sizes[dim] for dim in outer if dim != self.column))
-        check_count(op, "tiles", ceil_div(self.query_count, self.block_queries), *self.steps.values())
+        check_count(op, "tiles", self.query_cut.count(self.query_count), *self.steps.values())
         check_count(op, "keys", self.key_count, *self.outer_keys().values())
         self.heads: Int = math.prod(self.steps.values())  # type: ignore[arg-type]
         if self.packed is None:
-            self.query_tiles = ceil_div(self.query_count, self.block_queries)
+            self.query_tiles = self.query_cut.count(self.query_count)
         else:
             # Each sequence may end in a partial tile, and so may the rows before the first and after the last.
-            self.query_tiles = self.query_count // self.block_queries + self.sizes[self.packed] + 2
+            self.query_tiles = self.query_cut.first_slot(self.query_count, self.sizes[self.packed] + 2)
         self.item_count = self.heads * self.query_tiles
 
-    def lead(self, queries: Int) -> Int:
-        """How many queries the first tile of a sequence lacks, so that its last is full.
+    def cut_of(self, queries: Int) -> Cut:
+        """Of a sequence with so many queries. Unless a mask has blocks, the first tile may be short and the last full.
 
         Where later queries see more keys, a short tile costs least at the start. But tiles that lie square to the
         diagonal stay so. Most masks are causal too, though their lists cannot follow each packed sequence's lead.
         """
         has_region = bool(self.op.regions[1].blocks)
         rises = self.band.left is None and (self.band.right is not None or (has_region and not self.by_keys))
-        if not rises or self.block_queries % self.block_n == 0 or (has_region and self.packed is not None):
-            return 0
-        return ceil_div(queries, self.block_queries) * self.block_queries - queries
+        is_fixed = self.mask_blocks.along(self.query) or (has_region and self.packed is not None)
+        if not rises or is_fixed or self.block_queries % self.block_n == 0:
+            return self.query_cut
+        return replace(self.query_cut, lead=ceil_div(queries, self.block_queries) * self.block_queries - queries)
 
     def _size(self, dim: int) -> Int:
         if dim == self.packed:

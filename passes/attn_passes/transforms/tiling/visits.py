@@ -8,7 +8,7 @@ from attn_dialect.attn.config import Tuning
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, grid
-from attn_passes.build.values import Val, ceil_div, select, value_of
+from attn_passes.build.values import Val, select, value_of
 from attn_passes.transforms.tiling.items import locate
 from attn_passes.transforms.tiling.lists import lists_for, walk_for
 from attn_passes.transforms.tiling.space import Space
@@ -19,7 +19,7 @@ SKIPPED, PARTIAL, WHOLE = range(3)
 def record_visits(op: BaseAttentionOp) -> SSAValue:
     """One of the three for each [head, tile of queries, tile of keys]. A tile is noted where its first key lies."""
     space = Space(op)
-    lists, key_tiles = lists_for(space), ceil_div(space.key_count, space.block_n)
+    lists, key_tiles = lists_for(space), space.key_cut.count(space.key_count)
 
     def body(number: Val, visits: SSAValue) -> None:
         item = locate(space, 1, number)
@@ -32,7 +32,7 @@ def record_visits(op: BaseAttentionOp) -> SSAValue:
         def visit(step: Val) -> list[Val]:
             tile = walk.tile(step)
             kind = value_of(WHOLE) if tile.partial is None else select(tile.partial, PARTIAL, WHOLE)
-            return note(value_of(tile.first_key) // space.block_n, kind)
+            return note(value_of(space.key_cut.tile_of(tile.first_key)), kind)
 
         loop(0, key_tiles, [], lambda column: note(column, value_of(SKIPPED)))
         loop(0, walk.count, [], visit)

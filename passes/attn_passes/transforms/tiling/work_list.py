@@ -162,7 +162,7 @@ class WorkList:
     def _size(self, number: Val) -> _Size:
         part = packed_part(self.space, number)
         queries = value_of(part.queries.length)
-        tiles = value_of(ceil_div(queries, self.space.block_queries))
+        tiles = value_of(self.space.query_cut.count(queries))
         return _Size(queries, tiles, value_of(self._keys_seen(part)), queries > self.few_queries)
 
     def _keys_seen(self, part: Part) -> Int:

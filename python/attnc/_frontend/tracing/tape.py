@@ -14,6 +14,8 @@ from attnc._frontend.tracing.ranges import MAX_POSITION
 
 MAX_REMEMBERED = 1024
 _DIVISIONS = ("floordiv", "truncdiv", "mod", "fmod")
+_MOST_BLOCK_SIZES, _MOST_BLOCK_OFFSETS = 16, 4
+"""The tiles follow a mask's blocks only if those are compiled in, so that many values of each get their own kernels."""
 
 
 class Tape(NamedTuple):
@@ -39,6 +41,8 @@ class _History(NamedTuple):
     first: tuple[Any, ...]
     spans: dict[int, str]
     """Of the slots whose numbers have changed."""
+    blocks: dict[int, set[Any]]
+    """The values that were compiled in, of each slot that gives the size or the offset of a mask's blocks."""
 
 
 _histories: dict[Hashable, _History] = {}
@@ -48,11 +52,16 @@ def with_arguments(source: Hashable, tape: Tape, constants: tuple[Any, ...]) -> 
     """The graph and the numbers to pass to it. The first numbers that `source` came with keep their own kernel."""
     if len(_histories) >= MAX_REMEMBERED:
         _histories.clear()
-    first, known_spans = _histories.setdefault((source, tape), _History(constants, {}))
+    first, known_spans, blocks = _histories.setdefault((source, tape), _History(constants, {}, {}))
     if constants == first:
         return graph_of(tape, constants), []
     spans, compiled_in, arguments = [], list(constants), []
     for slot, (dtype, is_divisor) in enumerate(_slots(tape)):
+        if most := _block_slots(tape).get(slot):
+            values = blocks.setdefault(slot, {first[slot]})
+            if constants[slot] in values or len(values) < most:
+                values.add(constants[slot])
+                continue
         if dtype != "bool" and (slot in known_spans or constants[slot] != first[slot]):
             earlier = known_spans.get(slot) or _span(first[slot], is_divisor)
             known_spans[slot] = span = max(earlier, _span(constants[slot], is_divisor), key=SPANS.index)
@@ -85,6 +94,20 @@ def _slots(tape: Tape) -> list[tuple[str, bool]]:
     """The type of each, and whether something is divided by it."""
     divisors = {node[3] for node in tape.nodes if node[0] in _DIVISIONS}
     return [(node[1], number in divisors) for number, node in enumerate(tape.nodes) if node[0] == "constant"]
+
+
+@lru_cache(maxsize=MAX_REMEMBERED)
+def _block_slots(tape: Tape) -> dict[int, int]:
+    """Those in `(index + offset) // size` in a mask, with how many values of each are compiled in."""
+    nodes, found = tape.nodes, {}
+    for name, dtype, *operands in nodes if nodes[tape.result][1] == "bool" else ():
+        if name in _DIVISIONS and dtype not in FLOATS and nodes[operands[1]][0] == "constant":
+            dividend = nodes[operands[0]]
+            terms = [nodes[number] for number in dividend[2:]] if dividend[0] in ("add", "sub") else [dividend]
+            if sorted(term[0] for term in terms) in (["argument"], ["argument", "constant"]):
+                found[nodes[operands[1]][2]] = _MOST_BLOCK_SIZES
+                found |= {term[2]: _MOST_BLOCK_OFFSETS for term in terms if term[0] == "constant"}
+    return found
 
 
 def _span(constant: int | str, is_divisor: bool) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from attn_passes.targets import Target, target_named
-from attn_passes.targets.row_tiles import FEW_QUERIES
+from attn_passes.targets.calls import FEW_QUERIES
 from attnc._frontend.variant import Variant
 from attnc._runtime.compiler.job import Job
 from attnc.description import Schedule

@@ -1,9 +1,10 @@
 """Lists of the key tiles that a `visible` region or a boolean mask may show, made by grids ahead of the main one.
 
-cells.py            which items share a list, and how their keys are cut into cells
-region_bounds.py    what the region can give in a cell, by way of dependence.py, extremes.py and intervals.py
-mask_bounds.py      what the mask holds in a cell
-grids.py            classifies the cells, and gathers those that are not hidden
+sharing.py          which work tiles share a list
+spans.py            the tiles that a list may hold, in spans
+region_bounds.py    what the region can give in some tiles, by way of dependence.py, extremes.py and intervals.py
+mask_bounds.py      what the mask holds in a tile
+grids.py            counts the tiles that are not hidden, and then lists them
 walk.py             the key loop over a list
 """
 

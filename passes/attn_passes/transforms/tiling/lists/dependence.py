@@ -1,5 +1,7 @@
 """What each value of a `visible` region depends on, and so which values interval arithmetic cannot do justice to."""
 
+from collections.abc import Container
+
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.regions import DimensionOp, IndexOp
@@ -36,8 +38,17 @@ class Dependence:
         return set().union(*(self._dims.get(value, ()) for value in values))
 
     def varies(self, value: SSAValue) -> bool:
-        """Whether it differs between the scores of one cell, which spans all of any further K2 dimension."""
+        """Whether it differs between the scores of one tile, which spans all of any further K2 dimension."""
         return bool(self.dims_of(value) & {*self.row_dims, *self.space.roles.k2})
+
+    def ops_short_of(self, known: Container[SSAValue]) -> list[Operation]:
+        """Those that the result needs, if these values are given."""
+        needed, ops = {self.result}, []
+        for op in reversed(self.ops):
+            if any(result in needed and result not in known for result in op.results):
+                needed.update(op.operands)
+                ops.append(op)
+        return ops[::-1]
 
     def worth_evaluating(self, along: set[int]) -> list[SSAValue]:
         """The largest expressions that vary `along` the rows alone or the columns alone, and read an array or the like.

@@ -1,4 +1,4 @@
-"""The grid that finds the least and greatest of values such as `doc[q]` in each block of queries or keys."""
+"""The grid that finds the least and greatest of values such as `doc[q]` in each tile of queries or keys."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,33 +29,39 @@ from attn_passes.build.values import (
     select,
     value_of,
 )
+from attn_passes.transforms.tiling.cuts import Cut
 from attn_passes.transforms.tiling.items import flatten, unflatten
 from attn_passes.transforms.tiling.lists.dependence import Dependence
-from attn_passes.transforms.tiling.lists.intervals import Interval, hull
+from attn_passes.transforms.tiling.lists.intervals import Interval, anything, hull
 
-_BLOCKS_PER_ITEM = 4
-_BLOCK = -1
-"""Stands for the dimension that counts blocks."""
+_ROWS_PER_ITEM = 4
+_PART = -1
+"""Stands for the dimension that counts tiles, and after them spans."""
 _DIGIT_BITS = 22
 """An f32 holds a digit exactly, and three of them make an i64."""
 
 
 @dataclass
 class _Side:
-    """The queries or the keys. Its table has a row for each block, holding each value's least and greatest."""
+    """The queries or the keys. Each row of its table holds each value's least and greatest in a tile or a span."""
 
     values: list[SSAValue]
     dim: int | None
     length: Int
     pack: int
-    tile: int
-    """Positions in a tile."""
-    tiles: Int
-    """In a block."""
-    lead: Int
-    """Positions that the first block lacks."""
-    counts: dict[int, Int]
-    """How many rows of the table lie along each dimension."""
+    cut: Cut
+    tiles_per_span: Int | None
+    others: dict[int, Int]
+    """How many rows of the table lie along each other dimension."""
+
+    @property
+    def tiles(self) -> Int:
+        return self.cut.count(self.length)
+
+    @property
+    def counts(self) -> dict[int, Int]:
+        spans = 0 if self.tiles_per_span is None else ceil_div(self.tiles, self.tiles_per_span)
+        return {_PART: self.tiles + spans} | self.others
 
     @property
     def rows(self) -> Int:
@@ -63,25 +69,28 @@ class _Side:
 
 
 class Extremes:
-    def __init__(self, dependence: Dependence, tiles_per_cell: Int) -> None:
-        self.dependence, self.space, self.sides = dependence, (space := dependence.space), []
-        query_lead = space.lead(space.query_count)
-        for along, dim, length, pack, tile, tiles, lead in (
-            (dependence.row_dims, space.query, space.query_count, space.pack, space.block_queries, 1, query_lead),
-            (dependence.column_dims, space.key, space.key_count, 1, space.block_n, tiles_per_cell, 0),
+    def __init__(self, dependence: Dependence, tiles_per_span: Int) -> None:
+        space = dependence.space
+        self.dependence, self.space, self.tiles_per_span = dependence, space, tiles_per_span
+        self.sides = []
+        for along, dim, length, pack, cut, span in (
+            (dependence.row_dims, space.query, space.query_count, space.pack, space.cut_of(space.query_count), None),
+            (dependence.column_dims, space.key, space.key_count, 1, space.key_cut, tiles_per_span),
         ):
             if values := dependence.worth_evaluating(along):
-                counts = {it: count for it, count in space.steps.items() if it in dependence.dims_of(*values)}
-                counts[_BLOCK] = ceil_div(length, tile * tiles)
-                self.sides.append(_Side(values, dim, length, pack, tile, tiles, lead, counts))
+                others = {dim: count for dim, count in space.steps.items() if dim in dependence.dims_of(*values)}
+                self.sides.append(_Side(values, dim, length, pack, cut, span, others))
         self.tables = self._build_grid() if self.sides else ()
 
-    def look_up(self, digits: Mapping[int, Int], first_query: Int, first_key: Int) -> dict[SSAValue, Interval]:
-        """The bounds in the blocks that hold these positions. `digits` counts items along the other dimensions."""
+    def span_of(self, tile: Val) -> Int:
+        """The part of the keys that stands for this tile's span."""
+        return tile // self.tiles_per_span + self.space.key_cut.count(self.space.key_count)
+
+    def look_up(self, digits: Mapping[int, Int], query_tile: Int, key_part: Int) -> dict[SSAValue, Interval]:
+        """The bounds in a tile of queries, and in a tile or a span of keys. `digits` has the other dimensions."""
         found = {}
         for side, table in zip(self.sides, self.tables, strict=True):
-            first = first_key if side.dim == self.space.key else first_query
-            row = flatten({**digits, _BLOCK: value_of(first + side.lead) // (side.tile * side.tiles)}, side.counts)
+            row = flatten({**digits, _PART: key_part if side.dim == self.space.key else query_tile}, side.counts)
             for number, value in enumerate(side.values):
                 ends = [_from_ordered(read(table, [row, 2 * number + end]), value.type) for end in (0, 1)]
                 # A NaN sorts to one end; the hull spreads it to both.
@@ -90,40 +99,47 @@ class Extremes:
 
     def _build_grid(self) -> Sequence[SSAValue]:
         def body(item: Val, *tables: SSAValue) -> None:
-            first = item * _BLOCKS_PER_ITEM
+            first = item * _ROWS_PER_ITEM
             for side, table in zip(self.sides, tables, strict=True):
-                live = clamp(side.rows - first, 0, _BLOCKS_PER_ITEM)
-                digits = unflatten(minimum(row_numbers(_BLOCKS_PER_ITEM) + first, side.rows - 1), side.counts)
-                for column, end in enumerate(self._in_blocks(side, digits)):
+                live = clamp(side.rows - first, 0, _ROWS_PER_ITEM)
+                for column, end in enumerate(self._in_rows(side, first)):
                     Access([first, column], rows=[0], live=live).store(end, table)
 
-        items = ceil_div(maximum(*(side.rows for side in self.sides)), _BLOCKS_PER_ITEM)
+        items = ceil_div(maximum(*(side.rows for side in self.sides)), _ROWS_PER_ITEM)
         # With no scores, the arrays that the region reads may be empty too.
         items = items * minimum(self.space.item_count, self.space.query_count, self.space.key_count, 1)
-        return grid(
-            items, [empty([side.rows, 2 * len(side.values)], i64) for side in self.sides], Tuning(), body
-        ).results
+        tables = [empty([side.rows, 2 * len(side.values)], i64) for side in self.sides]
+        return grid(items, tables, Tuning(), body).results
 
-    def _in_blocks(self, side: _Side, digits: Mapping[int, Int]) -> list[Val]:
-        """Each value's least and then its greatest, in the block of each row."""
-        shape, group = (_BLOCKS_PER_ITEM, side.tile * side.pack), self.space.group
+    def _in_rows(self, side: _Side, first_row: Val) -> list[Val]:
+        """Each value's least and then its greatest, for some rows of the table."""
+        shape, group = (_ROWS_PER_ITEM, side.cut.tile * side.pack), self.space.group
+        digits = unflatten(minimum(row_numbers(_ROWS_PER_ITEM) + first_row, side.rows - 1), side.counts)
+        part = value_of(digits[_PART])
 
         def in_tile(tile: Int) -> list[Val]:
             """Flipping every bit reverses the order, so the least is found as a greatest."""
             column, at = column_numbers(shape[1]), dict(digits)
             if side.dim is not None:
-                first = (digits[_BLOCK] * side.tiles + tile) * side.tile - side.lead
-                at[side.dim] = clamp(column // side.pack + first, 0, side.length - 1)
+                first, size = side.cut.bounds(tile)
+                at[side.dim] = clamp(minimum(column // side.pack, size - 1) + first, 0, side.length - 1)
             if group is not None and group in digits:
                 at[group] = column % side.pack + digits[group] * self.space.pack
             numbers = [broadcast(_ordered(value), shape) for value in self._evaluate(side.values, at)]
-            return [it for number in numbers for it in (number ^ -1, number)]
+            return [end for number in numbers for end in (number ^ -1, number)]
 
-        def widen(tile: Val, *greatest: Val) -> list[Val]:
+        def widen(step: Val, *greatest: Val) -> list[Val]:
+            tile = select(part < side.tiles, part, (part - side.tiles) * tiles_per_span + step)
             return [value_of(maximum(*pair)) for pair in zip(greatest, in_tile(tile), strict=True)]
 
-        ends = list(map(_row_maximum, loop(1, side.tiles, in_tile(0), widen)))
-        return [end if place % 2 else end ^ -1 for place, end in enumerate(ends)]
+        if (tiles_per_span := side.tiles_per_span) is None:
+            greatest = in_tile(part)
+        else:
+            has_spans = first_row + _ROWS_PER_ITEM > math.prod(side.others.values(), start=side.tiles)  # type: ignore[arg-type]
+            types = [_ordered_type(value.type) for value in side.values for _ in range(2)]
+            least = [broadcast(anything(type_).low, shape) for type_ in types]
+            greatest = loop(0, select(has_spans, tiles_per_span, 1), least, widen)
+        return [end if place % 2 else end ^ -1 for place, end in enumerate(map(_row_maximum, greatest))]
 
     def _evaluate(self, wanted: Sequence[SSAValue], at: Mapping[int, Int]) -> list[Val]:
         """Ops that are not behind the wanted values come out unused, and are dropped later."""
@@ -138,12 +154,16 @@ class Extremes:
         return [values[value] for value in wanted]
 
 
+def _ordered_type(type_: Attribute) -> IntegerType:
+    return i32 if bits_of(type_) <= 32 else i64
+
+
 def _ordered(value: Val) -> Val:
-    """An i32 or i64 that sorts as the value does."""
+    """An integer that sorts as the value does."""
     if is_float(value.type):
         wide = cast(value, f64 if value.element == f64 else f32)
-        return _negatives_reversed(elementwise("arith.bitcast", wide, to=IntegerType(bits_of(wide.type))))
-    return cast(value, i32 if bits_of(value.type) <= 32 else i64)
+        return _negatives_reversed(elementwise("arith.bitcast", wide, to=_ordered_type(wide.type)))
+    return cast(value, _ordered_type(value.type))
 
 
 def _from_ordered(number: Val, type_: Attribute) -> Val:

@@ -40,8 +40,6 @@ Rule = Callable[..., Interval]
 
 
 def bound(op: Operation, operands: Sequence[Interval]) -> list[Interval]:
-    if name_of(op) == "tensor.extract" and not is_float(op.results[0].type):
-        return [_read(op, *operands)]
     rule = rule_for(op)
     return [rule(op, *operands)] if rule else _where_operands_are_known(op, operands)
 
@@ -95,12 +93,6 @@ def _where_operands_are_known(op: Operation, operands: Sequence[Interval]) -> li
     # Elsewhere the op runs on ones, where it cannot trap.
     results = lifted(op, [it.low if it.low is it.high else select(known, it.low, 1) for it in operands])
     return [either(known, Interval(result, result), rest) for result, rest in zip(results, unknown, strict=True)]
-
-
-def _read(op: Operation, array: Interval, *indices: Interval) -> Interval:
-    """A tile may straddle two blocks of a table on each axis. Reads are clamped, so any corner is safe."""
-    is_near = [compare("eq", *index) | compare("eq", index.low + 1, index.high) for index in indices]
-    return either(reduce(and_, is_near), _corners(op, array, *indices), anything(op.results[0].type))
 
 
 def _provided(valid: Val, interval: Interval, op: Operation, *operands: Interval) -> Interval:

@@ -1,4 +1,4 @@
-"""The grid that reads a boolean mask once, to find the cells where it is all false or all true."""
+"""The grid that reads a boolean mask once, to find the tiles where it is all false or all true."""
 
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
@@ -9,38 +9,46 @@ from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_rows, row_numbers
 from attn_passes.build.values import Val, broadcast, cast, ceil_div, clamp, compare, maximum, select, value_of
-from attn_passes.transforms.tiling.lists.cells import Cells, Sharing
 from attn_passes.transforms.tiling.lists.intervals import Interval
+from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans
 from attn_passes.transforms.tiling.space import Space
 
-_CELLS_PER_ITEM = 4
+_GROUPS_PER_ITEM = 4
 _SOME_TRUE, _SOME_FALSE = 1, 2
 
 
 def is_worth_reading(space: Space, mask: Indexed) -> bool:
-    """Only if several heads or sequences then share what was found."""
+    """Only if several heads or sequences then share what was found, or if it has a row for each query."""
     shared = [count for dim, count in space.steps.items() if dim not in mask.dims]
     shared += space.outer_keys().values()
     is_shared = space.pack > 1 or any(not isinstance(count, int) or count > 1 for count in shared)
     along_keys = set(mask.dims) & set(space.roles.k2) == {space.key}
-    return is_shared and along_keys and (space.pack == 1 or space.group not in mask.dims)
+    return (is_shared or space.query in mask.dims) and along_keys and (space.pack == 1 or space.group not in mask.dims)
 
 
 class MaskBounds:
-    def __init__(self, sharing: Sharing, mask: Indexed) -> None:
-        self.sharing, self.mask = sharing, mask
-        self.parts, lists = maximum(ceil_div(sharing.most_cells, _CELLS_PER_ITEM), 1), sharing.space.item_count
-        [self.table] = grid(lists * self.parts, [empty([lists, sharing.most_cells], i32)], Tuning(), self._read).results
+    """Its table has an element for each group of tiles. A group is one tile, unless all queries share a long mask."""
 
-    def in_cell(self, cells: Cells, cell: Val) -> Interval:
-        seen = Access([cells.list, cell]).load(self.table)
+    def __init__(self, spans: Spans, mask: Indexed) -> None:
+        self.spans, self.mask = spans, mask
+        self.parts = maximum(ceil_div(spans.most_groups, _GROUPS_PER_ITEM), 1)
+        table = empty([spans.sharing.count, spans.most_groups], i32)
+        [self.table] = grid(spans.sharing.count * self.parts, [table], Tuning(), self._read).results
+
+    def in_tile(self, tiles: BandTiles, tile: Val) -> Interval:
+        size = self.spans.tiles_per_group
+        seen = Access([tiles.list, tile // size - tiles.first // size]).load(self.table)
         return Interval(compare("eq", seen, _SOME_TRUE), compare("ne", seen, _SOME_FALSE))
 
     def _read(self, number: Val, table: SSAValue) -> None:
-        space, (cells, part) = self.sharing.space, self.sharing.locate(number, self.parts)
-        item, first_cell = cells.item, part * _CELLS_PER_ITEM
-        live = clamp(cells.count - first_cell, 0, _CELLS_PER_ITEM)
-        first_keys, last_keys = cells.keys_of(row_numbers(_CELLS_PER_ITEM) + first_cell)
+        space, size = self.spans.sharing.space, self.spans.tiles_per_group
+        item = self.spans.sharing.item(number // self.parts)
+        tiles = BandTiles(self.spans, item)
+        first_group = number % self.parts * _GROUPS_PER_ITEM
+        groups = select(tiles.stop > tiles.first, ceil_div(tiles.stop, size) - tiles.first // size, 0)
+        live = clamp(groups - first_group, 0, _GROUPS_PER_ITEM)
+        firsts, stops = tiles.part(row_numbers(_GROUPS_PER_ITEM) + first_group, size)
+        first_keys, last_keys = tiles.keys_of(firsts, stops - 1)
         queries = item.live_queries if space.query in self.mask.dims else 1
 
         def read_tile(tile: Val, seen: Val) -> list[Val]:
@@ -53,7 +61,7 @@ class MaskBounds:
 
             return loop(0, queries, [seen], read_query)
 
-        nothing = broadcast(value_of(0), [_CELLS_PER_ITEM, space.block_n])
-        [seen] = loop(0, select(value_of(live) > 0, self.sharing.tiles_per_cell, 0), [nothing], read_tile)
-        some_true, some_false = (reduce_rows("max", cast(seen & it, f32)) for it in (_SOME_TRUE, _SOME_FALSE))
-        Access([cells.list, first_cell], rows=[1], live=live).store(some_true + some_false, table)
+        nothing = broadcast(value_of(0), [_GROUPS_PER_ITEM, space.block_n])
+        [seen] = loop(0, select(value_of(live) > 0, size, 0), [nothing], read_tile)
+        some_true, some_false = (reduce_rows("max", cast(seen & flag, f32)) for flag in (_SOME_TRUE, _SOME_FALSE))
+        Access([tiles.list, first_group], rows=[1], live=live).store(some_true + some_false, table)

@@ -1,47 +1,89 @@
-"""The least and greatest answer of the `visible` region in a cell."""
+"""The least and greatest answer of the `visible` region in a tile, or in a span of tiles."""
 
-from xdsl.ir import SSAValue
+from collections.abc import Mapping, Sequence
+
+from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.regions import DimensionOp, IndexOp
+from attn_dialect.base import name_of
+from attn_passes.build.control import loop
 from attn_passes.build.lifting import lifted
-from attn_passes.build.values import INDEX, Int, Val, cast, value_of
-from attn_passes.transforms.tiling.lists.cells import Cells, Sharing
+from attn_passes.build.tiles import clamped_positions, read
+from attn_passes.build.values import INDEX, Int, Val, cast, minimum, select, value_of
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.extremes import Extremes
-from attn_passes.transforms.tiling.lists.intervals import Interval, bound
+from attn_passes.transforms.tiling.lists.intervals import Interval, anything, bound, either, hull
+from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans
+
+_MOST_READS = 256
+"""Of one array for one tile. A tile of 128 by 128 spans as many blocks of 8."""
 
 
 class RegionBounds:
-    def __init__(self, sharing: Sharing, dependence: Dependence) -> None:
-        self.space, self.dependence = sharing.space, dependence
-        self.extremes = Extremes(dependence, sharing.tiles_per_cell)
+    def __init__(self, spans: Spans, dependence: Dependence) -> None:
+        self.spans, self.space, self.dependence = spans, spans.sharing.space, dependence
+        self.extremes = Extremes(dependence, spans.tiles_per_span)
 
-    def in_cell(self, cells: Cells, cell: Val) -> Interval:
-        space, dependence, item = self.space, self.dependence, cells.item
-        first_key, last_key = cells.keys_of(cell)
-        last = {space.query: item.first_query + item.live_queries - 1, space.key: last_key}
-        last |= {dim: size - 1 for dim, size in space.outer_keys().items()}
-        firsts = dict.fromkeys(space.outer_keys(), 0) | item.at
+    def in_tile(self, tiles: BandTiles, tile: Val) -> Interval:
+        first_key, last_key = tiles.keys_of(tile, tile)
+        uniform = self.space.mask_blocks.uniform(self.space.key, tiles.cut, first_key)
+        return self._between(tiles, first_key, last_key, tile, uniform)
+
+    def in_span(self, tiles: BandTiles, first: Val, stop: Val) -> Interval:
+        return self._between(tiles, *tiles.keys_of(first, stop - 1), self.extremes.span_of(first), {})
+
+    def _between(
+        self, tiles: BandTiles, first_key: Int, last_key: Int, key_part: Int, uniform: Mapping[SSAValue, Val]
+    ) -> Interval:
+        space, item = self.space, tiles.item
+        firsts = dict.fromkeys(space.outer_keys(), 0) | item.at | {space.key: first_key}
+        lasts = {space.query: item.first_query + item.live_queries - 1, space.key: last_key}
+        lasts |= {dim: size - 1 for dim, size in space.outer_keys().items()}
         if space.group is not None:
-            last[space.group] = item.at[space.group] + (space.pack - 1)
-        exact = self.extremes.look_up(cells.digits, item.first_query, first_key)
-        known: dict[SSAValue, Interval] = {}
+            lasts[space.group] = item.at[space.group] + (space.pack - 1)
+        query_cut = space.cut_of(space.query_count)
+        known = self.extremes.look_up(self.spans.sharing.digits(item.at), query_cut.tile_of(item.first_query), key_part)
+        points = {**uniform, **space.mask_blocks.uniform(space.query, query_cut, item.first_query)}
+        known |= {value: _point(number) for value, number in points.items()}
 
         def interval(value: SSAValue) -> Interval:
-            return exact.get(value) or known.get(value) or _point(Val(value))
+            return known.get(value) or _point(Val(value))
 
-        for op in dependence.ops:
+        for op in self.dependence.ops_short_of(known):
             operands = list(map(interval, op.operands))
             if isinstance(op, DimensionOp):
                 dim = op.dim.value.data
-                first = _index(firsts.get(dim, first_key) if isinstance(op, IndexOp) else item.extent(space, dim))
-                results = [Interval(first, _index(last[dim]) if dependence.varies(op.result) else first)]
-            elif any(map(dependence.varies, op.operands)):
-                results = bound(op, operands)
-            else:
+                first = _index(firsts[dim] if isinstance(op, IndexOp) else item.extent(space, dim))
+                results = [Interval(first, _index(lasts[dim]) if self.dependence.varies(op.result) else first)]
+            elif all(operand.low is operand.high for operand in operands):
                 results = list(map(_point, lifted(op, [operand.low for operand in operands])))
+            elif name_of(op) == "tensor.extract":
+                results = [_read_box(op, operands[1:])]
+            else:
+                results = bound(op, operands)
             known.update(zip(op.results, results, strict=True))
-        return interval(dependence.result)
+        return interval(self.dependence.result)
+
+
+def _read_box(op: Operation, indices: Sequence[Interval]) -> Interval:
+    """The hull of all the elements that a read can give, if they are few."""
+    array = op.operands[0]
+    lows, highs = (clamped_positions(array, ends) for ends in zip(*indices, strict=True))
+    axes = [axis for axis, index in enumerate(indices) if index.low is not index.high]
+    volume: Int = 1
+    for axis in axes:
+        volume = minimum(minimum(highs[axis] - lows[axis] + 1, _MOST_READS + 1) * volume, _MOST_READS + 1)
+    is_small = value_of(volume) <= _MOST_READS
+
+    def widen(at: list[Val], axes: Sequence[int], *ends: Val) -> list[Val]:
+        if not axes:
+            element = read(array, at)
+            return [hull([ends[0], element]).low, hull([ends[1], element]).high]
+        axis, stop = axes[0], select(is_small, highs[axes[0]] + 1, 0)
+        return loop(lows[axis], stop, ends, lambda i, *ends: widen([*at[:axis], i, *at[axis + 1 :]], axes[1:], *ends))
+
+    corner = read(array, lows)
+    return either(is_small, Interval(*widen(lows, axes, corner, corner)), anything(op.results[0].type))
 
 
 def _index(position: Int) -> Val:

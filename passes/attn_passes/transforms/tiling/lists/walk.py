@@ -2,38 +2,49 @@
 
 from dataclasses import replace
 
+from xdsl.ir import SSAValue
+
 from attn_passes.build.tiles import Access
 from attn_passes.build.values import Int, Val, compare, elementwise, maximum
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile
-from attn_passes.transforms.tiling.lists.cells import Cells
-from attn_passes.transforms.tiling.lists.grids import HEADER, TileLists
+from attn_passes.transforms.tiling.lists.grids import FIRST_STEP, HEADER, SHIFT, STOP, TileLists
 from attn_passes.transforms.tiling.space import Space
 
 
 class ListWalk(BandWalk):
-    """Its tiles start at multiples of their size, but for the first, which the band may cut."""
+    """Its tiles are those of the space's `key_cut`, but for the first, which the band may shorten."""
 
     def __init__(self, space: Space, item: Item, lists: TileLists) -> None:
         super().__init__(space, item)
-        self.lists, self.knows_whole_tiles = lists.lists, lists.knows_whole_tiles
-        self.cells, self.tiles_per_cell = Cells(lists.sharing, item), lists.sharing.tiles_per_cell
-        self.shift = elementwise("math.cttz", self.tiles_per_cell)
-        self.first_step = self._read(0)
-        self.tiles = self._read(1) - self.first_step
+        self.item, self.lists = item, lists
+        self.knows_whole_tiles = lists.knows_whole_tiles
+        self.list = lists.sharing.list_of(item)
+        self.shift = self._read(SHIFT)
+        self.first_step = self._read(FIRST_STEP)
+        self.tiles = self._read(STOP) - self.first_step
+
+    @property
+    def has_one_tile(self) -> bool:
+        return isinstance(tiles := self.lists.spans.most_tiles, int) and tiles <= 1
 
     def _read(self, place: Int) -> Val:
-        return Access([self.cells.list, place]).load(self.lists)
+        return Access([self.list, place]).load(self.lists.lists)
 
     def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
-        step, block = self.first_step + number, self.space.block_n
-        entry = self._read(elementwise("arith.shrui", step, self.shift) + HEADER).named("entry")
-        first = entry // 2 * self.cells.size + (step & (self.tiles_per_cell - 1)) * block
-        if self.band.left is None:
-            tile = self.tile_from(first, at)
+        step, cut = self.first_step + number, self.space.key_cut
+        place = elementwise("arith.shrui", step, self.shift)
+        entry = self._read(place + HEADER).named("entry")
+        start, size = cut.bounds(elementwise("arith.shli", entry // 2 - place, self.shift) + step)
+        if self.band.left is None or self.first_read is not None:
+            tile = self.tile_from(start, at, most=None if cut.is_regular else size)
         else:
-            first += self.cells.origin
-            cut = maximum(first, self.begin)
-            tile = self.tile_from(cut, at, most=first + block - cut)
+            first = maximum(start, self.begin)
+            tile = self.tile_from(first, at, most=start + size - first)
         partial = compare("ne", entry & 1, 0)
         return replace(tile, partial=partial if tile.partial is None else partial | tile.partial)
+
+    def uniform(self, tile: KeyTile) -> dict[SSAValue, Val]:
+        space, blocks = self.space, self.space.mask_blocks
+        of_queries = blocks.uniform(space.query, space.cut_of(self.item.queries.length), self.item.first_query)
+        return of_queries | blocks.uniform(space.key, space.key_cut, tile.first_key)

@@ -1,0 +1,24 @@
+"""Tiles that line up with a mask's blocks. Each family offers the sizes that it has, and how fast they are."""
+
+from collections.abc import Iterable, Mapping
+
+from attn_passes.targets.problem import Problem
+
+_COST_OF_A_STEP = 32
+"""In keys. Fitted to an H200's speed with tiles of 64 and of 128 keys."""
+
+
+def rows_for_blocks(problem: Problem, usual: int, speeds: Mapping[int, float]) -> int:
+    blocks = problem.query_blocks
+    if blocks is None or (problem.is_decoding and not blocks.are_picked):
+        return usual
+    return max(speeds, key=lambda rows: speeds[rows] * problem.share_of_rows_used(rows, problem.best_pack(rows)))
+
+
+def keys_for_blocks(problem: Problem, usual: int, widths: Iterable[int] | None = None) -> int:
+    """By default, any multiple of 16 up to the usual width will do."""
+    blocks = problem.key_blocks
+    if blocks is None or problem.gathers_keys:
+        return usual
+    widths = range(16, usual + 1, 16) if widths is None else widths
+    return max(widths, key=lambda keys: blocks.share_used(keys) * keys / (keys + _COST_OF_A_STEP), default=usual)

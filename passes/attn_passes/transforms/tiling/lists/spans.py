@@ -1,0 +1,85 @@
+"""The key tiles that a list may hold. They are sorted a span at a time, so a hidden span costs one test."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.indexed import Indexed
+from attn_passes.build.control import loop
+from attn_passes.build.tensors import size_of
+from attn_passes.build.tiles import Access
+from attn_passes.build.values import Int, Val, ceil_div, maximum, minimum, select, value_of
+from attn_passes.transforms.tiling.items import Item
+from attn_passes.transforms.tiling.keys import BandWalk
+from attn_passes.transforms.tiling.lists.sharing import Sharing
+
+MOST_ENTRIES = 1024
+"""Bounds a list, so that the memory for all of them stays linear in the length, unless the mask's own does not."""
+MOST_SPANS = 64
+SHORTEST_SPAN = 4
+"""One GPU thread takes a span, and waits for each of its reads."""
+
+
+class Spans:
+    """Sizes that hold for every list. Spans and groups start at multiples of their size."""
+
+    def __init__(self, sharing: Sharing, mask: Indexed | None) -> None:
+        self.sharing = sharing
+        space, cut = sharing.space, sharing.space.key_cut
+        tiles = cut.count(space.key_count)
+        if space.most_keys_in_band is not None:
+            tiles = minimum(tiles, (ceil_div(space.most_keys_in_band, cut.block) + 1) * cut.tiles_per_block)
+        self.most_tiles = tiles
+        maps = [size_of(*axis) * cut.tiles_per_block for axis in space.mask_blocks.axes_of_maps(space.key)]
+        room = tiles if mask and space.query in mask.dims else maximum(MOST_ENTRIES, *maps)
+        self.tiles_per_group = _next_power_of_two(ceil_div(tiles, maximum(room, 1)))
+        """A list with too many tiles for its room holds groups of this many instead."""
+        self.tiles_per_span = _next_power_of_two(maximum(ceil_div(tiles, MOST_SPANS), SHORTEST_SPAN))
+        # A band may start within a span or a group, and so reach into one more.
+        spare = int(space.band.left is not None)
+        self.most_groups = ceil_div(tiles, self.tiles_per_group) + spare
+        self.room = maximum(minimum(tiles, room), self.most_groups)
+        self.count = maximum(ceil_div(tiles, self.tiles_per_span) + spare, 1)
+
+
+class BandTiles:
+    """The tiles from `first` up to `stop` hold the keys that the band shows to an item."""
+
+    def __init__(self, spans: Spans, item: Item) -> None:
+        self.item, self.cut = item, spans.sharing.space.key_cut
+        self.list = spans.sharing.list_of(item)
+        band = BandWalk(spans.sharing.space, item)
+        self.begin, self.end = value_of(band.begin), value_of(band.end)
+        self.first = value_of(self.cut.tile_of(band.begin))
+        self.stop = select(self.end > self.begin, self.cut.count(self.end), self.first)
+
+    def part(self, number: Int, size: Int) -> tuple[Val, Val]:
+        """The first tile and the stop of the band's `number`-th span or group."""
+        start = (self.first // size + number) * size
+        return value_of(maximum(start, self.first)), value_of(minimum(start + size, self.stop))
+
+    def keys_of(self, first_tile: Int, last_tile: Int) -> tuple[Int, Int]:
+        """The first and the last."""
+        last_start, last_size = self.cut.bounds(last_tile)
+        return maximum(self.cut.bounds(first_tile)[0], self.begin), minimum(last_start + last_size, self.end) - 1
+
+
+def sums_before(counts: SSAValue, row: Int, stop: Int, columns: Sequence[Int]) -> list[Val]:
+    """For each column, the sum of counts[row, :stop, column]."""
+
+    def add(span: Val, *sums: Val) -> list[Val]:
+        return [total + Access([row, span, column]).load(counts) for column, total in zip(columns, sums, strict=True)]
+
+    return loop(0, stop, [value_of(0) for _ in columns], add)
+
+
+def store_if(condition: Val, value: Int, into: SSAValue, at: Sequence[Int]) -> None:
+    Access(at, live=select(condition, 1, 0)).store(value_of(value), into)
+
+
+def _next_power_of_two(number: Int) -> Int:
+    """At least 1, in the few ops that a launch plan can do."""
+    below = maximum(number, 1) - 1
+    for shift in (1, 2, 4, 8, 16):
+        below = below | below // 2**shift  # type: ignore[operator]
+    return below + 1

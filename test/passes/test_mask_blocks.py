@@ -1,0 +1,78 @@
+"""Tiles follow the blocks that a mask_mod shows, whatever their size and offset."""
+
+import numpy as np
+import pytest
+import torch
+
+import attnc
+from attnc import Schedule
+from support.emulator.device import Device
+from support.gradient_checks import check_gradients
+from support.numerics import check, ints, packed, qkv
+
+
+def block_map(size, offset=0, heads=2, density=0.4):
+    keep = torch.from_numpy(np.random.default_rng(size).random((heads, 40, 40)) < density)
+    return keep, lambda b, h, q, kv: keep[h, (q - offset) // size + 1, (kv - offset) // size + 1]
+
+
+def kinds(keep, tiles_per_block):
+    return tuple(map("".join, np.where(np.kron(keep, np.ones(tiles_per_block)), "#", ".")))
+
+
+@pytest.mark.parametrize(("target", "size"), [("sm_90", 128), ("sm_90", 64), ("sm_80", 32), ("x86-64-v3", 64)])
+def test_the_default_tiles_cover_just_the_kept_blocks(target, size):
+    keep, mask_mod = block_map(size, heads=12)
+    picture = attnc.tile_picture(32 * size, 32 * size, mask_mod=mask_mod, h=1, heads=12, kv_heads=3, target=target)
+    assert picture.rows == kinds(keep[1, 1:33, 1:33], [size // side for side in picture.tile])
+    assert min(picture.tile) >= min(size, 64)
+
+
+def test_tiles_start_afresh_in_each_block():
+    """Blocks of 100 from position 30 on. The second tile of each is short, and so is masked."""
+    keep, mask_mod = block_map(100, offset=30)
+    rows = attnc.tile_picture(430, 430, mask_mod=mask_mod, block_m=64, block_n=64).rows
+    blocks = [0, 1, 1, 2, 2, 3, 3, 4, 4]
+    assert [[kind != "." for kind in row] for row in rows] == keep[0, blocks][:, blocks].tolist()
+
+
+def test_a_tile_that_spans_several_blocks_is_sorted_exactly():
+    blocks = np.random.default_rng(0).integers(0, 3, (6, 6))
+    keep = np.kron(blocks, np.ones((4, 4))) > 0
+    keep[1::4, 2::4] &= blocks == 2
+    picture = attnc.tile_picture(384, 384, mask_mod=lambda b, h, q, kv: keep[q // 16, kv // 16], block_m=64, block_n=64)
+    assert picture.rows == tuple(map("".join, np.array(list(".+#"))[blocks]))
+
+
+def test_a_new_block_size_is_compiled_in(device, dtype):
+    """0 · NaN is NaN, so the result shows any tile that reaches into a hidden block."""
+    for size in (64, 48):
+        q, k, v = qkv(device, dtype, 100, 5 * size, batch=1)
+        keep = np.array([[True, False, True, False, True]] * 3)
+        k[:, :, size : 2 * size] = v[:, :, size : 2 * size] = torch.nan
+        check(q, k, v, mask_mod=lambda b, h, q, kv: keep[q // size, kv // size])  # noqa: B023
+
+
+@pytest.mark.parametrize(("size", "offset", "options"), [(32, 0, {}), (100, 17, {"causal": True, "window": 250})])
+def test_both_passes(device, dtype, size, offset, options):
+    keep, _ = block_map(size, heads=4)
+    keep = keep.to(device)
+    check_gradients(
+        *qkv(device, dtype, 330, 350, group=2),
+        mask_mod=lambda b, h, q, kv: keep[h, (q - offset) // size + 1, (kv + offset) // size],
+        kv_lens=ints(device, [350, 201]),
+        **options,
+    )
+
+
+def test_packed_sequences_count_blocks_from_their_starts(device, dtype):
+    _, mask_mod = block_map(40, offset=5, density=0.6)
+    arguments = packed(device, dtype, [130, 0, 1, 79, 200], [130, 9, 50, 79, 170])
+    check(*arguments, entry="varlen_attention", mask_mod=mask_mod, schedule=Schedule(block_m=16, block_n=32))
+
+
+@pytest.mark.parametrize(("target", "size", "offset"), [("sm_90", 100, 17), ("gfx942", 32, 0)])
+def test_in_the_emulator(monkeypatch, target, size, offset):
+    Device(monkeypatch, target)
+    _, mask_mod = block_map(size, offset, density=0.6)
+    check_gradients(*qkv("cpu", torch.float16, 2 * size + 30, 2 * size + 40, batch=1, heads=1), mask_mod=mask_mod)
