@@ -54,12 +54,12 @@ class State(NamedTuple):
             weights = _exp_of_fma(scores, scores.tile, self.max * -LOG2_E)
             return [weights, reduce_rows("add", weights)]
 
+        dominant = elementwise("math.fma", self.sum, _DOMINANT, _DOMINANT, fastmath=ANY_ORDER)
+        limit = elementwise("arith.minnumf", dominant, float(min(2**slack, scores.tile.shape[1]))).named("limit")
         is_settled = any_row(_is_far(self.max)) ^ True
         failed = [broadcast(constant(it, f32), like.shape) for it, like in ((0, scores.tile), (math.inf, self.sum))]
         weights, total = branch(is_settled, keep_max, failed)
-        is_large = any_row(total > float(min(2**slack, scores.tile.shape[1])))
-        is_dominant = any_row(total > elementwise("math.fma", self.sum, _DOMINANT, _DOMINANT, fastmath=ANY_ORDER))
-        moves = (is_large | is_dominant).named("max_moves")
+        moves = any_row(total > limit).named("max_moves")
         kept = [weights, total, self.max, broadcast(constant(1, f32), self.sum.shape)]
         weights, total, new_max, rescale = branch(moves, lambda: self._move_max(scores), kept)
         [accumulator] = branch(moves, lambda: [self.accumulator * rescale], [self.accumulator])

@@ -1,7 +1,7 @@
 """Orders a loop's body so that the tensor cores work while the rest of the body runs.
 
-First the leading matmuls, which wait for no other, move to the front as `start`. Reads of memory come `meanwhile`, so
-that their latency hides behind those matmuls, and the `rest` follows.
+First the leading matmuls, which wait for no other, move to the front as `start`. Reads of memory and votes come
+`meanwhile`, so that their latency hides behind those matmuls, and the `rest` follows.
 
 A matmul that only adds to a value that the loop carries has nothing waiting for it. So it can be put off, with whatever
 else touches that value, into the next iteration, where it starts just behind the others and runs during `rest`:
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.attn.tiles import BroadcastOp, GatherOp, LoadOp, WriteOp
+from attn_dialect.attn.tiles import AnyOp, BroadcastOp, GatherOp, LoadOp, WriteOp
 from attn_dialect.gpu.buffers import WaitOp, buffer_of
 from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.types import tile_shape
@@ -70,7 +70,8 @@ def order_of(ops: Sequence[Operation], registers: int) -> Order:
             if place < last or used + cost <= registers:
                 reads.append(op)
                 used += cost
-    meanwhile = [op for op in _with_sources(reads, ops) if op not in start]
+    votes = [op for op in ops if isinstance(op, AnyOp) and op not in waiting]
+    meanwhile = [op for op in _with_sources([*reads, *votes], ops) if op not in start]
     return Order(start, meanwhile, [op for op in ops if op not in start and op not in meanwhile], used)
 
 

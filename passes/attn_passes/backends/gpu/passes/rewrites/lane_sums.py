@@ -3,8 +3,10 @@
 The IR allows this with `reassoc` on the `math.fma` that takes a sum, a factor and another sum.
 """
 
+from typing import TypeGuard
+
 from xdsl.dialects.builtin import IntegerAttr, TensorType, f32, i1
-from xdsl.ir import Operation, SSAValue, Use
+from xdsl.ir import Block, Operation, SSAValue, Use
 from xdsl.rewriter import Rewriter
 
 from attn_dialect.attn.tiles import AnyOp, ReduceOp
@@ -24,9 +26,11 @@ def spread_row_sums(kernel: KernelOp) -> None:
     accumulations = list(filter(_accumulates, ops))
     spread = dict.fromkeys(value for op in ops for value in _spread_values_of(op))
     comparisons = [op for op in ops if _asks_if_any_exceeds(op) and not spread.keys().isdisjoint(op.operands)]
+    minima = [limit for op in comparisons if _is_minimum(limit := op.operands[1].owner)]
+    spread |= dict.fromkeys(minimum.results[0] for minimum in minima)
     # Each of these operands takes a sum as its parts.
     takers = {(op, number) for op in accumulations for number in (0, 2)}
-    takers |= {(op, number) for op in comparisons for number in (0, 1)}
+    takers |= {(op, number) for op in (*comparisons, *minima) for number in (0, 1)}
     takers |= {(op, number) for op in ops for number, to in _passed_on(op).items() if to in spread}
     parts = {_retyped(value) for value in spread}
     for value in [value for op in ops for value in _values_of(op) if value in parts]:
@@ -93,6 +97,11 @@ def _asks_if_any_exceeds(op: Operation) -> bool:
         return False
     only_asks = all(isinstance(use.operation, AnyOp) for use in op.results[0].uses)
     return only_asks and predicate.value.data == FLOAT_PREDICATES["gt"]
+
+
+def _is_minimum(limit: Operation | Block) -> TypeGuard[Operation]:
+    """A sum that exceeds the lesser of two limits has a part that exceeds the lesser of their parts."""
+    return isinstance(limit, Operation) and name_of(limit) == "arith.minnumf" and limit.results[0].has_one_use()
 
 
 def _retyped(value: SSAValue) -> SSAValue:
