@@ -3,7 +3,18 @@
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
-from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, IntegerType, TensorType, UnitAttr, f32, i1, i32, i64
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    DictionaryAttr,
+    IntegerAttr,
+    IntegerType,
+    TensorType,
+    UnitAttr,
+    f32,
+    i1,
+    i32,
+    i64,
+)
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     irdl_op_definition,
@@ -23,10 +34,14 @@ from attn_dialect.attn.linearity import verify_linear
 from attn_dialect.attn.regions import verify_scalar_region
 from attn_dialect.attn.roles import Roles
 from attn_dialect.base import require
-from attn_dialect.types import element_of, is_float
+from attn_dialect.types import element_of, is_float, shape_of
 
 SEQUENCE_OPERANDS = ("query_lengths", "key_lengths", "query_offsets", "key_offsets", "page_table")
-_ADDED_CLAUSES = ("query_lengths",)
+RESUMING_OPERANDS = ("key_starts", "live_queries")
+"""Those of an online attention that does a part of another's work."""
+ROPE_OPERANDS = ("query_rope", "key_rope")
+SHARED_PREFIX = "shared_prefix"
+_ADDED_CLAUSES = ("query_lengths", *RESUMING_OPERANDS, *ROPE_OPERANDS)
 """Those that the first release lacked, oldest first."""
 SAVED = ("saved_max", "saved_sum")
 RESULTS = ("output", "lse", *SAVED)
@@ -45,6 +60,7 @@ class BaseAttentionOp(IndexedOp):
     band = opt_attr_def(BandAttr)
     sequence_dims = opt_attr_def(DenseArrayBase[IntegerType])
     batch_invariant = opt_attr_def(UnitAttr)
+    shared_prefix = opt_attr_def(DictionaryAttr)
     outputs = var_result_def(TensorType)
     traits = traits_def(Pure())
 
@@ -54,7 +70,7 @@ class BaseAttentionOp(IndexedOp):
         op = super().create(**parts)
         sizes, clauses = op.attributes.get("operandSegmentSizes"), cls.clause_names()
         if isinstance(sizes, DenseArrayBase) and sizes.elt_type == i32 and len(sizes) < len(clauses):
-            missing = _ADDED_CLAUSES[len(sizes) - len(clauses) :]
+            missing = [name for name in _ADDED_CLAUSES if name in clauses][len(sizes) - len(clauses) :]
             counts = list(sizes.get_values())
             for position in sorted(map(clauses.index, missing)):
                 counts.insert(position, 0)
@@ -70,7 +86,9 @@ class BaseAttentionOp(IndexedOp):
         return [name for clause, count in counts for name in self.names_in(clause)[:count]]
 
     def is_sized_by(self, name: str, dim: int) -> bool:
-        if name in ("key", "value") and (table := self.indexed().get("page_table")):
+        if name in ROPE_OPERANDS and dim == self.indexed()[name].dims[-1]:
+            return False
+        if name in ("key", "value", "key_rope") and (table := self.indexed().get("page_table")):
             return dim not in table.dims
         if name == "page_table":
             return dim == self.indexed()[name].dims[0]
@@ -116,8 +134,10 @@ class BaseAttentionOp(IndexedOp):
         roles = self.roles()
         self.verify_dims("mask", roles.of_scores(), "batch, M and K2")
         self._verify_sequences(roles)
+        self._verify_rope(roles)
         self.verify_sizes()
         verify_config(self)
+        verify_config(self, SHARED_PREFIX)
         score, visible, weight = self.regions
         verify_scalar_region(score, "score", [f32], f32, roles.of_scores())
         if visible.blocks:
@@ -139,12 +159,27 @@ class BaseAttentionOp(IndexedOp):
                 require(is_float(type_) and not isinstance(type_, TensorType), f"scale must be a float, got {type_}")
             elif name != "partial":
                 require(isinstance(type_, TensorType), f"{name} must be a ranked tensor, got {type_}")
-                if name in SEQUENCE_OPERANDS:
+                if name in (*SEQUENCE_OPERANDS, *RESUMING_OPERANDS):
                     require(element_of(type_) in (i32, i64), f"{name} must hold i32 or i64, got {type_}")
                 elif name == "mask":
                     require(is_float(type_) or element_of(type_) == i1, f"mask must hold i1 or floats, got {type_}")
                 else:
                     require(is_float(type_), f"{name} must hold floats, got {type_}")
+
+    def _verify_rope(self, roles: Roles) -> None:
+        operands = self.indexed()
+        if operands.keys().isdisjoint(ROPE_OPERANDS):
+            return
+        require(operands.keys() >= set(ROPE_OPERANDS), "takes query_rope and key_rope together")
+        for name in ("query", "key"):
+            whole, part = operands[name], operands[f"{name}_rope"]
+            alike = part.dims == whole.dims and element_of(part.value.type) == element_of(whole.value.type)
+            require(
+                alike and roles.k1 == whole.dims[-1:],
+                f"{name}_rope must have the map and the type of {name}, with K1 last",
+            )
+        sizes = {shape_of(operands[name].value.type)[-1] for name in ROPE_OPERANDS}
+        require(len(sizes) == 1 and min(sizes) > 0, "query_rope and key_rope must have one static head size")
 
     def _verify_sequences(self, roles: Roles) -> None:
         operands = self.indexed()
@@ -188,6 +223,10 @@ class AttentionOp(BaseAttentionOp):
     With `batch_invariant`, a row's result has the same bits whatever the other rows are. Tiles of keys then start at
     multiples of one size, the keys are never split, and the maximum never lags.
 
+    `query_rope` and `key_rope` are further columns of the query and the key that lie in tensors of their own, as MLA's
+    rotary parts do. `shared_prefix` asks to read the leading pages that all sequences share only once, and holds the
+    schedule for those pages.
+
     For a backward pass, `outs` has two more tensors after the LSE: a number near each row's greatest score, and the sum
     of exp(score - that number), sinks included. One LSE would lose the sum where the scores are huge.
     """
@@ -201,6 +240,8 @@ class AttentionOp(BaseAttentionOp):
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()
     page_table = opt_operand_def()
+    query_rope = opt_operand_def()
+    key_rope = opt_operand_def()
     sinks = opt_operand_def()
     output_scale = opt_operand_def()
     outs = var_operand_def()
@@ -211,6 +252,7 @@ class AttentionOp(BaseAttentionOp):
 
     def verify_(self) -> None:
         verify_result_count(len(self.outs))
+        require(len(self.outs) < 4 or not self.query_rope, "has no backward pass with query_rope and key_rope")
         roles = self.verify_attention()
         rows = set(roles.of_rows()) - {self.packed_dim()}
         for name in ("sinks", "output_scale"):
@@ -225,7 +267,8 @@ class OnlineAttentionOp(BaseAttentionOp):
     `outs` holds the state: the accumulator Σ exp(score - max) · V, the maximum in natural units, and the sum
     Σ exp(score - max). The other operands and the regions are those of `attn.attention`. When `partial` is given and
     false, `visible` is known to be true throughout and is not evaluated. Along `split_dim`, a dimension of the state
-    alone, each position takes its own share of the keys.
+    alone, each position takes its own share of the keys. Each sequence's keys before `key_starts` are left out. The
+    state of a query stays as it is where `live_queries` is 0.
     """
 
     name = "attn.online_attention"
@@ -237,6 +280,10 @@ class OnlineAttentionOp(BaseAttentionOp):
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()
     page_table = opt_operand_def()
+    query_rope = opt_operand_def()
+    key_rope = opt_operand_def()
+    key_starts = opt_operand_def()
+    live_queries = opt_operand_def()
     partial = opt_operand_def(i1)
     outs = var_operand_def()
     score = region_def()
@@ -250,6 +297,8 @@ class OnlineAttentionOp(BaseAttentionOp):
         roles, operands = self.verify_attention(), self.indexed()
         rows = set(roles.of_rows()) - {self.packed_dim()}
         self.verify_rows(rows, ("max", "sum"))
+        self.verify_dims("key_starts", roles.batch, "batch")
+        self.verify_dims("live_queries", rows, "batch and M")
         if self.split_dim is not None:
             holders = [name for name, operand in operands.items() if self.split_dim.value.data in operand.dims]
             require(holders == list(self.OUTS), "split_dim must be a dimension of the state alone")

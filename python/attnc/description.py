@@ -9,8 +9,11 @@ from attnc._frontend.checks import element_type, integer, mismatch, one_of, real
 from attnc._frontend.options import Takes, options_taking
 
 FP8 = "f8E4M3FN"
+FP8_TYPES = (FP8, "f8E5M2")
+"""Of K and V."""
 INPUT_TYPES = ("f32", "f16", "bf16", FP8)
 MASK_TYPES = ("i1", "f32", "f16", "bf16", "f64")
+PER_TOKEN = "per_token"
 LAYOUTS = ("bhsd", "bshd")
 MODERATE = (1e-30, 1e30)
 """Factors in this range have a reciprocal in f32, and fold into the softmax's exponent."""
@@ -25,13 +28,15 @@ class Attention:
     The options are those of `attnc.attention`, with `True` in place of an array. A number is compiled in; `scale=True`
     and `dropout_p=True` make it an argument instead. `mask` is `True` for booleans, or the type of an additive mask.
     `group_size` query heads share each head of K and V. `kind` picks the arguments of `attention` ("dense"),
-    `varlen_attention` or `paged_attention`, whose queries are packed if `q_offsets` is true.
+    `varlen_attention` or `paged_attention`, whose queries are packed if `q_offsets` is true. `rope_head_dim` is the
+    last axis of `q_rope` and `k_rope`. A `k_scale` or `v_scale` of "per_token" is an array with the first axes of K.
     """
 
     head_dim: int
     dtype: Any = "f32"
     _: KW_ONLY
     v_head_dim: int | None = None
+    rope_head_dim: int | None = None
     kv_dtype: Any = None
     group_size: int = 1
     kind: Literal["dense", "varlen", "paged"] = "dense"
@@ -51,16 +56,21 @@ class Attention:
     dropout_p: float = 0.0
     seed: bool = False
     q_scale: float | None = None
-    k_scale: float | None = None
-    v_scale: float | None = None
+    k_scale: float | Literal["per_token"] | None = None
+    v_scale: float | Literal["per_token"] | None = None
     return_lse: bool = False
     batch_invariant: bool = False
+    shared_prefix: bool = False
 
     def __post_init__(self) -> None:
         for name, value in {**self._checked_inputs(), **self._checked_options()}.items():
             object.__setattr__(self, name, value)
         if self.q_offsets and self.kind == "dense":
             raise ValueError(mismatch("q_offsets", 'True with kind "dense"', 'kind "paged" or "varlen" with it'))
+        if PER_TOKEN in (self.k_scale, self.v_scale) and self.kv_dtype not in FP8_TYPES:
+            raise ValueError(f"a scale for each token is for K and V in FP8, but they are in {self.kv_dtype}")
+        if self.shared_prefix and self.kind != "paged":
+            raise ValueError(mismatch("shared_prefix", "True without pages", "it only in paged attention"))
 
     @property
     def is_packed(self) -> bool:
@@ -74,19 +84,26 @@ class Attention:
         return {
             "head_dim": integer("head_dim", self.head_dim, 1, MAX_HEAD_SIZE),
             "v_head_dim": integer("v_head_dim", v_head_dim, 1, MAX_HEAD_SIZE),
+            "rope_head_dim": None if self.rope_head_dim is None else self._checked_rope_head_dim(),
             "group_size": integer("group_size", self.group_size, 1),
             "dtype": dtype,
-            "kv_dtype": element_type("kv_dtype", kv_dtype, dict.fromkeys((dtype, FP8))),
+            "kv_dtype": element_type("kv_dtype", kv_dtype, dict.fromkeys((dtype, *FP8_TYPES))),
             "kind": one_of("kind", self.kind, ("dense", "varlen", "paged")),
             "layout": one_of("layout", self.layout, LAYOUTS),
         }
+
+    def _checked_rope_head_dim(self) -> int:
+        return integer("rope_head_dim", self.rope_head_dim, 1, MAX_HEAD_SIZE - self.head_dim)
 
     def _checked_options(self) -> dict[str, Any]:
         checked: dict[str, Any] = {"causal": one_of("causal", self.causal, (True, False, "top_left"))}
         for name in _FLAGS:
             checked[name] = bool(one_of(name, getattr(self, name), (True, False)))
         for name in ("scale", "q_scale", "k_scale", "v_scale"):
-            if (value := getattr(self, name)) is not None and value is not True:
+            value = getattr(self, name)
+            if name in ("k_scale", "v_scale") and isinstance(value, str):
+                checked[name] = one_of(name, value, (PER_TOKEN,))
+            elif value is not None and value is not True:
                 checked[name] = real(name, value)
         for name in options_taking(Takes.FUNCTION):
             if (value := getattr(self, name)) is not None and not callable(value):

@@ -73,7 +73,9 @@ def attention(q: Array, k: Array, v: Array, *, out: "Array | None" = None, **opt
     q is [batch, heads, q_len, dim], k is [batch, kv_heads, kv_len, dim] and v is [batch, kv_heads, kv_len, v_dim], with
     any strides. `layout="bshd"` swaps the middle axes of all three and of the output. The options apply in this order:
 
-    q_scale, k_scale, v_scale   multiply Q, K and V, as FP8 needs: numbers, or arrays of [batch, kv_heads]
+    q_rope, k_rope  further columns of Q and K, in arrays of their own, as MLA keeps its rotary parts
+    q_scale, k_scale, v_scale   multiply Q, K and V, as FP8 needs: numbers, or arrays of [batch, kv_heads]. FP8 K and V
+                    may instead have a scale for each token: an array of their shape, with a last axis of 1
     scale           dim ** -0.5 by default
     softcap         c · tanh(score / c)
     alibi_slopes    [heads] or [batch, heads]: subtracts slope · distance, aligned like `causal`
@@ -128,6 +130,8 @@ def paged_attention(
     With `q_offsets`, q is [tokens, heads, dim], and sequence b has the queries from q_offsets[b] up to
     q_offsets[b + 1]: a prompt, a chunk of one, or a single token. The LSE is then [heads, tokens], and a mask
     broadcasts to [heads, tokens, keys of a sequence].
+
+    `shared_prefix=True` finds the leading pages that all sequences share, and reads them once. Only the speed changes.
     """
     values = {"q": q, "k_pages": k_pages, "v_pages": v_pages, "page_table": page_table, "kv_lens": kv_lens, **options}
     if q_offsets is not None:

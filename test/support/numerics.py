@@ -16,6 +16,7 @@ NUMPY_TYPES = {
     torch.float16: np.float16,
     torch.bfloat16: ml_dtypes.bfloat16,
     torch.float8_e4m3fn: ml_dtypes.float8_e4m3fn,
+    torch.float8_e5m2: ml_dtypes.float8_e5m2,
 }
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 TARGETS = {"cpu": "cpu", "cuda": machine.target_of(0) if torch.cuda.is_available() else None}

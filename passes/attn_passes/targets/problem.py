@@ -90,7 +90,7 @@ class Problem:
         uniform = blocks.multiples_of(axes.key, key_blocks) if key_blocks and key_blocks.are_picked else ()
         per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key, uniform)]
         return Problem(
-            head_dim=axes.depth,
+            head_dim=axes.depth + axes.rope_depth,
             v_head_dim=axes.width,
             query_bytes=bytes_of(axes.operands["query"].value.type),
             key_bytes=bytes_of(axes.operands["key"].value.type),

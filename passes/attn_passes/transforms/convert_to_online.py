@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import Region, SSAValue
 from xdsl.passes import ModulePass
 
-from attn_dialect.attn.attention import RESULTS, SEQUENCE_OPERANDS, AttentionOp, BaseAttentionOp, OnlineAttentionOp
+from attn_dialect.attn.attention import RESULTS, AttentionOp, BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.roles import Dims
 from attn_dialect.attn.state import FinalizeOp
@@ -63,7 +63,7 @@ def restart_online(
     state: list[SSAValue] = [
         filled([sizes[dim] for dim in dims], number, f32) for dims, number in zip(state_dims, EMPTY_STATE, strict=True)
     ]
-    inputs = {name: op.clause(name) for name in ("ins", *SEQUENCE_OPERANDS)}
+    inputs = {name: op.clause(name) for name in op.clause_names() if name not in ("sinks", "output_scale", "outs")}
     input_dims = [operand.dims for operand in op.indexed().values()][: sum(map(len, inputs.values()))]
     attributes = {key: value for key, value in op.attributes.items() if key != "operandSegmentSizes"}
     regions = {name: Region() for name in op.region_names()}

@@ -14,6 +14,7 @@ from attn_passes.build.tensors import size_along
 from attn_passes.build.values import Int, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_online
+from attn_passes.transforms.shared_prefix import share_prefix
 from attn_passes.transforms.tiling.shares import (
     FEW_SHARES,
     LONG_SHARE,
@@ -31,6 +32,8 @@ class SplitKV(ModulePass):
     The number of shares is `splits`, or else worked out from the sizes at run time. Without `splits`, an op whose
     config has `max_splits = 1` is left alone, and so is one with packed queries over pages, which --attn-tile splits
     sequence by sequence.
+
+    An op with `shared_prefix` is first split in two: one for the pages that all sequences share, and one for the rest.
     """
 
     name = "attn-split-kv"
@@ -41,6 +44,10 @@ class SplitKV(ModulePass):
         if self.splits is not None and not 1 <= self.splits <= 4096:
             raise ValueError(f"splits must be from 1 to 4096, got {self.splits}")
         ConvertToOnline().apply(ctx, op)
+        for attention in untiled_attentions(op):
+            if attention.shared_prefix is not None and attention.split_dim is None:
+                with before(attention):
+                    share_prefix(attention)
         for attention in untiled_attentions(op):
             if attention.split_dim is None and attention.batch_invariant is None:
                 with before(attention):

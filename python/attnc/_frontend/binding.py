@@ -193,6 +193,8 @@ class Binding:
     def _broadcast(self, parameter: Parameter, layout: Layout) -> Layout:
         axes = list(map(str, parameter.axes or ()))
         given = [(1, 0)] * (len(axes) - len(layout.shape)) + list(zip(*layout, strict=True))
+        if parameter.name != "mask" and parameter.is_per_key and len(given) > len(axes) and given[-1][0] == 1:
+            del given[-1]  # A scale for each token may keep K's last axis.
         while len(given) > len(axes) and given[0][0] == 1:
             del given[0]
         if len(given) > len(axes) or any(

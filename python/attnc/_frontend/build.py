@@ -8,6 +8,7 @@ from operator import mul
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
+    DictionaryAttr,
     IntegerAttr,
     ModuleOp,
     StringAttr,
@@ -85,6 +86,7 @@ class AttentionBuilder:
         self.key, self.value = key_names(variant.kind)
         group = ["group"] if self.group_size > 1 else []
         self.dimensions = ["batch", "kv_heads", *group, "q_len", "depth", "kv_len", "width"]
+        self._scales_each_value = "v_scale" in self.parameters and self.parameters["v_scale"].is_per_key
         self.kv_heads = self._size(self.key, "kv_heads")
 
     def build(self) -> list[Val]:
@@ -103,6 +105,7 @@ class AttentionBuilder:
             "band": None if left is right is None else BandAttr(Band(left, right, self.variant.align_end)),
             "sequence_dims": DenseArrayBase.from_list(i64, positions),
             "batch_invariant": UnitAttr() if self.variant.batch_invariant else None,
+            "shared_prefix": DictionaryAttr({}) if self.variant.shared_prefix else None,
         }
         op = AttentionOp.of(
             [out.value.type for out in outs],
@@ -152,7 +155,7 @@ class AttentionBuilder:
             elif isinstance(axis, str):
                 names.append(_DIMENSION_OF_AXIS.get(axis, axis))
             else:
-                names.append("depth" if parameter.name in ("q", self.key) else "width")
+                names.append("depth" if parameter.name in ("q", "q_rope", self.key, "k_rope") else "width")
         return names
 
     def _indexed(self, value: SSAValue, parameter: Parameter) -> Indexed:
@@ -194,7 +197,7 @@ class AttentionBuilder:
     def _output_scale(self) -> Indexed | None:
         if (scalar := self._scalar("v_scale")) is not None:
             return Indexed(upstream("tensor.splat", [scalar.ssa], [TensorType(f32, [])]).results[0], ())
-        return self._operand("v_scale") if "v_scale" in self.arguments else None
+        return self._operand("v_scale") if "v_scale" in self.arguments and not self._scales_each_value else None
 
     # Regions
 
@@ -213,7 +216,18 @@ class AttentionBuilder:
     def _look_up(self, name: str) -> Val | None:
         if name not in self.arguments or self.parameters[name].axes is None:
             return None
-        return cast(extract(self.arguments[name].ssa, list(map(self._index, self.parameters[name].kept_axes()))), f32)
+        return cast(extract(self.arguments[name].ssa, list(map(self._place, self.parameters[name].kept_axes()))), f32)
+
+    def _place(self, axis: Axis) -> Val:
+        """The index along an argument's axis, where keys may be packed or in pages."""
+        if axis in ("pages", "page_size"):
+            key, page_size = self._index("kv_len"), self._size(self.key, "page_size")
+            if axis == "page_size":
+                return key % page_size
+            return extract(self.arguments["page_table"].ssa, [self._index("batch"), key // page_size])
+        if axis == "kv_len" and "kv_offsets" in self.arguments:
+            return self._index(axis) + cast(extract(self.arguments["kv_offsets"].ssa, [self._index("batch")]), i32)
+        return self._index(axis)
 
     def _score(self, score: Val) -> Val:
         if factors := [it for name in ("q_scale", "k_scale") if (it := self._look_up(name)) is not None]:
@@ -239,18 +253,23 @@ class AttentionBuilder:
         return attn_region([], lambda: [self._traced("mask_mod", self._indices())])
 
     def _weight(self) -> Region | None:
-        if "seed" not in self.arguments:
+        if "seed" not in self.arguments and not self._scales_each_value:
             return None
+
+        def body(weight: Val) -> list[Val]:
+            if self._scales_each_value and (scale := self._look_up("v_scale")) is not None:
+                weight = weight * scale
+            return [self._dropped(weight) if "seed" in self.arguments else weight]
+
+        return attn_region([f32], body)
+
+    def _dropped(self, weight: Val) -> Val:
         from attnc._frontend.dropout import dropped
 
         seed, probability = self.arguments["seed"], self._scalar("dropout_p")
         assert probability is not None
-
-        def body(weight: Val) -> list[Val]:
-            number = seed if self.parameters["seed"].axes is None else extract(seed.ssa, [])
-            return [dropped(weight, number, probability, *self._indices())]
-
-        return attn_region([f32], body)
+        number = seed if self.parameters["seed"].axes is None else extract(seed.ssa, [])
+        return dropped(weight, number, probability, *self._indices())
 
     def _traced(self, name: str, arguments: Sequence[Val]) -> Val:
         from attnc._frontend.tracing import Graph

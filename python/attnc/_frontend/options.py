@@ -17,6 +17,8 @@ class Takes(Enum):
     """An argument of the kernel in a call. A description compiles it in, unless it is `True`."""
     ARRAY = auto()
     NUMBER_OR_ARRAY = auto()
+    INPUT = auto()
+    """An array with the axes and the type of Q or of K."""
     FUNCTION = auto()
     HINT = auto()
     """No part of a description, since it never changes the result."""
@@ -68,10 +70,13 @@ OPTIONS = {
     "v_scale": _factor(packed_axes=("kv_heads",)),
     "dropout_p": Option(Takes.NUMBER, "float", 0.0),
     "seed": Option(Takes.NUMBER_OR_ARRAY, "int | Array | None", array=ArrayType("i64", ())),
+    "q_rope": Option(Takes.INPUT, "Array | None", array=ArrayType("", (), clause="query_rope")),
+    "k_rope": Option(Takes.INPUT, "Array | None", array=ArrayType("", (), clause="key_rope")),
     "score_mod": Option(Takes.FUNCTION, "Callable[..., Any] | None"),
     "mask_mod": Option(Takes.FUNCTION, "Callable[..., Any] | None"),
     "return_lse": Option(Takes.CONSTANT, "bool", False),
     "batch_invariant": Option(Takes.CONSTANT, "bool", False),
+    "shared_prefix": Option(Takes.CONSTANT, "bool", False),
     "deterministic": Option(Takes.HINT, "bool", True),
     "schedule": Option(Takes.HINT, "Schedule | None"),
 }
@@ -88,7 +93,7 @@ ARRAYS = {name: option.array for name, option in OPTIONS.items() if option.array
 ARRAYS |= TABLES_OF_KIND["varlen"] | TABLES_OF_KIND["paged"]
 BROADCAST = tuple(name for name, type_ in ARRAYS.items() if type_.broadcasts)
 INTEGERS = tuple(name for name, type_ in ARRAYS.items() if type_.element in ("i32", "i64"))
-SMALL = tuple(name for name in ARRAYS if name != "mask")
+SMALL = tuple(name for name in ARRAYS if name not in ("mask", "q_rope", "k_rope"))
 """These are cheap to convert to the type that was compiled in."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from attn_passes.targets import Target
 from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, backward_class, forward_class
 from attnc._frontend.variant import Variant
-from attnc.description import FP8
+from attnc.description import FP8_TYPES
 
 _SHORT_STEP = 256
 """Among this many tokens, a chunk of a prompt is too short to be worth tall tiles."""
@@ -48,5 +48,5 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         is_encoder=right is None and not has_mask_rows and not has_mask_mod,
         is_dense=variant.kind == "dense",
         is_ragged=variant.kind != "dense" or "kv_lens" in parameters,
-        has_fp8_keys=k.type == FP8,
+        has_fp8_keys=k.type in FP8_TYPES,
     )

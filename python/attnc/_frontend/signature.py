@@ -17,6 +17,10 @@ class Parameter(NamedTuple):
     def kept_axes(self) -> tuple[Axis, ...]:
         return tuple(axis for axis in self.axes or () if axis not in self.dropped)
 
+    @property
+    def is_per_key(self) -> bool:
+        return not {"kv_len", "page_size"}.isdisjoint(self.axes or ())
+
     def __str__(self) -> str:
         sizes = ", ".join("?" if axis is None else str(axis) for axis in self.kept_axes())
         return f"{self.name}: {self.type}" + ("" if self.axes is None else f"[{sizes}]")

@@ -12,18 +12,18 @@ from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
 from attnc._frontend.destination import bind_into
 from attnc._frontend.dispatch import FUNCTIONS
-from attnc._frontend.options import ARRAYS, INTEGERS, OPTIONS, TABLES_OF_KIND, Takes, options_taking
+from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
-from attnc._frontend.variant import Variant, input_axes, key_names, merge_variant, total_scale, variant_of
+from attnc._frontend.variant import Variant, input_axes, is_per_token, key_names, merge_variant, total_scale, variant_of
 from attnc._runtime import machine
 from attnc._runtime.compiler.cache import files_for
 from attnc._runtime.compiler.job import Job
 from attnc._runtime.launchers import direct_launcher
 from attnc._runtime.tuning import store
-from attnc.description import FP8, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, Attention, Schedule
+from attnc.description import FP8_TYPES, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, PER_TOKEN, Attention, Schedule
 
-_ARRAY_OPTIONS = options_taking(Takes.ARRAY)
+_ARRAY_OPTIONS = options_taking(Takes.ARRAY, Takes.INPUT)
 
 
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
@@ -54,15 +54,22 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     is_packed = "q_offsets" in given
     options = _sizes_and_types(kind, given.get("layout", "bhsd"), is_packed, *(facts[name] for name in inputs))
     options |= {name: True for name in options_taking(Takes.ARRAY, Takes.NUMBER_OR_ARRAY) if name in facts}
+    for name in ("k_scale", "v_scale"):
+        if name in facts and is_per_token(facts[name].layout.shape, facts[inputs[1]].layout.shape):
+            options[name] = PER_TOKEN
+    if "q_rope" in given or "k_rope" in given:
+        options["rope_head_dim"] = _rope_head_dim(facts)
     for name in options_taking(Takes.CONSTANT):
         if name in facts:
             raise TypeError(mismatch(name, "an array", "a plain value"))
         if name in given:
             options[name] = given[name]
+    if options.get("shared_prefix") is True and kind == "paged" and not is_packed:
+        options["shared_prefix"] = _has_rows_to_share(facts["q"], options)
 
     # Numbers stay out of the compiled code, so that a new one costs no compilation.
     numbers = (None if name in facts else given.get(name) for name in ("q_scale", "k_scale"))
-    fixed = {"scale": total_scale(options["head_dim"], given.get("scale"), *numbers)}
+    fixed = {"scale": total_scale(options["head_dim"] + options.get("rope_head_dim", 0), given.get("scale"), *numbers)}
     if "v_scale" in given and "v_scale" not in facts:
         fixed["v_scale"] = real("v_scale", given["v_scale"])
     if dropout_p := real("dropout_p", given.get("dropout_p", 0), 0, 1):
@@ -145,15 +152,28 @@ def _sizes_and_types(kind: str, layout: Any, is_packed: bool, q: Facts, k: Facts
         "v_head_dim": v.layout.shape[-1],
         "group_size": heads // kv_heads if kv_heads else 1,
         "dtype": element_type("q", q.type, INPUT_TYPES),
-        "kv_dtype": element_type(key_name, k.type, dict.fromkeys((q.type, FP8))),
+        "kv_dtype": element_type(key_name, k.type, dict.fromkeys((q.type, *FP8_TYPES))),
     }
+
+
+def _rope_head_dim(facts: Mapping[str, Facts]) -> int:
+    for name, other in (("q_rope", "k_rope"), ("k_rope", "q_rope")):
+        if name not in facts:
+            raise TypeError(mismatch(name, None, f"an array, since {other} is given"))
+    return (1, *facts["q_rope"].layout.shape)[-1]
+
+
+def _has_rows_to_share(q: Facts, options: Mapping[str, Any]) -> bool:
+    """A tile over the shared pages takes one query from each sequence, which must be more than one sequence has."""
+    sizes = dict(zip(input_axes("paged", options.get("layout", "bhsd"))[0], q.layout.shape, strict=False))
+    return sizes["batch"] > sizes["q_len"]
 
 
 def _is_read_as_it_is(name: str, type_: str) -> bool:
     """Whether to compile an option's own type in. Any other is converted at each call."""
     if name == "mask":
         return bool(element_type(name, type_, MASK_TYPES))
-    return type_ == "i64" if name in INTEGERS else name in ARRAYS and type_ in ("f16", "bf16")
+    return type_ == "i64" if name in INTEGERS else name in SMALL and type_ in ("f16", "bf16")
 
 
 def _dropped_axes(mask_shape: tuple[int, ...]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A description in normal form: the plain data that the IR is built from, and that the cache is keyed on."""
 
 import json
+import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -8,7 +9,7 @@ from attn_passes.limits import SIZE_BOUND
 from attnc._frontend.checks import real
 from attnc._frontend.options import OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.signature import Axis, Parameter, Signature
-from attnc.description import FP8, Attention
+from attnc.description import FP8, PER_TOKEN, Attention
 
 
 class Training(NamedTuple):
@@ -35,6 +36,7 @@ class Variant(NamedTuple):
     """score_mod and mask_mod, traced, as JSON."""
     training: Training | None = None
     batch_invariant: bool = False
+    shared_prefix: bool = False
 
     @property
     def is_mixed_batch(self) -> bool:
@@ -69,6 +71,7 @@ def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
         align_end=attention.causal != "top_left",
         graphs=tuple((function, graph_text(graph)) for function, graph in graphs.items()),
         batch_invariant=attention.batch_invariant,
+        shared_prefix=attention.shared_prefix,
     )
 
 
@@ -90,6 +93,13 @@ def input_axes(kind: str, layout: str, has_q_offsets: bool = False) -> tuple[tup
 def kind_of(names: Collection[str]) -> Literal["dense", "varlen", "paged"]:
     """Of a call that has arguments of these names."""
     return "paged" if "page_table" in names else "varlen" if "q_offsets" in names else "dense"
+
+
+def is_per_token(scale: tuple[int, ...], keys: tuple[int, ...]) -> bool:
+    """A scale for each token has the axes of K, with the last of size 1, or left out where that is not ambiguous."""
+    if len(scale) < 3 or math.prod(scale) == 1:
+        return False
+    return scale[-1] == 1 if len(scale) == len(keys) else len(scale) == 3 and (scale[0] != 1 or scale == keys[:-1])
 
 
 def key_names(kind: str) -> tuple[str, str]:
@@ -117,6 +127,7 @@ def _inputs(attention: Attention) -> Iterator[Parameter]:
 
 
 def _options(attention: Attention) -> Iterator[Parameter]:
+    queries, keys = input_axes(attention.kind, attention.layout, attention.q_offsets)
     for name, option in OPTIONS.items():
         value = getattr(attention, name, None)
         if name == "seed":
@@ -124,6 +135,12 @@ def _options(attention: Attention) -> Iterator[Parameter]:
                 yield Parameter(name, "i64", () if value else None)
         elif value is True and option.takes is Takes.NUMBER:
             yield Parameter(name, "f32", None)
+        elif option.takes is Takes.INPUT:
+            if attention.rope_head_dim:
+                axes, type_ = (queries, attention.dtype) if name == "q_rope" else (keys, attention.kv_dtype)
+                yield Parameter(name, type_, (*axes, attention.rope_head_dim))
+        elif value == PER_TOKEN:
+            yield Parameter(name, "f32", keys)
         elif option.array and _takes_array(attention, name):
             packed_axes = option.array.packed_axes if attention.is_packed else None
             element = attention.mask if name == "mask" else option.array.element
@@ -143,7 +160,7 @@ def _constants(attention: Attention) -> dict[str, float]:
         del numbers["dropout_p"]
     if attention.scale is not True:
         factors = [numbers.pop(name, None) for name in ("scale", "q_scale", "k_scale")]
-        numbers["scale"] = total_scale(attention.head_dim, *factors)
+        numbers["scale"] = total_scale(attention.head_dim + (attention.rope_head_dim or 0), *factors)
     return numbers
 
 

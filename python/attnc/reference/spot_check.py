@@ -13,11 +13,16 @@ from attnc._frontend.binding import Values
 from attnc._frontend.options import Takes, options_taking
 from attnc._frontend.tracing import Graph
 from attnc._frontend.tracing.evaluate import evaluate
-from attnc._frontend.variant import capture_name, key_names, kind_of
+from attnc._frontend.variant import capture_name, is_per_token, key_names, kind_of
 from attnc.reference import Floats, Result
 from attnc.reference import dropout as reference_dropout
 
-_PLAIN_OPTIONS = set(options_taking(Takes.CONSTANT, Takes.NUMBER)) - {"layout", "return_lse", "batch_invariant"}
+_PLAIN_OPTIONS = set(options_taking(Takes.CONSTANT, Takes.NUMBER)) - {
+    "layout",
+    "return_lse",
+    "batch_invariant",
+    "shared_prefix",
+}
 _SMALL_SCORES = 2**16
 """A head with this many scores or fewer has all of its rows checked."""
 
@@ -47,8 +52,10 @@ class SpotCheck:
         for sequence, head in dict.fromkeys(
             [(live[0], 0), (live[len(live) // 2], self._heads // 3), (live[-1], self._heads - 1)]
         ):
-            q = _on_host(self._queries(values["q"], sequence, head))
-            k, v = (self._keys(name, sequence, head) for name in key_names(self._kind))
+            q = np.hstack([_on_host(self._queries(array, sequence, head)) for array in self._given("q", "q_rope")])
+            key, value = key_names(self._kind)
+            k = np.hstack([self._keys(array, sequence, head) for array in self._given(key, "k_rope")])
+            v = self._keys(values[value], sequence, head)
             count = len(q) if len(q) * len(k) <= _SMALL_SCORES else rows
             spot = _Spot(sequence, head, np.unique(np.linspace(0, len(q) - 1, count).round().astype(int)))
             exact, unfused = self._reference(spot, q, k, v)
@@ -83,8 +90,19 @@ class SpotCheck:
         count = self._values["k_pages"].shape[2] if self._kind == "paged" else self._by_head(self._values["k"]).shape[1]
         return head * count // self._heads
 
-    def _keys(self, name: str, sequence: int, head: int) -> np.ndarray:
-        array, kv_head = self._values[name], self._kv_head(head)
+    def _given(self, *names: str) -> list[Array]:
+        return [self._values[name] for name in names if name in self._values]
+
+    def _scale(self, name: str, spot: _Spot) -> Any:
+        """A number, or a column with one for each key."""
+        scale, keys = self._values.get(name, 1), self._values[key_names(self._kind)[0]]
+        if name == "q_scale" or not is_per_token(np.shape(scale), tuple(keys.shape)):
+            return _element(scale, spot.sequence, self._kv_head(spot.head))
+        scale = _on_host(scale if scale.ndim == keys.ndim else scale[..., None]).astype(np.float64)
+        return self._keys(np.broadcast_to(scale, (*keys.shape[:-1], 1)), spot.sequence, spot.head)
+
+    def _keys(self, array: Array, sequence: int, head: int) -> np.ndarray:
+        kv_head = self._kv_head(head)
         if self._kind == "paged":
             table = _on_host(self._values["page_table"][sequence])
             return _on_host(array[:, :, kv_head]).take(table, axis=0, mode="clip").reshape(-1, array.shape[-1])
@@ -94,7 +112,7 @@ class SpotCheck:
     def _reference(self, spot: _Spot, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> list[Result]:
         """Exactly, and as unfused code gives it."""
         unfused_type = q.dtype if q.itemsize > 1 else arrays.numpy_type("bf16")
-        scales = (_element(self._values.get(f"{it}_scale", 1), spot.sequence, self._kv_head(spot.head)) for it in "qkv")
+        scales = (self._scale(f"{name}_scale", spot) for name in "qkv")
         inputs = [scale * it.astype(np.float64)[None, None] for scale, it in zip(scales, (q, k, v), strict=True)]
         options = self._options(spot, len(q), len(k))
         return [

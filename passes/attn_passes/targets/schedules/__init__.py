@@ -9,7 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from attn_dialect.attn.attention import BaseAttentionOp
+from attn_dialect.attn.attention import SHARED_PREFIX, BaseAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.config import KEY_CONFIG, Tuning
 from attn_dialect.gpu.encodings import ceil_div
@@ -69,6 +69,16 @@ def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)
+    if op.shared_prefix is not None:
+        _schedule_shared_prefix(op, problem, target)
+
+
+def _schedule_shared_prefix(op: BaseAttentionOp, problem: Problem, target: Target) -> None:
+    """Its rows are the queries of the whole batch. They make few tiles, so keys that stay whole want short ones."""
+    caller = ScheduleClass(split=True, rows=64 if op.batch_invariant else 128)
+    problem = replace(problem, queries=None, packed=False, caller=caller, given=Tuning.of(op, SHARED_PREFIX))
+    tuning = replace(_choose_forward(op, problem, target), max_splits=DEFAULTS.max_splits)
+    problem.given.over(tuning).write_to(op, SHARED_PREFIX)
 
 
 def _choose_forward(op: BaseAttentionOp, problem: Problem, target: Target) -> Tuning:

@@ -14,6 +14,7 @@ from attn_passes.transforms.decompose.vectorize import ANY_ORDER, APPROXIMATE
 LOG2_E = math.log2(math.e)
 MODERATE = 2.0**12
 """Up to this maximum, rounding max · log2(e) errs by no more than a score's own last bit, and by under 2^-11."""
+_LARGEST_GAIN = 2.0**60
 _DOMINANT = 4.0
 """A tile dominates its row if it weighs this many times the sum so far, plus 1. Random scores seldom do."""
 
@@ -35,10 +36,16 @@ class State(NamedTuple):
     max: Val
     sum: Val
 
-    def update(self, scores: Scores) -> tuple["State", Val]:
-        """Takes in a tile of scores. Returns the state, still without the tile's values, and their weights."""
-        weights, total, new_max, rescale = self._move_max(scores)
-        return self._advanced(self.accumulator * rescale, total, new_max, rescale), weights
+    def update(self, scores: Scores, gains: Val | None = None, in_order: bool = False) -> tuple["State", Val]:
+        """Takes in a tile of scores. Returns the state, still without the tile's values, and their weights.
+
+        The weights come times their `gains`, and the maximum follows those products, so that they suit f16 however
+        small the gains are. With `in_order`, a loop that is stopped and resumed gives the same sum.
+        """
+        weights, total, new_max, rescale = self._move_max(scores, gains)
+        if gains is not None:  # A hidden key's gain may be NaN.
+            weights = select(compare("eq", weights, 0.0), 0.0, weights * gains)
+        return self._advanced(self.accumulator * rescale, total, new_max, rescale, in_order), weights
 
     def update_lazily(self, scores: Scores, slack: int) -> tuple["State", Val]:
         """As `update`, but most tiles need no maximum and no rescaling.
@@ -65,16 +72,17 @@ class State(NamedTuple):
         [accumulator] = branch(moves, lambda: [self.accumulator * rescale], [self.accumulator])
         return self._advanced(accumulator, total, new_max, rescale), weights
 
-    def _move_max(self, scores: Scores) -> list[Val]:
+    def _move_max(self, scores: Scores, gains: Val | None = None) -> list[Val]:
         """The tile's weights and their total, the new maximum, and the factor that brings the old state to it."""
-        new_max = _larger(self.max, scores.times_unit(reduce_rows("max", scores.tile))).named("new_max")
+        ranked = scores if gains is None else _with_gains(scores, gains)
+        new_max = _larger(self.max, ranked.times_unit(reduce_rows("max", ranked.tile))).named("new_max")
         origin = _origin(new_max)
         rescale = _exp(self.max - origin).named("rescale")
         weights = _weights(scores, origin).named("weights")
         return [weights, reduce_rows("add", weights), new_max, rescale]
 
-    def _advanced(self, accumulator: Val, total: Val, new_max: Val, rescale: Val) -> "State":
-        new_sum = elementwise("math.fma", self.sum, rescale, total, fastmath=ANY_ORDER)
+    def _advanced(self, accumulator: Val, total: Val, new_max: Val, rescale: Val, in_order: bool = False) -> "State":
+        new_sum = elementwise("math.fma", self.sum, rescale, total, **({} if in_order else {"fastmath": ANY_ORDER}))
         return State(accumulator, new_max, new_sum.named("new_sum"))
 
     def merge(self, other: "State") -> "State":
@@ -125,6 +133,13 @@ def normalised_weights(scores: Scores, shift: Val, far: Val, origin: Callable[[]
     return _exp_of_fma(scores, tile, shift)
 
 
+def _with_gains(scores: Scores, gains: Val) -> Scores:
+    """score + log |gain|, with the gain bounded so that the sum of the weights stays finite."""
+    size = elementwise("arith.minnumf", _larger(elementwise("math.absf", gains), 1 / _LARGEST_GAIN), _LARGEST_GAIN)
+    logarithm = elementwise("math.log", size, fastmath=APPROXIMATE)
+    return Scores(_fma(scores.tile, 1.0 if scores.unit is None else scores.unit, logarithm), None)
+
+
 def _less(scores: Scores, origin: Val) -> Val:
     """score − origin, in the scores' unit."""
     difference = scores.times_unit(scores.tile) - origin
@@ -159,7 +174,7 @@ def _origin(maximum: Val) -> Val:
     return select(compare("eq", maximum, -math.inf), 0.0, maximum)
 
 
-def _larger(a: Val, b: Val) -> Val:
+def _larger(a: Val, b: Number) -> Val:
     """Ignores a NaN, which reaches the result through the weights instead."""
     return elementwise("arith.maxnumf", a, b)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
 from attn_passes.build.tiles import Access, clamped_i32, read, row_numbers
-from attn_passes.build.values import Int, Val, maximum, select
+from attn_passes.build.values import Int, Val, compare, maximum, select
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import KeyTile
 from attn_passes.transforms.tiling.space import Space
@@ -34,7 +34,9 @@ class ItemAccess:
         return replace(access, live=self.item.stored_queries * self.space.pack)
 
     def without_padding(self, tile: Val, filler: Val | float) -> Val:
-        """The tile with `filler` in the rows past the sequence's length."""
+        """The tile with `filler` in the rows of queries that are not live."""
+        if flags := self.space.operands.get("live_queries"):
+            tile = select(compare("ne", self.row_values(flags), 0), tile, filler)
         if "query_lengths" not in self.space.operands:
             return tile
         return select(row_numbers(self.space.block_m) < self.item.live_queries * self.space.pack, tile, filler)

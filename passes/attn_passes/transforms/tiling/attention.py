@@ -100,7 +100,11 @@ class _ItemTiler(ItemAccess):
     def fold_keys(self, lists: TileLists | None) -> list[Val]:
         """The state after the item's keys."""
         space, operands = self.space, self.space.operands
-        query = self.row_access(operands["query"]).load(operands["query"].value, [space.block_m, space.depth])
+        query, *query_rope = (
+            self.row_access(operands[name]).load(operands[name].value, [space.block_m, width]).named(name[0])
+            for name, width in (("query", space.depth), ("query_rope", space.rope_depth))
+            if width
+        )
         state = self._initial_state()
         walk = walk_for(space, self.item, lists)
         steps: tuple[Int, Int] = 0, walk.count
@@ -115,7 +119,7 @@ class _ItemTiler(ItemAccess):
 
         def fold(step: Val, *state: Val) -> list[Val]:
             tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
-            return self._fold_tile(query.named("q"), walk, tile, state)
+            return self._fold_tile(query, query_rope, walk, tile, state)
 
         if walk.has_one_tile and not space.outer_keys():
             # Without a loop, the empty state takes no registers beside the scores.
@@ -125,21 +129,27 @@ class _ItemTiler(ItemAccess):
             folded = loop(*steps, state, fold)
         return list(map(self.without_padding, folded, state))
 
-    def _fold_tile(self, query: Val, walk: BandWalk, tile: KeyTile, state: Sequence[Val]) -> list[Val]:
+    def _fold_tile(
+        self, query: Val, query_rope: list[Val], walk: BandWalk, tile: KeyTile, state: Sequence[Val]
+    ) -> list[Val]:
         space, operands = self.space, self.space.operands
-        key, value = (
+        key, *key_rope, value = (
             self.key_access(operands[name], tile, walk.first_read)
             .load(operands[name].value, [space.block_n, width])
             .named(name[0])
-            for name, width in (("key", space.depth), ("value", space.block_v))
+            for name, width in (("key", space.depth), ("key_rope", space.rope_depth), ("value", space.block_v))
+            if width
         )
         regions = TileRegions(space, self.item, walk, tile)
         partial = regions.partial()
-        maps = indexing_maps(4, [*_TILE_MAPS, *([] if partial is None else [()]), *_STATE_MAPS])
+        rope_maps = _TILE_MAPS[:2] if key_rope else []
+        maps = indexing_maps(4, [*_TILE_MAPS, *rope_maps, *([] if partial is None else [()]), *_STATE_MAPS])
         online = OnlineAttentionOp.of(
             [part.type for part in state],
             {"indexing_maps": maps, CONFIG: self._config(), "batch_invariant": space.op.batch_invariant},
             ins=[query.ssa, key.ssa, value.ssa, cast(Val(operands["scale"].value), f32).ssa],
+            query_rope=[part.ssa for part in query_rope],
+            key_rope=[part.ssa for part in key_rope],
             partial=partial,
             outs=[part.named(name).ssa for part, name in zip(state, ("acc", "max", "sum"), strict=True)],
             score=regions.score(),

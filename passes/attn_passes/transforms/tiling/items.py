@@ -44,10 +44,12 @@ class Part:
     first_slot: Val
     """The number of its first tile among the space's query tiles."""
 
-    def live_keys(self, space: Space) -> Int:
+    def keys_to_fold(self, space: Space) -> Int:
         """For the first of its heads, if they differ."""
         assert space.packed is not None
-        return _shortened(space, self.keys, "key_lengths", {space.packed: self.sequence}).length
+        at = {space.packed: self.sequence}
+        keys = _shortened(space, self.keys, "key_lengths", at).length
+        return keys - _key_start(space, at, keys)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class Item:
     """How many of its queries the results have: those past a `query_lengths` too."""
     preloaded: dict[SSAValue, Val]
     """The weight region's reads of scalars in memory, such as dropout's seed, made ahead of the key loop."""
+
+    def first_key(self, space: Space) -> Int:
+        """Earlier ones are in the state already."""
+        return _key_start(space, self.at, self.keys.length)
 
     def extent(self, space: Space, dim: int) -> Int:
         """What attn.extent gives."""
@@ -144,6 +150,10 @@ def _shortened(space: Space, span: Span, by: str, at: Mapping[int, Int]) -> Span
     if lengths := space.operands.get(by):
         return Span(span.start, clamped_i32(read(lengths.value, [at.get(dim, 0) for dim in lengths.dims]), span.length))
     return span
+
+
+def _key_start(space: Space, at: Mapping[int, Int], keys: Int) -> Int:
+    return _shortened(space, Span(0, keys), "key_starts", at).length if "key_starts" in space.operands else 0
 
 
 def _preload_scalars(space: Space) -> dict[SSAValue, Val]:

@@ -32,10 +32,10 @@ class BandWalk:
         self.space, self.band = space, space.band
         self.first_position = item.first_query + (item.keys.length - item.queries.length if self.band.align_end else 0)
         self.last_position = self.first_position + item.live_queries - 1
-        self.begin: Int = 0
+        self.begin = item.first_key(space)
         self.end = item.keys.length
         if self.band.left is not None:
-            self.begin = maximum(self.first_position - self.band.left, 0)
+            self.begin = maximum(self.first_position - self.band.left, self.begin)
         self.first_read: Int | None = None
         """If tiles may start before the band. Their earlier keys are hidden, and read this one in their place."""
         if self.band.left is not None and space.is_invariant:
@@ -44,7 +44,7 @@ class BandWalk:
             self.end = clamp(self.last_position + (self.band.right + 1), 0, self.end)
         if space.packed is not None or "query_lengths" in space.operands:
             self.end = select(value_of(item.live_queries) > 0, self.end, 0)
-        width = self.end if self.band.left is None else maximum(self.end - self.begin, 0)
+        width = self.end if isinstance(self.begin, int) and not self.begin else maximum(self.end - self.begin, 0)
         self.ragged = not isinstance(width, int) or width % space.block_n != 0
         self.tiles = ceil_div(width, space.block_n)
 

@@ -11,7 +11,7 @@ from attn_dialect.attn.attention import AttentionOp, BaseAttentionOp, OnlineAtte
 from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import GridOp
 from attn_dialect.base import OpError
-from attn_dialect.types import bytes_of, element_of, has_encoding
+from attn_dialect.types import bytes_of, element_of, has_encoding, shape_of
 from attn_passes.build.tensors import size_along, size_of
 from attn_passes.build.values import Int, ceil_div, minimum
 from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
@@ -60,8 +60,10 @@ class Axes:
         self.column = op.column_dim()
         self.depth = math.prod(map(self._head_size, self.roles.k1))
         self.width = 1 if self.column is None else self._head_size(self.column)
-        if self.depth > MAX_HEAD_SIZE:
-            raise OpError(op, f"has a head size of {self.depth}; the limit is {MAX_HEAD_SIZE}")
+        rope = self.operands.get("key_rope")
+        self.rope_depth = shape_of(rope.value.type)[-1] if rope else 0
+        if self.depth + self.rope_depth > MAX_HEAD_SIZE:
+            raise OpError(op, f"has a head size of {self.depth + self.rope_depth}; the limit is {MAX_HEAD_SIZE}")
 
     @property
     def is_mixed_batch(self) -> bool:
@@ -79,7 +81,7 @@ class Axes:
 
     def bytes_per_key(self) -> int:
         key, value = (self.operands[name].value.type for name in ("key", "value"))
-        return self.depth * bytes_of(key) + self.width * bytes_of(value)
+        return (self.depth + self.rope_depth) * bytes_of(key) + self.width * bytes_of(value)
 
 
 class Space(Axes):

@@ -166,7 +166,7 @@ class WorkList:
         return _Size(queries, tiles, value_of(self._keys_seen(part)), queries > self.few_queries)
 
     def _keys_seen(self, part: Part) -> Int:
-        keys = part.live_keys(self.space)
+        keys = part.keys_to_fold(self.space)
         return keys if self.space.most_keys_in_band is None else minimum(keys, self.space.most_keys_in_band)
 
     def _keys_per_worker(self) -> Val:
