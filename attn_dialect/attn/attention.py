@@ -85,7 +85,19 @@ class BaseAttentionOp(IndexedOp):
         counts = zip(self.clause_names(), self.attributes["operandSegmentSizes"].get_values(), strict=True)  # type: ignore[attr-defined]
         return [name for clause, count in counts for name in self.names_in(clause)[:count]]
 
+    def has_value_in_key(self) -> bool:
+        """Whether one tensor is both, and V is only as many of its leading columns as the output has."""
+        if self.operands[1] is not self.operands[2]:
+            return False
+        key, value, output = (self.indexed()[name] for name in ("key", "value", self.OUTS[0]))
+        if not value.dims or value.dims[:-1] != key.dims[:-1] or value.dims[-1] not in output.dims:
+            return False
+        columns = shape_of(output.value.type)[output.dims.index(value.dims[-1])]
+        return 0 < columns < shape_of(value.value.type)[-1]
+
     def is_sized_by(self, name: str, dim: int) -> bool:
+        if name == "value" and self.has_value_in_key() and dim == self.indexed()[name].dims[-1]:
+            return False
         if name in ROPE_OPERANDS and dim == self.indexed()[name].dims[-1]:
             return False
         if name in ("key", "value", "key_rope") and (table := self.indexed().get("page_table")):
@@ -224,7 +236,8 @@ class AttentionOp(BaseAttentionOp):
     multiples of one size, the keys are never split, and the maximum never lags.
 
     `query_rope` and `key_rope` are further columns of the query and the key that lie in tensors of their own, as MLA's
-    rotary parts do. `shared_prefix` asks to read the leading pages that all sequences share only once, and holds the
+    rotary parts do. If the key is given as the value too, the output may be narrower: V is then K's leading columns.
+    `shared_prefix` asks to read the leading pages that all sequences share only once, and holds the
     schedule for those pages.
 
     For a backward pass, `outs` has two more tensors after the LSE: a number near each row's greatest score, and the sum

@@ -30,6 +30,7 @@ class Attention:
     `group_size` query heads share each head of K and V. `kind` picks the arguments of `attention` ("dense"),
     `varlen_attention` or `paged_attention`, whose queries are packed if `q_offsets` is true. `rope_head_dim` is the
     last axis of `q_rope` and `k_rope`. A `k_scale` or `v_scale` of "per_token" is an array with the first axes of K.
+    With `v_in_k`, V is no argument but the leading `v_head_dim` columns of K, as in MLA.
     """
 
     head_dim: int
@@ -37,6 +38,7 @@ class Attention:
     _: KW_ONLY
     v_head_dim: int | None = None
     rope_head_dim: int | None = None
+    v_in_k: bool = False
     kv_dtype: Any = None
     group_size: int = 1
     kind: Literal["dense", "varlen", "paged"] = "dense"
@@ -69,6 +71,8 @@ class Attention:
             raise ValueError(mismatch("q_offsets", 'True with kind "dense"', 'kind "paged" or "varlen" with it'))
         if PER_TOKEN in (self.k_scale, self.v_scale) and self.kv_dtype not in FP8_TYPES:
             raise ValueError(f"a scale for each token is for K and V in FP8, but they are in {self.kv_dtype}")
+        if self.v_in_k and (self.v_head_dim or 0) > self.head_dim:
+            raise ValueError(mismatch("v_head_dim", self.v_head_dim, f"at most {self.head_dim}, since V is part of K"))
         if self.shared_prefix and self.kind != "paged":
             raise ValueError(mismatch("shared_prefix", "True without pages", "it only in paged attention"))
 

@@ -1,5 +1,7 @@
 """Caches as engines hold them: in either FP8, with a scale for each token, and MLA's in two parts."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -65,10 +67,11 @@ def test_scales_below_the_range_of_f16_on_emulated_gpus(monkeypatch, target):
     check_per_token("paged_attention", q[:, :, None], *cache, fp8=E5M2, v_size=1e-6)
 
 
-def check_mla(device, dtype, heads, latent, rope, **options):
+def check_mla(device, dtype, heads, latent, rope, kv_dtype=None, **options):
     q, cache, _, *tables, offsets = mixed_batch(
         device, dtype, [1, 3], [300, 77], heads=1, group=heads, dim=latent + rope
     )
+    cache = cache.to(kv_dtype or dtype)
     (q_latent, q_rope), (k_latent, k_rope) = (
         [part.contiguous() for part in whole.split(latent, -1)] for whole in (q, cache)
     )
@@ -81,6 +84,30 @@ def check_mla(device, dtype, heads, latent, rope, **options):
 @pytest.mark.parametrize("shared_prefix", [False, True])
 def test_mla_in_latent_and_rotary_parts(device, shared_prefix):
     check_mla(device, torch.bfloat16, 16, 512, 64, shared_prefix=shared_prefix)
+
+
+def check_v_in_k(device, dtype, kv_dtype, dim, v_dim):
+    q, cache, other, *tables, _ = mixed_batch(device, dtype, [1, 1], [200, 77], heads=1, group=4, dim=dim)
+    q, cache, other = q[:, :, None], cache.to(kv_dtype), other.to(kv_dtype)
+    for v in (cache[..., :v_dim], other[..., :v_dim]):
+        got = attnc.paged_attention(q, cache, v, *tables)
+        assert_matches(got, q, cache.float(), v.float(), *tables, compute=reference.paged_attention)
+
+
+def test_v_may_be_the_leading_columns_of_k(device):
+    check_v_in_k(device, torch.bfloat16, torch.bfloat16, 576, 512)
+    description = attnc.Attention(576, "bf16", v_head_dim=512, v_in_k=True, kind="paged")
+    text = attnc.compile_attention(description, "cpu").ir("decomposed")
+    assert re.findall(r"attn.load .*%k_pages .*x(\d+)xbf16>\n", text) == ["576", "512"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["sm_90", "sm_80", "gfx942"])
+@pytest.mark.parametrize("kv_dtype", [torch.bfloat16, E4M3])
+def test_v_in_k_on_emulated_gpus(monkeypatch, target, kv_dtype):
+    Device(monkeypatch, target)
+    check_v_in_k("cpu", torch.bfloat16, kv_dtype, 96, 64)
+    check_mla("cpu", torch.bfloat16, 4, 64, 32, kv_dtype)
 
 
 def test_rotary_keys_may_be_shared_by_all_heads(device, dtype):

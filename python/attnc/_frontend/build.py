@@ -90,7 +90,7 @@ class AttentionBuilder:
         self.kv_heads = self._size(self.key, "kv_heads")
 
     def build(self) -> list[Val]:
-        ins = [self._operand("q"), self._operand(self.key), self._operand(self.value), Indexed(self._scale().ssa, ())]
+        ins = [self._operand("q"), self._operand(self.key), self._value(), Indexed(self._scale().ssa, ())]
         if "mask" in self.arguments:
             ins.append(self._operand("mask"))
         given = {type_.clause: name for name, type_ in ARRAYS.items() if name in self.arguments}
@@ -171,9 +171,19 @@ class AttentionBuilder:
             tensor = _split_axis(tensor, axis, self.kv_heads, self.group_size)
         return self._indexed(tensor, parameter)
 
+    def _value(self) -> Indexed:
+        if self.value in self.arguments:
+            return self._operand(self.value)
+        key = self._operand(self.key)
+        return Indexed(key.value, (*key.dims[:-1], self.dimensions.index("width")))
+
     def _destination(self, result: Parameter) -> Indexed:
         sizes = {str(axis): self._size("q", axis) for axis in result.kept_axes() if axis in ("batch", "q_len")}
-        sizes |= {"kv_heads": self.kv_heads, "group": self.group_size, "width": self.arguments[self.value].shape[-1]}
+        sizes |= {
+            "kv_heads": self.kv_heads,
+            "group": self.group_size,
+            "width": self.variant.signature.results[0].last_size,
+        }
         return self._indexed(empty([sizes[it] for it in self._dimensions_of(result)], _element(result.type)), result)
 
     def _join_heads(self, tensor: SSAValue, result: Parameter) -> Val:

@@ -42,14 +42,14 @@ def bind_into(
 
     def is_apart(values: Values, address: int) -> bool:
         for name, its_low, its_high in extents:
-            distance = _address(values[name]) - address
+            distance = address_of(values[name]) - address
             if distance + its_low < high and low < distance + its_high:
                 return False
         return True
 
     def call(values: Values) -> Any:
         out = values["out"]
-        address = _address(out)
+        address = address_of(out)
         if direct and address % alignment == 0 and is_apart(values, address):
             results = direct(values)
             if type(out) is not np.ndarray:  # Or autograd could use a value that has been overwritten.
@@ -80,7 +80,7 @@ def _extent(array: Array) -> tuple[int, int]:
     return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
 
 
-def _address(array: Array) -> int:
+def address_of(array: Array) -> int:
     return array.ctypes.data if type(array) is np.ndarray else array.data_ptr()  # type: ignore[no-any-return]
 
 

@@ -34,7 +34,7 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         queries = _likely_queries(queries, sizes["batch"])
     left, right = variant.reach
     parameters = {parameter.name: parameter for parameter in variant.signature.parameters}
-    q, k, v = variant.signature.parameters[:3]
+    q, k = variant.signature.parameters[:2]
     has_mask_mod = "mask_mod" in dict(variant.graphs)
     has_mask_rows = "mask" in parameters and "q_len" in parameters["mask"].kept_axes()
     return Call(
@@ -42,7 +42,7 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         group=variant.signature.group_size,
         queries=queries,
         keys=keys,
-        head_dim=max(int(parameter.kept_axes()[-1] or 0) for parameter in (q, v)),
+        head_dim=max(q.last_size, variant.signature.results[0].last_size),
         window=None if left is None or right is None else left + right,
         is_triangular=left is None and (right is not None or has_mask_mod),
         is_encoder=right is None and not has_mask_rows and not has_mask_mod,

@@ -18,6 +18,13 @@ class Parameter(NamedTuple):
         return tuple(axis for axis in self.axes or () if axis not in self.dropped)
 
     @property
+    def last_size(self) -> int:
+        """Of an array whose last axis is compiled in, as a head's is."""
+        size = self.kept_axes()[-1]
+        assert isinstance(size, int)
+        return size
+
+    @property
     def is_per_key(self) -> bool:
         return not {"kv_len", "page_size"}.isdisjoint(self.axes or ())
 

@@ -10,7 +10,7 @@ from attnc._frontend import arrays
 from attnc._frontend.arrays import Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
-from attnc._frontend.destination import bind_into
+from attnc._frontend.destination import address_of, bind_into
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
@@ -30,8 +30,39 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
     seeded = with_stand_in_seed(values)
     variant, fixed = variant_for(kind, {name: value for name, value in seeded.items() if name != "out"})
     bind = _bind_with_out if "out" in values else bind_variant
-    call = bind(variant, seeded | fixed, fixed)
+    if _may_hold_v_in_k(kind, values):
+        call = _bind_by_address(lambda chosen, values: bind(chosen, values | fixed, fixed), variant)
+    else:
+        call = bind(variant, seeded | fixed, fixed)
     return (lambda values: call(with_seed(values))) if lacks_seed(values) else call
+
+
+def _may_hold_v_in_k(kind: str, values: Values) -> bool:
+    """Whether V is K's leading columns, as in MLA, in each call where the two start at one address."""
+    k, v = (arrays.facts_of(name, values[name]) for name in key_names(kind))
+    # Beside rotary parts V may be all of K. But the two matmuls widen FP8 differently, and cannot share that tile.
+    may_be_all = values.get("k_rope") is not None and k.type not in FP8_TYPES
+    narrower = v.layout.shape[-1] < k.layout.shape[-1] + may_be_all
+    as_wide_as_k = v._replace(layout=v.layout._replace(shape=(*v.layout.shape[:-1], k.layout.shape[-1])))
+    return narrower and as_wide_as_k == k and all(arrays.has_plain_memory(values[name]) for name in key_names(kind))
+
+
+def _bind_by_address(
+    bind: Callable[[Variant, Values], Callable[[Values], Any]], apart: Variant
+) -> Callable[[Values], Any]:
+    """Compiles each of the two ways when it is first taken."""
+    key, value = key_names(apart.kind)
+    without_v = tuple(parameter for parameter in apart.signature.parameters if parameter.name != value)
+    variants = {False: apart, True: apart._replace(signature=apart.signature._replace(parameters=without_v))}
+    bound: dict[bool, Callable[[Values], Any]] = {}
+
+    def call(values: Values) -> Any:
+        is_in_k = address_of(values[key]) == address_of(values[value])
+        if is_in_k not in bound:
+            bound[is_in_k] = bind(variants[is_in_k], values)
+        return bound[is_in_k](values)
+
+    return call
 
 
 def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:

@@ -120,7 +120,8 @@ def _inputs(attention: Attention) -> Iterator[Parameter]:
     queries, keys = input_axes(attention.kind, attention.layout, attention.q_offsets)
     yield Parameter("q", attention.dtype, (*queries, attention.head_dim))
     for name, size in zip(key_names(attention.kind), (attention.head_dim, attention.v_head_dim), strict=True):
-        yield Parameter(name, attention.kv_dtype, (*keys, size))
+        if not (attention.v_in_k and name.startswith("v")):
+            yield Parameter(name, attention.kv_dtype, (*keys, size))
     for name, table in TABLES_OF_KIND[attention.kind].items():
         if name != "q_offsets" or attention.is_packed:
             yield Parameter(name, table.element, table.axes)

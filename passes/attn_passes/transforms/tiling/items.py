@@ -128,7 +128,7 @@ def item_at(space: Space, head: Val, slot: Val, part: Part | None = None) -> Ite
     at = unflatten(head, space.steps)
     if space.group is not None:
         at[space.group] *= space.pack
-    if space.column is not None:
+    if space.column is not None and space.block_v < space.width:
         # The last tile of columns overlaps the one before, so that all have one width.
         at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)
 

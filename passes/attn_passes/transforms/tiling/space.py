@@ -31,6 +31,12 @@ def untiled_attentions(root: Operation) -> list[OnlineAttentionOp]:
     return [op for op in root.walk() if isinstance(op, OnlineAttentionOp) and not is_tiled(op)]
 
 
+def value_is_in_key(op: BaseAttentionOp) -> bool:
+    """Whether V's tiles are loaded from K's tensor, at the same rows: all of its columns, or the leading ones."""
+    key, value = (op.indexed()[name] for name in ("key", "value"))
+    return key.value is value.value and key.dims[:-1] == value.dims[:-1]
+
+
 def check_count(op: Operation, what: str, *factors: Int) -> None:
     """Kernels count in 32 bits. Factors that only a call knows are checked then."""
     if (count := math.prod(it for it in factors if isinstance(it, int))) > MAX_COUNT:
@@ -81,7 +87,8 @@ class Axes:
 
     def bytes_per_key(self) -> int:
         key, value = (self.operands[name].value.type for name in ("key", "value"))
-        return (self.depth + self.rope_depth) * bytes_of(key) + self.width * bytes_of(value)
+        value_bytes = 0 if value_is_in_key(self.op) else self.width * bytes_of(value)
+        return (self.depth + self.rope_depth) * bytes_of(key) + value_bytes
 
 
 class Space(Axes):

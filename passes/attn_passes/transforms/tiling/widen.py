@@ -21,6 +21,8 @@ WIDEST_WIDENED = 256
 def widen_keys(op: OnlineAttentionOp) -> None:
     """To the types that the matmuls would widen them to. Two 8-bit operands of QK multiply as they are."""
     axes = Axes(op)
+    if op.has_value_in_key() or op.key_rope:  # Parts of one key must keep one type.
+        return
     query = axes.operands["query"].value.type
     wanted = {"value": f16} | ({"key": element_of(query)} if bits_of(query) == 16 else {})
     for name, element in wanted.items():
