@@ -1,16 +1,7 @@
-"""attnc, an attention compiler. Importing it imports no compiler, and not torch."""
+"""attnc, an attention compiler. Each name imports what it needs on first use, and none imports the compiler."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from attnc._frontend.tracing import TraceError
-from attnc._runtime.compiler.cache import cache_info
-from attnc._runtime.compiler.job import CompileError, InvalidProgram
-from attnc.compiled import Compiled, compile_attention, load
-from attnc.description import Attention, Schedule
-from attnc.functional import attention, attention_vjp, merge, paged_attention, varlen_attention
-from attnc.gradients import CompiledTraining, compile_training
-from attnc.picture import TilePicture, tile_picture
 
 __all__ = [
     "Attention",
@@ -35,20 +26,40 @@ __all__ = [
     "varlen_attention",
 ]
 
+_NAMES_BY_MODULE = {
+    "_frontend.tracing": ("TraceError",),
+    "_runtime.compiler.cache": ("cache_info",),
+    "_runtime.compiler.job": ("CompileError", "InvalidProgram"),
+    "_runtime.tuning.search": ("WrongResult", "autotune"),
+    "compiled": ("Compiled", "compile_attention", "load"),
+    "description": ("Attention", "Schedule"),
+    "functional": ("attention", "attention_vjp", "merge", "paged_attention", "varlen_attention"),
+    "gradients": ("CompiledTraining", "compile_training"),
+    "picture": ("TilePicture", "tile_picture"),
+}
 _SUBMODULES = ("distributed", "reference", "torch", "transformers")
 
-# These import torch or the reference, so they wait until they are asked for.
 if TYPE_CHECKING:
     from attnc import distributed as distributed
     from attnc import reference as reference
     from attnc import torch as torch
     from attnc import transformers as transformers
+    from attnc._frontend.tracing import TraceError
+    from attnc._runtime.compiler.cache import cache_info
+    from attnc._runtime.compiler.job import CompileError, InvalidProgram
     from attnc._runtime.tuning.search import WrongResult, autotune
+    from attnc.compiled import Compiled, compile_attention, load
+    from attnc.description import Attention, Schedule
+    from attnc.functional import attention, attention_vjp, merge, paged_attention, varlen_attention
+    from attnc.gradients import CompiledTraining, compile_training
+    from attnc.picture import TilePicture, tile_picture
 else:
 
     def __getattr__(name: str) -> Any:
-        if name in ("autotune", "WrongResult"):
-            return getattr(import_module("attnc._runtime.tuning.search"), name)
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(f"attnc.{module}"), name)
+                return value
         if name not in _SUBMODULES:
             raise AttributeError(f"module 'attnc' has no attribute {name!r}")
         try:

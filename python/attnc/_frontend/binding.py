@@ -14,7 +14,6 @@ from attnc._frontend.checks import integer, mismatch, real, shown
 from attnc._frontend.options import BROADCAST, INTEGERS, SMALL
 from attnc._frontend.sequences import TABLES, check_tables
 from attnc._frontend.signature import Parameter, Signature
-from attnc._frontend.tracing.bounds import Function, Scores, check_indices
 from attnc._frontend.tracing.graph import Graph
 from attnc._frontend.variant import Variant, capture_name
 from attnc._runtime.launch.plan import Layout
@@ -63,6 +62,8 @@ class Binding:
 
     def _check_indices(self, variant: Variant, graphs: dict[str, Graph], values: Values) -> None:
         """The kernel would read the nearest element of an array that is too short."""
+        from attnc._frontend.tracing.bounds import Function, Scores, check_indices
+
         given = {name for name, value in values.items() if value is not None}
         unknown = {axis for axis, tables in _TABLES_WITH_LENGTH.items() if not given.isdisjoint(tables)}
         sizes = tuple(None if axis in unknown else self.sizes[axis] for axis in ("batch", "heads", "q_len", "kv_len"))

@@ -8,8 +8,7 @@ import numpy as np
 from attnc._frontend import arrays, tracing
 from attnc._frontend.binding import Values
 from attnc._frontend.checks import mismatch, shown
-from attnc._frontend.tracing import Graph
-from attnc._frontend.tracing.tape import FloatArgument, IntArgument
+from attnc._frontend.tracing.graph import FloatArgument, Graph, IntArgument
 from attnc._frontend.variant import capture_name
 from attnc.description import Schedule
 
@@ -90,7 +89,7 @@ def _normalise(name: str, values: Values) -> Any:
     return _ARRAY_KEYS[type(array)](array)
 
 
-def trace(name: str, function: Any, q: Any = None) -> tracing.Traced:
+def trace(name: str, function: Any, q: Any = None) -> "tracing.Traced":
     if not callable(function):
         raise TypeError(mismatch(name, shown(function), "a function"))
     return tracing.trace(name, function, q)

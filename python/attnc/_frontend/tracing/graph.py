@@ -44,6 +44,14 @@ class Graph:
         return Graph(tuple(map(tuple, data["nodes"])), data["result"], tuple(map(tuple, data["capture_types"])))
 
 
+class IntArgument(int):
+    """Unlike a plain number, it leaves a call's binding as it is."""
+
+
+class FloatArgument(float):
+    """See `IntArgument`."""
+
+
 class Nodes(dict[Node, int]):
     """A graph that is being built, in which equal nodes are one."""
 

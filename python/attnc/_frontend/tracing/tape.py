@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attnc._frontend.tracing.dtypes import FLOATS
-from attnc._frontend.tracing.graph import SPANS, Graph, Node, Nodes, renumbered
+from attnc._frontend.tracing.graph import SPANS, FloatArgument, Graph, IntArgument, Node, Nodes, renumbered
 from attnc._frontend.tracing.precision import is_moderate, narrowed
 from attnc._frontend.tracing.ranges import MAX_POSITION
 
@@ -27,14 +27,6 @@ class Tape(NamedTuple):
     nodes: tuple[Node, ...]
     result: int
     capture_types: tuple[tuple[str, int], ...]
-
-
-class IntArgument(int):
-    """Unlike a plain number, it leaves a call's binding as it is."""
-
-
-class FloatArgument(float):
-    """See `IntArgument`."""
 
 
 class _History(NamedTuple):
