@@ -13,6 +13,7 @@ import torch
 from torch.nn.attention.flex_attention import and_masks
 
 from attnc._frontend import tracing
+from attnc._frontend.tracing.memo import Memo
 from attnc._frontend.tracing.recorder import recorded
 from attnc._frontend.tracing.tape import graph_of
 
@@ -102,8 +103,8 @@ TRACED_EACH_TIME = {
 def traces(monkeypatch):
     """Has an entry for each real trace."""
     log = []
-    monkeypatch.setattr(tracing, "_memo", tracing.Memo())
-    monkeypatch.setattr(tracing, "recorded", lambda *arguments: log.append(1) or recorded(*arguments))
+    monkeypatch.setattr("attnc._frontend.tracing.traces._memo", Memo())
+    monkeypatch.setattr("attnc._frontend.tracing.traces.recorded", lambda *given: log.append(1) or recorded(*given))
     yield log
     torch.set_grad_enabled(True)
     torch.set_default_dtype(torch.float32)

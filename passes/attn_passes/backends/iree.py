@@ -4,14 +4,19 @@ import os
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
+from ctypes import c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 
 from iree.compiler import api, ir
+from iree.compiler.api import ctypes_dl
 from iree.compiler.api.ctypes_dl import PipelineType
 
 from attn_passes.backends.kernel import KernelCode
+from attn_passes.targets.cores import usable_cpus
 
 _LINKER = Path(ir.__file__).with_name("_mlir_libs") / "iree-lld"
 QUOTED_LINKER = f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}"
@@ -73,6 +78,8 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
         # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
         session.set_flags(*flags, *dumps, QUOTED_LINKER, "--iree-input-demote-f64-to-f32=false")
         invocation, output = session.invocation(), api.Output.open_membuffer()
+        if executable_only:  # The parser verifies it. To do so again after each pass would take a quarter of the time.
+            ctypes_dl._dylib.ireeCompilerInvocationSetVerifyIR(c_void_p(invocation._inv_p), False)
         invocation.enable_console_diagnostics()
         pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
         is_read = invocation.parse_source(api.Source.wrap_buffer(session, source.encode()))
@@ -101,9 +108,16 @@ def _without_shell_characters(folder: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def compile_alone(name: str, code: KernelCode, attributes: Mapping[str, ir.Attribute], flags: Sequence[str]) -> Binary:
-    """For a direct kernel on a GPU."""
-    source = executable(name, {name: (code, [True], 0)}, "public").get_asm(use_local_scope=True)
-    return run_iree(
-        f"module attributes {ir.DictAttr.get(dict(attributes))} {{ {source} }}", flags, executable_only=True
-    )
+def compile_each(
+    kernels: Mapping[str, KernelCode], attributes: Mapping[str, ir.Attribute], flags: Sequence[str]
+) -> dict[str, Binary]:
+    """Direct kernels for a GPU, side by side: IREE releases the GIL."""
+    folder = tempfile.gettempdir()
+    can_share_tmpdir = shlex.quote(folder) == folder
+    with ThreadPoolExecutor(len(usable_cpus()) if can_share_tmpdir else 1) as threads:
+        running = {}
+        for name, code in kernels.items():
+            source = executable(name, {name: (code, [True], 0)}, "public").get_asm(use_local_scope=True)
+            module = f"module attributes {ir.DictAttr.get(dict(attributes))} {{ {source} }}"
+            running[name] = threads.submit(copy_context().run, run_iree, module, flags, executable_only=True)
+    return {name: future.result() for name, future in running.items()}

@@ -3,8 +3,8 @@
 from collections import ChainMap
 from collections.abc import Hashable
 
-from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.ir import Block, Operation
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, i64
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.rewriter import Rewriter
 
 from attn_dialect.base import name_of
@@ -42,11 +42,15 @@ def _share(block: Block, known: ChainMap[Hashable, Operation]) -> None:
         elif name == "cf.assert" and _is_trivially_true(op.operands[0].owner):
             Rewriter.erase_op(op)
         elif is_pure(op):
-            # Through str, because 0.0 and -0.0 are equal as attributes.
-            details = tuple((key, str(value)) for key, value in (*op.attributes.items(), *op.properties.items()))
+            details = tuple((key, _identity(value)) for key, value in (*op.attributes.items(), *op.properties.items()))
             first = known.setdefault((tuple(op.operands), op.result_types, details, name), op)
             if first is not op:
                 replace(op, first.results)
+
+
+def _identity(attribute: Attribute) -> Hashable:
+    """Printing is slow, but 0.0 and -0.0 are equal as attributes."""
+    return attribute if isinstance(attribute, IntegerAttr | StringAttr) else str(attribute)
 
 
 def _is_trivially_true(op: Operation | Block) -> bool:

@@ -9,7 +9,7 @@ from attn_dialect.gpu.matmuls import MmaOp
 from attn_passes.backends.gpu.amd.isa import Amdgcn
 from attn_passes.backends.gpu.amd.matrix_cores import MatrixCores
 from attn_passes.backends.gpu.lowering import generate_with
-from attn_passes.backends.iree import compile_alone
+from attn_passes.backends.iree import compile_each
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
 
@@ -28,6 +28,6 @@ def iree_flags(target: Target) -> list[str]:
 
 def link_direct(kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
     """The code is a JSON object with each kernel's code object, in base 64."""
-    binaries = {name: compile_alone(name, code, {}, iree_flags(target)) for name, code in kernels.items()}
+    binaries = compile_each(kernels, {}, iree_flags(target))
     objects = {name: base64.b64encode(it.code_object).decode() for name, it in binaries.items()}
     return json.dumps(objects).encode(), "\n".join(it.asm for it in binaries.values())

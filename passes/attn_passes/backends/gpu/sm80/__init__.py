@@ -9,7 +9,7 @@ from attn_passes.backends.gpu.lowering import generate_with
 from attn_passes.backends.gpu.sm80 import copies
 from attn_passes.backends.gpu.sm80.isa import Cuda, Ptx
 from attn_passes.backends.gpu.sm80.mma_sync import MmaSync, MmaSyncWithLdmatrix
-from attn_passes.backends.iree import compile_alone
+from attn_passes.backends.iree import compile_each
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
 
@@ -41,6 +41,5 @@ def iree_flags(target: Target) -> list[str]:
 
 def link_direct(kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
     """The code is a JSON object with each kernel's PTX."""
-    attributes = module_attributes(target)
-    listings = {name: compile_alone(name, code, attributes, []).asm for name, code in kernels.items()}
+    listings = {name: binary.asm for name, binary in compile_each(kernels, module_attributes(target), []).items()}
     return json.dumps(listings).encode(), "\n".join(listings.values())
