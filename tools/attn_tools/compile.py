@@ -1,4 +1,4 @@
-"""attn-compile: from MLIR, or from a description given by flags, to a .vmfb, a stage's IR or assembly."""
+"""attn-compile: from MLIR, or from a description given by flags, to a .vmfb, a stage's IR, assembly or a report."""
 
 import argparse
 import sys
@@ -10,6 +10,7 @@ import attnc
 from attn_passes.limits import read_source
 from attn_passes.targets import TARGETS
 from attn_tools.compile_tuning import Sizes, tune
+from attn_tools.report import loop_listing, report
 from attnc._frontend.options import OPTIONS, Option, Takes, options_taking
 from attnc._runtime.files import write_atomically
 from attnc.compiled import Program, job_for, stage_text
@@ -56,7 +57,9 @@ def _input(name: str | None) -> Program:
 
 def _product(program: Program, options: argparse.Namespace) -> bytes:
     if options.emit not in ("vmfb", "asm", "signature"):
-        return stage_text(job_for(program, options.target, options.schedule, options.queries)[0], options.emit).encode()
+        job, _ = job_for(program, options.target, options.schedule, options.queries)
+        write = {"report": report, "loop": loop_listing}.get(options.emit)
+        return (write(job) if write else stage_text(job, options.emit)).encode()
     compiled = attnc.compile_attention(program, options.target, schedule=options.schedule, queries=options.queries)
     if options.emit == "signature":
         return "".join(f"{name}{signature}\n" for name, signature in compiled.signatures.items()).encode()
@@ -69,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     add("input", nargs="?", help="MLIR at any stage, as text or bytecode; standard input by default")
     add("-o", dest="output", default="-", metavar="FILE", help="standard output by default")
     add("--target", choices=TARGETS, help="this machine's GPU by default, or else its CPU")
-    add("--emit", default="vmfb", metavar="WHAT", help="vmfb (default), asm, signature, or a stage such as decomposed")
+    add("--emit", default="vmfb", metavar="WHAT", help="vmfb (default), asm, report, loop, signature, or a stage")
     add("--queries", type=int, metavar="N", help="about how many queries a sequence will have; 1 for decoding")
     add("--schedule", type=_schedule, metavar="KEY=N,...", help="for example block_m=128,block_n=64")
     add("--autotune", type=_sizes, metavar="BATCH,HEADS,Q_LEN,KV_LEN", help="take the fastest schedule for these sizes")
