@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from attnc._frontend.checks import mismatch
-from attnc._frontend.tracing.tracer import load
 
 _SKIPPED, _PARTIAL, _FULL = range(3)
 _WHOLE_MATRIX = (2**30, 2**30)
@@ -61,7 +60,7 @@ def within_blocks(mask_mod: Callable[..., Any], table: Tensor, block_size: tuple
     def is_visible(b: Any, h: Any, q_idx: Any, kv_idx: Any) -> Any:
         # A function that ignores b or h lets sequences or heads share one list of tiles.
         block = (0 if shares_batch else b, 0 if shares_heads else h, q_idx // block_size[0], kv_idx // block_size[1])
-        kind = load(table, block)
+        kind = table[block]
         return (kind == _FULL) | ((kind == _PARTIAL) & mask_mod(b, h, q_idx, kv_idx))
 
     return is_visible

@@ -91,7 +91,7 @@ class _Tape:
         """A meta tensor for each argument and for what each step gives."""
 
     def argument(self, position: int, dtype: torch.dtype) -> Tensor:
-        stand_in = torch.empty((), dtype=dtype, device="meta")
+        stand_in = torch.zeros((), dtype=dtype, device="meta")
         self.stand_ins[stand_in] = "argument", position
         return stand_in
 

@@ -1,0 +1,177 @@
+"""scaled_dot_product_attention wherever PyTorch's own works, `install`, and flex_attention."""
+
+from functools import partial
+
+import pytest
+import torch
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.flex_attention import AuxRequest, BlockMask, create_block_mask
+from torch.nn.functional import scaled_dot_product_attention as their_sdpa
+from torch.utils.flop_counter import FlopCounterMode
+
+import attnc
+from attnc.torch import flex_attention, install
+from attnc.torch import scaled_dot_product_attention as our_sdpa
+from support.torch_checks import assert_close, assert_same_gradients, by_definition, in_f64, tensors
+
+SHAPE = 2, 4, 20, 32
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 1, 3), (2, 0, 1, 3), (1, 0, 2, 3)])
+def test_the_output_has_the_strides_of_the_query(device, dtype, order):
+    q, k, v = tensors(device, dtype, *[SHAPE] * 3)
+    q = torch.empty_permuted(SHAPE, order, device=device, dtype=dtype).copy_(q)
+    out = our_sdpa(q, k, v)
+    assert out.stride() == q.stride()
+    assert_close(out, in_f64(their_sdpa, q, k, v))
+    on_meta = our_sdpa(*(tensor.to("meta") for tensor in (q, k, v)))
+    assert on_meta.is_meta and (on_meta.shape, on_meta.stride(), on_meta.dtype) == (q.shape, q.stride(), dtype)
+
+
+def loss(attend, q, k, v):
+    return attend(q, k, v).square().sum()
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda attend: torch.vmap(torch.func.grad(partial(loss, attend), argnums=(0, 1)), in_dims=(0, None, 0)),
+        lambda attend: torch.func.grad(partial(loss, torch.vmap(attend, in_dims=(0, None, 0))), argnums=(0, 1)),
+    ],
+    ids=["vmap of grad", "grad of vmap"],
+)
+def test_torch_func(device, dtype, transform):
+    inputs = tensors(device, dtype, (3, *SHAPE), SHAPE, (3, *SHAPE))
+    for pair in zip(transform(our_sdpa)(*inputs), in_f64(transform(by_definition), *inputs), strict=True):
+        assert_close(*pair)
+
+
+def test_under_vmap_a_function_sees_its_own_batch(device, dtype):
+    def biased(attend, q, table):
+        return attend(q, q, q, score_mod=lambda score, b, h, q_idx, kv_idx: score + table[b, kv_idx])
+
+    q, tables = tensors(device, dtype, SHAPE, (3, 2, 20))
+    out = torch.vmap(partial(biased, attnc.attention, q))(tables)
+    assert_close(out, torch.stack([biased(by_definition, q, table) for table in tables]))
+
+
+def test_a_second_derivative_is_refused():
+    q, k, v = tensors("cpu", torch.float32, *[SHAPE] * 3)
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        torch.func.grad(lambda q: torch.func.grad(partial(loss, our_sdpa))(q, k, v).sum())(q)
+
+
+def test_jagged_tensors(device, dtype):
+    offsets = [torch.tensor(ends, device=device) for ends in ([0, 5, 25], [0, 18, 30], [0, 18, 30])]
+    offsets[2] = offsets[1]
+
+    def jagged(*packed):
+        q, k, v = map(torch.nested.nested_tensor_from_jagged, packed, offsets)
+        out = our_sdpa(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), is_causal=True).transpose(1, 2)
+        return (out + q).values()
+
+    def one_by_one(*packed):
+        parts = [
+            tokens.transpose(0, 1).split(ends.diff().tolist(), 1) for tokens, ends in zip(packed, offsets, strict=True)
+        ]
+        return torch.cat(list(map(partial(their_sdpa, is_causal=True), *parts)), 1).transpose(0, 1) + packed[0]
+
+    assert_same_gradients(jagged, one_by_one, tensors(device, dtype, (25, 2, 32), (30, 2, 32), (30, 2, 32), grad=True))
+
+
+@pytest.fixture
+def mesh():
+    """This process is the first of two ranks, and a collective would move no data."""
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=0, world_size=2, store=FakeStore())
+    yield init_device_mesh("cpu", (2,))
+    torch.distributed.destroy_process_group()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_dtensor_stays_sharded(mesh, axis):
+    local = tensors("cpu", torch.float32, *[SHAPE] * 3, (20, 20))
+    placements = [Shard(axis)] * 3 + [Replicate()]
+    inputs = [
+        DTensor.from_local(part, mesh, [placement]).requires_grad_()
+        for part, placement in zip(local, placements, strict=True)
+    ]
+    out = our_sdpa(*inputs)
+    assert (out.shape, out.placements) == (inputs[0].shape, (Shard(axis),))
+    assert_close(out.to_local(), in_f64(their_sdpa, *local))
+    d_q, d_mask = torch.autograd.grad(out, (inputs[0], inputs[3]), out.detach())
+    assert d_q.placements == (Shard(axis),) and d_mask.placements in [(Partial(),), (Replicate(),)]
+
+
+def test_flops_are_counted():
+    q, k, v = tensors("cpu", torch.float32, SHAPE, (2, 4, 30, 32), (2, 4, 30, 32), grad=True)
+    with FlopCounterMode(display=False) as counter:
+        our_sdpa(q, k, v).sum().backward()
+    assert counter.get_total_flops() == 7 * 2 * q.numel() * 30
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_install_serves_a_module_that_knows_nothing_of_attnc(device, dtype, mode):
+    layer = torch.nn.TransformerEncoderLayer(128, 4, 64, batch_first=True, device=device, dtype=dtype).eval()
+    [x] = tensors(device, dtype, (2, 20, 128))
+    with mode():
+        with install() as installation:
+            out = layer(x)
+        assert_close(out, layer(x))
+    assert (installation.taken, installation.left) == (1, {})
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
+def test_install_trains_compiles_and_counts_what_it_leaves(device, dtype):
+    inputs = tensors(device, dtype, *[SHAPE] * 3, grad=True)
+    graphs = []
+    backend = torch._dynamo.backends.common.aot_autograd(
+        fw_compiler=lambda graph, _: graphs.append(graph.code) or graph
+    )
+    with install() as installation:
+        assert_same_gradients(their_sdpa, their_sdpa, inputs)
+        with sdpa_kernel(SDPBackend.MATH):
+            their_sdpa(*inputs)
+        with pytest.raises(RuntimeError):
+            their_sdpa(inputs[0], inputs[1][..., :8], inputs[2])
+        assert installation.taken == 1 and list(installation.left.values()) == [1, 1]
+        assert "f64" in next(iter(installation.left))
+        out = torch.compile(lambda: their_sdpa(*inputs), fullgraph=True, backend=backend)()
+    assert "attnc.attention" in graphs[0]
+    assert_close(out, by_definition(*inputs))
+
+
+def test_flex_attention_with_both_functions(device, dtype):
+    documents = torch.arange(40, device=device) // 17
+
+    def mask_mod(b, h, q_idx, kv_idx):
+        return documents[q_idx] == documents[kv_idx]
+
+    def score_mod(score, b, h, q_idx, kv_idx):
+        return score - abs(q_idx - kv_idx) / (h + 4)
+
+    block_mask = create_block_mask(mask_mod, None, None, 40, 40, device, BLOCK_SIZE=8)
+
+    def flex(q, k, v):
+        out, aux = flex_attention(q, k, v, score_mod, block_mask, enable_gqa=True, return_aux=AuxRequest(lse=True))
+        return (out * aux.lse[..., None]).to(dtype)
+
+    def reference(q, k, v):
+        return torch.einsum("bhsd,bhs->bhsd", *by_definition(q, k, v, score_mod, mask_mod, return_lse=True))
+
+    inputs = tensors(device, dtype, (2, 4, 40, 32), (1, 2, 40, 32), (1, 2, 40, 32), grad=True)
+    assert_same_gradients(flex, reference, inputs)
+    assert_same_gradients(torch.compile(flex, fullgraph=True, backend="aot_eager"), reference, inputs)
+
+
+def test_a_block_mask_of_chosen_blocks(device, dtype):
+    counts, blocks = (torch.tensor(values, device=device)[None, None] for values in ([1, 1], [[1, 0], [0, 1]]))
+    block_mask = BlockMask.from_kv_blocks(counts.int(), blocks.int(), BLOCK_SIZE=16)
+    inputs = tensors(device, dtype, *[(1, 2, 32, 32)] * 3)
+    expected = by_definition(*inputs, mask_mod=lambda b, h, q_idx, kv_idx: q_idx // 16 != kv_idx // 16)
+    assert_close(flex_attention(*inputs, block_mask=block_mask), expected)
+    with pytest.raises(ValueError, match="one for 32 queries and 32 keys"):
+        flex_attention(inputs[0][:, :, :20], *inputs[1:], block_mask=block_mask)
