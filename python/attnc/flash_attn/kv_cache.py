@@ -1,0 +1,148 @@
+"""flash_attn_with_kvcache. Rotating and appending are a few ops of torch's, ahead of the attention."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attnc._frontend.checks import mismatch
+from attnc.flash_attn.options import per_sequence, translated
+from attnc.functional import attention, paged_attention
+
+
+@torch.no_grad()
+def flash_attn_with_kvcache(
+    q: Tensor,
+    k_cache: Tensor,
+    v_cache: Tensor,
+    k: Tensor | None = None,
+    v: Tensor | None = None,
+    rotary_cos: Tensor | None = None,
+    rotary_sin: Tensor | None = None,
+    cache_seqlens: int | Tensor | None = None,
+    cache_batch_idx: Tensor | None = None,
+    cache_leftpad: Tensor | None = None,
+    block_table: Tensor | None = None,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: Any = (-1, -1),
+    softcap: float = 0.0,
+    rotary_interleaved: bool = True,
+    alibi_slopes: Tensor | None = None,
+    num_splits: int = 0,
+    return_softmax_lse: bool = False,
+    *,
+    page_table: Tensor | None = None,
+    cu_seqlens_q: Tensor | None = None,
+    cu_seqlens_k_new: Tensor | None = None,
+    rotary_seqlens: Tensor | None = None,
+    **later: Any,
+) -> Any:
+    """Writes `k` and `v` into the caches at `cache_seqlens`, and then attends to the caches. It has no gradient."""
+    page_table = page_table if block_table is None else block_table
+    batch = q.shape[0] if cu_seqlens_q is None else cu_seqlens_q.shape[0] - 1
+    capacity = k_cache.shape[1] * (1 if page_table is None else page_table.shape[1])
+    _check_combination(k, v, rotary_cos, rotary_sin, cache_seqlens, cache_leftpad, page_table)
+    if not isinstance(cache_seqlens, Tensor):
+        cache_seqlens = per_sequence(capacity if cache_seqlens is None else cache_seqlens, batch, q.device)
+    if page_table is not None and cache_batch_idx is not None:
+        page_table = page_table[cache_batch_idx]
+    elif page_table is None and not (cache_batch_idx is cache_leftpad is cu_seqlens_q is None):
+        # Each row of the cache is then one page.
+        page_table = (torch.arange(batch, device=q.device) if cache_batch_idx is None else cache_batch_idx)[:, None]
+    kv_lens = cache_seqlens if k is None else cache_seqlens + _count(k, cu_seqlens_k_new)
+    if cache_leftpad is not None:
+        kv_lens = kv_lens - cache_leftpad
+    common = softmax_scale, causal, window_size, softcap, alibi_slopes, return_softmax_lse
+    options = translated(q, k_cache, *common, later, lambda: kv_lens - _count(q, cu_seqlens_q))
+
+    if k is not None and v is not None:
+        tokens = (batch, k.shape[1]) if cu_seqlens_k_new is None else k.shape[:1]
+        for name, new, cache in (("k", k, k_cache), ("v", v, v_cache)):
+            if new.shape != (*tokens, *cache.shape[2:]):  # The write would broadcast it.
+                raise ValueError(mismatch(name, f"shape {list(new.shape)}", str([*tokens, *cache.shape[2:]])))
+        sequences, steps = _places(k, cu_seqlens_k_new)
+        if rotary_cos is not None and rotary_sin is not None:
+            starts = cache_seqlens if rotary_seqlens is None else rotary_seqlens
+            k = _rotated(k, rotary_cos, rotary_sin, starts[sequences] + steps, rotary_interleaved)
+            q_sequences, q_steps = _places(q, cu_seqlens_q)
+            # Queries that all see the same keys also share one position.
+            is_ordered = causal or "window" in options or options.get("mask_mod") is not None
+            q = _rotated(q, rotary_cos, rotary_sin, starts[q_sequences] + q_steps * is_ordered, rotary_interleaved)
+        rows, slots = sequences, cache_seqlens[sequences] + steps
+        if page_table is not None:
+            rows, slots = page_table[sequences, slots // k_cache.shape[1]], slots % k_cache.shape[1]
+        k_cache[rows, slots], v_cache[rows, slots] = k, v
+
+    if cu_seqlens_q is not None:
+        options["q_offsets"] = cu_seqlens_q
+    else:
+        options["layout"] = "bshd"
+        if q.shape[1] == capacity:  # Or else the queries could be taken for padded like the keys.
+            options["q_lens"] = per_sequence(capacity, batch, q.device)
+    if page_table is None:
+        if k_cache.shape[0] > batch:
+            k_cache, v_cache = k_cache[:batch], v_cache[:batch]
+        return attention(q, k_cache, v_cache, kv_lens=kv_lens, **options)
+    if cache_leftpad is not None:
+        k_cache, v_cache, page_table = _without_left_padding(k_cache, v_cache, page_table, cache_leftpad)
+    return paged_attention(q, k_cache, v_cache, page_table, kv_lens, **options)
+
+
+def _check_combination(k: Any, v: Any, cos: Any, sin: Any, lengths: Any, left_padding: Any, page_table: Any) -> None:
+    if (k is None) != (v is None) or (cos is None) != (sin is None):
+        raise ValueError("k and v come together, and so do rotary_cos and rotary_sin")
+    if k is not None and lengths is None:
+        raise ValueError(mismatch("cache_seqlens", None, "the places where k and v go"))
+    if k is None and cos is not None:
+        raise ValueError(mismatch("rotary_cos", "a tensor", "none without k and v"))
+    if left_padding is not None and page_table is not None:
+        raise NotImplementedError("a paged cache cannot have cache_leftpad")
+
+
+def _count(tokens: Tensor, offsets: Tensor | None) -> Any:
+    """Of each sequence's tokens."""
+    return tokens.shape[1] if offsets is None else offsets.diff()
+
+
+def _places(tokens: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each token's sequence, and its place there. They broadcast to the axes before the heads."""
+    numbers = torch.arange(tokens.shape[0], device=tokens.device)
+    if offsets is None:
+        return numbers[:, None], torch.arange(tokens.shape[1], device=tokens.device)
+    sequences = torch.searchsorted(offsets[1:], numbers, right=True)
+    return sequences, numbers - offsets[sequences]
+
+
+def _rotated(x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor, is_interleaved: bool) -> Tensor:
+    cos, sin = cos[positions].unsqueeze(-2).float(), sin[positions].unsqueeze(-2).float()
+    half = cos.shape[-1]
+    if is_interleaved:
+        first, second = slice(0, 2 * half, 2), slice(1, 2 * half, 2)
+    else:
+        first, second = slice(half), slice(half, 2 * half)
+    wide, rotated = x.float(), x.clone()
+    rotated[..., first] = wide[..., first] * cos - wide[..., second] * sin
+    rotated[..., second] = wide[..., first] * sin + wide[..., second] * cos
+    return rotated
+
+
+def _without_left_padding(k_cache: Tensor, v_cache: Tensor, rows: Tensor, padding: Tensor) -> tuple[Tensor, ...]:
+    """The caches as pages of one token, and a table that starts after the padding.
+
+    A mask would not do: the padding may hold NaN, which a weight of zero does not hide.
+    """
+    if k_cache.stride(0) * v_cache.stride(1) != k_cache.stride(1) * v_cache.stride(0):
+        k_cache, v_cache = k_cache.contiguous(), v_cache.contiguous()
+    row_count, length = k_cache.shape[:2]
+    unit = math.gcd(*k_cache.stride()[:2])
+    row_step, token_step = k_cache.stride(0) // unit, k_cache.stride(1) // unit
+    page_count = (row_count - 1) * row_step + (length - 1) * token_step + 1
+
+    def as_pages(cache: Tensor) -> Tensor:
+        stride = math.gcd(*cache.stride()[:2])
+        return cache.as_strided((page_count, 1, *cache.shape[2:]), (stride, stride, *cache.stride()[2:]))
+
+    slots = padding[:, None] + torch.arange(length, device=padding.device)
+    return as_pages(k_cache), as_pages(v_cache), rows * row_step + slots * token_step
