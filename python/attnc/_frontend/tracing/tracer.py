@@ -200,8 +200,8 @@ def load(array: Any, key: Any, earlier: list[Any] | None = None) -> Any:
 
 
 def is_array(value: Any) -> bool:
-    """Of any library."""
-    return hasattr(value.__class__, "__dlpack_device__") and not isinstance(value, np.generic)
+    """Of any library. JAX's tracers count."""
+    return hasattr(value.__class__, "__dlpack__") and not isinstance(value, np.generic)
 
 
 def operand(value: Any) -> Any:

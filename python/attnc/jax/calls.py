@@ -1,0 +1,183 @@
+"""A call as a `jax.custom_vjp` around two callbacks, which XLA hands its own buffers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+
+from attnc._frontend import arrays, training
+from attnc._frontend.batching import can_join_batch
+from attnc._frontend.binding import Binding, Values
+from attnc._frontend.calls import DISPATCHERS
+from attnc._frontend.checks import mismatch
+from attnc._frontend.dispatch import FUNCTIONS, trace
+from attnc._frontend.options import ARRAYS
+from attnc._frontend.signature import Parameter
+from attnc._frontend.specialise import variant_for
+from attnc._frontend.training_variants import check_differentiable, forward_variant
+from attnc._frontend.variant import capture_name, key_names, kind_of
+
+Arrays = dict[str, jax.Array]
+
+_DLPACK_CPU = 1
+
+
+@dataclass(frozen=True)
+class _Call:
+    """All of a call but the contents of its arrays."""
+
+    options: tuple[tuple[str, Any], ...]
+    types: tuple[tuple[str, jax.ShapeDtypeStruct], ...]
+
+
+def call(values: Values) -> Any:
+    values = {name: value for name, value in values.items() if value is not None}
+    if "out" in values:
+        raise TypeError(mismatch("out", "an array", "none, since JAX's arrays cannot be written to"))
+    if values.get("dropout_p") and "seed" not in values:
+        raise ValueError(mismatch("seed", None, "one for dropout, such as jax.random.bits(key)"))
+    given = {}
+    for name in FUNCTIONS:
+        if name in values:
+            values[name], captures = trace(name, values[name], None)
+            given |= {capture_name(name, number): _captured(name, array) for number, array in enumerate(captures)}
+    for name in ("q", *key_names(kind_of(values)), *ARRAYS):
+        if name in values and not isinstance(values[name], int | float):
+            given[name] = jnp.asarray(values.pop(name))
+    options = tuple((name, _hashable(value)) for name, value in values.items())
+    types = tuple((name, jax.ShapeDtypeStruct(array.shape, array.dtype)) for name, array in given.items())
+    results = _compiled(_Call(options, types), given)
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _captured(function: str, array: Any) -> jax.Array:
+    converted = jnp.asarray(array)
+    if isinstance(array, np.ndarray) and converted.dtype != array.dtype:
+        loses_digits = array.dtype.kind == "f" or not np.array_equal(array.astype(converted.dtype), array)
+        if loses_digits:
+            expected = f"{converted.dtype}, or jax_enable_x64"
+            raise TypeError(mismatch(function, f"a function that reads an array of {array.dtype}", expected))
+        return converted
+    return jax.lax.stop_gradient(converted) if function == "mask_mod" else converted
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value.item() if isinstance(value, np.generic) else value
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _attention(call: _Call, given: Arrays) -> list[jax.Array]:
+    return _launch(call, _infer, _result_types(call), given)
+
+
+def _forward(call: _Call, primals: dict[str, Any]) -> tuple[list[jax.Array], Any]:
+    given = {name: primal.value for name, primal in primals.items()}
+    wrt = [name for name, primal in primals.items() if primal.perturbed and jnp.issubdtype(given[name], jnp.floating)]
+    *results, maximum, total = _launch(call, _train, _result_types(call, wrt), given)
+    # The keys of a dictionary are static, as these names must be.
+    return results, (given, [results[0], maximum, total], dict.fromkeys(wrt))
+
+
+def _backward(call: _Call, residuals: Any, incoming: list[Any]) -> tuple[dict[str, Any]]:
+    given, saved, wrt = residuals
+    is_zero = [isinstance(gradient, jax.custom_derivatives.SymbolicZero) for gradient in incoming]
+    incoming = [jnp.zeros(d.shape, d.dtype) if zero else d for d, zero in zip(incoming, is_zero, strict=True)]
+    types = [dict(call.types)[name] for name in wrt]
+    gradients = _launch(call, partial(_differentiate, list(wrt)), types, given, saved, incoming)
+    return (dict.fromkeys(given) | dict(zip(wrt, gradients, strict=True)),)
+
+
+_attention.defvjp(_forward, _backward, symbolic_zeros=True)
+_compiled = jax.jit(_attention, static_argnums=0)
+
+
+def _result_types(call: _Call, wrt: Sequence[str] = ()) -> list[jax.ShapeDtypeStruct]:
+    """Also checks the call, so that an error comes while JAX traces. With `wrt`, the softmax's max and sum follow."""
+    stand_ins = {name: np.broadcast_to(np.zeros((), type_.dtype), type_.shape) for name, type_ in call.types}
+    values = dict(call.options) | stand_ins
+    variant, fixed = variant_for(kind_of(values), values)
+    sizes = Binding(variant.signature, values | fixed, variant).sizes
+    if wrt:
+        check_differentiable(variant, wrt)
+        variant = forward_variant(variant)
+
+    def type_of(result: Parameter) -> jax.ShapeDtypeStruct:
+        shape = [sizes[axis] if isinstance(axis, str) else axis for axis in result.kept_axes()]
+        return jax.ShapeDtypeStruct(shape, arrays.numpy_type(result.type))
+
+    return list(map(type_of, variant.signature.results))
+
+
+def _infer(values: Values, destinations: list[Any]) -> None:
+    results = DISPATCHERS[kind_of(values)](values | {"out": destinations[0]})
+    _fill(destinations[1:], results[1:] if isinstance(results, tuple) else [])
+
+
+def _train(values: Values, destinations: list[Any]) -> None:
+    _fill(destinations, training.forward(values))
+
+
+def _differentiate(wrt: list[str], values: Values, destinations: list[Any], saved: Any, incoming: Any) -> None:
+    _fill(destinations, training.backward(values, saved, incoming, wrt))
+
+
+def _fill(destinations: list[Any], results: Sequence[Any]) -> None:
+    for destination, result in zip(destinations, results, strict=True):
+        destination[...] = result
+
+
+def _launch(call: _Call, run: Callable[..., None], types: list[Any], given: Arrays, *others: Any) -> list[jax.Array]:
+    """`run` gets the call's values, the arrays to fill, and `others`."""
+    joins_batch = can_join_batch({name: array.shape for name, array in given.items()}, dict(call.options))
+    rank = given["q"].ndim
+
+    def callback(context: Any, destinations: Any, given: Any, *others: Any) -> None:
+        mapped_axes = len(given["q"].shape) - rank
+        with _viewing(context, given["q"]) as view:
+
+            def joined(buffer: Any) -> Any:
+                if not mapped_axes:
+                    return view(buffer)
+                batch, rest = buffer.shape[: mapped_axes + 1], buffer.shape[mapped_axes + 1 :]
+                return view(buffer).reshape(math.prod(batch), *rest)
+
+            destinations, given, others = jax.tree.map(joined, (destinations, given, others))
+            run(dict(call.options) | given, destinations, *others)
+
+    vmap_method = "broadcast_all" if joins_batch else "sequential"
+    return list(buffer_callback(callback, types, vmap_method=vmap_method)(given, *others))
+
+
+@contextmanager
+def _viewing(context: Any, buffer: Any) -> Iterator[Callable[[Any], Any]]:
+    """Gives a function that makes an array of a buffer. On a GPU, work goes to XLA's stream meanwhile."""
+    device_type, index = buffer.__dlpack_device__()
+    if device_type == _DLPACK_CPU:
+        yield np.asarray
+        return
+    import torch
+
+    with torch.cuda.device(index), torch.cuda.stream(_stream(context.stream, index)):
+        yield _as_tensor
+
+
+@cache
+def _stream(address: int, device: int) -> Any:
+    import torch
+
+    return torch.cuda.ExternalStream(address, device)
+
+
+def _as_tensor(buffer: Any) -> Any:
+    import torch
+
+    if 0 in buffer.shape:  # It has no address.
+        return torch.empty(buffer.shape, dtype=getattr(torch, buffer.dtype.name), device="cuda")
+    return torch.from_dlpack(buffer.__dlpack__())
