@@ -131,6 +131,12 @@ def test_as_many_queries_as_the_cache_has_room_for(device, dtype):
     assert_close(out, expected(q, k[:, :12], v[:, :12], 4, 9))
 
 
+def test_qv_meets_the_values(device, dtype):
+    q, qv, k, v = tensors(device, dtype, (2, 1, 4, 32), (2, 1, 4, 64), (2, 20, 1, 32), (2, 20, 1, 64))
+    out = flash_attn.flash_attn_with_kvcache(q, k, v, qv=qv, cache_seqlens=20)
+    assert_close(out, expected(torch.cat([q, qv], -1), torch.cat([k, v], -1), v))
+
+
 def test_it_compiles_whole(device, dtype):
     causal = torch.compile(lambda *qkv: flash_attn.flash_attn_func(*qkv, causal=True), fullgraph=True, backend="eager")
     inputs = tensors(device, dtype, *[(2, 20, 2, 32)] * 3)
@@ -139,7 +145,7 @@ def test_it_compiles_whole(device, dtype):
 
 def test_what_is_lacking_raises_by_name_and_leaves_the_cache():
     q, cache = torch.ones(1, 1, 2, 32), torch.zeros(1, 8, 2, 32)
-    for error, later in ((NotImplementedError, {"qv": q}), (TypeError, {"sinks": q})):
+    for error, later in ((NotImplementedError, {"gather_kv_indices": q}), (TypeError, {"sinks": q})):
         with pytest.raises(error, match=next(iter(later))):
             flash_attn.flash_attn_with_kvcache(q, cache, cache, q, q, cache_seqlens=0, **later)
     with pytest.raises(ValueError, match=r"v: got shape \[1, 1, 1, 32\]"):

@@ -12,7 +12,7 @@ from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.dynamo_tracing import TracedFunction, trace_function
 from attnc._frontend.op_options import IN_SCHEMA, op_arguments
-from attnc._frontend.options import ARRAYS, OPTIONS
+from attnc._frontend.options import ARRAYS, OPTIONS, Takes, options_taking
 from attnc._frontend.recording import is_recording
 from attnc._frontend.seeds import constant_seed, drawn_seed
 from attnc._frontend.torch_func import transformable_attention
@@ -21,13 +21,14 @@ from attnc._frontend.variant import capture_name, key_names
 from attnc.description import Schedule
 
 _AUTOCAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_FURTHER_INPUTS = options_taking(Takes.INPUT)
 
 
 def call(kind: str, values: Values) -> Any:
     q = values["q"]
     if not q.is_meta and torch.is_autocast_enabled(q.device.type):
-        for name in ("q", *key_names(kind)):
-            if isinstance(values[name], torch.Tensor) and values[name].dtype in _AUTOCAST_TYPES:
+        for name in ("q", *key_names(kind), *_FURTHER_INPUTS):
+            if isinstance(values.get(name), torch.Tensor) and values[name].dtype in _AUTOCAST_TYPES:
                 values[name] = values[name].to(torch.get_autocast_dtype(q.device.type))
     if not (is_recording(torch) or q.is_meta):
         return DISPATCHERS[kind](values)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from attnc._frontend.checks import mismatch
-from attnc.flash_attn.options import per_sequence, translated
+from attnc.flash_attn.options import attend, per_sequence, translated
 from attnc.functional import attention, paged_attention, varlen_attention
 
 
@@ -31,7 +31,7 @@ def flash_attn_func(
 
     common = softmax_scale, causal, window_size, softcap, alibi_slopes, return_attn_probs
     options = translated(q, k, *common, later, keys_before)
-    results = attention(q, k, v, layout="bshd", dropout_p=dropout_p, **options)
+    results = attend(attention, q, k, v, layout="bshd", dropout_p=dropout_p, **options)
     return (*results, q.new_empty(0)) if return_attn_probs else results
 
 
@@ -73,7 +73,7 @@ def flash_attn_varlen_func(
     else:
         if seqused_k is not None:
             options |= {"q_lens": _lengths(cu_seqlens_q, seqused_q), "kv_lens": seqused_k}
-        results = varlen_attention(q, k, v, cu_seqlens_q, cu_seqlens_k, **options)
+        results = attend(varlen_attention, q, k, v, cu_seqlens_q, cu_seqlens_k, **options)
     return (*results, q.new_empty(0)) if return_attn_probs else results
 
 
@@ -84,8 +84,8 @@ def _lengths(offsets: Any, used: Tensor | None) -> Tensor:
 def _paged(q: Tensor, k: Tensor, v: Tensor, *tables: Tensor, **options: Any) -> Any:
     """As in FlashAttention, tensors may require gradients, and only asking for those fails."""
     if not (torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad)):
-        return paged_attention(q, k, v, *tables, **options)
-    return _WithoutBackward.apply(lambda: paged_attention(q, k, v, *tables, **options), q, k, v)
+        return attend(paged_attention, q, k, v, *tables, **options)
+    return _WithoutBackward.apply(lambda: attend(paged_attention, q, k, v, *tables, **options), q, k, v)
 
 
 class _WithoutBackward(torch.autograd.Function):

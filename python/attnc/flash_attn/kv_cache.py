@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from attnc._frontend.checks import mismatch
-from attnc.flash_attn.options import per_sequence, translated
+from attnc.flash_attn.options import attend, per_sequence, translated
 from attnc.functional import attention, paged_attention
 
 
@@ -84,10 +84,10 @@ def flash_attn_with_kvcache(
     if page_table is None:
         if k_cache.shape[0] > batch:
             k_cache, v_cache = k_cache[:batch], v_cache[:batch]
-        return attention(q, k_cache, v_cache, kv_lens=kv_lens, **options)
+        return attend(attention, q, k_cache, v_cache, kv_lens=kv_lens, **options)
     if cache_leftpad is not None:
         k_cache, v_cache, page_table = _without_left_padding(k_cache, v_cache, page_table, cache_leftpad)
-    return paged_attention(q, k_cache, v_cache, page_table, kv_lens, **options)
+    return attend(paged_attention, q, k_cache, v_cache, page_table, kv_lens, **options)
 
 
 def _check_combination(k: Any, v: Any, cos: Any, sin: Any, lengths: Any, left_padding: Any, page_table: Any) -> None:

@@ -13,10 +13,10 @@ _HINTS = (
     *("scheduler_metadata", "disable_scheduler_metadata", "seqlen_k_per_split"),
 )
 """They tune FlashAttention's own kernels."""
-_RENAMED = {"learnable_sink": "sinks", "s_aux": "sinks", "out": "out"}
+_RENAMED = {"learnable_sink": "sinks", "s_aux": "sinks", "out": "out", "qv": "qv", "q_v": "qv"}
 _DESCALES = {"q_descale": "q_scale", "k_descale": "k_scale", "v_descale": "v_scale"}
 _LACKING = {
-    **dict.fromkeys(("qv", "q_v", "gather_kv_indices", "num_heads_q", "cp_tot_seqused_k")),
+    **dict.fromkeys(("gather_kv_indices", "num_heads_q", "cp_tot_seqused_k")),
     **dict.fromkeys(("score_mod", "score_mod_bwd", "mask_mod", "aux_tensors", "aux_scalars")),
     **dict.fromkeys(("block_sparse_tensors", "block_sparse_tensors_bwd")),
     "cp_world_size": 1,
@@ -39,7 +39,8 @@ def translated(
 ) -> Options:
     """`later` has the keywords of later versions. `keys_before` gives each sequence's keys less its queries."""
     options: Options = {"causal": bool(causal), "return_lse": bool(returns_lse)}
-    left, right = (None if side is None or side < 0 else int(side) for side in _pair(window_size))
+    sides = (None, None) if window_size is None else window_size
+    left, right = (None if side is None or side < 0 else int(side) for side in sides)
     if left is not None or (right is not None and not causal):
         options["window"] = left, right
     # Each option costs host time, even one that is None.
@@ -51,7 +52,8 @@ def translated(
         options["alibi_slopes"] = alibi_slopes
     for name, value in later.items():
         if name in _RENAMED:
-            options[_RENAMED[name]] = value
+            if value is not None:
+                options[_RENAMED[name]] = value
         elif name in _DESCALES:
             if (q if name == "q_descale" else k).element_size() == 1:  # FlashAttention reads them only for FP8.
                 options[_DESCALES[name]] = _descale(name, value, is_packed=q.dim() == 3)
@@ -67,8 +69,11 @@ def translated(
     return options
 
 
-def _pair(window_size: Any) -> Any:
-    return (None, None) if window_size is None else window_size
+def attend(function: Callable[..., Any], q: Tensor, k: Tensor, v: Tensor, *tables: Any, **options: Any) -> Any:
+    """With `qv`, scores also hold its product with V. That is MLA: V is the latent keys, and K their rotary part."""
+    if (qv := options.pop("qv", None)) is None:
+        return function(q, k, v, *tables, **options)
+    return function(qv, v, v, *tables, q_rope=q, k_rope=k, **options)
 
 
 def _descale(name: str, factors: Tensor | None, is_packed: bool) -> Tensor | None:

@@ -22,12 +22,17 @@ def _scores(q: Tensor, k: Tensor, *arguments: Any) -> int:
     return q.shape[1] * int((arrays["q_offsets"].diff().long() * arrays["kv_offsets"].diff()).sum())
 
 
+def _head_dim(q: Tensor, *arguments: Any) -> int:
+    arrays, _ = options_of(*arguments)
+    return q.shape[-1] + (arrays["q_rope"].shape[-1] if "q_rope" in arrays else 0)
+
+
 @register_flop_formula(torch.ops.attnc.attention, get_raw=True)
 def _forward(q: Tensor, k: Tensor, v: Tensor, *arguments: Any, **_: Any) -> int:
-    return 2 * _scores(q, k, *arguments) * (q.shape[-1] + v.shape[-1])
+    return 2 * _scores(q, k, *arguments) * (_head_dim(q, *arguments) + v.shape[-1])
 
 
 @register_flop_formula(torch.ops.attnc.attention_backward, get_raw=True)
 def _backward(wrt: str, incoming: Any, saved: Any, q: Tensor, k: Tensor, v: Tensor, *arguments: Any, **_: Any) -> int:
     """The scores again, dQ and dK; then the weights' gradient and dV."""
-    return 2 * _scores(q, k, *arguments) * (3 * q.shape[-1] + 2 * v.shape[-1])
+    return 2 * _scores(q, k, *arguments) * (3 * _head_dim(q, *arguments) + 2 * v.shape[-1])
