@@ -112,6 +112,9 @@ class _Planner:
         }
 
     def _step(self, *step: Any) -> int:
+        """The host works through the steps for every new shape, so none is repeated needlessly."""
+        if step[0] != "empty" and list(step) in self.steps:
+            return self.first_step + self.steps.index(list(step))
         self.steps.append(list(step))
         return self.first_step + len(self.steps) - 1
 

@@ -5,6 +5,7 @@ attn-compile's flags all follow from this table.
 """
 
 from enum import Enum, auto
+from functools import cache
 from typing import Any, NamedTuple
 
 from attnc._frontend.signature import Axis
@@ -97,5 +98,6 @@ SMALL = tuple(name for name in ARRAYS if name not in ("mask", "q_rope", "k_rope"
 """These are cheap to convert to the type that was compiled in."""
 
 
+@cache
 def options_taking(*kinds: Takes) -> tuple[str, ...]:
     return tuple(name for name, option in OPTIONS.items() if option.takes in kinds)

@@ -39,7 +39,10 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
 
 def _may_hold_v_in_k(kind: str, values: Values) -> bool:
     """Whether V is K's leading columns, as in MLA, in each call where the two start at one address."""
-    k, v = (arrays.facts_of(name, values[name]) for name in key_names(kind))
+    key, value = key_names(kind)
+    if values[value].shape[-1] == values[key].shape[-1] and values.get("k_rope") is None:
+        return False
+    k, v = arrays.facts_of(key, values[key]), arrays.facts_of(value, values[value])
     # Beside rotary parts V may be all of K. But the two matmuls widen FP8 differently, and cannot share that tile.
     may_be_all = values.get("k_rope") is not None and k.type not in FP8_TYPES
     narrower = v.layout.shape[-1] < k.layout.shape[-1] + may_be_all

@@ -23,25 +23,20 @@ class CudaLauncher(GpuLauncher):
         index = self.torch_device.index
         bound: dict[Context, list[BoundKernel]] = {}
 
-        def launch_in(context: Context, addresses: Sequence[int], arguments: Sequence[Any]) -> None:
-            if context not in bound:
+        def start(addresses: Sequence[int], arguments: Sequence[Any]) -> None:
+            context = current_context()
+            if context is None or context.device_index != index:
+                # This is the context that torch's own kernels would take.
+                with in_primary_context(index):
+                    return start(addresses, arguments)
+            if (kernels := bound.get(context)) is None:
                 pairs = zip(launches, self._independent_runs(launches), strict=True)
-                bound[context] = [
+                kernels = bound[context] = [
                     BoundKernel(self.kernels[launch.kernel], context, launch, beside) for launch, beside in pairs
                 ]
             stream = torch._C._cuda_getCurrentRawStream(index)
-            for kernel in bound[context]:
+            for kernel in kernels:
                 kernel.launch(stream, addresses, arguments)
-
-        def start(addresses: Sequence[int], arguments: Sequence[Any]) -> None:
-            context = current_context()
-            if context and context.device_index == index:
-                return launch_in(context, addresses, arguments)
-            # This is the context that torch's own kernels would take.
-            with in_primary_context(index):
-                context = current_context()
-                assert context is not None
-                launch_in(context, addresses, arguments)
 
         return start
 

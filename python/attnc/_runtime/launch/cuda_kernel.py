@@ -5,6 +5,7 @@ import struct
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any
 
 from cuda.bindings import driver
@@ -106,7 +107,8 @@ class BoundKernel:
         self._origin = context.origin()
         self._beside = beside
         self._has_counter = bool(details["max_workgroups"])
-        self._memories = [buffer.memory for buffer in launch.buffers]
+        memories = [buffer.memory for buffer in launch.buffers]
+        self._own = itemgetter(*memories) if len(memories) > 1 else lambda addresses: [addresses[memories[0]]]
         strides = [strides_of(buffer.layout) for buffer in launch.buffers]
         maps = b""
         for tensor_map in details.get("tensor_maps", ()):
@@ -124,7 +126,7 @@ class BoundKernel:
         self._passed = [
             (place, scalar.argument) for place, scalar in enumerate(launch.scalars) if isinstance(scalar, Passed)
         ]
-        self._head = struct.Struct(f"<{2 + len(self._memories)}Q{scalar_formats(launch)}")
+        self._head = struct.Struct(f"<{2 + len(memories)}Q{scalar_formats(launch)}")
         flat = [stride for buffer in strides for stride in buffer]
         self._words = ctypes.create_string_buffer(bytes(self._head.size) + struct.pack(f"<{len(flat)}q", *flat))
         self._maps = ctypes.create_string_buffer(maps, len(maps) + _TENSOR_MAP_BYTES)
@@ -139,7 +141,7 @@ class BoundKernel:
 
     def launch(self, stream: int, addresses: Sequence[int], arguments: Sequence[Any]) -> None:
         """`addresses` are those of all the call's memories. The context must be current."""
-        own = map(addresses.__getitem__, self._memories)
+        own = self._own(addresses)
         counter = self._context.counter_for(stream, self._beside) if self._has_counter else 0
         with self._lock:
             for place, argument in self._passed:
@@ -147,4 +149,6 @@ class BoundKernel:
             self._head.pack_into(self._words, 0, counter | (self._beside > 0), self._origin, *own, *self._scalars)
             if stream != self._stream:
                 self._config.hStream = self._stream = stream
-            checked(driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0))
+            outcome = driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0)
+        if outcome[0]:
+            checked(outcome)

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -42,13 +43,13 @@ class GpuLauncher(ABC):
 
         start, device = self.prepare(call.launches), self.torch_device
         results, offsets, scratch_bytes = _place(call, len(layouts))
-        tensors = [(number, number in dict(aligned)) for number, layout in enumerate(layouts) if layout is not None]
+        must_be_aligned = dict(aligned)
+        tensors = [(number, number in must_be_aligned) for number, layout in enumerate(layouts) if layout is not None]
         blank = [0] * (len(layouts) + len(call.allocations))
 
         def run(*arguments: Any) -> list[Any]:
-            sources, addresses = [*arguments], [*blank]
-            for number in copied:
-                sources[number] = _copy(arguments[number], usable[number])
+            addresses = [*blank]
+            sources = _with_copies(arguments, copied, usable) if copied else arguments
             for number, must_align in tensors:
                 addresses[number] = address = sources[number].data_ptr()
                 if must_align and address % ALIGNMENT:
@@ -90,9 +91,10 @@ def _round_up(number: int, multiple: int) -> int:
     return number + -number % multiple
 
 
-def strides_of(layout: Layout) -> list[int]:
+@lru_cache(maxsize=256)
+def strides_of(layout: Layout) -> tuple[int, ...]:
     """An axis of one element may have any stride, so it gets one that TMA accepts."""
-    return [stride if size > 1 else ALIGNMENT for size, stride in zip(*layout, strict=True)]
+    return tuple([stride if size > 1 else ALIGNMENT for size, stride in zip(*layout, strict=True)])
 
 
 def scalar_formats(launch: Launch) -> str:
@@ -100,6 +102,7 @@ def scalar_formats(launch: Launch) -> str:
     return "".join(_WORD_FORMATS.get(it.type, "q") if isinstance(it, Passed) else "q" for it in launch.scalars)
 
 
+@lru_cache(maxsize=256)
 def _has_aligned_rows(layout: Layout, element_bytes: int) -> bool:
     return not layout.is_strided() and all(it * element_bytes % ALIGNMENT == 0 for it in strides_of(layout)[:-1])
 
@@ -107,6 +110,10 @@ def _has_aligned_rows(layout: Layout, element_bytes: int) -> bool:
 def _padded(layout: Layout, element_bytes: int) -> Layout:
     chunk = ALIGNMENT // element_bytes
     return Layout(layout.shape, Layout.contiguous([*layout.shape[:-1], _round_up(layout.shape[-1], chunk)]).strides)
+
+
+def _with_copies(arguments: Sequence[Any], copied: frozenset[int], layouts: Sequence[Layout | None]) -> list[Any]:
+    return [_copy(tensor, layouts[number]) if number in copied else tensor for number, tensor in enumerate(arguments)]
 
 
 def _copy(tensor: Any, layout: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from attn_passes.limits import MAX_COUNT, SIZE_BOUND
@@ -19,11 +20,17 @@ class Layout(NamedTuple):
 
     @staticmethod
     def contiguous(shape: Sequence[int]) -> "Layout":
-        return Layout(tuple(shape), tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+        return _contiguous(tuple(shape))
 
     def is_strided(self) -> bool:
         """Whether it needs a kernel that was compiled with this argument in `strided`."""
         return bool(self.shape) and self.shape[-1] > 1 and self.strides[-1] != 1
+
+
+# From one decoding step to the next, only the layouts of K and V change.
+@lru_cache(maxsize=256)
+def _contiguous(shape: tuple[int, ...]) -> Layout:
+    return Layout(shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
 
 
 class View(NamedTuple):
@@ -90,7 +97,10 @@ def evaluate(plan: dict[str, Any], layouts: Sequence[Layout | None]) -> Call:
     ]
     call = Call([], [], [])
     for name, *operands in plan["steps"]:
-        values.append(_step(name, operands, values, call, len(layouts)))
+        if name in _OPS:
+            values.append(_OPS[name](*map(values.__getitem__, operands)))
+        else:
+            values.append(operands[0] if name == "const" else _step(name, operands, values, call, len(layouts)))
     for view in (values[number] for number in plan["returns"]):
         allocation = view.memory - len(layouts)
         call.allocations[allocation] = call.allocations[allocation][0], view.layout.shape
@@ -111,11 +121,7 @@ def _redirect_first_result(call: Call, destination: View) -> None:
 
 
 def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_allocation: int) -> Any:
-    if name in _OPS:
-        return _OPS[name](*[values[number] for number in operands])
     match name, operands:
-        case "const", [number]:
-            return number
         case "dim", [tensor, axis]:
             if (size := values[tensor].layout.shape[axis]) >= SIZE_BOUND:
                 raise ValueError(f"an axis has {size} elements; the limit is {SIZE_BOUND - 1}")
@@ -127,20 +133,21 @@ def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_a
                 sizes = "" if values[got] == values[expected] else f": got {values[got]}, expected {values[expected]}"
                 raise ValueError(message + sizes)
         case "empty", [type_, sizes]:
-            shape = tuple(values[size] for size in sizes)
+            shape = tuple([values[size] for size in sizes])
             call.allocations.append((type_, shape))
             return View(first_allocation + len(call.allocations) - 1, Layout.contiguous(shape))
         case "view", [tensor, sizes]:
-            view, shape = values[tensor], tuple(values[size] for size in sizes)
+            view, shape = values[tensor], tuple([values[size] for size in sizes])
             return View(view.memory, _reshaped(view.layout, shape))
         case "launch", [kernel, buffers, scalars]:
-            if (count := max(values[it] for it in scalars if isinstance(values[it], int))) > MAX_COUNT:
+            if (count := max([values[it] for it in scalars if isinstance(values[it], int)])) > MAX_COUNT:
                 raise ValueError(f"the call has {count} tiles or rows; the limit is {MAX_COUNT}")
             if values[scalars[0]] > 0:
                 call.launches.append(Launch(kernel, [values[it] for it in buffers], [values[it] for it in scalars]))
     return None
 
 
+@lru_cache(maxsize=256)
 def _reshaped(layout: Layout, shape: tuple[int, ...]) -> Layout:
     """Plans only split the axes of an argument, and join only those of a contiguous allocation."""
     if math.prod(shape) != math.prod(layout.shape):
