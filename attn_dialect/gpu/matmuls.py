@@ -23,7 +23,7 @@ from attn_dialect.gpu.base import GpuOp, HandleType, require_encoding, require_o
 from attn_dialect.gpu.encodings import encoding_as, encoding_of
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, warps_at
 from attn_dialect.gpu.layouts import Mma, Operand
-from attn_dialect.gpu.shared import Padded, Shared, Swizzled
+from attn_dialect.gpu.shared import PANEL, Padded, Shared, Swizzled
 from attn_dialect.types import bytes_of, element_of, is_float, shape_of
 
 
@@ -33,15 +33,21 @@ class BaseMmaOp(GpuOp):
     ins = var_operand_def(TensorType)
     plus = opt_operand_def(TensorType)
     transpose_rhs = opt_attr_def(UnitAttr)
+    first_column = opt_attr_def(IntegerAttr)
 
     irdl_options = (AttrSizedOperandSegments(),)
 
     @property
-    def columns(self) -> int:
-        """Of the result."""
-        return shape_of(self.ins[1].type)[0 if self.transpose_rhs else 1]
+    def product(self) -> Attribute:
+        """The result's type."""
+        return self.result_types[0]
 
-    def verify_product(self, result: Attribute) -> None:
+    @property
+    def columns(self) -> int:
+        return shape_of(self.product)[1]
+
+    def verify_product(self) -> None:
+        result = self.product
         are_tiles = all(is_float(tile.type) and len(shape_of(tile.type)) == 2 for tile in self.ins)
         require(len(self.ins) == 2 and are_tiles, "expects two float tiles of rank 2 in ins")
         lhs, rhs = (tile.type for tile in self.ins)
@@ -54,8 +60,15 @@ class BaseMmaOp(GpuOp):
         require(is_alike and bytes_of(lhs) <= 2, "expects tiles of one type, of 8 or 16 bits, and with one split")
         rows, reduction = shape_of(lhs)
         require(reduction == shape_of(rhs)[1 if self.transpose_rhs else 0], "reduces over tiles of different lengths")
-        is_right = shape_of(result) == (rows, self.columns) and element_of(result) == f32
-        require(is_right, f"must accumulate in {rows}x{self.columns}xf32")
+        columns = shape_of(rhs)[0 if self.transpose_rhs else 1]
+        if self.first_column is not None:
+            first = self.number("first_column")
+            is_part = isinstance(encoding_of(rhs), Swizzled) and not self.transpose_rhs and len(shape_of(result)) == 2
+            is_inside = is_part and 0 <= first <= columns - self.columns and first * bytes_of(rhs) % PANEL == 0
+            require(is_inside, "first_column must start a panel of a swizzled tile that has the result's columns")
+            columns = self.columns
+        is_right = shape_of(result) == (rows, columns) and element_of(result) == f32
+        require(is_right, f"must accumulate in {rows}x{columns}xf32")
         require(self.plus is None or self.plus.type == result, "plus must have the result's type")
         if isinstance(first, Operand):
             require(first.mma == encoding_of(result), "the first tile must have its rows where the result has them")
@@ -66,7 +79,8 @@ class MmaOp(BaseMmaOp):
     """As `attn.matmul`. The second tile is in shared memory, and the first is there too or is an operand in registers.
 
     `instruction` is "WGMMA", or IREE's name for one of `mma.sync`, MFMA or WMMA. Of the reduction, a lane takes `k_run`
-    adjacent elements at a time.
+    adjacent elements at a time. With `first_column`, it multiplies by the second tile's columns from there on, as many
+    as the result has.
     """
 
     name = "attn_gpu.mma"
@@ -77,7 +91,7 @@ class MmaOp(BaseMmaOp):
     k_run = attr_def(IntegerAttr)
 
     def verify_(self) -> None:
-        self.verify_product(self.result.type)
+        self.verify_product()
         self.require_range("k_run", 1, 32)
         first = encoding_of(self.ins[0].type)
         require(not isinstance(first, Operand) or first.k_run == self.number("k_run"), "has its operand's k_run")
@@ -91,17 +105,22 @@ class WgmmaOp(BaseMmaOp):
 
     result = result_def(HandleType)
 
+    @property
+    def product(self) -> Attribute:
+        use = self.result.first_use
+        assert use is not None
+        return use.operation.result_types[use.index]
+
     def verify_(self) -> None:
         wait = self.result.get_user_of_unique_use()
         is_awaited = isinstance(wait, WgmmaWaitOp) and wait.parent is self.parent
         require(is_awaited, "needs one attn_gpu.wgmma_wait in its own block")
         assert isinstance(wait, WgmmaWaitOp)
         require(len(wait.operands) == len(wait.results), "has a wait without one result for each wgmma")
-        result = wait.results[wait.operands.index(self.result)].type
-        self.verify_product(result)
+        self.verify_product()
         require_encoding(self.ins[0].type, Operand, Swizzled)
         require_encoding(self.ins[1].type, Swizzled)
-        layout = encoding_as(Mma, result)
+        layout = encoding_as(Mma, self.product)
         is_native = (layout.lanes_per_row, layout.run, layout.lane_stride, layout.warp_rows) == (4, 2, 1, 16)
         require(is_native and warps_at(self) % WARPGROUP_WARPS == 0, "needs whole warpgroups, of 64 rows each")
         require(self.columns <= 256, f"gives at most 256 columns, got {self.columns}")

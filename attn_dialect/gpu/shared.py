@@ -104,5 +104,17 @@ class Vector(Shared):
         return None if self.copies <= 2 and self.split == 1 else "has one or two copies, and no split"
 
 
+@dataclass(frozen=True, kw_only=True)
+class PerThread(Shared):
+    """So many `words` from each thread's registers, as `attn_gpu.send` writes them."""
+
+    NAME = "per_thread"
+
+    words: int
+
+    def part_bytes(self, columns: int, element_bytes: int) -> int:
+        return self.words * columns * element_bytes
+
+
 def shared_bytes(tile: Attribute) -> int:
     return encoding_as(Shared, tile).size(tile_shape(tile)[1], bytes_of(tile))

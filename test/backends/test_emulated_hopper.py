@@ -39,6 +39,12 @@ def test_causal_with_one_to_four_consumers(gpu, dtype, dim, block_m):
     assert has_run(gpu, "cp.async.bulk.tensor")
 
 
+@pytest.mark.parametrize(("v_dim", "q_len", "options"), [(512, 3, {"max_splits": 2}), (320, 70, {"max_splits": 1})])
+def test_two_consumers_divide_the_columns_of_a_wide_head(v_dim, q_len, options):
+    schedule = Schedule(block_m=64, block_v=v_dim, **options)
+    check(*inputs(BF16, q_len, 300, dim=128, v_dim=v_dim, group=2), causal=True, schedule=schedule)
+
+
 def test_a_window_with_grouped_heads_and_sinks():
     check(*inputs(BF16, group=3), causal=True, window=100, sinks=normal("cpu", F32, 3))
 

@@ -16,7 +16,7 @@ MOST_REGISTERS = 255
 SPARE_REGISTERS = 28
 """What a consumer's thread needs beside its tiles."""
 _BARRIER_BYTES = 1024
-"""At the start of shared memory, for mbarriers and the tile scheduler."""
+"""Of shared memory, for mbarriers and the tile scheduler."""
 _RESERVED_BYTES = 1024
 """Of shared memory, which the system takes for each CTA."""
 _REGISTERS_PER_LANE = 512

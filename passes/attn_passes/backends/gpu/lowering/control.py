@@ -15,7 +15,7 @@ from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.passes.building import Loop
 
 
-def _registers(emitter: Emitter, values: Sequence[SSAValue]) -> list[ir.Value]:
+def registers_of(emitter: Emitter, values: Sequence[SSAValue]) -> list[ir.Value]:
     """All that their types call for, with repeated ones written out."""
     return [
         register
@@ -35,7 +35,7 @@ def run_block(emitter: Emitter, block: Block | None) -> list[ir.Value]:
         return []
     *ops, end = block.ops
     emitter.run(ops)
-    return _registers(emitter, end.operands)
+    return registers_of(emitter, end.operands)
 
 
 def _loop(emitter: Emitter, op: Operation) -> list[Tile]:
@@ -46,7 +46,7 @@ def _loop(emitter: Emitter, op: Operation) -> list[Tile]:
         return run_block(emitter, loop.body)
 
     start, stop, step = map(emitter.word, op.operands[:3])
-    return _tiles(op.results, emit.loop(start, stop, _registers(emitter, loop.initial), body, step).results)
+    return _tiles(op.results, emit.loop(start, stop, registers_of(emitter, loop.initial), body, step).results)
 
 
 def _branch(emitter: Emitter, op: Operation) -> list[Tile]:

@@ -25,6 +25,7 @@ from attn_passes.backends.gpu.passes.pipelining import pipeline
 from attn_passes.backends.gpu.passes.rewrites.column_masks import form_column_masks
 from attn_passes.backends.gpu.passes.rewrites.lane_sums import spread_row_sums
 from attn_passes.backends.gpu.passes.rewrites.operands import mask_packed_operands, pack_operands_in_branches
+from attn_passes.backends.gpu.passes.rewrites.shared_tiles import share_tiles
 from attn_passes.backends.gpu.passes.roles import specialize_warps
 from attn_passes.backends.gpu.passes.slices import prune
 from attn_passes.backends.kernel import gather_constants
@@ -42,7 +43,7 @@ def target_of(kernel: KernelOp) -> Target:
 def finish_kernel(kernel: KernelOp) -> None:
     """Runs the passes that have not run yet."""
     if kernel.stage.data == "layouts":
-        for rewrite in (form_column_masks, spread_row_sums, pack_operands_in_branches):
+        for rewrite in (share_tiles, form_column_masks, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
         if not target_of(kernel).family:  # Only with wgmma was it measured to pay.
             mask_packed_operands(kernel)
@@ -102,6 +103,14 @@ class _Step(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in kernels_in(op):
             advance(kernel, self.stage)
+
+
+@dataclass(frozen=True)
+class ShareTiles(_Rewrite):
+    """Where a matmul's second tile is the leading columns of one that is loaded before it, reads it from that one."""
+
+    name = "attn-gpu-share-tiles"
+    rewrite = share_tiles
 
 
 @dataclass(frozen=True)
@@ -166,6 +175,7 @@ class AllocateSharedMemory(_Step):
 
 GPU_PASSES = (
     AssignLayouts,
+    ShareTiles,
     FormColumnMasks,
     SpreadRowSums,
     PackOperandsInBranches,

@@ -10,15 +10,15 @@ from attn_passes.targets import Target
 
 
 def allocate_shared_memory(kernel: KernelOp, target: Target) -> None:
-    """Each takes the first gap that holds it. What has a place already keeps it."""
+    """Each takes the first gap that holds it, the most aligned first. What has a place already keeps it."""
     ops = list(kernel.body.block.ops)
     buffers = [op for op in ops if isinstance(op, BaseBufferOp)]
+    for buffer in sorted(buffers, key=lambda buffer: -buffer.alignment):
+        if buffer.offset is None:
+            set_attributes(buffer, offset=_first_gap(kernel, buffer.size, buffer.alignment))
     for op in ops:
         if isinstance(op, PipelineOp | TileSchedulerOp) and op.barriers is None:
             set_attributes(op, barriers=_first_gap(kernel, op.barrier_bytes, BARRIER_BYTES))
-    for buffer in buffers:
-        if buffer.offset is None:
-            set_attributes(buffer, offset=_first_gap(kernel, buffer.size, buffer.alignment))
     if (needed := shared_bytes_of(kernel)) > target.shared_bytes:
         tiles = ", ".join(f"{buffer.number('stages')} × {buffer.stage_bytes}" for buffer in buffers)
         raise OpError(

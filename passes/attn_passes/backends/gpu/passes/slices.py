@@ -27,34 +27,38 @@ class Slice:
         is_given: Callable[[SSAValue], bool] = lambda value: False,
     ) -> None:
         self._scope, self._members = scope, set[Operation | SSAValue]()
+        self.given: dict[SSAValue, None] = {}
+        """Those that it came to, in a fixed order. They are no members."""
         pending = list(roots)
         for root in [root for root in pending if isinstance(root, Operation)]:
             while (parent := root.parent_op()) is not None and parent is not scope:
                 pending.append(root := parent)
         while pending:
             member = pending.pop()
-            if member in self._members:
+            if member in self._members or member in self.given:
                 continue
-            self._members.add(member)
             if isinstance(member, Operation):
                 pending += _needs_of_op(member)
-            elif not is_given(member):
+            elif is_given(member):
+                self.given[member] = None
+                continue
+            else:
                 owner = member.owner.parent_op() if isinstance(member.owner, Block) else member.owner
                 if owner is not None and owner is not scope and scope.is_ancestor(owner):
                     pending += _needs_of_value(member, owner)
+            self._members.add(member)
 
-    def __contains__(self, member: Operation | SSAValue) -> bool:
+    def __contains__(self, member: Operation | SSAValue | None) -> bool:
         return member in self._members
 
     def ops(self) -> list[Operation]:
         """In order."""
         return [op for op in self._scope.walk() if op in self._members]
 
-    def copy(self, renaming: Renaming, retype: Retype | None = None) -> None:
-        """Inserts a copy of the whole slice."""
-        for op in self.ops():
-            if op.parent_op() not in self._members:
-                copy_op(op, renaming, self, retype)
+    def copy(self, renaming: Renaming, retype: Retype | None = None) -> list[Operation]:
+        """Inserts a copy of the whole slice, and gives the copy of each of `ops()`."""
+        outermost = [copy_op(op, renaming, self, retype) for op in self.ops() if op.parent_op() not in self._members]
+        return [op for copy in outermost for op in copy.walk() if name_of(op) != "scf.yield"]
 
 
 def _needs_of_op(op: Operation) -> list[Operation | SSAValue]:

@@ -105,6 +105,11 @@ def store(space: str, address: Operand, values: Sequence[ir.Value], only_if: Wor
     )
 
 
+def load_shared(address: Word, count: int) -> list[ir.Value]:
+    """Adjacent words, in one instruction."""
+    return asm(f"ld.shared{_vector(count)}.b32 {{{slots(0, count)}}}, [${count}];", [address], [integer(32)] * count)
+
+
 def copy_chunk(to: Word, source: ir.Value, exists: Word) -> None:
     """Starts to copy 16 bytes, or zeros, from global to shared memory."""
     size = exists.choose(Word(16).value, Word(0).value)

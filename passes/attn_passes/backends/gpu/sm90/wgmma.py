@@ -49,9 +49,11 @@ def _descriptor(address: Word, leading_byte_offset: int, stride_byte_offset: int
     return ((address & _ADDRESS_MASK) // _UNIT).to(64, signed=False) | (hidden | fields)
 
 
-def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0) -> Word:
-    address = shared_address(emitter, tile) + first_row * PANEL
-    return _descriptor(address, encoding_as(Swizzled, tile.type).panel_bytes, SWIZZLE_ROWS * PANEL)
+def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, first_column: int = 0) -> Word:
+    panel_bytes = encoding_as(Swizzled, tile.type).panel_bytes
+    first_panel = first_column * bytes_of(tile.type) // PANEL
+    address = shared_address(emitter, tile) + first_row * PANEL + first_panel * panel_bytes
+    return _descriptor(address, panel_bytes, SWIZZLE_ROWS * PANEL)
 
 
 def _distance(tile: SSAValue, part: int, step: int, is_k_major: bool) -> int:
@@ -76,7 +78,7 @@ def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
     (lhs, rhs), format_ = op.ins, Format.of(op.ins[1].type)
     columns = round_up(op.columns, 8)
     count, steps = columns // 2, ceil_div(shape_of(lhs.type)[1] * format_.size, _K_BYTES)
-    inputs: list[ptx.Operand] = [_descriptor_of(emitter, rhs)]
+    inputs: list[ptx.Operand] = [_descriptor_of(emitter, rhs, first_column=op.number("first_column"))]
     if is_shared(lhs):
         inputs.append(_descriptor_of(emitter, lhs, own_warpgroup(emitter) * WARPGROUP_ROWS))
     else:

@@ -58,7 +58,7 @@ def _address_layouts(kernel: KernelOp, ops: list[Operation], plan: Plan) -> dict
         return {}
     computed = Slice(kernel, effects_in(kernel), lambda value: value.owner in plan.placements)
     striped = Striped(warps=plan.layout.warps, warp_size=plan.layout.warp_size)
-    return {value: striped for value in others if value not in computed}
+    return {value: striped for value in others if value not in computed and value not in computed.given}
 
 
 def _follow_results(ops: list[Operation], plan: Plan) -> dict[SSAValue, Layout]:

@@ -32,9 +32,11 @@ _SECTOR_BYTES = 32
 def plan_wgmma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> Plan:
     refuse_requests(kernel, target.name)
     plan = Plan(layout := _result_layout(kernel, common_rows(matmuls, target.name), target))
+    # Two consumers can divide the columns of one warpgroup's rows.
+    most = MOST_COLUMNS * (2 if layout.warps == WARPGROUP_WARPS else 1)
     for matmul in matmuls:
-        if (columns := shape_of(matmul.result.type)[1]) > MOST_COLUMNS:
-            raise OpError(matmul, f"gives {columns} columns; {target.name} needs at most {MOST_COLUMNS}")
+        if (columns := shape_of(matmul.result.type)[1]) > most:
+            raise OpError(matmul, f"gives {columns} columns; with {layout.rows} rows, {target.name} holds {most}")
         format_, reduction = format_of(matmul), shape_of(matmul.ins[0].type)[1]
         operand = Operand.of(layout, round_up(reduction, 16), layout.run, format_.split)
         plan.products[matmul] = Product("WGMMA", format_, operand)

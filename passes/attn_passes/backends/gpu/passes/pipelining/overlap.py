@@ -21,6 +21,7 @@ from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.tiles import AnyOp, BroadcastOp, GatherOp, LoadOp, WriteOp
 from attn_dialect.gpu.buffers import WaitOp, buffer_of
+from attn_dialect.gpu.handoffs import SendOp
 from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.gpu.passes.building import Loop
@@ -86,7 +87,7 @@ def _with_sources(roots: Iterable[Operation], ops: Sequence[Operation]) -> list[
 def find_overlap(loop: Loop, registers: int) -> Overlap | None:
     """None if the loop has no matmul to put off, none to overlap it with, or too few `registers` for both."""
     ops = ops_of(loop.body)
-    if any(map(has_inner_matmul, ops)) or any(isinstance(op, WriteOp) for op in loop.body.walk()):
+    if any(map(has_inner_matmul, ops)) or any(isinstance(op, WriteOp | SendOp) for op in loop.body.walk()):
         return None
     late_carried = [
         position

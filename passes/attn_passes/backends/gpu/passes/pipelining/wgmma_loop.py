@@ -49,7 +49,8 @@ class Iteration:
 
     def start(self, matmul: MmaOp) -> None:
         operands = {name: [self[value] for value in matmul.clause(name)] for name in ("ins", "plus")}
-        handle = build(WgmmaOp, HANDLE, transpose_rhs=matmul.transpose_rhs, **operands).result
+        options = {"transpose_rhs": matmul.transpose_rhs, "first_column": matmul.first_column}
+        handle = build(WgmmaOp, HANDLE, **operands, **options).result
         handle.name_hint = f"{matmul.result.name_hint or 'matmul'}_started"
         self._started[matmul] = handle
 

@@ -5,6 +5,7 @@ Each role gets its own slice of the kernel's body: the producer the loops and th
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from typing import TypeVar
 
 from xdsl.dialects.builtin import DenseArrayBase, i32, i64
@@ -14,7 +15,7 @@ from xdsl.rewriter import Rewriter
 from attn_dialect.attn.regions import YieldOp as YieldOp
 from attn_dialect.attn.tiles import LoadOp
 from attn_dialect.gpu.base import HANDLE
-from attn_dialect.gpu.buffers import WaitOp
+from attn_dialect.gpu.buffers import PipelineOp, WaitOp
 from attn_dialect.gpu.copies import LoadSharedOp, TensorMapOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.kernel import (
@@ -34,15 +35,16 @@ from attn_passes.backends.gpu.passes.addresses import require_addressable
 from attn_passes.backends.gpu.passes.building import axes_of, build, in_layout, region_of, set_attributes
 from attn_passes.backends.gpu.passes.layouts.wgmma import is_read_once
 from attn_passes.backends.gpu.passes.roles import producer
+from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit, columns_from, move_to_columns
 from attn_passes.backends.gpu.passes.roles.fields import work_tile_fields
 from attn_passes.backends.gpu.passes.roles.pipelines import insert_pipelines
 from attn_passes.backends.gpu.passes.roles.producer import ADDRESS_LAYOUT, Duty
 from attn_passes.backends.gpu.passes.roles.vectors import read_at_each_use
-from attn_passes.backends.gpu.passes.slices import Renaming, Retype, Slice, effects_in, end_of, ops_of
+from attn_passes.backends.gpu.passes.slices import Renaming, Slice, effects_in, end_of, ops_of
 from attn_passes.build.insertion import before
 from attn_passes.build.insertion import replace as replace
 from attn_passes.targets import Target
-from attn_passes.targets.sm90.resources import MOST_REGISTERS, share_registers
+from attn_passes.targets.sm90.resources import MOST_COLUMNS, MOST_REGISTERS, share_registers
 
 LoadT = TypeVar("LoadT", LoadOp, LoadSharedOp)
 
@@ -57,9 +59,10 @@ class _Specialization:
     """Builds the roles behind the kernel's old body, which then goes."""
 
     def __init__(self, kernel: KernelOp, target: Target) -> None:
-        self.kernel, self.old_body = kernel, ops_of(kernel.body.block)
+        self.kernel = kernel
         self.writes, self.fields = effects_in(kernel), work_tile_fields(kernel)
-        self.pipelines = insert_pipelines(kernel, target)
+        self.split = ColumnSplit.of(kernel, self.writes)
+        self.pipelines = insert_pipelines(kernel, target, self.split)
         self.scheduler = build(TileSchedulerOp, HANDLE, fields=len(self.fields)).result
         self.scheduler.name_hint = "scheduler"
         self.tile_loads = list(self.pipelines.of_tiles)
@@ -73,8 +76,9 @@ class _Specialization:
         kernel, ctas_per_sm = self.kernel, self.pipelines.ctas_per_sm
         consumer_warps, is_cluster = kernel.number("warps"), kernel.cluster is not None
         engines = {load.engine.data for load in self.tile_loads}
+        all_warps = WARPGROUP_WARPS + consumer_warps * (2 if self.split else 1)
         registers = share_registers(
-            consumer_warps // WARPGROUP_WARPS, ctas_per_sm, "cp_async" in engines, "registers" in engines
+            all_warps // WARPGROUP_WARPS - 1, ctas_per_sm, "cp_async" in engines, "registers" in engines
         )
 
         def roles() -> None:
@@ -82,13 +86,16 @@ class _Specialization:
             produce = self._produce_apart if engines == {"tma"} else partial(self._produce, None)
             _role("producer", WARPGROUP_WARPS, produce, registers.producer)
             _role("consumer", consumer_warps, self._consume, registers.consumer)
+            if self.split:
+                _role("other columns", consumer_warps, partial(self._consume_others, self.split), registers.consumer)
 
-        set_attributes(kernel, warps=WARPGROUP_WARPS + consumer_warps, ctas_per_sm=ctas_per_sm > 1 and ctas_per_sm)
+        set_attributes(kernel, warps=all_warps, ctas_per_sm=ctas_per_sm > 1 and ctas_per_sm)
         build(BarrierOp, cluster=is_cluster, init=True)
         build(SpecializeOp, warps=kernel.number("warps"), body=region_of([], roles))
         if is_cluster:  # A CTA's shared memory must outlast its neighbours' writes to it.
             build(BarrierOp, cluster=True)
-        for op in reversed(self.old_body):
+        old_body = takewhile(lambda op: not isinstance(op, PipelineOp), ops_of(kernel.body.block))
+        for op in reversed(list(old_body)):
             Rewriter.erase_op(op)
 
     def _produce_apart(self) -> None:
@@ -105,7 +112,7 @@ class _Specialization:
         warp_id = build(WarpIdOp, i32).result if only_warp is None else None
         maps = {load: self._tensor_map(load) for load in tile_loads if load.engine.data == "tma"}
         # The warp of a loop's first load is as far ahead of the consumers as is useful, and no further.
-        copies = self._for_each_tile(loads, in_layout(ADDRESS_LAYOUT), describes=only_warp in (None, 0))
+        copies = self._for_each_tile(loads, is_producer=True, describes=only_warp in (None, 0))
         for load in reversed(tile_loads):
             if load.aligned and load.engine.data == "registers" and is_read_once(load, self.kernel):
                 producer.prefetch_next_step(_copy_of(load, copies))
@@ -156,21 +163,38 @@ class _Specialization:
             for vector_load, vector in zip(self.pipelines.vectors, waits[-1].results, strict=True):
                 vector.name_hint = vector_load.result.name_hint
                 read_at_each_use(vector_load, vector)
-        self.old_body[:0] = [wait for wait in waits if wait.parent_op() is self.kernel]
-        self._for_each_tile([*self.writes, *waits])
+        if self.split:
+            self._for_each_tile([*self.writes, *waits, *self.split.insert_sends(self.pipelines.handoffs)], 0)
+        else:
+            self._for_each_tile([*self.writes, *waits])
 
-    def _for_each_tile(self, roots: list[Operation], retype: Retype | None = None, describes: bool = False) -> Renaming:
+    def _consume_others(self, split: ColumnSplit) -> None:
+        split.insert_receives(self.pipelines.handoffs)
+        self._for_each_tile(split.wide_writes, MOST_COLUMNS)
+
+    def _for_each_tile(
+        self,
+        roots: list[Operation],
+        first_column: int | None = None,
+        is_producer: bool = False,
+        describes: bool = False,
+    ) -> Renaming:
+        """Inserts one role's slice of the body. With `first_column`, it has only its own part of each wide tile."""
         part = Slice(self.kernel, roots, lambda value: value in self.fields or value.type == HANDLE)
         copies: Renaming = {}
-        if retype:
+        if is_producer:
             require_addressable(part)
-        numbers = [number for number, field in enumerate(self.fields) if number == 0 or field in part]
+        numbers = [number for number, field in enumerate(self.fields) if number == 0 or field in part.given]
         fields = [self.fields[number] for number in numbers]
 
         def body(*arguments: SSAValue) -> None:
             for field, argument in zip(fields, arguments, strict=True):
                 copies[field], argument.name_hint = argument, field.name_hint
-            part.copy(copies, retype)
+            if first_column is None:
+                part.copy(copies, in_layout(ADDRESS_LAYOUT) if is_producer else None)
+                return
+            for pair in zip(part.ops(), part.copy(copies, partial(columns_from, first_column)), strict=True):
+                move_to_columns(first_column, *pair)
 
         def describe(number: SSAValue) -> list[SSAValue]:
             own: Renaming = {self.fields[0]: number}

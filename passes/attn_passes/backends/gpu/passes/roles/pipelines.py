@@ -11,9 +11,11 @@ from attn_dialect.gpu.base import HANDLE
 from attn_dialect.gpu.buffers import PipelineOp
 from attn_dialect.gpu.copies import LoadSharedOp
 from attn_dialect.gpu.encodings import encoding_as
+from attn_dialect.gpu.handoffs import stage_type_for
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
 from attn_dialect.gpu.shared import Swizzled, shared_bytes
 from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit
 from attn_passes.backends.gpu.passes.roles.vectors import shared_type, vector_loads
 from attn_passes.targets import Target
 from attn_passes.targets.sm90.resources import count_stages, room_for_tiles
@@ -28,24 +30,28 @@ class Pipelines:
     vectors: list[LoadOp]
     """These share one pipeline."""
     of_vectors: PipelineOp | None
+    handoffs: list[PipelineOp]
+    """From the first consumer to the second, where they divide the columns."""
 
 
-def insert_pipelines(kernel: KernelOp, target: Target) -> Pipelines:
+def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None) -> Pipelines:
     """The kernel's `warps` are still those of its consumers."""
     tuning, warps = Tuning.of(kernel), kernel.number("warps")
     loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
     streamed = [shared_bytes(load.result.type) for load in loads if load.parent_op() is not kernel]
     held = [shared_bytes(load.result.type) for load in loads if load.parent_op() is kernel]
-    vectors = vector_loads(kernel, loads)
+    vectors = [] if split else vector_loads(kernel, loads)
     vector_types = list(map(shared_type, vectors))
     vector_bytes = sum(map(shared_bytes, vector_types))
 
     # Two CTAs of one consumer overlap their work as two consumers of one CTA would.
     half = room_for_tiles(target.shared_bytes, 2)
-    wants_pairs = warps == WARPGROUP_WARPS and (tuning.workers or 0) >= 2 * target.workers
+    wants_pairs = warps == WARPGROUP_WARPS and split is None and (tuning.workers or 0) >= 2 * target.workers
     fits_twice = count_stages(streamed, held, half, tuning.stages or 2).size(streamed, held) <= half
     ctas_per_sm = 2 if wants_pairs and fits_twice else 1
-    room = room_for_tiles(target.shared_bytes, ctas_per_sm)
+    handed_over = split.handed_over.values() if split else []
+    handoff_types = [stage_type_for([value.type for value in values], warps) for values in handed_over]
+    room = room_for_tiles(target.shared_bytes, ctas_per_sm) - sum(map(shared_bytes, handoff_types))
     stages = count_stages(streamed, held, room, tuning.stages, spare=2 * vector_bytes)
 
     of_tiles = {}
@@ -57,15 +63,17 @@ def insert_pipelines(kernel: KernelOp, target: Target) -> Pipelines:
             f"{load.result.name_hint or 'tile'}_pipeline",
             stages=stages.held if load.parent_op() is kernel else stages.streamed,
             writers=1 if is_tma else WARPGROUP_WARPS * target.warp,
-            readers=warps * (cluster if is_multicast else 1),
+            readers=warps * (cluster if is_multicast else 1) * (2 if split and load in split.second else 1),
             multicast=is_multicast,
         )
+    threads = warps * target.warp
+    handoffs = [_pipeline([tile], "handoff", stages=1, writers=threads, readers=warps) for tile in handoff_types]
     # Vectors get the memory that is left. Without any, the consumers load them.
     vector_stages = min((room - stages.size(streamed, held)) // vector_bytes, _MOST_VECTOR_STAGES) if vectors else 0
     if vector_stages < 1:
-        return Pipelines(ctas_per_sm, of_tiles, [], None)
+        return Pipelines(ctas_per_sm, of_tiles, [], None, handoffs)
     of_vectors = _pipeline(vector_types, "vector_pipeline", stages=vector_stages, writers=target.warp, readers=warps)
-    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors)
+    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoffs)
 
 
 def _pipeline(tiles: list[Attribute], name: str, **attributes: int) -> PipelineOp:
