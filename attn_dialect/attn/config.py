@@ -14,6 +14,7 @@ MATMUL_KEYS = ("qk_attrs", "pv_attrs")
 WARP_SIZE = "warp_size"
 """A key of `tuned_config` alone."""
 MAX_TILE = 4096
+WIDEN_AHEAD, WIDEN_IN_REGISTERS = 1, 2
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Tuning:
     rescale_slack: int | None = None
     """The running maximum may lag, at most until the weights of a tile add up to 2 to this power; 0 never lags."""
     widen: int | None = None
-    """With 1, 8-bit K and V that a matmul would widen tile by tile are widened once, into memory."""
+    """Where 8-bit K and V are widened. 0: on their way to shared memory. 1: once, ahead, into global memory. 2: in
+    registers, which on NVIDIA takes `mma.sync`."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -64,7 +66,7 @@ class Tuning:
 
 
 TUNING_KEYS = tuple(field.name for field in fields(Tuning))
-LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16), "widen": (0, 1)}
+LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16), "widen": (0, 2)}
 
 
 def entries_of(op: Operation, name: str = CONFIG) -> dict[str, Attribute]:

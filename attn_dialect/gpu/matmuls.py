@@ -56,7 +56,9 @@ class BaseMmaOp(GpuOp):
         require_encoding(result, Mma)
         first = encoding_of(lhs)
         assert isinstance(first, Operand | Shared)
-        is_alike = element_of(lhs) == element_of(rhs) and first.split == encoding_as(Shared, rhs).split
+        widens = isinstance(self, MmaOp) and "WIDENING" in self.instruction.data
+        are_types_right = bytes_of(rhs) == 1 if widens else element_of(lhs) == element_of(rhs)
+        is_alike = are_types_right and first.split == encoding_as(Shared, rhs).split
         require(is_alike and bytes_of(lhs) <= 2, "expects tiles of one type, of 8 or 16 bits, and with one split")
         rows, reduction = shape_of(lhs)
         require(reduction == shape_of(rhs)[1 if self.transpose_rhs else 0], "reduces over tiles of different lengths")

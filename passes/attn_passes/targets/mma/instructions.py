@@ -80,5 +80,14 @@ INSTRUCTIONS = {
 """The better of two comes first."""
 
 
+WIDENING = Instruction("NV_MMA_SYNC_WIDENING", 16, 8, 16, "f16", Lanes(4, run=4), 2)
+"""Not a choice for `mma_kind`: the f16 `mma.sync` on an 8-bit second tile, which is widened as it is read."""
+
+
 def instruction_named(name: str) -> Instruction:
-    return next(instruction for family in INSTRUCTIONS.values() for instruction in family if instruction.name == name)
+    return next(
+        instruction
+        for family in (*INSTRUCTIONS.values(), [WIDENING])
+        for instruction in family
+        if instruction.name == name
+    )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 
 from iree.compiler import ir
 from xdsl.ir import SSAValue
@@ -18,9 +19,10 @@ from attn_passes.backends.gpu.formats import Format, split_products
 from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.lowering.operand_reads import Product, Reads
 from attn_passes.backends.gpu.lowering.padded_copies import shared_pointer
+from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.targets import TARGETS
-from attn_passes.targets.mma.instructions import INSTRUCTIONS, Instruction
+from attn_passes.targets.mma.instructions import INSTRUCTIONS, WIDENING, Instruction
 
 Registers = Sequence[ir.Value]
 
@@ -28,7 +30,8 @@ Registers = Sequence[ir.Value]
 class TensorCores(ABC):
     """A vendor's matrix instructions, and any faster way to feed them."""
 
-    reads = Reads
+    def reads(self, emitter: Emitter, product: Product, thread: Thread, tile: SSAValue) -> Reads:
+        return Reads(product, thread, encoding_as(Padded, tile.type), shared_pointer(emitter, tile))
 
     @abstractmethod
     def pack(self, rows: Sequence[Registers]) -> Registers:
@@ -45,10 +48,13 @@ class TensorCores(ABC):
 
 
 def _product_of(op: MmaOp, target: str) -> Product:
-    format_, layout = Format.of(op.ins[1].type), encoding_as(Mma, op.result.type)
+    format_, layout = Format.of(op.ins[0].type), encoding_as(Mma, op.result.type)
     fitting = {
         instruction.name: instruction
-        for instruction in INSTRUCTIONS[TARGETS[target].family]
+        for instruction in (
+            *INSTRUCTIONS.get(TARGETS[target].family, ()),
+            *[WIDENING] * (not TARGETS[target].is_portable),
+        )
         if (instruction.format, instruction.lanes) == (format_.name, layout.lanes)
     }
     if (instruction := fitting.get(op.instruction.data)) is None:
@@ -64,10 +70,7 @@ class _Multiplication:
         self.cores, self.isa, self.thread = cores, emitter.isa, emitter.thread_of(op.result.type)
         self.product = _product_of(op, emitter.kernel.target.data)
         self.instruction = self.product.instruction
-
-        def reads(tile: SSAValue) -> Reads:
-            return cores.reads(self.product, self.thread, encoding_as(Padded, tile.type), shared_pointer(emitter, tile))
-
+        reads = partial(cores.reads, emitter, self.product, self.thread)
         lhs, rhs = op.ins
         self.lhs, self.rhs = reads(lhs) if is_shared(lhs) else emitter.tiles[lhs], reads(rhs)
         self.plus = None if op.plus is None else emitter.tiles[op.plus]

@@ -13,12 +13,13 @@ from attn_passes.backends.iree import compile_each
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
 
+MMA_SYNC_LOWERINGS = copies.LOWERINGS | {MmaOp.name: MmaSyncWithLdmatrix().lower}
+
 
 def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
     if target.is_portable:
         return generate_with(Cuda(), {MmaOp.name: MmaSync().lower}, kernel, target, convention)
-    lowerings = copies.LOWERINGS | {MmaOp.name: MmaSyncWithLdmatrix().lower}
-    return generate_with(Ptx(converts_fp8=target.family != "ampere"), lowerings, kernel, target, convention)
+    return generate_with(Ptx(converts_fp8=target.family != "ampere"), MMA_SYNC_LOWERINGS, kernel, target, convention)
 
 
 def module_attributes(target: Target) -> dict[str, ir.Attribute]:

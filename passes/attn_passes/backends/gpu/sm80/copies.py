@@ -12,7 +12,7 @@ from attn_passes.backends.gpu.lowering.padded_copies import start_copy
 from attn_passes.backends.gpu.sm80 import ptx
 
 
-def _copy(emitter: Emitter, op: CopyOp) -> None:
+def copy_padded(emitter: Emitter, op: CopyOp) -> None:
     if not (op.asynchronous and isinstance(encoding_of(op.into.type), Padded) and isinstance(op.layout, Blocked)):
         raise OpError(op, "on this target must be asynchronous, into a padded tile, with its threads blocked")
     copy, access = start_copy(emitter, op, op.into.type)
@@ -31,4 +31,8 @@ def _wait_group(emitter: Emitter, op: WaitGroupOp) -> None:
     ptx.asm(f"cp.async.wait_group {op.number('in_flight')};")
 
 
-LOWERINGS: dict[str, Lowering] = {CopyOp.name: _copy, CommitGroupOp.name: _commit_group, WaitGroupOp.name: _wait_group}
+LOWERINGS: dict[str, Lowering] = {
+    CopyOp.name: copy_padded,
+    CommitGroupOp.name: _commit_group,
+    WaitGroupOp.name: _wait_group,
+}

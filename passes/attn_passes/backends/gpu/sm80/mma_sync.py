@@ -1,16 +1,24 @@
 """The matrix instructions of Ampere and later, with `ldmatrix` to feed them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from iree.compiler import ir
+from xdsl.ir import SSAValue
 
+from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Mma
-from attn_dialect.gpu.shared import CHUNK
+from attn_dialect.gpu.shared import CHUNK, Padded
 from attn_passes.backends.emit import integer
+from attn_passes.backends.gpu.formats import Format
+from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.lowering.mma import Registers, TensorCores
-from attn_passes.backends.gpu.lowering.operand_reads import Block, Reads
+from attn_passes.backends.gpu.lowering.operand_reads import Block, Product, Reads
+from attn_passes.backends.gpu.lowering.padded_copies import shared_pointer
+from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.targets.mma.instructions import Instruction
+from attn_passes.backends.gpu.sm80.widening_reads import WideningReads
+from attn_passes.targets.mma.instructions import WIDENING, Instruction
 
 
 class MmaSync(TensorCores):
@@ -62,4 +70,10 @@ class MatrixReads(Reads):
 
 
 class MmaSyncWithLdmatrix(MmaSync):
-    reads = MatrixReads
+    def reads(self, emitter: Emitter, product: Product, thread: Thread, tile: SSAValue) -> Reads:
+        shared, start = encoding_as(Padded, tile.type), shared_pointer(emitter, tile)
+        if product.instruction != WIDENING:
+            return MatrixReads(product, thread, shared, start)
+        return WideningReads(
+            product, thread, shared, start, partial(emitter.isa.widen_fp8, format_=Format.of(tile.type).name)
+        )

@@ -10,7 +10,7 @@ from attn_dialect.gpu.copies import CopyOp, PrefetchOp, ReadOp
 from attn_dialect.gpu.encodings import ceil_div, encoding_as, encoding_of
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS
 from attn_dialect.gpu.layouts import Striped
-from attn_dialect.gpu.shared import CHUNK, PANEL, SWIZZLE_ROWS, Swizzled, Vector
+from attn_dialect.gpu.shared import CHUNK, PANEL, SWIZZLE_ROWS, Padded, Swizzled, Vector
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
@@ -19,6 +19,7 @@ from attn_passes.backends.gpu.lowering.access import Access
 from attn_passes.backends.gpu.lowering.conversions import convert
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.sm80 import ptx
+from attn_passes.backends.gpu.sm80.copies import copy_padded
 from attn_passes.backends.gpu.sm90.pipelines import shared_address
 from attn_passes.backends.gpu.sm90.vectors import copy_vector, read_vector
 
@@ -31,6 +32,8 @@ def _copy(emitter: Emitter, op: CopyOp) -> None:
     shared = encoding_of(op.into.type)
     if isinstance(shared, Vector):
         return copy_vector(emitter, op)
+    if isinstance(shared, Padded):
+        return copy_padded(emitter, op)
     if not isinstance(shared, Swizzled) or op.layout != Striped(warps=WARPGROUP_WARPS):
         raise OpError(op, "on this target must fill a swizzled tile, with the threads of one warpgroup striped")
     copy = _SwizzledCopy(emitter, op)

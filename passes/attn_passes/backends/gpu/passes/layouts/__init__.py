@@ -1,7 +1,7 @@
 """From an attn.grid to an attn_gpu.kernel in which every tile's type says where it lives."""
 
 from xdsl.dialects.builtin import TensorType
-from xdsl.ir import Region
+from xdsl.ir import Operation, Region
 
 from attn_dialect.attn.config import CONFIG
 from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
@@ -21,11 +21,12 @@ from attn_passes.backends.gpu.passes.building import addressing_of, branch, buil
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
 from attn_passes.backends.gpu.passes.layouts.blocked import plan_blocked, tallest_tile
 from attn_passes.backends.gpu.passes.layouts.mma import plan_mma
-from attn_passes.backends.gpu.passes.layouts.plan import Placement, Product
+from attn_passes.backends.gpu.passes.layouts.plan import Placement, Plan, Product
 from attn_passes.backends.gpu.passes.layouts.propagation import assign_register_layouts
 from attn_passes.backends.gpu.passes.layouts.wgmma import plan_wgmma
+from attn_passes.backends.gpu.passes.layouts.widening import scale_into_f16, widens_in_registers
 from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
-from attn_passes.build.insertion import before, insert, replace
+from attn_passes.build.insertion import after, before, insert, replace
 from attn_passes.build.values import Val, broadcast, constant, constant_of
 from attn_passes.targets import Target
 
@@ -47,13 +48,9 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
             decomposition_config=grid.attributes.get(CONFIG),
         )
     _broadcast_constant_tiles(kernel)
-    matmuls = [op for op in kernel.walk() if isinstance(op, MatmulOp)]
-    if not matmuls:
-        plan = plan_blocked(kernel, target)
-    else:
-        plan = (plan_mma if target.family else plan_wgmma)(kernel, matmuls, target)
+    plan = _plan(kernel, target)
     cluster = plan.layout.ctas if isinstance(plan.layout, Mma) else 1
-    has_16_bit_inputs = bool(matmuls) and all(bits_of(load.source.type) <= 16 for load in plan.placements)
+    has_16_bit_inputs = bool(plan.products) and all(bits_of(load.source.type) <= 16 for load in plan.placements)
     set_attributes(kernel, warps=plan.layout.warps, cluster=cluster > 1 and cluster, coarse_math=has_16_bit_inputs)
     if not tallest_tile(kernel):
         _give_each_thread_a_tile(kernel)
@@ -69,6 +66,19 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
             set_attributes(store, **{VECTOR: width})
     verify_layouts(kernel)
     return kernel
+
+
+def _plan(kernel: KernelOp, target: Target) -> Plan:
+    def matmuls() -> list[MatmulOp]:
+        return [op for op in kernel.walk() if isinstance(op, MatmulOp)]
+
+    if widens_in_registers(kernel, matmuls(), target):
+        for matmul in matmuls():
+            scale_into_f16(matmul)
+        return plan_mma(kernel, matmuls(), target, widens=True)
+    if not matmuls():
+        return plan_blocked(kernel, target)
+    return (plan_mma if target.family else plan_wgmma)(kernel, matmuls(), target)
 
 
 def _broadcast_constant_tiles(kernel: KernelOp) -> None:
@@ -108,9 +118,12 @@ def _place(load: LoadOp, placement: Placement) -> None:
 
 def _select_instruction(matmul: MatmulOp, product: Product) -> None:
     lhs, rhs = matmul.ins
-    with before(matmul):
-        if isinstance(encoding_of(lhs.type), Layout):
+    if isinstance(encoding_of(lhs.type), Layout):
+        # A tile from outside the matmul's loop is packed only once.
+        maker = lhs.owner if isinstance(lhs.owner, Operation) and lhs.owner.parent is not matmul.parent else None
+        with after(maker) if maker else before(matmul):
             lhs = build(ToOperandOp, product.operand.tile(lhs.type, product.format.element), source=lhs).result
+    with before(matmul):
         mma = build(
             MmaOp,
             matmul.result.type,

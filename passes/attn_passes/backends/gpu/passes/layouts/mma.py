@@ -20,21 +20,22 @@ from attn_passes.backends.gpu.passes.layouts.plan import (
     matmul_loads,
 )
 from attn_passes.targets import Target
-from attn_passes.targets.mma.instructions import Instruction, instruction_named
+from attn_passes.targets.mma.instructions import WIDENING, Instruction, instruction_named
 from attn_passes.targets.mma.resources import MOST_THREADS, SharedTile, count_stages
 
 
-def plan_mma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> Plan:
+def plan_mma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target, widens: bool = False) -> Plan:
+    """With `widens`, second tiles stay in 8 bits until they are in registers."""
     tuning = Tuning.of(kernel)
     if tuning.cluster not in (None, 1):
         raise OpError(kernel, f"has cluster = {tuning.cluster}, but {target.name} has no clusters")
     if (tuning.stages or 1) > 2 and target.is_portable:
         raise OpError(kernel, f"has stages = {tuning.stages}; {target.name} loads one tile ahead, so takes 1 or 2")
-    products = _choose_products(kernel, matmuls, target)
+    products = _choose_products(kernel, matmuls, target, widens)
     plan, uses = Plan(products[matmuls[0]].operand.mma, products), matmul_loads(kernel)
     holdable = [use for use in uses if use.is_lhs and _can_go_to_registers(use, products)]
     # ldmatrix makes shared memory the cheaper place for a first tile, as long as there is room.
-    for held in [holdable] if target.is_portable else [[], holdable]:
+    for held in [holdable] if target.is_portable or widens else [[], holdable]:
         plan.placements = {
             use.load: _in_registers(use, products) if use in held else _in_shared_memory(use, products, target)
             for use in uses
@@ -50,9 +51,11 @@ def plan_mma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> Plan:
     return plan
 
 
-def _choose_products(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> dict[MatmulOp, Product]:
+def _choose_products(
+    kernel: KernelOp, matmuls: list[MatmulOp], target: Target, widens: bool
+) -> dict[MatmulOp, Product]:
     rows = common_rows(matmuls, target.name)
-    options = {matmul: candidates(matmul, target) for matmul in matmuls}
+    options = {matmul: [WIDENING] if widens else candidates(matmul, target) for matmul in matmuls}
     least = max(min(instruction.rows for instruction in choices) for choices in options.values())
     warps = Tuning.of(kernel).warps or max(min(ceil_div(rows, least), 4), ceil_div(rows, 32))
     if warps * target.warp > MOST_THREADS:
@@ -101,6 +104,8 @@ def _in_shared_memory(use: MatmulLoad, products: dict[MatmulOp, Product], target
     load, format_ = use.load, products[use.matmuls[0]].format
     if any(products[matmul].format != format_ for matmul in use.matmuls) or (use.is_lhs and target.is_portable):
         raise OpError(load, "feeds matmuls that use different instructions; load it once for each")
+    if products[use.matmuls[0]].instruction == WIDENING.name:
+        format_ = Format(element_of(load.result.type))
 
     def padded_shape(matmul: MatmulOp) -> tuple[int, int]:
         instruction, _, operand = products[matmul]

@@ -14,9 +14,11 @@ def pipeline(kernel: KernelOp, target: Target) -> None:
     if roles:
         for consumer in [role for role in roles if any(isinstance(op, MmaOp) for op in role.walk())]:
             pipeline_consumer(consumer)
-    elif any(isinstance(op, LoadSharedOp) for op in kernel.walk()):
+        return
+    has_copies = any(isinstance(op, LoadSharedOp) for op in kernel.walk())
+    if kernel.direct and not target.family:
+        launch_early(kernel, warms_up=not has_copies)
+    if has_copies:
         pipeline_copies(kernel, target)
     else:
-        if kernel.direct and not target.family:
-            launch_early(kernel)
         unroll_loops(kernel)

@@ -61,14 +61,14 @@ def _group(old: Loop, size: int, first: SSAValue, *carried: SSAValue) -> list[SS
     return values
 
 
-def launch_early(kernel: KernelOp) -> None:
-    """Programmatic dependent launch. While the kernel before is busy, the first CTAs warm the instruction cache.
+def launch_early(kernel: KernelOp, warms_up: bool) -> None:
+    """Programmatic dependent launch.
 
-    They do so by running the body once with no live rows.
+    With `warms_up`, the first CTAs fill the instruction cache meanwhile, by running the body once with no live rows.
     """
     block = kernel.body.block
     ops = ops_of(block)
-    if kernel.tile_per_thread or not _only_loads_results(kernel):
+    if not warms_up or kernel.tile_per_thread or not _only_loads_results(kernel):
         with before(ops[0] if ops else end_of(block)):
             build(GridDependencyOp)
         return

@@ -29,6 +29,7 @@ from attn_dialect.gpu.kernel import (
     TileSchedulerOp,
     WarpIdOp,
 )
+from attn_dialect.gpu.matmuls import MmaOp
 from attn_dialect.gpu.shared import Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.gpu.passes.addresses import require_addressable
@@ -50,7 +51,7 @@ LoadT = TypeVar("LoadT", LoadOp, LoadSharedOp)
 
 
 def specialize_warps(kernel: KernelOp, target: Target) -> None:
-    if not target.family and any(isinstance(op, LoadSharedOp) for op in kernel.walk()):
+    if any(isinstance(op, MmaOp) and op.instruction.data == "WGMMA" for op in kernel.walk()):
         with before(end_of(kernel.body.block)):
             _Specialization(kernel, target).rewrite()
 
