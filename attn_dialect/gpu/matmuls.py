@@ -58,6 +58,7 @@ class BaseMmaOp(GpuOp):
         assert isinstance(first, Operand | Shared)
         widens = isinstance(self, MmaOp) and "WIDENING" in self.instruction.data
         are_types_right = bytes_of(rhs) == 1 if widens else element_of(lhs) == element_of(rhs)
+        require(getattr(encoding_of(rhs), "interleave", 1) == 1 + widens, "has interleaved rows just if it widens them")
         is_alike = are_types_right and first.split == encoding_as(Shared, rhs).split
         require(is_alike and bytes_of(lhs) <= 2, "expects tiles of one type, of 8 or 16 bits, and with one split")
         rows, reduction = shape_of(lhs)

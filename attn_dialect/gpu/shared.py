@@ -6,6 +6,7 @@ Likewise, two hold an f16.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.ir import Attribute
 
@@ -69,12 +70,18 @@ class Padded(Shared):
     """Row after row, filled up with zeros to `rows` and `columns`.
 
     Rows are an odd number of 16-byte chunks apart, so that the same chunk of eight rows lies in eight different banks.
+    With `interleave = 2`, each 16 rows lie in the order 0, 1, 4, 5, ... 2, 3, 6, 7, ..., in which they will be read.
     """
 
     NAME = "padded"
 
     rows: int
     columns: int
+    interleave: int = 1
+
+    def place_of(self, row: Any) -> Any:
+        """Works on Python's integers and on a kernel's."""
+        return row if self.interleave == 1 else row & ~0b1110 | (row & 0b1100) >> 1 | (row & 0b0010) << 2
 
     def pitch(self, element_bytes: int) -> int:
         return (ceil_div(self.columns * element_bytes, CHUNK) | 1) * CHUNK

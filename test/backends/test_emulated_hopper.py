@@ -45,6 +45,27 @@ def test_two_consumers_divide_the_columns_of_a_wide_head(v_dim, q_len, options):
     check(*inputs(BF16, q_len, 300, dim=128, v_dim=v_dim, group=2), causal=True, schedule=schedule)
 
 
+@pytest.mark.parametrize("max_splits", [1, 3])
+def test_latent_values_are_read_from_the_keys_tile(gpu, max_splits):
+    q, k, _ = inputs(BF16, 1, 330, dim=576, group=16)
+    check(q, k, k[..., :512], schedule=Schedule(max_splits=max_splits))
+    description = attnc.Attention(576, "bf16", v_head_dim=512, group_size=16, v_in_k=True)
+    text = attnc.compile_attention(description, "sm_90", queries=1).ir("gpu")
+    assert text.count("attn_gpu.tma_load") == 2 and text.count("attn_gpu.wgmma {transpose_rhs}") == 1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "cache", "dim", "group"), [(BF16, FP8, 128, 4), (F16, torch.float8_e5m2, 80, 24), (FP8, FP8, 72, 1)]
+)
+def test_decoding_widens_an_8_bit_cache_in_registers(gpu, dtype, cache, dim, group):
+    q, k, v = qkv("cpu", F32, 1, 700, heads=1, group=group, dim=dim)
+    # Far outside f16's range, in both directions.
+    size = torch.tensor([1e-12, 1e12] * 2)[:, None, None] if dtype == BF16 else 1
+    pages = paged(k.to(cache), v.to(cache), [700, 45], 16)
+    check((q * size).to(dtype), *pages, entry="paged_attention", scale=1e-13 if dtype == BF16 else None)
+    assert has_run(gpu, "ldmatrix") and not has_run(gpu, "wgmma")
+
+
 def test_a_window_with_grouped_heads_and_sinks():
     check(*inputs(BF16, group=3), causal=True, window=100, sinks=normal("cpu", F32, 3))
 

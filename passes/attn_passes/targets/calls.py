@@ -68,13 +68,15 @@ def workers_of(target: Target) -> int:
 
 
 def forward_class(call: Call, target: Target) -> ScheduleClass:
-    rows, widen = None, None
+    rows, widen, workers = None, None, workers_of(target)
     if target.backend == "hopper":
-        from attn_passes.targets.sm90.calls import rows_and_widening
+        from attn_passes.targets.sm90.calls import MMA_SYNC_WARPS_PER_SM, rows_and_widening, widens_in_registers
 
         rows, widen = rows_and_widening(call, target)
+        if call.has_fp8_keys and widens_in_registers(call.head_dim, (call.typical_queries or MANY) * call.group):
+            workers *= MMA_SYNC_WARPS_PER_SM
     work_tiles = call.heads * math.ceil(call.queries * call.group / (rows or _USUAL_ROWS))
-    waves = work_tiles / workers_of(target)
+    waves = work_tiles / workers
     split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, call.visible_keys, call.is_ragged)
     return ScheduleClass(call.typical_queries, split, rows, widen)
 

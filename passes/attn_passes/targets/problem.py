@@ -18,7 +18,7 @@ from attn_passes.build.values import constant_of
 from attn_passes.targets.calls import FEW_QUERIES, MANY, ScheduleClass
 from attn_passes.transforms.decompose.scores import tags_of
 from attn_passes.transforms.tiling.blocks import Blocks
-from attn_passes.transforms.tiling.space import Axes
+from attn_passes.transforms.tiling.space import Axes, value_is_in_key
 
 _DIVISIONS = [f"arith.{name}{sign}i" for name in ("div", "rem", "floordiv", "ceildiv") for sign in "su"]
 _COSTS = {
@@ -58,6 +58,8 @@ class Problem:
     paged: bool
     packed: bool
     has_key_lengths: bool
+    value_is_in_key: bool
+    """V is the leading columns of K, as in MLA."""
     score_cost: int
     """About how many instructions the regions add to each score."""
     has_weight_region: bool
@@ -105,6 +107,7 @@ class Problem:
             heads_pick_apart=axes.group in blocks.table_dims(),
             paged="page_table" in axes.operands,
             packed=packed,
+            value_is_in_key=value_is_in_key(op),
             has_key_lengths="key_lengths" in axes.operands,
             score_cost=sum(_cost(inner, inner.parent_region() is op.regions[1]) for inner in per_key),
             has_weight_region=bool(op.regions[2].blocks),

@@ -24,6 +24,10 @@ _TILES = {
 MOST_HEAD_DIM_FOR_TWO_CTAS = 128
 """Up to this, two CTAs of 64 rows fit on an SM."""
 
+MMA_SYNC_WARPS_PER_SM = 11
+"""Where 8-bit keys widen in registers. So many hide each other's latency, and fill the shared memory."""
+_MOST_ROWS_FOR_MMA_SYNC = 32
+
 # These were measured on an H200.
 _SPEED_OF_ONE_CTA = 0.68
 """By itself, as a part of the speed of two that share the SM."""
@@ -47,6 +51,11 @@ def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
     return best_rows(
         call.head_dim, target.workers, heads, queries, call.group, keys, call.is_triangular, call.window
     ), widen
+
+
+def widens_in_registers(head_dim: int, rows: int) -> bool:
+    """Whether so few rows read each 8-bit key that a trip through shared memory in 16 bits would set the pace."""
+    return rows <= _MOST_ROWS_FOR_MMA_SYNC and head_dim <= 256
 
 
 def row_choices(head_dim: int) -> dict[int, Tiles]:

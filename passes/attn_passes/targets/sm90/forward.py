@@ -6,17 +6,25 @@ The constants were tuned on an H200, with 16-bit inputs unless they say otherwis
 from dataclasses import replace
 from functools import partial
 
-from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.config import WIDEN_AHEAD, WIDEN_IN_REGISTERS, Tuning
 from attn_dialect.gpu.encodings import ceil_div, round_up
 from attn_passes.targets import Target
 from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
 from attn_passes.targets.calls import MANY
 from attn_passes.targets.problem import Problem
-from attn_passes.targets.sm90.calls import MOST_HEAD_DIM_FOR_TWO_CTAS, best_rows, pays_to_widen, row_choices
+from attn_passes.targets.sm90.calls import (
+    MMA_SYNC_WARPS_PER_SM,
+    MOST_HEAD_DIM_FOR_TWO_CTAS,
+    best_rows,
+    pays_to_widen,
+    row_choices,
+    widens_in_registers,
+)
 from attn_passes.targets.sm90.resources import (
     MOST_COLUMNS,
     SPARE_REGISTERS,
     WARPGROUP_ROWS,
+    keys_for_divided_columns,
     room_for_tiles,
     row_bytes,
     share_registers,
@@ -26,6 +34,7 @@ from attn_passes.transforms.tiling.widen import WIDEST_WIDENED
 CODE_BUDGET = 6400
 """Score code is unrolled across a tile. Beyond this it overflows the instruction cache, and compiles slowly."""
 _RESCALE_SLACK = 30
+_WARP_ROWS = 16
 _DECODING_STAGE_BYTES = 24 * 1024
 """With much over 64 KiB in flight, some CTAs starve others, which then end late."""
 _LONG_ENOUGH_FOR_A_CLUSTER = 4096
@@ -33,6 +42,10 @@ _LONG_ENOUGH_FOR_A_CLUSTER = 4096
 
 def choose(problem: Problem, target: Target) -> Tuning:
     given = problem.given
+    if _widens_in_registers(problem):
+        return _with_mma_sync(problem, target)
+    if keys := _keys_with_divided_columns(problem, target):
+        return _with_divided_columns(problem, target, keys)
     widens = _widens(problem)
     if widens:
         problem = _after_widening(problem)
@@ -67,7 +80,64 @@ def choose(problem: Problem, target: Target) -> Tuning:
         workers=target.workers * ctas_per_sm,
         cache_kib=target.cache_kib // 4,
         rescale_slack=_RESCALE_SLACK if is_lazy else 0,
-        widen=1 if widens else None,
+        widen=WIDEN_AHEAD if widens else None,
+    )
+
+
+def _widens_in_registers(problem: Problem) -> bool:
+    given, rows = problem.given, (problem.queries or MANY) * problem.group
+    if given.widen is not None:
+        return given.widen == WIDEN_IN_REGISTERS
+    is_open = not (given.block_m or given.warps or given.cluster)
+    is_fp8 = problem.key_bytes == 1 and problem.query_bytes <= 2
+    return is_open and is_fp8 and not problem.packed and widens_in_registers(problem.larger_head_dim, rows)
+
+
+def _with_mma_sync(problem: Problem, target: Target) -> Tuning:
+    """wgmma cannot widen its second tile. Small CTAs that each stream their own keys take its place."""
+    given, rows = problem.given, (problem.queries or MANY) * problem.group
+    block_m = given.block_m or _WARP_ROWS * (given.warps or min(ceil_div(rows, _WARP_ROWS), 4))
+    warps = given.warps or ceil_div(block_m, _WARP_ROWS)
+    return Tuning(
+        block_m=block_m,
+        block_n=64 if problem.larger_head_dim <= 64 else 32,
+        block_v=min(problem.v_head_dim, MOST_COLUMNS),
+        pack=problem.best_pack(block_m),
+        warps=warps,
+        stages=2,
+        workers=target.workers * max(MMA_SYNC_WARPS_PER_SM // warps // ceil_div(problem.larger_head_dim, 128), 1),
+        cache_kib=target.cache_kib // 4,
+        rescale_slack=0 if problem.has_weight_region else _RESCALE_SLACK,
+        widen=WIDEN_IN_REGISTERS,
+    )
+
+
+def _keys_with_divided_columns(problem: Problem, target: Target) -> int:
+    """Of a tile, if two consumers should divide a wide head's columns, so that QK is computed once. Else 0."""
+    given = problem.given
+    block_v = given.block_v or problem.v_head_dim
+    has_one_warpgroup = (given.block_m or 0) <= WARPGROUP_ROWS and (given.warps or 0) <= 4 and not given.cluster
+    if not (MOST_COLUMNS < block_v <= 2 * MOST_COLUMNS and has_one_warpgroup and problem.query_bytes <= 2):
+        return 0
+    # FP8 widens to one type for QK, and may to another for PV.
+    is_one_tile = problem.value_is_in_key and block_v == problem.v_head_dim and problem.key_bytes == 2
+    bytes_per_key = row_bytes(problem.head_dim, 1) + (0 if is_one_tile else row_bytes(block_v, 1))
+    query_bytes = WARPGROUP_ROWS * row_bytes(problem.head_dim, 1)
+    keys = min(keys_for_divided_columns(target.shared_bytes, query_bytes, bytes_per_key), 64) // 16 * 16
+    return keys if keys >= 32 else 16 if given.block_v else 0
+
+
+def _with_divided_columns(problem: Problem, target: Target, keys: int) -> Tuning:
+    block_m = problem.given.block_m or WARPGROUP_ROWS
+    return Tuning(
+        block_m=block_m,
+        block_n=keys,
+        block_v=problem.v_head_dim,
+        pack=problem.best_pack(block_m),
+        stages=2,
+        workers=target.workers,
+        cache_kib=target.cache_kib // 4,
+        rescale_slack=0 if problem.has_weight_region else _RESCALE_SLACK,
     )
 
 
@@ -97,7 +167,7 @@ def _widens(problem: Problem) -> bool:
     if problem.key_bytes != 1 or problem.query_bytes > 2 or problem.larger_head_dim > WIDEST_WIDENED:
         return False
     if problem.given.widen is not None:
-        return problem.given.widen == 1
+        return problem.given.widen == WIDEN_AHEAD
     if problem.band.left is not None or problem.paged or problem.has_key_lengths or problem.has_drawn_mask:
         return False  # Some keys may never be read.
     if problem.caller.widen is not None:

@@ -22,6 +22,8 @@ _RESERVED_BYTES = 1024
 _REGISTERS_PER_LANE = 512
 """The register file, divided by the threads of a warpgroup."""
 _MOST_STAGES = 8
+_HANDED_OVER_WORDS = 5
+"""Two rows' factors in the loop and at the end, and a flag."""
 
 
 class Registers(NamedTuple):
@@ -64,6 +66,17 @@ def row_bytes(columns: int, split: int = 1) -> int:
 def room_for_tiles(shared_bytes: int, ctas_per_sm: int) -> int:
     """In one CTA. `shared_bytes` is the most that it could have alone."""
     return (shared_bytes + _RESERVED_BYTES) // ctas_per_sm - _RESERVED_BYTES - _BARRIER_BYTES
+
+
+def keys_for_divided_columns(shared_bytes: int, query_bytes: int, stage_bytes_per_key: int) -> int:
+    """The most that fit in two stages, beside what the first of two consumers hands to the second.
+
+    That is a quarter of a word of weights for each key and thread, and a few words more. So few pipelines need only
+    half of the room for mbarriers.
+    """
+    word_bytes = 4 * WARPGROUP_WARPS * 32
+    room = room_for_tiles(shared_bytes, 1) + _BARRIER_BYTES // 2 - query_bytes - _HANDED_OVER_WORDS * word_bytes
+    return room // (2 * stage_bytes_per_key + word_bytes // 4)
 
 
 class Stages(NamedTuple):

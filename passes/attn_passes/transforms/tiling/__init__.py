@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.config import WIDEN_AHEAD, Tuning
 from attn_dialect.attn.state import StateOp
 from attn_passes.build.insertion import before
 from attn_passes.transforms.cleanup import tidy
@@ -37,7 +37,7 @@ class Tile(ModulePass):
                 overrides.write_to(attention)
                 attention.verify(verify_nested_ops=False)
             with before(attention):
-                if Tuning.of(attention).widen:
+                if Tuning.of(attention).widen == WIDEN_AHEAD:
                     widen_keys(attention)
                 tile_attention(attention)
         for state_op in [inner for inner in op.walk() if isinstance(inner, StateOp) and not is_tiled(inner)]:

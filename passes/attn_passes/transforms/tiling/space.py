@@ -19,7 +19,7 @@ from attn_passes.transforms.tiling.blocks import MaskBlocks
 from attn_passes.transforms.tiling.cuts import Cut
 
 DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
-_FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib")
+_FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib", "widen")
 
 
 def is_tiled(op: Operation) -> bool:

@@ -64,8 +64,12 @@ class PaddedCopy:
 
     def destination(self, stage: SSAValue, piece: Piece) -> ir.Value:
         pitch, start = self.shared.pitch(self.size), shared_pointer(self.emitter, stage)
-        own = emit.advance(start, self.thread.first_row() * pitch + self.thread.first_column() * CHUNK)
-        return emit.advance(own, piece.row * pitch + piece.chunk * CHUNK)
+        first, further = self.thread.first_row(), piece.row
+        # Interleaving permutes bits, so only rows without a common bit can be placed apart and added.
+        if self.shared.interleave > 1 and self.layout.rows_at_once.bit_count() > 1:
+            first, further = first + further, 0
+        own = emit.advance(start, self.shared.place_of(first) * pitch + self.thread.first_column() * CHUNK)
+        return emit.advance(own, self.shared.place_of(further) * pitch + piece.chunk * CHUNK)
 
     def if_inside(self, piece: Piece) -> AbstractContextManager[None]:
         rows, chunks = self.shared.rows - piece.row, self.chunks - piece.chunk

@@ -1,7 +1,7 @@
 """Reads an 8-bit second tile with `ldmatrix`, and widens it to f16 in registers.
 
 `ldmatrix` moves pairs of bytes, so a lane gets four adjacent elements where the instruction expects two and two. The
-layout has runs of four to match, and the rows are read in the order 0, 1, 4, 5, ... and 2, 3, 6, 7, ...
+layout has runs of four to match, and so the tile's rows are interleaved.
 """
 
 from collections.abc import Callable
@@ -27,8 +27,7 @@ class WideningReads(Reads):
 
     def _square(self, row: int, column: int, transposed: bool) -> list[Word]:
         """Of 16 rows by 16 bytes, as two words."""
-        own_row = self.lane % 8 // 2 * 4 + self.lane % 2 + self.lane // 8 % 2 * 2
-        address = emit.advance(emit.advance(self.start, own_row * self.pitch), row * self.pitch + column)
+        address = emit.advance(emit.advance(self.start, self.lane % 16 * self.pitch), row * self.pitch + column)
         text = f"ldmatrix.sync.aligned.m8n8.x2{'.trans' * transposed}.shared.b16 {{$0, $1}}, [$2];"
         return list(map(Word, ptx.asm(text, [ptx.shared_address(address)], [emit.integer(32)] * 2)))
 

@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, Region
 
-from attn_dialect.attn.config import CONFIG
+from attn_dialect.attn.config import CONFIG, Tuning
 from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import LoadOperandOp, LoadSharedOp
@@ -21,7 +21,7 @@ from attn_passes.backends.gpu.passes.building import addressing_of, branch, buil
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
 from attn_passes.backends.gpu.passes.layouts.blocked import plan_blocked, tallest_tile
 from attn_passes.backends.gpu.passes.layouts.mma import plan_mma
-from attn_passes.backends.gpu.passes.layouts.plan import Placement, Plan, Product
+from attn_passes.backends.gpu.passes.layouts.plan import Placement, Plan, Product, separate_loads
 from attn_passes.backends.gpu.passes.layouts.propagation import assign_register_layouts
 from attn_passes.backends.gpu.passes.layouts.wgmma import plan_wgmma
 from attn_passes.backends.gpu.passes.layouts.widening import scale_into_f16, widens_in_registers
@@ -29,6 +29,9 @@ from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
 from attn_passes.build.insertion import after, before, insert, replace
 from attn_passes.build.values import Val, broadcast, constant, constant_of
 from attn_passes.targets import Target
+
+_MOST_WARPS_PER_SM = 16
+"""That have 128 registers for each thread."""
 
 
 def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
@@ -72,10 +75,15 @@ def _plan(kernel: KernelOp, target: Target) -> Plan:
     def matmuls() -> list[MatmulOp]:
         return [op for op in kernel.walk() if isinstance(op, MatmulOp)]
 
+    separate_loads(kernel)
     if widens_in_registers(kernel, matmuls(), target):
         for matmul in matmuls():
             scale_into_f16(matmul)
-        return plan_mma(kernel, matmuls(), target, widens=True)
+        plan = plan_mma(kernel, matmuls(), target, widens=True)
+        # Such CTAs are small and wait for memory, so their number matters more than their registers.
+        wanted = min((Tuning.of(kernel).workers or 0) // target.workers, _MOST_WARPS_PER_SM // plan.layout.warps)
+        set_attributes(kernel, ctas_per_sm=wanted > 1 and wanted)
+        return plan
     if not matmuls():
         return plan_blocked(kernel, target)
     return (plan_mma if target.family else plan_wgmma)(kernel, matmuls(), target)

@@ -104,7 +104,7 @@ def _in_shared_memory(use: MatmulLoad, products: dict[MatmulOp, Product], target
     load, format_ = use.load, products[use.matmuls[0]].format
     if any(products[matmul].format != format_ for matmul in use.matmuls) or (use.is_lhs and target.is_portable):
         raise OpError(load, "feeds matmuls that use different instructions; load it once for each")
-    if products[use.matmuls[0]].instruction == WIDENING.name:
+    if widens := products[use.matmuls[0]].instruction == WIDENING.name:
         format_ = Format(element_of(load.result.type))
 
     def padded_shape(matmul: MatmulOp) -> tuple[int, int]:
@@ -115,7 +115,8 @@ def _in_shared_memory(use: MatmulLoad, products: dict[MatmulOp, Product], target
         return (columns, operand.columns) if matmul.transpose_rhs else (operand.columns, columns)
 
     rows, columns = map(max, zip(*map(padded_shape, use.matmuls), strict=True))
-    tile = Padded(rows=rows, columns=columns, split=format_.split).tile(load.result.type, format_.element)
+    shared = Padded(rows=rows, columns=columns, split=format_.split, interleave=2 if widens else 1)
+    tile = shared.tile(load.result.type, format_.element)
     is_aligned = _is_aligned(load, format_)
     is_as_stored = is_aligned and format_ == Format(element_of(load.result.type))
     return Placement(tile, is_aligned, "cp_async" if is_as_stored and not target.is_portable else "registers")

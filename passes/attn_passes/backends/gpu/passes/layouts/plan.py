@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, Use
 
 from attn_dialect.attn.tiles import LoadOp, MatmulOp
 from attn_dialect.base import OpError
 from attn_dialect.gpu.layouts import Layout, Operand
 from attn_dialect.types import shape_of
 from attn_passes.backends.gpu.formats import Format, format_of
+from attn_passes.backends.gpu.passes.slices import copy_op
+from attn_passes.build.insertion import before
 
 
 class Product(NamedTuple):
@@ -46,6 +48,21 @@ class MatmulLoad(NamedTuple):
     is_lhs: bool
 
 
+def separate_loads(kernel: Operation) -> None:
+    """A tile goes where its user needs it, so a load that is used in several ways is repeated for each."""
+    for load in [op for op in kernel.walk() if isinstance(op, LoadOp)]:
+        ways: dict[object, list[Use]] = {}
+        for use in load.result.uses:
+            user = use.operation
+            way = (format_of(user), use.index) if isinstance(user, MatmulOp) and use.index < 2 else None
+            ways.setdefault(way, []).append(use)
+        for uses in list(ways.values())[1:]:
+            with before(load):
+                copy = copy_op(load, {})
+            for use in uses:
+                use.operation.operands[use.index] = copy.results[0]
+
+
 def matmul_loads(kernel: Operation) -> list[MatmulLoad]:
     """The loads that matmuls read, in order."""
     found = []
@@ -56,10 +73,6 @@ def matmul_loads(kernel: Operation) -> list[MatmulLoad]:
             continue
         uses = [use for use in op.result.uses if isinstance(use.operation, MatmulOp) and use.index < 2]
         matmuls = [use.operation for use in uses if isinstance(use.operation, MatmulOp)]
-        if uses and len(uses) < op.result.uses.get_length():
-            raise OpError(op, "feeds a matmul and something else; load it once for each")
-        if len({(format_of(matmul), use.index) for matmul, use in zip(matmuls, uses, strict=True)}) > 1:
-            raise OpError(op, "feeds matmuls in two different ways; load it once for each")
         if uses:
             found.append(MatmulLoad(op, matmuls, is_lhs=uses[0].index == 0))
     return found
