@@ -57,7 +57,9 @@ def sample():
 def test_a_variant_compiles_to_matrix_instructions(target, variant):
     description, queries = SAMPLE[variant]
     asm = attnc.compile_attention(description, target=target, queries=queries).asm()
-    assert re.search(MATRIX_INSTRUCTION[TARGETS[target].backend], asm)
+    # Hopper decodes from an FP8 cache with mma.sync.
+    family = "nvidia" if (target, variant) == ("sm_90", "paged") else TARGETS[target].backend
+    assert re.search(MATRIX_INSTRUCTION[family], asm)
 
 
 @pytest.mark.parametrize("sizes", [{"head_dim": 128, "kind": "paged"}, {"head_dim": 72}], ids=str)
