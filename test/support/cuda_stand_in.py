@@ -41,6 +41,12 @@ class Launch(NamedTuple):
     waits: bool
 
 
+def bind_every_call(monkeypatch):
+    """Dispatchers neither recall nor remember. One that is made meanwhile works as usual afterwards."""
+    forgetful = property(lambda _: {}, lambda dispatcher, bound: vars(dispatcher).update(_bound=bound))
+    monkeypatch.setattr(Dispatcher, "_bound", forgetful, raising=False)
+
+
 class Driver:
     """Makes attnc's calls on CPU tensors compile for Hopper, and launch as if the tensors were on `self.device`."""
 
@@ -62,7 +68,7 @@ class Driver:
             monkeypatch.setattr(module, "target_of", lambda device: "sm_90")
         launcher_on = cache(self._launcher)
         monkeypatch.setattr(specialise, "launcher_for", lambda job, _: launcher_on(job, self.device))
-        monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
+        bind_every_call(monkeypatch)
         monkeypatch.setattr(cuda_context, "_contexts", {})
         for module, name in [(cuda_context, "_primary_context"), (cuda_kernel, "_library")]:
             monkeypatch.setattr(module, name, cache(getattr(module, name).__wrapped__))

@@ -8,9 +8,9 @@ import torch
 from attn_passes.backends.kernel import backend_for
 from attn_passes.targets import target_named
 from attnc._frontend import specialise
-from attnc._frontend.dispatch import Dispatcher
 from attnc._runtime import launchers, machine
 from attnc._runtime.compiler.products import produce
+from support.cuda_stand_in import bind_every_call
 from support.emulator.cuda import CudaDriver
 from support.emulator.hip import HipRuntime
 from support.emulator.kernel import Kernel
@@ -35,7 +35,7 @@ class Device:
             monkeypatch.setattr(module, "target_of", lambda device: target)
         monkeypatch.setattr(specialise, "launcher_for", cache(self._launcher))
         monkeypatch.setattr(torch.Tensor, "data_ptr", lambda tensor: self._address_of(tensor))
-        monkeypatch.setattr(Dispatcher, "_bound", property(lambda _: {}, lambda *_: None), raising=False)
+        bind_every_call(monkeypatch)
         monkeypatch.setattr(backend_for(target_named(target)), "link_direct", self._link)
 
     def _link(self, kernels, target):
