@@ -14,6 +14,7 @@ from attn_dialect.attn.state import FinalizeOp, MergeOp
 from attn_dialect.attn.tiles import (
     AnyOp,
     BroadcastOp,
+    FetchAddOp,
     GatherOp,
     GridOp,
     IotaOp,
@@ -41,6 +42,7 @@ _ATTN_OPS: list[type[AttnOp]] = [
     StoreOp,
     GatherOp,
     ScatterAddOp,
+    FetchAddOp,
     IotaOp,
     BroadcastOp,
     ReduceOp,

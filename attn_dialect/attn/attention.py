@@ -36,12 +36,13 @@ from attn_dialect.attn.roles import Roles
 from attn_dialect.base import require
 from attn_dialect.types import element_of, is_float, shape_of
 
-SEQUENCE_OPERANDS = ("query_lengths", "key_lengths", "query_offsets", "key_offsets", "page_table")
+SEQUENCE_OPERANDS = ("query_lengths", "key_lengths", "query_offsets", "key_offsets", "page_table", "key_indices")
 RESUMING_OPERANDS = ("key_starts", "live_queries")
 """Those of an online attention that does a part of another's work."""
 ROPE_OPERANDS = ("query_rope", "key_rope")
+_MAX_INDEX_BLOCK = 2**20
 SHARED_PREFIX = "shared_prefix"
-_ADDED_CLAUSES = ("query_lengths", *RESUMING_OPERANDS, *ROPE_OPERANDS)
+_ADDED_CLAUSES = ("query_lengths", *RESUMING_OPERANDS, *ROPE_OPERANDS, "key_indices")
 """Those that the first release lacked, oldest first."""
 SAVED = ("saved_max", "saved_sum")
 RESULTS = ("output", "lse", *SAVED)
@@ -59,6 +60,7 @@ class BaseAttentionOp(IndexedOp):
 
     band = opt_attr_def(BandAttr)
     sequence_dims = opt_attr_def(DenseArrayBase[IntegerType])
+    index_block = opt_attr_def(DenseArrayBase[IntegerType])
     batch_invariant = opt_attr_def(UnitAttr)
     shared_prefix = opt_attr_def(DictionaryAttr)
     outputs = var_result_def(TensorType)
@@ -102,12 +104,18 @@ class BaseAttentionOp(IndexedOp):
             return False
         if name in ("key", "value", "key_rope") and (table := self.indexed().get("page_table")):
             return dim not in table.dims
+        if name == "key_indices":
+            return dim not in self.indexed()[name].dims[-2:]
         if name == "page_table":
             return dim == self.indexed()[name].dims[0]
         return name not in ("query_offsets", "key_offsets")
 
     def get_band(self) -> Band:
         return self.band.data if self.band else Band()
+
+    def get_index_block(self) -> tuple[int, int]:
+        queries, keys = self.index_block.get_values() if self.index_block else (1, 1)
+        return queries, keys
 
     def packed_dim(self) -> int | None:
         """The dimension that counts packed sequences."""
@@ -146,6 +154,7 @@ class BaseAttentionOp(IndexedOp):
         roles = self.roles()
         self.verify_dims("mask", roles.of_scores(), "batch, M and K2")
         self._verify_sequences(roles)
+        self._verify_key_indices(roles)
         self._verify_rope(roles)
         self.verify_sizes()
         verify_config(self)
@@ -177,6 +186,17 @@ class BaseAttentionOp(IndexedOp):
                     require(is_float(type_) or element_of(type_) == i1, f"mask must hold i1 or floats, got {type_}")
                 else:
                     require(is_float(type_), f"{name} must hold floats, got {type_}")
+
+    def _verify_key_indices(self, roles: Roles) -> None:
+        indices = self.indexed().get("key_indices")
+        require(indices or not self.index_block, "has an index_block but no key_indices")
+        if indices:
+            valid = indices.dims[-2:] == self.position_dims() and set(indices.dims[:-1]) <= set(roles.of_rows())
+            require(valid, "key_indices must be indexed by batch and M dimensions, the queries', and last the keys'")
+            require(len(roles.k2) == 1, "takes key_indices only with one K2 dimension")
+        sizes = self.index_block.get_values() if self.index_block else (1, 1)
+        valid = len(sizes) == 2 and all(1 <= size <= _MAX_INDEX_BLOCK for size in sizes)
+        require(valid, f"index_block must be two sizes from 1 to {_MAX_INDEX_BLOCK}, got {list(sizes)}")
 
     def _verify_rope(self, roles: Roles) -> None:
         operands = self.indexed()
@@ -232,6 +252,10 @@ class AttentionOp(BaseAttentionOp):
     are the page and the slot in it. `sequence_dims` names the dimensions that count queries and keys, where there is a
     choice. `sinks` adds one logit to each row's denominator, and `output_scale` multiplies each row of the output.
 
+    With `key_indices`, each block of queries sees only the blocks of keys that it lists. That tensor's last two axes
+    count the blocks of queries and the places in a list, and `index_block` has the sizes of the two kinds of block, by
+    default 1. A negative entry is none, and a block that is listed twice counts twice.
+
     With `batch_invariant`, a row's result has the same bits whatever the other rows are. Tiles of keys then start at
     multiples of one size, the keys are never split, and the maximum never lags.
 
@@ -253,6 +277,7 @@ class AttentionOp(BaseAttentionOp):
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()
     page_table = opt_operand_def()
+    key_indices = opt_operand_def()
     query_rope = opt_operand_def()
     key_rope = opt_operand_def()
     sinks = opt_operand_def()
@@ -293,6 +318,7 @@ class OnlineAttentionOp(BaseAttentionOp):
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()
     page_table = opt_operand_def()
+    key_indices = opt_operand_def()
     query_rope = opt_operand_def()
     key_rope = opt_operand_def()
     key_starts = opt_operand_def()

@@ -45,6 +45,7 @@ class AttentionBackwardOp(BaseAttentionOp):
     key_lengths = opt_operand_def()
     query_offsets = opt_operand_def()
     key_offsets = opt_operand_def()
+    key_indices = opt_operand_def()
     sinks = opt_operand_def()
     saved = var_operand_def()
     incoming = var_operand_def()

@@ -217,7 +217,29 @@ class ScatterAddOp(AttnOp):
         _verify_destination(self.into)
 
 
-WriteOp = StoreOp | ScatterAddOp
+@irdl_op_definition
+class FetchAddOp(AttnOp):
+    """Adds an i32 to the element `at` a position of a destination, and gives what that element held before.
+
+    It comes after the item's earlier writes to that element. Its grid has no tiles, so one thread runs each item.
+    """
+
+    name = "attn.fetch_add"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    value = operand_def(i32)
+    into = operand_def(TensorType)
+    at = var_operand_def(i32)
+    result = result_def(i32)
+
+    def verify_(self) -> None:
+        _verify_positions(self.into, self.at, self.value.type)
+        _verify_destination(self.into)
+        has_tiles = any(shape_of(type_) for op in self.into.owner.walk() for type_ in op.result_types)
+        require(not has_tiles, "must be in a grid that has no tiles")
+
+
+WriteOp = StoreOp | ScatterAddOp | FetchAddOp
 
 
 @irdl_op_definition

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from attn_dialect.attn.tiles import AccessOp, GatherOp, MatmulOp, ScatterAddOp
+from attn_dialect.attn.tiles import AccessOp, GatherOp, MatmulOp, WriteOp
 from attn_dialect.base import AttnOp, OpError, name_of
 from attn_dialect.gpu.base import GpuOp
 from attn_dialect.gpu.buffers import BaseBufferOp, PipelineOp, ReleaseOp, WaitOp, origin_of
@@ -47,7 +47,7 @@ def verify_layouts(kernel: KernelOp) -> None:
 def _verify_layouts_of(op: Operation) -> None:
     if isinstance(op, MatmulOp):
         raise VerifyException("cannot be inside an attn_gpu.kernel, which has attn_gpu.mma")
-    addresses_memory = isinstance(op, AccessOp | GatherOp | ScatterAddOp)
+    addresses_memory = isinstance(op, AccessOp | GatherOp | WriteOp)
     memory = getattr(op, "source", None) or getattr(op, "into", None) if addresses_memory else None
     values = [*op.operands, *op.results]
     tiles = [value.type for value in values if isinstance(value.type, TensorType) and value is not memory]

@@ -8,6 +8,7 @@ SIZE_BOUND = 2**30
 """Every axis is shorter, because kernels count positions in 32 bits and add two of them."""
 MAX_COUNT = 2**31 - 1
 """Of all the rows, or the tiles, of one attention."""
+MAX_INDEX_BLOCK = 2**20
 MAX_NESTING = 100
 """Brackets of any kind inside one another."""
 MAX_SOURCE_BYTES = 2**31

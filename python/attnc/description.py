@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from attn_passes.limits import MAX_HEAD_SIZE
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
+from attnc._frontend.key_indices import checked_block
 from attnc._frontend.options import Takes, options_taking
 
 FP8 = "f8E4M3FN"
@@ -62,6 +63,8 @@ class Attention:
     v_scale: float | Literal["per_token"] | None = None
     return_lse: bool = False
     batch_invariant: bool = False
+    key_indices: bool | Literal["heads"] = False
+    index_block: tuple[int, int] = (1, 1)
     shared_prefix: bool = False
 
     def __post_init__(self) -> None:
@@ -118,6 +121,10 @@ class Attention:
             checked["softcap"] = real("softcap", self.softcap, *MODERATE)
         if self.mask is not False:
             checked["mask"] = element_type("mask", "i1" if self.mask is True else self.mask, MASK_TYPES)
+        checked["key_indices"] = one_of("key_indices", self.key_indices, (True, False, "heads"))
+        checked["index_block"] = checked_block(self.index_block)
+        if checked["index_block"] != (1, 1) and not self.key_indices:
+            raise ValueError(mismatch("index_block", f"{self.index_block} without key_indices", "key_indices with it"))
         if self.window is not None:
             checked["window"] = self._checked_window(self.window)
         return checked

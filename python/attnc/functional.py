@@ -82,6 +82,9 @@ def attention(q: Array, k: Array, v: Array, *, out: "Array | None" = None, **opt
     score_mod       a function (score, b, h, q_idx, kv_idx) -> score
     mask            booleans (True attends), or floats to add; broadcasts to [batch, heads, q_len, kv_len]
     mask_mod        a function (b, h, q_idx, kv_idx) -> bool
+    key_indices     integers that broadcast to [batch, kv_heads or heads, blocks of queries, top_k]: the blocks of keys
+                    that each block of queries sees. A negative entry is none, and one that is listed twice counts twice
+    index_block     (queries, keys): the sizes of those blocks
     causal          True: the last query sees the last key; "top_left": the first query sees only the first key
     window          n, with `causal`: the n latest keys; or (left, right): that many on each side, None for all
     q_lens, kv_lens [batch]: the live queries and keys of each sequence; the last of each are the ones that align

@@ -57,6 +57,13 @@ def test_pages():
     assert_close(stored("paged")(*arguments), reference.paged_attention(*arguments, causal=True).out)
 
 
+def test_key_indices():
+    arrays, indices = inputs(batch=1, heads=1, queries=4, keys=9, dim=8), ints([2, -1], [0, 1])
+    out, counts = stored("key_indices")(*(array[0, 0] for array in arrays), indices)
+    assert_close(out, reference.attention(*arrays, scale=0.5, key_indices=indices, index_block=(2, 3)).out[0, 0])
+    assert counts.tolist() == [2, 1]
+
+
 def test_split_keys():
     arrays, sinks = inputs(batch=1, heads=1, queries=1, keys=700, dim=8), np.ones(1, np.float32)
     assert_close(stored("split")(*arrays, sinks), reference.attention(*arrays, sinks=sinks).out)

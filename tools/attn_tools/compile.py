@@ -15,7 +15,7 @@ from attnc._frontend.options import OPTIONS, Option, Takes, options_taking
 from attnc._runtime.files import write_atomically
 from attnc.compiled import Program, job_for, stage_text
 
-_SPELLED_OUT = ("layout", "causal", "window", "mask", *options_taking(Takes.FUNCTION))
+_SPELLED_OUT = ("layout", "causal", "window", "mask", "key_indices", "index_block", *options_taking(Takes.FUNCTION))
 """The options whose flag does not follow from their declaration, or that have none."""
 
 
@@ -92,6 +92,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--window", type=_window, metavar="N|LEFT,RIGHT", help="an empty side is open")
     add("--mask", metavar="TYPE", help="takes a mask: bool, or the type of an additive one")
+    add("--key-indices", action="store_true", help="takes this array, for each head of K")
+    add("--key-indices-per-head", dest="key_indices", action="store_const", const="heads", help="for each head of Q")
+    add("--index-block", type=int, nargs=2, metavar=("QUERIES", "KEYS"))
     for field in fields(attnc.Attention):
         if field.name in OPTIONS and field.name not in _SPELLED_OUT:
             add(f"--{field.name.replace('_', '-')}", **_flag_for(OPTIONS[field.name], field.type is bool))

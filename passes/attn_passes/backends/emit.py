@@ -131,9 +131,9 @@ def load(pointer: ir.Value, type_: ir.Type, alignment: int, **attributes: str) -
     return create("llvm.load", [pointer], [type_], alignment=f"{alignment} : i64", **attributes).result
 
 
-def atomic_add(value: ir.Value, pointer: ir.Value) -> None:
-    """Of integers, and in no order with other accesses."""
-    create("llvm.atomicrmw", [pointer, value], [value.type], bin_op="1 : i64", ordering="2 : i64")
+def atomic_add(value: ir.Value, pointer: ir.Value) -> ir.Value:
+    """Of integers, and in no order with accesses to other places. Gives what was there."""
+    return create("llvm.atomicrmw", [pointer, value], [value.type], bin_op="1 : i64", ordering="2 : i64").result
 
 
 def store(value: ir.Value, pointer: ir.Value, alignment: int) -> None:

@@ -7,7 +7,18 @@ from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, StringAttr, Tenso
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from attn_dialect.attn.config import Tuning
-from attn_dialect.attn.tiles import AnyOp, GatherOp, GridOp, IotaOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import (
+    AnyOp,
+    FetchAddOp,
+    GatherOp,
+    GridOp,
+    IotaOp,
+    LoadOp,
+    MatmulOp,
+    ReduceOp,
+    ScatterAddOp,
+    StoreOp,
+)
 from attn_dialect.base import name_of
 from attn_dialect.types import element_of
 from attn_passes.build.control import attn_region
@@ -78,6 +89,11 @@ def read(source: SSAValue, at: Sequence[Int]) -> Val:
 
 def scatter_add(tile: Val, into: SSAValue, positions: Sequence[Val]) -> None:
     insert(ScatterAddOp.of(value=tile.ssa, into=into, at=[position.ssa for position in positions]))
+
+
+def fetch_add(term: Val, into: SSAValue, at: Sequence[Int]) -> Val:
+    positions = [value_of(position).ssa for position in at]
+    return Val(insert(FetchAddOp.of([i32], value=term.ssa, into=into, at=positions)).result)
 
 
 def clamped_positions(tensor: SSAValue, at: Sequence[Int]) -> list[Val]:

@@ -29,6 +29,7 @@ _COSTS = {
 }
 """Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
 _DIVISION_BY_A_CONSTANT = 3
+_LARGEST_GATHERED_BLOCK = 32
 _USUAL_BLOCKS = Blocks(64)
 """What a boolean mask holds is not known here. If it has blocks, they are likely a multiple of these."""
 
@@ -55,6 +56,7 @@ class Problem:
     key_blocks: Blocks | None
     heads_pick_apart: bool
     """The heads of a group keep different blocks, so they gain nothing from sharing a tile."""
+    has_key_indices: bool
     paged: bool
     packed: bool
     has_key_lengths: bool
@@ -86,6 +88,7 @@ class Problem:
         mask = axes.boolean_mask
         mask_has_rows = mask is not None and axes.query in mask.dims
         usual_blocks = _USUAL_BLOCKS if mask_has_rows else None
+        has_key_indices = "key_indices" in axes.operands
         blocks = axes.mask_blocks
         key_blocks = blocks.along(axes.key)
         # A tile lies in one block of a table, which is then read once for all its scores.
@@ -98,13 +101,14 @@ class Problem:
             key_bytes=bytes_of(axes.operands["key"].value.type),
             group=axes.group_size,
             queries=caller.queries if queries is None or packed else queries,
-            keys=None if packed else keys,
+            keys=None if packed or has_key_indices else keys,
             heads=heads,
             band=op.get_band(),
-            has_drawn_mask=bool(op.regions[1].blocks) or mask_has_rows,
+            has_drawn_mask=bool(op.regions[1].blocks) or mask_has_rows or has_key_indices,
             query_blocks=blocks.along(axes.query) or usual_blocks,
             key_blocks=key_blocks or usual_blocks,
             heads_pick_apart=axes.group in blocks.table_dims(),
+            has_key_indices=has_key_indices,
             paged="page_table" in axes.operands,
             packed=packed,
             value_is_in_key=value_is_in_key(op),
@@ -128,7 +132,8 @@ class Problem:
 
     @property
     def gathers_keys(self) -> bool:
-        return False
+        """Listed blocks that are too small for a tile of their own are copied row by row, as pages are."""
+        return self.has_key_indices and self.key_blocks is not None and self.key_blocks.size <= _LARGEST_GATHERED_BLOCK
 
     def exchanged(self) -> "Problem":
         """As the backward pass's grid over keys sees the blocks: its rows are keys, of one head."""

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from attnc._frontend import arrays
+from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Array, Facts
 from attnc._frontend.checks import integer, mismatch, real, shown
 from attnc._frontend.options import BROADCAST, INTEGERS, SMALL
@@ -148,6 +148,8 @@ class Binding:
             _check_type(parameter, facts)
         if not arrays.has_plain_memory(array):
             facts = apply(partial(arrays.with_plain_memory, name))
+        if name == key_indices.NAME:
+            self.sizes |= key_indices.sizes_of(parameter, facts.layout.shape, self.sizes)
         if name not in BROADCAST:
             self._match_shape(parameter, facts.layout.shape)
         if name in TABLES and facts.device is None:
@@ -173,6 +175,8 @@ class Binding:
     def _is_read_when_empty(self, parameter: Parameter) -> bool:
         """Kernels clamp their indices into these, and that needs one element to land on."""
         axes = parameter.kept_axes()
+        if parameter.name == key_indices.NAME and not self.sizes[str(axes[-1])]:
+            return False  # Empty lists are not read, and a zero in them would pick a block.
         return "_capture_" in parameter.name or "pages" in axes or ("batch" in axes and "batch + 1" in self.sizes)
 
     def _match_shape(self, parameter: Parameter, shape: tuple[int, ...]) -> None:

@@ -35,6 +35,7 @@ from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.differentiate import Differentiate
 from attn_passes.transforms.fold.reshapes import collapsed, groups_for
 from attn_passes.transforms.tiling.space import DEFAULTS
+from attnc._frontend import key_indices
 from attnc._frontend.options import ARRAYS
 from attnc._frontend.signature import Axis, Parameter
 from attnc._frontend.variant import Variant, capture_name, key_names
@@ -107,6 +108,8 @@ class AttentionBuilder:
             "batch_invariant": UnitAttr() if self.variant.batch_invariant else None,
             "shared_prefix": DictionaryAttr({}) if self.variant.shared_prefix else None,
         }
+        if indices := self.parameters.get(key_indices.NAME):
+            attributes["index_block"] = DenseArrayBase.from_list(i64, key_indices.index_block_of(indices))
         op = AttentionOp.of(
             [out.value.type for out in outs],
             attributes,
@@ -149,7 +152,7 @@ class AttentionBuilder:
 
     def _dimensions_of(self, parameter: Parameter) -> list[str]:
         names = []
-        for axis in parameter.kept_axes():
+        for axis in map(key_indices.dimension_of, parameter.kept_axes()):
             if axis == "heads":
                 names += ["kv_heads", "group"][: 1 + (self.group_size > 1)]
             elif isinstance(axis, str):

@@ -75,7 +75,7 @@ def _normalise(name: str, values: Values) -> Any:
         return _ARRAY_KEYS[type(value)](value)
     if type(value) in (IntArgument, FloatArgument):
         return type(value)
-    if name == "window" and isinstance(value, tuple | list):
+    if name in ("window", "index_block") and isinstance(value, tuple | list):
         if not all(side is None or isinstance(side, int | np.integer) for side in value):
             raise TypeError(mismatch(name, repr(value), "integers or None"))
         values[name] = tuple(value)

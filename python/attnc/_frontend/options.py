@@ -76,6 +76,9 @@ OPTIONS = {
     "score_mod": Option(Takes.FUNCTION, "Callable[..., Any] | None"),
     "mask_mod": Option(Takes.FUNCTION, "Callable[..., Any] | None"),
     "return_lse": Option(Takes.CONSTANT, "bool", False),
+    # `key_indices.py` names its last two axes after `index_block`.
+    "key_indices": _array(ArrayType("i32", ("batch", "kv_heads", None, None), broadcasts=True, clause="key_indices")),
+    "index_block": Option(Takes.CONSTANT, "tuple[int, int]", (1, 1)),
     "batch_invariant": Option(Takes.CONSTANT, "bool", False),
     "shared_prefix": Option(Takes.CONSTANT, "bool", False),
     "deterministic": Option(Takes.HINT, "bool", True),

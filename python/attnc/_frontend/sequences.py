@@ -1,13 +1,14 @@
-"""Checks the offsets, lengths and page tables that are on the host. Kernels clamp those that are on a GPU."""
+"""Checks the offsets, lengths, page tables and indices that are on the host. Kernels clamp those that are on a GPU."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from attnc._frontend import key_indices
 from attnc._frontend.arrays import Array
 from attnc._frontend.checks import mismatch
 
-TABLES = ("q_offsets", "kv_offsets", "q_lens", "kv_lens", "page_table")
+TABLES = ("q_offsets", "kv_offsets", "q_lens", "kv_lens", "page_table", "key_indices")
 
 
 def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int], behind: int | None = None) -> None:
@@ -19,6 +20,8 @@ def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int], behind:
         if lengths in tables:
             room = np.diff(tables[offsets]) if offsets in tables else sizes[axis]
             _check_range(lengths, tables[lengths], room, "a length")
+    if "key_indices" in tables:
+        key_indices.check_on_host(tables, sizes)
     if "page_table" in tables and "kv_lens" in tables:
         _check_range("page_table", tables["page_table"], sizes["pages"] - 1, "a page", _is_read(tables, sizes, behind))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.targets import target_named
-from attnc._frontend import arrays
+from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
@@ -101,6 +101,15 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     if options.get("shared_prefix") is True and kind == "paged" and not is_packed:
         options["shared_prefix"] = _has_rows_to_share(facts["q"], options)
 
+    dropped = {"mask": _dropped_axes(facts["mask"].layout.shape)} if "mask" in facts else {}
+    if "key_indices" in facts:
+        heads, kv_heads = (
+            key_indices.heads_in(facts["key_indices"].layout.shape),
+            _kv_heads(kind, given, facts[inputs[1]]),
+        )
+        options["key_indices"] = "heads" if heads > kv_heads else True
+        dropped["key_indices"] = ("kv_heads",) * (heads == 1)
+
     # Numbers stay out of the compiled code, so that a new one costs no compilation.
     numbers = (None if name in facts else given.get(name) for name in ("q_scale", "k_scale"))
     fixed = {"scale": total_scale(options["head_dim"] + options.get("rope_head_dim", 0), given.get("scale"), *numbers)}
@@ -111,7 +120,7 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     variant = _variant(
         tuple((name, facts[name].type) for name in facts if _is_read_as_it_is(name, facts[name].type)),
         tuple(fixed),
-        _dropped_axes(facts["mask"].layout.shape) if "mask" in facts else (),
+        tuple(dropped.items()),
         MODERATE[0] <= fixed["scale"] <= MODERATE[1],
         tuple((name, given[name]) for name in FUNCTIONS if name in given),
         **options,
@@ -210,6 +219,10 @@ def _is_read_as_it_is(name: str, type_: str) -> bool:
     return type_ == "i64" if name in INTEGERS else name in SMALL and type_ in ("f16", "bf16")
 
 
+def _kv_heads(kind: str, given: Values, k: Facts) -> int:
+    return k.layout.shape[input_axes(kind, given.get("layout", "bhsd"))[1].index("kv_heads")]
+
+
 def _dropped_axes(mask_shape: tuple[int, ...]) -> tuple[str, ...]:
     """A tile's rows span heads and queries, so a mask that is known not to vary along them is cheaper to read."""
     heads, queries, _ = (1, 1, 1, *mask_shape)[-3:]
@@ -220,7 +233,7 @@ def _dropped_axes(mask_shape: tuple[int, ...]) -> tuple[str, ...]:
 def _variant(
     types: tuple[tuple[str, str], ...],
     scalars: tuple[str, ...],
-    mask_dropped: tuple[str, ...],
+    dropped: tuple[tuple[str, tuple[str, ...]], ...],
     positive_scale: bool,
     graphs: tuple[tuple[str, Any], ...],
     **options: Any,
@@ -232,7 +245,7 @@ def _variant(
         it._replace(
             type=own_types.get(it.name, it.type),
             axes=None if it.name in scalars else it.axes,
-            dropped=mask_dropped if it.name == "mask" else (),
+            dropped=dict(dropped).get(it.name, ()),
         )
         for it in variant.signature.parameters
     )

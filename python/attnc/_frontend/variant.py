@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from attn_passes.limits import SIZE_BOUND
+from attnc._frontend import key_indices
 from attnc._frontend.checks import real
 from attnc._frontend.options import OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.signature import Axis, Parameter, Signature
@@ -134,6 +135,8 @@ def _options(attention: Attention) -> Iterator[Parameter]:
         if name == "seed":
             if attention.dropout_p:
                 yield Parameter(name, "i64", () if value else None)
+        elif name == key_indices.NAME and value:
+            yield key_indices.parameter_for(value == "heads", attention.index_block)
         elif value is True and option.takes is Takes.NUMBER:
             yield Parameter(name, "f32", None)
         elif option.takes is Takes.INPUT:

@@ -30,6 +30,8 @@ def attention(
     score_mod: Callable[..., Any] | None = None,
     mask: ArrayLike | None = None,
     mask_mod: Callable[..., Any] | None = None,
+    key_indices: ArrayLike | None = None,
+    index_block: tuple[int, int] = (1, 1),
     causal: bool | str = False,
     window: int | tuple[int | None, int | None] | None = None,
     q_lens: ArrayLike | None = None,
@@ -76,6 +78,9 @@ def attention(
             scores = scores + of_rows(mask).astype(np.float64)
         if mask_mod is not None:
             visible = visible & np.asarray(mask_mod(b, h, i, j), bool)
+        if key_indices is not None:
+            times = _times_listed(np.asarray(key_indices), index_block, heads, rows, kv_len)
+            visible, scores = visible & (times > 0), scores + np.log(times)
 
         visible = np.broadcast_to(visible, scores.shape)
         weights, lse = _softmax(np.where(visible, scores, -np.inf), sinks)
@@ -160,6 +165,19 @@ def _in_band(keys_behind: NDArray[Any], causal: bool, window: int | tuple[int | 
     return (keys_behind <= furthest_behind) & (-keys_behind <= furthest_ahead)
 
 
+def _times_listed(
+    indices: NDArray[Any], block: tuple[int, int], heads: int, rows: NDArray[Any], kv_len: int
+) -> NDArray[Any]:
+    """For each score of these rows."""
+    indices = indices[(None,) * (4 - indices.ndim)]
+    lists = indices[:, :, np.minimum(rows // block[0], indices.shape[2] - 1)]
+    counts = np.zeros((*lists.shape[:3], kv_len // block[1] + 2))
+    # What names no block goes to a spare column.
+    columns = np.where((lists < 0) | (lists >= counts.shape[3]), -1, lists)
+    np.add.at(counts, (*np.indices(lists.shape)[:3], columns), 1)
+    return counts[..., np.arange(kv_len) // block[1]].repeat(heads // lists.shape[1], axis=1)
+
+
 def _softmax(scores: Floats, sinks: ArrayLike | None) -> tuple[Floats, Floats]:
     sink = -np.inf if sinks is None else np.asarray(sinks, np.float64)[:, None, None]
     top = np.maximum(scores.max(axis=3, keepdims=True, initial=-np.inf), sink)
@@ -185,6 +203,8 @@ def _of_sequence(options: dict[str, Any], number: int) -> dict[str, Any]:
         own["mask_mod"] = lambda b, *indices: mask_mod(b + number, *indices)
     if np.ndim(options.get("alibi_slopes", 0)) == 2:
         own["alibi_slopes"] = options["alibi_slopes"][number]
+    if np.ndim(indices := options.get("key_indices", 0)) == 4:
+        own["key_indices"] = indices[number % len(indices)]
     for name in ("q_lens", "kv_lens"):
         if options.get(name) is not None:
             own[name] = options[name][number : number + 1]

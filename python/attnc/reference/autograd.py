@@ -22,6 +22,8 @@ def attention(
     score_mod: Callable[..., Any] | None = None,
     mask: Tensor | None = None,
     mask_mod: Callable[..., Any] | None = None,
+    key_indices: Tensor | None = None,
+    index_block: tuple[int, int] = (1, 1),
     causal: bool | str = False,
     window: int | tuple[int | None, int | None] | None = None,
     q_lens: Tensor | None = None,
@@ -56,6 +58,11 @@ def attention(
         visible, scores = (visible & mask, scores) if mask.dtype == torch.bool else (visible, scores + mask)
     if mask_mod is not None:
         visible = visible & mask_mod(b + first_sequence, h, i, j)
+    if key_indices is not None:
+        lists = key_indices[(None,) * (4 - key_indices.ndim)]
+        lists = lists[:, :, (i[:, 0] // index_block[0]).clamp(max=lists.shape[2] - 1)]
+        times = (lists[..., None] == j // index_block[1]).sum(dim=3).repeat_interleave(heads // lists.shape[1], dim=1)
+        visible, scores = visible & (times > 0), scores + times.clamp(min=1).to(scores.dtype).log()
 
     sink = scores.new_full((1,), -torch.inf) if sinks is None else sinks[:, None, None]
     logits = torch.cat([scores.where(visible, -torch.inf), sink.expand(batch, heads, q_len, 1)], dim=3)
@@ -79,6 +86,8 @@ def varlen_attention(
         for name, rank in (("alibi_slopes", 2), ("q_lens", 1), ("kv_lens", 1), ("kept", 4)):
             if name in options and options[name].ndim == rank:
                 own[name] = options[name][number : number + 1]
+        if "key_indices" in own and own["key_indices"].ndim == 4:
+            own["key_indices"] = own["key_indices"][number % len(own["key_indices"])]
         if "kept" in own:
             own["kept"] = own["kept"][..., : queries.stop - queries.start, : keys.stop - keys.start]
         if "mask" in own:

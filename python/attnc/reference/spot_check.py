@@ -129,6 +129,9 @@ class SpotCheck:
         options |= {name: [int(values[name][sequence])] for name in ("q_lens", "kv_lens") if name in values}
         if "mask" in values:
             options["mask"] = self._mask(spot)
+        if "key_indices" in values:
+            lists = values["key_indices"][(None,) * (4 - values["key_indices"].ndim)]
+            options["key_indices"] = _on_host(lists[sequence % len(lists), head * lists.shape[1] // self._heads])
         if options.get("dropout_p"):
             options["kept"] = kept = np.zeros((1, 1, q_len, kv_len), bool)
             indices = [sequence], [head], rows, np.arange(kv_len)

@@ -202,3 +202,39 @@ func.func @page_table_dims(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %v: ten
   } -> tensor<2x3x6xf32>
   return
 }
+
+// -----
+
+func.func @transposed_indices(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>, %s: f32, %i: tensor<3x2xi32>) {
+  // expected-error @+1 {{key_indices must be indexed by batch and M dimensions}}
+  %r = attn.attention {indexing_maps = [affine_map<(m, k, l, n) -> (m, k)>,
+      affine_map<(m, k, l, n) -> (l, k)>,
+      affine_map<(m, k, l, n) -> (l, n)>,
+      affine_map<(m, k, l, n) -> ()>,
+      affine_map<(m, k, l, n) -> (l, m)>,
+      affine_map<(m, k, l, n) -> (m, n)>]}
+      ins(%q, %k, %k, %s : tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x4xf32>, f32) key_indices(%i : tensor<3x2xi32>)
+      outs(%q : tensor<3x4xf32>) {
+  ^bb0(%x: f32):
+    attn.yield %x : f32
+  } -> tensor<3x4xf32>
+  return
+}
+
+// -----
+
+func.func @empty_index_block(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>, %s: f32, %i: tensor<3x2xi32>) {
+  // expected-error @+1 {{index_block must be two sizes from 1 to 1048576, got [1, 0]}}
+  %r = attn.attention {index_block = array<i64: 1, 0>, indexing_maps = [affine_map<(m, k, l, n) -> (m, k)>,
+      affine_map<(m, k, l, n) -> (l, k)>,
+      affine_map<(m, k, l, n) -> (l, n)>,
+      affine_map<(m, k, l, n) -> ()>,
+      affine_map<(m, k, l, n) -> (m, l)>,
+      affine_map<(m, k, l, n) -> (m, n)>]}
+      ins(%q, %k, %k, %s : tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x4xf32>, f32) key_indices(%i : tensor<3x2xi32>)
+      outs(%q : tensor<3x4xf32>) {
+  ^bb0(%x: f32):
+    attn.yield %x : f32
+  } -> tensor<3x4xf32>
+  return
+}

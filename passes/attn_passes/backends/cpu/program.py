@@ -6,7 +6,7 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 
-from attn_dialect.attn.tiles import AnyOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import AnyOp, FetchAddOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
 from attn_passes.backends.cpu import memory
@@ -20,7 +20,7 @@ from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_alo
 from attn_passes.backends.cpu.values import Values
 from attn_passes.backends.cpu.vectors import apply, as_bits, first_lane, first_lanes, fold, read, repeat, wide, write
 from attn_passes.backends.elementwise import is_elementwise
-from attn_passes.backends.emit import Word, branch, loop, when
+from attn_passes.backends.emit import Word, atomic_add, branch, loop, when
 
 
 def _require_supported(op: Operation) -> None:
@@ -62,6 +62,9 @@ class Program:
             self._store(op)
         elif isinstance(op, ScatterAddOp):
             scatter_add(values, op)
+        elif isinstance(op, FetchAddOp):
+            address = values.buffers[op.into].address(list(map(Word, self._scalars(op.at))))
+            values.scalars[op.result] = atomic_add(values.scalars[op.value], address)
         elif isinstance(op, MatmulOp):
             home = self._home(op.result, op.clause("plus"))
             operands = prepare(values, op, self.loaded.get(op.ins[1]))

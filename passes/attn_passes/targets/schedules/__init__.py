@@ -99,7 +99,7 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:
     chosen = tuning.over(DEFAULTS).chosen()
     is_one_tile = problem.queries is not None and problem.queries * problem.group <= chosen["block_m"]
-    return is_one_tile and not problem.packed and problem.v_head_dim <= chosen["block_v"]
+    return is_one_tile and not (problem.packed or problem.has_key_indices) and problem.v_head_dim <= chosen["block_v"]
 
 
 def _splits_keys(problem: Problem, tuning: Tuning) -> bool:

@@ -55,6 +55,10 @@ def _usual_by_keys(problem: Problem, target: Target) -> Tuning:
 def _following_blocks(problem: Problem, target: Target, tuning: Tuning) -> Tuning:
     """Smaller tiles always fit. Where they leave one consumer, two CTAs share an SM."""
     usual_rows, usual_keys = tuning.chosen()["block_m"], tuning.chosen()["block_n"]
+    if problem.gathers_keys:  # One consumer that has the SM to itself also has registers for the queries' positions.
+        return replace(
+            tuning, block_m=problem.given.block_m or WARPGROUP_ROWS, block_n=min(usual_keys, 64), workers=None
+        )
     speeds = {rows: speed for rows, speed in _SPEED_OF_ROWS.items() if rows <= usual_rows}
     block_m = problem.given.block_m or rows_for_blocks(problem, usual_rows, speeds)
     workers = 2 * target.workers if block_m == WARPGROUP_ROWS < usual_rows else tuning.workers

@@ -238,7 +238,7 @@ def _rows(problem: Problem, target: Target) -> int:
     elif problem.query_bytes == 1 and rows >= 128 and not (problem.paged or problem.reads_each_score):
         # The producer widens V, and more rows give it more time for each tile.
         rows = 192
-    elif problem.paged or _converts(problem) or problem.reads_each_score:
+    elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
         most = min(most, 128)
     rows = min(rows, most)
     # A call that has too few queries for tall tiles keeps its short ones.
@@ -255,7 +255,9 @@ def _widest_keys(
     stage_bytes_per_key = row_bytes(problem.head_dim, split) + row_bytes(block_v, split)
     by_memory = (room_for_tiles(target.shared_bytes, ctas_per_sm) - query_bytes) // (stages * stage_bytes_per_key)
 
-    registers = share_registers(consumers, ctas_per_sm, problem.paged, _converts(problem)).consumer
+    registers = share_registers(
+        consumers, ctas_per_sm, problem.paged or problem.gathers_keys, _converts(problem)
+    ).consumer
     free_registers = registers - block_v // 2 - SPARE_REGISTERS
     # For each key, a thread holds half a register of scores, and a quarter for each part of the last tile's weights.
     for_weights = 0.125 if is_only_tile and split == 1 else 0.25 * split

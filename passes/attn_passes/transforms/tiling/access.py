@@ -51,7 +51,7 @@ class ItemAccess:
         """A tile of keys in K or V."""
         space, at = self.space, self.at | tile.at
         access = Access([], columns=self._columns(operand), live=tile.live)
-        position: Int = row_numbers(space.block_n) + tile.first_key
+        position: Int = tile.position(row_numbers(space.block_n))
         if first_read is not None:
             position = maximum(position, first_read)
         if table := space.operands.get("page_table"):
@@ -60,7 +60,7 @@ class ItemAccess:
             page = read(table.value, [at[sequence], position // page_size])
             pages = size_of(operand.value, operand.dims.index(sequence))
             at |= {sequence: clamped_i32(page, pages - 1), key: position % page_size}
-        elif space.key is not None and first_read is not None:
+        elif space.key is not None and (first_read is not None or tile.gather):
             at[space.key] = position + self.item.keys.start
         elif space.key is not None:
             at[space.key] += self.item.keys.start

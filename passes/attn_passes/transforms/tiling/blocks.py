@@ -58,7 +58,7 @@ class Quotient(NamedTuple):
 
 
 class MaskBlocks:
-    """What the `visible` region does with the positions of queries and keys."""
+    """What the `visible` region does with the positions of queries and keys. An `index_block` overrules it."""
 
     def __init__(self, op: BaseAttentionOp) -> None:
         self.quotients: dict[SSAValue, Quotient] = {}
@@ -69,12 +69,16 @@ class MaskBlocks:
         self._behind: dict[SSAValue, set[Quotient]] = {}
         """The indices and the quotients that each value is made from."""
         positions = op.position_dims()
-        for inner in op.regions[1].walk():
+        self._indices = op.indexed().get("key_indices")
+        self._index_blocks = dict(zip(positions, op.get_index_block(), strict=True))
+        for inner in () if self._indices else op.regions[1].walk():
             if len(inner.results) == 1:
                 self._note(inner, positions)
 
     def along(self, dim: int | None) -> Blocks | None:
         """The finest blocks, of a table if there is one."""
+        if self._indices:
+            return Blocks(self._index_blocks[dim], are_picked=True)
         in_tables = {part for table in self.tables for part in self._behind[table.results[0]]}
         for candidates in (in_tables, [*self.quotients.values(), *self._remainders]):
             if found := [part for part in candidates if part.dim == dim and part.size >= SMALLEST_BLOCK]:
@@ -84,12 +88,14 @@ class MaskBlocks:
 
     def cut(self, dim: int | None, tile: int) -> Cut:
         blocks = self.along(dim)
-        if blocks and blocks.are_followed_by(tile):
+        if blocks and (self._indices or blocks.are_followed_by(tile)):
             return Cut.along(tile, blocks.size, blocks.lead)
         return Cut(tile, tile, blocks.lead if blocks and tile % blocks.size == 0 else 0)
 
     def table_dims(self) -> set[int]:
         """The dimensions along which the tables differ."""
+        if self._indices:
+            return set(self._indices.dims)
         return {part.dim for table in self.tables for part in self._behind[table.results[0]]}
 
     def axes_of_maps(self, dim: int | None) -> list[tuple[SSAValue, int]]:

@@ -1,5 +1,6 @@
 """Which key tiles a tile of queries visits, and which of them need masking."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_, mul, or_
@@ -12,6 +13,17 @@ from attn_passes.transforms.tiling.space import Space
 
 
 @dataclass(frozen=True)
+class Gather:
+    """The keys of a tile that are not neighbours."""
+
+    listed: Callable[[Val], Val]
+    """The key at a place in the tile."""
+    first: Int
+    last: Int
+    """Of the keys that may be read. Any other is hidden, and the nearest of these is read in its place."""
+
+
+@dataclass(frozen=True)
 class KeyTile:
     at: dict[int, Int]
     """The first position along each K2 dimension; the keys' counts from the sequence's start."""
@@ -20,6 +32,13 @@ class KeyTile:
     """How many of its keys exist, or None if all do."""
     partial: Val | None
     """Whether some of its scores may be hidden, or None if the band and the lengths hide none."""
+    gather: Gather | None = None
+
+    def position(self, place: Val) -> Val:
+        """Of the key at each of these places in the tile."""
+        if self.gather is None:
+            return place + self.first_key
+        return value_of(clamp(self.gather.listed(place), self.gather.first, self.gather.last))
 
 
 class BandWalk:

@@ -94,7 +94,7 @@ class TileRegions:
             return _local(ROW) // space.pack + first
         if dim == space.group:
             return _local(ROW) % space.pack + first
-        return _local(KEY) + first if dim == space.key else first
+        return self.tile.position(_local(KEY)) if dim == space.key else first
 
     def _mask_element(self) -> Val:
         assert self.mask is not None

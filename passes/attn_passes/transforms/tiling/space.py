@@ -112,6 +112,8 @@ class Space(Axes):
         if self.group_size % self.pack or self.pack > self.block_m:
             limits = f"divide the group size, {self.group_size}, and be at most block_m, {self.block_m}"
             raise OpError(op, f"has pack = {self.pack}, which must {limits}")
+        if self.pack > 1 and (indices := self.operands.get("key_indices")) and self.group in indices.dims:
+            raise OpError(op, f"has pack = {self.pack}, which must be 1, since each head has its own key_indices")
         self.block_queries = self.block_m // self.pack
         self.query_cut = self.mask_blocks.cut(self.query, self.block_queries)
         self.key_cut = self.mask_blocks.cut(self.key, self.block_n)
@@ -159,6 +161,12 @@ class Space(Axes):
             return size_of(table.value, 1) * self.page_size()
         return size_along(self.op, dim)
 
+    @property
+    def index_block(self) -> tuple[int, int]:
+        """Along a tile's rows, and along its columns."""
+        queries, keys = self.op.get_index_block()
+        return (keys, queries) if self.by_keys else (queries, keys)
+
     def outer_keys(self) -> dict[int, Int]:
         """The sizes of the K2 dimensions that the key loop walks besides that of its tiles."""
         return {dim: self.sizes[dim] for dim in self.roles.k2 if dim != self.key}
@@ -175,4 +183,7 @@ class Space(Axes):
 
     def widest_key_range(self) -> Int:
         """The most keys that one tile of queries can see."""
+        if (indices := self.operands.get("key_indices")) and not self.by_keys:
+            top_k, block = size_of(indices.value, len(indices.dims) - 1), self.index_block[1]
+            return minimum(top_k, ceil_div(self.key_count, block)) * block
         return self.key_count if self.most_keys_in_band is None else minimum(self.key_count, self.most_keys_in_band)

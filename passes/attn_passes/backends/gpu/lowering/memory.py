@@ -6,7 +6,7 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation
 
-from attn_dialect.attn.tiles import GatherOp, LoadOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import FetchAddOp, GatherOp, LoadOp, ScatterAddOp, StoreOp
 from attn_dialect.gpu.copies import LoadOperandOp
 from attn_dialect.gpu.encodings import ceil_div, encoding_as
 from attn_dialect.gpu.lanes import Lanes
@@ -54,6 +54,11 @@ def _scatter_add(emitter: Emitter, op: ScatterAddOp) -> None:
             exists = (thread.first_row() + row < rows) & (thread.first_column() + column < columns)
             only_if = exists & Word(terms.at(i, j)).compare("ne", 0)
             emitter.isa.add_if(only_if, addresses.at(i, j), terms.at(i, j))
+
+
+def _fetch_add(emitter: Emitter, op: FetchAddOp) -> Tile:
+    address = _addresses(emitter.buffers[op.into], emitter.all(op.at))
+    return Tile.map(lambda operands: emit.atomic_add(*operands), [emitter.tiles[op.value], address])
 
 
 def _addresses(buffer: Buffer, at: Sequence[Tile]) -> Tile:
@@ -167,5 +172,6 @@ LOWERINGS: dict[str, Lowering] = {
     StoreOp.name: _store,
     GatherOp.name: _gather,
     ScatterAddOp.name: _scatter_add,
+    FetchAddOp.name: _fetch_add,
     LoadOperandOp.name: _load_operand,
 }

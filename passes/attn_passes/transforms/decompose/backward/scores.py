@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i1
 from xdsl.ir import Operation, Region, SSAValue
 
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_passes.build.control import loop
-from attn_passes.build.tiles import any_row, grid, matmul, reduce_rows
+from attn_passes.build.tiles import any_row, column_numbers, grid, matmul, reduce_rows
 from attn_passes.build.values import Val, broadcast, cast, compare, constant
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.decompose.backward.statistics import Field, Statistics
@@ -154,6 +154,8 @@ class ScoreTile:
         return hidden(list(tiles), 0.0, self.visible, self.partial)
 
     def _may_be_far(self) -> Val:
+        if self.item.space.by_keys and self.tile.gather:
+            return constant(1, i1)
         if self.item.space.by_keys:
             return self.item.statistics.may_be_far(self._position())
         return any_row(compare("ne", self._statistic(Field.ORIGIN), 0.0)).named("far")
@@ -164,4 +166,5 @@ class ScoreTile:
 
     def _position(self) -> dict[int, Val | int]:
         item = self.item
-        return item.at | self.tile.at | {item.statistics.query: self.tile.first_key + item.item.keys.start}
+        query = self.tile.position(column_numbers(self.shape[1])) if self.tile.gather else self.tile.first_key
+        return item.at | self.tile.at | {item.statistics.query: query + item.item.keys.start}

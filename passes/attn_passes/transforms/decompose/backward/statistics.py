@@ -74,7 +74,12 @@ class Statistics:
         return moved.load(self.table, [rows]).named(field.name.lower())
 
     def of_columns(self, field: Field, at: Mapping[int, Int]) -> Val:
-        """For the tile of queries that starts `at` a position. Columns past the last query hold anything."""
+        """For the tile of queries that starts `at` a position, or has one for each column.
+
+        Columns past the last query hold anything.
+        """
+        if value_of(at[self.query]).shape:
+            return read(self.table, self._at(field, at)).named(field.name.lower())
         access = Access(self._at(field, at), columns=[len(self.dims) - 1])
         return access.load(self.table, [1, self.tile]).named(field.name.lower())
 

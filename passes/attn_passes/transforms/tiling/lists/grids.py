@@ -32,17 +32,16 @@ FIRST_STEP, STOP, SHIFT, HEADER = range(4)
 _TILES, _GROUPS = range(2)
 
 
-def lists_for(space: Space) -> "TileLists | None":
-    """Builds the grids at the insertion point, if the attention has anything for them to go by."""
+def mask_lists_for(space: Space) -> "MaskLists | None":
     mask = space.boolean_mask
     mask_to_read = mask if mask and is_worth_reading(space, mask) else None
     dependence = Dependence(space) if space.op.regions[1].blocks else None
     if space.key is None or not (dependence or mask_to_read):
         return None
-    return TileLists(space, dependence, mask_to_read)
+    return MaskLists(space, dependence, mask_to_read)
 
 
-class TileLists:
+class MaskLists:
     def __init__(self, space: Space, dependence: Dependence | None, mask: Indexed | None) -> None:
         used = dependence.dims_of(dependence.result) if dependence else set()
         self.sharing = Sharing(space, used | set(mask.dims if mask else ()))

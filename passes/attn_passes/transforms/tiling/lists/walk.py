@@ -8,14 +8,14 @@ from attn_passes.build.tiles import Access
 from attn_passes.build.values import Int, Val, compare, elementwise, maximum
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile
-from attn_passes.transforms.tiling.lists.grids import FIRST_STEP, HEADER, SHIFT, STOP, TileLists
+from attn_passes.transforms.tiling.lists.grids import FIRST_STEP, HEADER, SHIFT, STOP, MaskLists
 from attn_passes.transforms.tiling.space import Space
 
 
 class ListWalk(BandWalk):
     """Its tiles are those of the space's `key_cut`, but for the first, which the band may shorten."""
 
-    def __init__(self, space: Space, item: Item, lists: TileLists) -> None:
+    def __init__(self, space: Space, item: Item, lists: MaskLists) -> None:
         super().__init__(space, item)
         self.item, self.lists = item, lists
         self.knows_whole_tiles = lists.knows_whole_tiles
