@@ -186,7 +186,6 @@ def test_what_has_no_backward_pass_raises():
         "paged cache": lambda: attnc.paged_attention(q, *paged(k.detach(), v.detach(), [5, 5], 16)),
         "FP8": lambda: attnc.attention(q, *fp8),
         "v_scale": lambda: attnc.attention(q, k, v, v_scale=torch.ones(2, requires_grad=True)),
-        "outs requires grad": lambda: attnc.merge(q[None], q[None, ..., 0]),
     }.items():
         with pytest.raises(NotImplementedError, match=message):
             call()

@@ -153,7 +153,7 @@ def with_plain_memory(name: str, array: Array) -> Array:
     if type(array) is np.ndarray:
         return array.copy()
     if array.requires_grad and sys.modules["torch"].is_grad_enabled() and "mask_mod" not in name:
-        joined = "only attention and varlen_attention have a backward pass in autograd"
+        joined = "only attention, varlen_attention and merge have a backward pass in autograd"
         raise NotImplementedError(f"{name} requires grad, but {joined}: call this under torch.no_grad()")
     # Autograd gives some gradients, such as sgn's, as zeros with no memory behind them.
     return array.clone() if array._is_zerotensor() else array.resolve_neg()

@@ -1,4 +1,4 @@
-"""Joins `attention` and `varlen_attention` to torch's autograd."""
+"""Joins `attention`, `varlen_attention` and `merge` to torch's autograd."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -11,7 +11,7 @@ from attnc._frontend.arrays import KEYS, adopt
 from attnc._frontend.binding import Values
 from attnc._frontend.seeds import with_seed, with_stand_in_seed
 from attnc._frontend.snapshots import snapshot, snapshot_if_shared
-from attnc._frontend.specialise import bind_attention, variant_for
+from attnc._frontend.specialise import bind_attention, bind_merge, variant_for
 from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, check_differentiable
 
 
@@ -81,6 +81,30 @@ def _attention_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> list[torc
     if (call := plan.backwards.get(key)) is None:
         call = plan.backwards[key] = training.bind_backward(_detached(values), plan.wrt)
     return call(values)
+
+
+def bind_merge_with_autograd(values: Values) -> Callable[[Values], Any]:
+    if not all(isinstance(values[name], torch.Tensor) for name in ("outs", "lses")):
+        raise TypeError("one of outs and lses requires grad, so both must be torch tensors")
+    merge = bind_merge(_detached(values))
+    return lambda values: _Merge.apply(values["outs"], values["lses"], values["layout"], merge)
+
+
+class _Merge(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, outs: torch.Tensor, lses: torch.Tensor, layout: str, merge: Callable[[Values], Any]) -> Any:
+        ctx.layout = layout
+        ctx.save_for_backward(snapshot_if_shared(outs), snapshot_if_shared(lses))
+        return merge({"outs": outs, "lses": lses})
+
+    @staticmethod
+    def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return *first_derivative(_merge_gradients, ctx, (*ctx.saved_tensors, *incoming)), None, None
+
+
+def _merge_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+    outs, lses, d_out, d_lse = tensors
+    return training.merge_backward(outs, lses, d_out.contiguous(), d_lse.contiguous(), ctx.layout)
 
 
 def first_derivative(

@@ -33,6 +33,7 @@ from attn_passes.build.values import INDEX, Int, Val, cast, compare, constant, e
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.differentiate import Differentiate
+from attn_passes.transforms.differentiate.merge import merge_gradients
 from attn_passes.transforms.fold.reshapes import collapsed, groups_for
 from attn_passes.transforms.tiling.space import DEFAULTS
 from attnc._frontend import key_indices
@@ -313,9 +314,9 @@ def _split_axis(tensor: SSAValue, axis: int, outer: Int, inner: int) -> SSAValue
     ).results[0]
 
 
-def _merge(variant: Variant, outs: Val, lses: Val) -> list[Val]:
-    """A finished attention is the state (out, lse, 1)."""
-    out, lse = variant.signature.results
+def _merge(variant: Variant, outs: Val, lses: Val, *incoming: Val) -> list[Val]:
+    """A finished attention is the state (out, lse, 1). With `incoming` gradients, this gives the parts' gradients."""
+    out, lse = variant.signature.parameters[2:] or variant.signature.results
     axes = out.kept_axes()
     wide, rows = tuple(range(len(axes))), tuple(map(axes.index, lse.kept_axes()))
     parts, *sizes = (size_of(outs.ssa, axis) for axis in range(len(outs.shape)))
@@ -331,6 +332,9 @@ def _merge(variant: Variant, outs: Val, lses: Val) -> list[Val]:
         ins=[outs.ssa, lses.ssa, filled([parts, *shape(rows)], 1, f32)],
         outs=state,
     )
+    if incoming:
+        d_out, d_lse = (Indexed(gradient.ssa, dims) for gradient, dims in zip(incoming, (wide, rows), strict=True))
+        return list(map(Val, merge_gradients(insert(merge), d_out, d_lse)))
     finalize = FinalizeOp.of(
         [_type_of(out), _type_of(lse)],
         {"indexing_maps": indexing_maps(part, [*state_dims, wide, rows])},

@@ -34,5 +34,13 @@ def _without_autograd(kind: str, name: str) -> Callable[[Values], Any]:
     return call
 
 
+def _bind_merge(values: Values) -> Callable[[Values], Any]:
+    if not any(getattr(value, "requires_grad", False) for value in values.values()):
+        return bind_merge(values)
+    from attnc._frontend.autograd import bind_merge_with_autograd
+
+    return bind_merge_with_autograd(values)
+
+
 DISPATCHERS = {kind: Dispatcher(partial(_bind, kind)) for kind in ("dense", "varlen", "paged")}
-merge_stacked = Dispatcher(bind_merge)
+merge_stacked = Dispatcher(_bind_merge)

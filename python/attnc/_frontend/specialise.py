@@ -129,19 +129,22 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
 
 
 def bind_merge(values: Values) -> Callable[[Values], Any]:
+    return bind_variant(merge_variant_for(values), values, {})
+
+
+def merge_variant_for(values: Values) -> Variant:
     outs = arrays.facts_of("outs", values["outs"])
     shape = outs.layout.shape
     if len(shape) not in (4, 5):
         raise ValueError(
             mismatch("outs", f"parts of shape {list(shape[1:])}", "outputs of attention, with 3 or 4 axes")
         )
-    variant = merge_variant(
+    return merge_variant(
         "dense" if len(shape) == 5 else "varlen",
         one_of("layout", values["layout"], LAYOUTS),
         element_type("outs", outs.type, ("f32", "f16", "bf16")),
         integer("the last axis of outs", shape[-1], 1, MAX_HEAD_SIZE),
     )
-    return bind_variant(variant, values, {})
 
 
 def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:

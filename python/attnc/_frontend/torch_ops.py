@@ -128,6 +128,28 @@ def _merge_shapes(outs: Tensor, lses: Tensor, layout: str) -> tuple[Tensor, Tens
     return outs.new_empty(outs.shape[1:]), lses.new_empty(lses.shape[1:])
 
 
+@torch.library.custom_op("attnc::merge_backward", mutates_args=())
+def _merge_backward(outs: Tensor, lses: Tensor, d_out: Tensor, d_lse: Tensor, layout: str) -> tuple[Tensor, Tensor]:
+    incoming = d_out.detach().contiguous(), d_lse.detach().contiguous()
+    return training.merge_backward(outs.detach(), lses.detach(), *incoming, layout)
+
+
+@_merge_backward.register_fake
+def _merge_backward_shapes(outs: Tensor, lses: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    return outs.new_empty(outs.shape), lses.new_empty(lses.shape)
+
+
+def _save_parts(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    *parts, ctx.layout = inputs
+    ctx.save_for_backward(*parts)
+
+
+def _differentiate_merge(ctx: Any, d_out: Tensor, d_lse: Tensor) -> tuple[Any, ...]:
+    return *_merge_backward(*ctx.saved_tensors, d_out, d_lse, ctx.layout), None
+
+
+_merge.register_autograd(_differentiate_merge, setup_context=_save_parts)
+
 attention_op = torch.ops.attnc.attention.default
 backward_op = torch.ops.attnc.attention_backward.default
 merge_op = torch.ops.attnc.merge.default

@@ -21,8 +21,13 @@ from attnc._frontend.binding import Values
 from attnc._frontend.checks import mismatch
 from attnc._frontend.dispatch import Dispatcher
 from attnc._frontend.options import BROADCAST
-from attnc._frontend.specialise import bind_variant, variant_for
-from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, backward_variant, forward_variant
+from attnc._frontend.specialise import bind_variant, merge_variant_for, variant_for
+from attnc._frontend.training_variants import (
+    BACKWARD_ARGUMENTS,
+    backward_variant,
+    forward_variant,
+    merge_backward_variant,
+)
 from attnc._frontend.variant import Variant, kind_of
 
 
@@ -69,6 +74,11 @@ def bind_backward(values: Values, wrt: Sequence[str]) -> Callable[[Values], list
     return call
 
 
+def merge_backward(outs: Array, lses: Array, d_out: Array, d_lse: Array, layout: str) -> tuple[Array, Array]:
+    """The gradients of `merge`'s stacked parts."""
+    return _merge_backward({"outs": outs, "lses": lses, "d_out": d_out, "d_lse": d_lse, "layout": layout})
+
+
 def _like(original: Array, gradient: Array) -> Array:
     """Gives back the axes of size 1 that the kernel's argument lacks, and undoes an upload."""
     if 0 in original.shape:
@@ -81,4 +91,5 @@ def _like(original: Array, gradient: Array) -> Array:
 
 
 _forward = Dispatcher(bind_forward)
+_merge_backward = Dispatcher(lambda values: bind_variant(merge_backward_variant(merge_variant_for(values)), values, {}))
 _backward = Dispatcher(lambda values: bind_backward(values, values["wrt"].split()))

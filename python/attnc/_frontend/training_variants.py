@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from attnc._frontend.checks import mismatch
-from attnc._frontend.signature import Parameter
+from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.variant import Training, Variant
 from attnc.description import FP8
 
@@ -29,6 +29,11 @@ def backward_variant(
         results=tuple(_gradient(parameters[number]) for number in numbers),
     )
     return variant._replace(signature=signature, training=Training("backward", primal, numbers))
+
+
+def merge_backward_variant(variant: Variant) -> Variant:
+    parts, merged = variant.signature.parameters, variant.signature.results
+    return variant._replace(signature=Signature((*parts, *map(_gradient, merged)), tuple(map(_gradient, parts))))
 
 
 def differentiable(variant: Variant) -> list[str]:

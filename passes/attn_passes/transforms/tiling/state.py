@@ -94,7 +94,7 @@ def tile_state(op: StateOp) -> None:
     names = [name for name in (RESULTS if finalize else [f"merged {it}" for it in STATE]) if name in results]
     with before(finalize or op):
         assert_sizes_agree(op)
-        tiler = _StateTiler(op)
+        tiler = StateTiler(op)
 
         def body(number: Val, *destinations: SSAValue) -> None:
             at, live = tiler.locate(number)
@@ -111,7 +111,7 @@ def tile_state(op: StateOp) -> None:
         replace(op, op.clause("outs"))
 
 
-class _StateTiler:
+class StateTiler:
     def __init__(self, op: StateOp) -> None:
         self.op, self.operands = op, op.indexed()
         self.sizes = {dim: size_along(op, dim) for dim in range(op.rank)}
