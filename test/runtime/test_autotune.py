@@ -12,7 +12,7 @@ import attnc
 from attn_passes.targets import TARGETS
 from attn_tools import compile as attn_compile
 from attnc import Schedule, reference
-from attnc._frontend import specialise
+from attnc._frontend import specialise, training
 from attnc._frontend.calls import DISPATCHERS
 from attnc._frontend.dispatch import normalised
 from attnc._frontend.variant import variant_of
@@ -21,6 +21,7 @@ from attnc._runtime.compiler.job import Job
 from attnc._runtime.tuning import candidates, search
 from attnc.reference.spot_check import SpotCheck
 from support.dropout_reference import keep_mask
+from support.gradient_checks import check_gradients
 from support.numerics import assert_matches, packed, paged, qkv, to_numpy
 
 NARROW, HUGE = Schedule(block_n=16), Schedule(block_m=4096, block_n=4096)
@@ -48,6 +49,7 @@ def inputs():
 def as_a_new_process():
     specialise.launcher_for.cache_clear()
     DISPATCHERS["dense"].forget()
+    training.forget()
 
 
 def schedule_of_a_call(monkeypatch, *inputs, **options):
@@ -99,6 +101,44 @@ def test_wrong_numbers_are_an_error(inputs, last_is_fastest, monkeypatch, tmp_pa
     assert not (tmp_path / "tuned").exists()
 
 
+def schedules_of_training(monkeypatch, *inputs):
+    jobs, launcher = {}, specialise._launcher
+
+    def note(job, device):
+        jobs[job.program.training.part] = job.schedule
+        return launcher(job, device)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(specialise, "_launcher", note)
+        check_gradients(*inputs)
+    return jobs
+
+
+def test_training_calls_take_a_winner_for_each_pass(inputs, last_is_fastest, monkeypatch):
+    assert schedules_of_training(monkeypatch, *inputs) == {"forward": None, "backward": None}
+    leaves = [tensor.clone().requires_grad_() for tensor in inputs]
+    tuned = attnc.autotune(*leaves, candidates=[Schedule(block_n=16, dkv=Schedule(block_n=24))])
+    assert json.loads(tuned.backward_path.read_text())["schedule"]["dkv"]["block_n"] == 24
+    taken = schedules_of_training(monkeypatch, *inputs)
+    assert (taken["forward"].block_n, taken["backward"].dkv) == (16, tuned.schedule.dkv)
+    assert schedule_of_a_call(monkeypatch, *inputs) is None
+    with torch.no_grad():
+        assert attnc.autotune(*leaves, candidates=[]).backward_path is None
+
+
+def test_wrong_gradients_are_an_error(inputs, last_is_fastest, monkeypatch, tmp_path):
+    right = search._Search._compile
+
+    def compile_(self, schedule):
+        call = right(self, schedule)
+        return (lambda: tuple(1.001 * part for part in call())) if schedule.dkv and schedule.dkv.block_n == 24 else call
+
+    monkeypatch.setattr(search._Search, "_compile", compile_)
+    with pytest.raises(attnc.WrongResult, match="the gradient of q is off"):
+        attnc.autotune(*map(to_numpy, inputs), wrt=("q", "k", "v"), candidates=[Schedule(dkv=Schedule(block_n=24))])
+    assert not (tmp_path / "tuned").exists()
+
+
 def test_attn_compile_builds_with_the_winner(last_is_fastest, monkeypatch, capsys):
     monkeypatch.setattr(search, "ROUNDS", {"keys": lambda best, job: [NARROW]})
     assert attn_compile.main(["--head-dim=16", "--target=cpu", "--autotune=2,2,70,70", "--emit=scheduled"]) == 0
@@ -110,6 +150,8 @@ def test_every_round_has_candidates(target):
     job = Job(variant_of(attnc.Attention(64, group_size=4), {}), target, queries=1)
     best = Schedule(block_m=64, block_n=64, pack=4, workers=8)
     assert all(set(vary(best, job)) - {best} for vary in candidates.ROUNDS.values())
+    best = Schedule(dq=best, dkv=best)
+    assert all(set(vary(best, job)) - {best} for vary in candidates.BACKWARD_ROUNDS.values())
 
 
 def _calls():
@@ -155,3 +197,12 @@ def test_on_a_gpu():
     assert [it.schedule.stages for it in tuned.trials if it.skipped] == [16]
     assert {32, 64} <= {it.schedule.block_n for it in tuned.trials if it.speed > 0}
     assert_matches(attnc.attention(*inputs, causal=True), *inputs, causal=True)
+
+
+@pytest.mark.gpu
+def test_training_on_a_gpu():
+    inputs = qkv("cuda", torch.bfloat16, 700, 700, group=2)
+    schedule = Schedule(dq=Schedule(block_m=64, block_n=32), dkv=Schedule(block_m=64, block_n=32))
+    tuned = attnc.autotune(*inputs, causal=True, wrt=("q", "k", "v"), candidates=[schedule], seconds=0.02)
+    assert any(trial.schedule.dkv and trial.schedule.dkv.block_n == 32 and trial.speed > 0 for trial in tuned.trials)
+    check_gradients(*inputs, causal=True)

@@ -10,9 +10,13 @@ from attnc._frontend.dispatch import Dispatcher
 from attnc._frontend.specialise import bind_attention, bind_merge
 
 
+def requiring_grad(values: Values) -> list[str]:
+    """What only mask_mod reads has no effect that a gradient could follow."""
+    return [name for name, value in values.items() if getattr(value, "requires_grad", False) and "mask_mod" not in name]
+
+
 def _bind(kind: str, values: Values) -> Callable[[Values], Any]:
-    # What only mask_mod reads has no effect that a gradient could follow.
-    wrt = [name for name, it in values.items() if getattr(it, "requires_grad", False) and "mask_mod" not in name]
+    wrt = requiring_grad(values)
     if not wrt:
         return bind_attention(kind, values)
     if "out" in values:
@@ -35,7 +39,7 @@ def _without_autograd(kind: str, name: str) -> Callable[[Values], Any]:
 
 
 def _bind_merge(values: Values) -> Callable[[Values], Any]:
-    if not any(getattr(value, "requires_grad", False) for value in values.values()):
+    if not requiring_grad(values):
         return bind_merge(values)
     from attnc._frontend.autograd import bind_merge_with_autograd
 

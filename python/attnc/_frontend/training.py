@@ -79,6 +79,12 @@ def merge_backward(outs: Array, lses: Array, d_out: Array, d_lse: Array, layout:
     return _merge_backward({"outs": outs, "lses": lses, "d_out": d_out, "d_lse": d_lse, "layout": layout})
 
 
+def forget() -> None:
+    """Later calls look their schedules up again."""
+    _forward.forget()
+    _backward.forget()
+
+
 def _like(original: Array, gradient: Array) -> Array:
     """Gives back the axes of size 1 that the kernel's argument lacks, and undoes an upload."""
     if 0 in original.shape:

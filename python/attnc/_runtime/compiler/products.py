@@ -1,7 +1,7 @@
 """Runs the pipeline for a job."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute
@@ -57,7 +57,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
             _apply(job.schedule, module)
         if stage == "scheduled" and job.product == "schedule":
             (attention,) = (op for op in module.walk() if isinstance(op, BaseAttentionOp))
-            return {"schedule.json": json.dumps(Tuning.of(attention).chosen()).encode()}
+            return {"schedule.json": json.dumps(_chosen(attention)).encode()}
     if not any(name_of(op) in ("attn.grid", "attn_gpu.kernel", "hal.executable.source") for op in module.walk()):
         raise ValueError("\n".join(["the module holds no attention" + " that attnc can take:" * bool(left), *left]))
     if job.product == "stages":
@@ -84,6 +84,13 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     report("stage", "IREE")
     binary = compile_lowered(lowered, target, job.weights and f"{SCOPE}={job.weights}")
     return files | {"module.vmfb": binary.vmfb, "asm": binary.asm.encode()}
+
+
+def _chosen(op: BaseAttentionOp) -> Mapping[str, object]:
+    """The fields of its `Schedule`."""
+    if isinstance(op, AttentionBackwardOp):
+        return {"dq": Tuning.of(op).chosen(), "dkv": Tuning.of(op, KEY_CONFIG).chosen()}
+    return Tuning.of(op).chosen()
 
 
 def _apply(schedule: Schedule, module: ModuleOp) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 from attn_passes.targets import Target, target_named
 from attn_passes.targets.calls import FEW_QUERIES
@@ -56,3 +57,17 @@ def _work_division(best: Schedule, job: Job) -> Iterator[Schedule]:
 
 
 ROUNDS: dict[str, Round] = {"rows": _rows, "keys": _keys, "stages and splits": _work_division}
+
+
+def _of_grid(grid: str, vary: Round) -> Round:
+    """A forward round, for one of the backward pass's grids. Those have no running maximum."""
+
+    def vary_grid(best: Schedule, job: Job) -> Iterator[Schedule]:
+        for part in vary(getattr(best, grid), job):
+            changed: dict[str, Any] = {grid: replace(part, rescale_slack=None)}
+            yield replace(best, **changed)
+
+    return vary_grid
+
+
+BACKWARD_ROUNDS = {f"{name} of {grid}": _of_grid(grid, vary) for grid in ("dkv", "dq") for name, vary in ROUNDS.items()}

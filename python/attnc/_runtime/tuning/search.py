@@ -1,8 +1,9 @@
 """`autotune`: compiles, checks and times schedules on the arguments of one call."""
 
 import json
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -11,10 +12,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from attnc._frontend import arrays
+from attnc._frontend import arrays, training
 from attnc._frontend.arrays import Array
 from attnc._frontend.binding import Binding, Values
-from attnc._frontend.calls import DISPATCHERS
+from attnc._frontend.calls import DISPATCHERS, requiring_grad
 from attnc._frontend.checks import mismatch, real, shown
 from attnc._frontend.dispatch import normalised
 from attnc._frontend.specialise import job_of, launcher_for, variant_for
@@ -24,15 +25,13 @@ from attnc._runtime.compiler.cache import files_for
 from attnc._runtime.compiler.job import CompileError, InvalidProgram
 from attnc._runtime.compiler.progress import ProgressLine
 from attnc._runtime.tuning import store
-from attnc._runtime.tuning.candidates import ROUNDS, Round
+from attnc._runtime.tuning.candidates import BACKWARD_ROUNDS, ROUNDS, Round
+from attnc._runtime.tuning.passes import Pass, backward_pass, forward_pass
 from attnc.description import Schedule
-from attnc.reference.spot_check import SpotCheck, WrongResult
+from attnc.reference.spot_check import WrongResult
 
 MARGIN = 1.02
 """A schedule must be this much faster than the default to replace it. Less is noise."""
-CHECKED_ROWS = 32
-LEEWAY = 4
-"""The tests' bound is for random inputs, and here every row of the caller's own must meet it."""
 MOST_COMPILERS = 16
 
 Call = Callable[[], Any]
@@ -49,13 +48,14 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuned:
-    """The outcome of `autotune`. The two times are from one round."""
+    """The outcome of `autotune`. The two times are from one round; for training, they add up both passes."""
 
     schedule: Schedule
     seconds: float
     default_seconds: float
     trials: tuple[Trial, ...]
     path: Path
+    backward_path: Path | None = None
 
     def __str__(self) -> str:
         lines = [
@@ -63,51 +63,81 @@ class Tuned:
             for it in sorted(self.trials, key=lambda it: -it.speed)
         ]
         gain = f"{self.seconds * 1e6:.1f} µs, where the default takes {self.default_seconds * 1e6:.1f}"
-        return "\n".join([*lines, f"chose {self.schedule}: {gain}", f"stored in {self.path}"])
+        paths = " and ".join(str(path) for path in (self.path, self.backward_path) if path)
+        return "\n".join([*lines, f"chose {self.schedule}: {gain}", f"stored in {paths}"])
 
 
 def autotune(
-    q: Array, k: Array, v: Array, *, candidates: Iterable[Schedule] | None = None, seconds: float = 0.2, **options: Any
+    q: Array,
+    k: Array,
+    v: Array,
+    *,
+    wrt: Sequence[str] | None = None,
+    candidates: Iterable[Schedule] | None = None,
+    seconds: float = 0.2,
+    **options: Any,
 ) -> Tuned:
     """Finds the fastest schedule for `attention(q, k, v, **options)`, which calls of that kind then use on this device.
 
     With `q_offsets` and `kv_offsets` it tunes `varlen_attention`, and with `page_table` and `kv_lens`,
-    `paged_attention`. `candidates` replaces the search, and `schedule` adds a place for it to start from. The default
+    `paged_attention`. It tunes both passes of training for the gradients in `wrt`: by default, those that autograd
+    would compute. `candidates` replaces the search, and `schedule` adds a place for it to start from. The default
     always competes. Each is timed for about `seconds`. One that gives wrong numbers raises `WrongResult`.
     """
     first = _schedules("schedule", [] if (start := options.pop("schedule", None)) is None else [start])
-    rounds: dict[str, Round] = ROUNDS
-    if candidates is not None:
-        first, rounds = first + _schedules("candidates", candidates), {}
+    first += _schedules("candidates", [] if candidates is None else candidates)
     kind = kind_of(options)
+    seconds = real("seconds", seconds, 0, 3600)
     values = normalised({"q": q, **dict(zip(key_names(kind), (k, v), strict=True)), **options})
-    search = _Search(kind, values, real("seconds", seconds, 0, 3600))
-    with closing(search.progress), _timer(search.device) as sampler:
-        default = search.complete(Schedule())
-        times = search.time("the start", [default, *first], sampler)
-        for name, vary in rounds.items():
-            best = min(times, key=times.__getitem__)
-            times = search.time(name, [default, best, *vary(best, search.job)], sampler)
-        # The least of many noisy times flatters its owner, so the decision takes new ones.
-        best = min(times, key=times.__getitem__)
-        times = search.time("the winner", [default, best], sampler)
-    if times[best] * MARGIN > times[default]:
-        best = default
-    notes = {"sizes": search.sizes, "us": round(times[best] * 1e6, 1), "default_us": round(times[default] * 1e6, 1)}
-    path = store.write(search.job, search.device, Schedule() if best == default else best, notes)
+    wrt = _watched(values) if wrt is None else [wrt] if isinstance(wrt, str) else list(wrt)
+    if not wrt and any(schedule.dq or schedule.dkv for schedule in first):
+        raise ValueError(mismatch("schedule or candidates", "dq or dkv", "neither, since no gradient is wanted"))
+    values = _ready_to_time(kind, values)
+
+    searches = [_Search(forward_pass(kind, values, wrt), seconds)]
+    searches[0].run([replace(schedule, dq=None, dkv=None) for schedule in first], ROUNDS if candidates is None else {})
+    best = searches[0].best
+    if wrt:
+        searches.append(_Search(backward_pass(values, wrt), seconds))
+        parts = [Schedule(dq=given.dq, dkv=given.dkv, mma=given.mma, k_pack=given.k_pack) for given in first]
+        searches[1].run(parts, BACKWARD_ROUNDS if candidates is None else {})
+        best = replace(best, dq=searches[1].best.dq, dkv=searches[1].best.dkv)
+
+    paths = [search.store_best() for search in searches]
     launcher_for.cache_clear()
     DISPATCHERS[kind].forget()
-    return Tuned(best, times[best], times[default], tuple(search.trials.values()), path)
+    training.forget()
+    return Tuned(
+        best,
+        sum(search.times[search.best] for search in searches),
+        sum(search.times[search.default] for search in searches),
+        tuple(trial for search in searches for trial in search.trials.values()),
+        *paths,
+    )
 
 
 def _schedules(name: str, given: Any) -> list[Schedule]:
     schedules = list(given) if isinstance(given, Iterable) else [given]
-    for it in schedules:
-        if not isinstance(it, Schedule):
-            raise TypeError(mismatch(name, shown(it), "attnc.Schedule objects"))
-        if it.dq or it.dkv:
-            raise ValueError(mismatch(name, "dq or dkv", "neither, since only the forward pass is tuned"))
+    for schedule in schedules:
+        if not isinstance(schedule, Schedule):
+            raise TypeError(mismatch(name, shown(schedule), "attnc.Schedule objects"))
     return schedules
+
+
+def _watched(values: Values) -> list[str]:
+    names = requiring_grad(values)
+    return names if names and sys.modules["torch"].is_grad_enabled() else []
+
+
+def _ready_to_time(kind: str, values: Values) -> Values:
+    values = {name: value.detach() if hasattr(value, "detach") else value for name, value in values.items()}
+    values["seed"] = values.get("seed") or 0
+    variant, fixed = variant_for(kind, values)
+    device = Binding(variant.signature, values | fixed, variant).device
+    if device is None:
+        return values
+    # A graph cannot hold an upload.
+    return {name: arrays.to_torch(value, device) if arrays.is_array(value) else value for name, value in values.items()}
 
 
 @contextmanager
@@ -124,29 +154,41 @@ def _timer(device: int | None) -> Iterator[Timer]:
 
 
 class _Search:
-    def __init__(self, kind: str, values: Values, seconds: float) -> None:
-        values = {name: it.detach() if hasattr(it, "detach") else it for name, it in values.items()}
-        values["seed"] = values.get("seed") or 0
-        variant, self._fixed = variant_for(kind, values)
-        self.device = Binding(variant.signature, values | self._fixed, variant).device
-        if self.device is not None:  # A graph cannot hold an upload.
-            values = {
-                name: arrays.to_torch(it, self.device) if arrays.is_array(it) else it for name, it in values.items()
-            }
-        self._binding = Binding(variant.signature, values | self._fixed, variant)
+    """For one pass. `run` sets `default`, `best` and their `times`."""
+
+    def __init__(self, pass_: Pass, seconds: float) -> None:
+        self._pass, self._seconds = pass_, seconds
+        self._binding = Binding(pass_.variant.signature, pass_.values | pass_.fixed, pass_.variant)
+        self.device = self._binding.device
         self.sizes = {name: self._binding.sizes[name] for name in ("batch", "heads", "q_len", "kv_len")}
         if 0 in self.sizes.values():
             raise ValueError(mismatch("autotune", f"the sizes {self.sizes}", "a call with work to time"))
-        self.job, self._values, self._seconds = job_of(variant, self._binding, Schedule()), values, seconds
+        self.job = job_of(pass_.variant, self._binding, Schedule())
         self.progress = ProgressLine(f"tuning for {self.job.target}", quiet_seconds=0)
         self.trials: dict[Schedule, Trial] = {}
         self._calls: dict[Schedule, Call] = {}
-        self._spots: SpotCheck | None = None
+
+    def run(self, first: list[Schedule], rounds: dict[str, Round]) -> None:
+        with closing(self.progress), _timer(self.device) as sampler:
+            self.default = default = self.complete(Schedule())
+            times = self.time("the start", [default, *first], sampler)
+            for name, vary in rounds.items():
+                best = min(times, key=times.__getitem__)
+                times = self.time(name, [default, best, *vary(best, self.job)], sampler)
+            # The least of many noisy times flatters its owner, so the decision takes new ones.
+            best = min(times, key=times.__getitem__)
+            self.times = times = self.time("the winner", [default, best], sampler)
+        self.best = default if times[best] * MARGIN > times[default] else best
+
+    def store_best(self) -> Path:
+        best, default = (round(self.times[schedule] * 1e6, 1) for schedule in (self.best, self.default))
+        notes = {"sizes": self.sizes, "us": best, "default_us": default}
+        return store.write(self.job, self.device, Schedule() if self.best == self.default else self.best, notes)
 
     def complete(self, schedule: Schedule) -> Schedule:
         """With what the compiler would choose in each open field."""
         chosen = files_for(self.job._replace(schedule=schedule, product="schedule"))["schedule.json"]
-        return replace(schedule, **json.loads(chosen))
+        return replace(schedule, **store.schedule_from(json.loads(chosen)).given())
 
     def time(self, round_: str, schedules: list[Schedule], sampler_of: Timer) -> dict[Schedule, float]:
         """The median seconds of those that fit. The first is the default."""
@@ -191,8 +233,8 @@ class _Search:
             return None
 
     def _compile(self, schedule: Schedule) -> Call:
-        call = self._binding.finish(launcher_for(self.job._replace(schedule=schedule), self.device), self._fixed)
-        return lambda: call(dict(self._values))
+        call = self._binding.finish(launcher_for(self.job._replace(schedule=schedule), self.device), self._pass.fixed)
+        return lambda: call(dict(self._pass.values))
 
     def _check(self, schedule: Schedule, call: Call) -> None:
         def results() -> tuple[Array, ...]:
@@ -202,8 +244,7 @@ class _Search:
         for stale in results():
             stale[...] = float("nan")
         del stale
-        self._spots = self._spots or SpotCheck(self._values, CHECKED_ROWS)
         try:
-            self._spots.check(*results(), leeway=LEEWAY)
+            self._pass.check(results())
         except WrongResult as error:
             raise WrongResult(f"with {schedule}, {error}; this is a fault in attnc, and nothing was stored") from None

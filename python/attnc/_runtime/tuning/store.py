@@ -34,7 +34,7 @@ def path_for(job: Job, device: int | None) -> Path:
 
 def write(job: Job, device: int | None, schedule: Schedule, notes: dict[str, Any]) -> Path:
     """`notes` are for people who read the file."""
-    entry = {"format": FORMAT, **_subject(job, device), "schedule": schedule.given(), **notes}
+    entry = {"format": FORMAT, **_subject(job, device), "schedule": _fields_of(schedule), **notes}
     path = path_for(job, device)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, json.dumps(entry, indent=2).encode() + b"\n")
@@ -49,10 +49,21 @@ def read(job: Job, device: int | None) -> Schedule | None:
         entry = json.loads(path.read_bytes())
         if entry["format"] != FORMAT:
             raise ValueError(f"it has format {entry['format']}, expected {FORMAT}")
-        return Schedule(**entry["schedule"]) if entry["schedule"] else None
+        return schedule_from(entry["schedule"]) if entry["schedule"] else None
     except (OSError, ValueError, TypeError, KeyError) as error:
         warn_of_unusable(job, device, error)
         return None
+
+
+def _fields_of(schedule: Schedule) -> dict[str, Any]:
+    return {
+        name: _fields_of(value) if isinstance(value, Schedule) else value for name, value in schedule.given().items()
+    }
+
+
+def schedule_from(fields: dict[str, Any]) -> Schedule:
+    parts: dict[str, Any] = {name: Schedule(**fields[name]) for name in ("dq", "dkv") if name in fields}
+    return Schedule(**fields | parts)
 
 
 def warn_of_unusable(job: Job, device: int | None, error: Exception) -> None:
