@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from attnc._frontend.checks import mismatch
 from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.variant import Training, Variant
-from attnc.description import FP8
+from attnc.description import FP8_TYPES
 
 BACKWARD_ARGUMENTS = ("out", "max", "sum", "d_out", "d_lse")
 """They follow the attention's own."""
@@ -47,8 +47,10 @@ def differentiable(variant: Variant) -> list[str]:
 def check_differentiable(variant: Variant, wrt: Sequence[str]) -> None:
     if variant.kind == "paged":
         raise NotImplementedError("attention over a paged cache has no backward pass: call it under torch.no_grad()")
-    if any(it.type == FP8 for it in variant.signature.parameters[:3]):
+    if any(it.type in FP8_TYPES for it in variant.signature.parameters[:3]):
         raise NotImplementedError("attention on FP8 has no backward pass: call it under torch.no_grad()")
+    if any(parameter.name == "q_rope" for parameter in variant.signature.parameters):
+        raise NotImplementedError("q_rope and k_rope have no backward pass: concatenate them to q and k")
     if "v_scale" in wrt:
         raise NotImplementedError("v_scale has no gradient: detach it, or multiply v or the output by it instead")
     known = differentiable(variant)

@@ -43,6 +43,10 @@ def backward_of(
     """`given` holds the output, what was saved, and the incoming gradients, by their names in the backward op."""
     if op.page_table:
         raise OpError(op, "cannot be differentiated: its keys are in pages")
+    if op.query_rope:
+        raise OpError(op, "cannot be differentiated: its query and key are in two parts")
+    if op.has_value_in_key():
+        raise OpError(op, "cannot be differentiated: its value is a part of its key")
     varying_values(op.score.block, captured)
     own = op.indexed()
     shared = {name: op.clause(name) for name in AttentionBackwardOp.clause_names() if name in op.clause_names()}
