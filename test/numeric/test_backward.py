@@ -189,7 +189,8 @@ def test_score_code_and_what_it_reads(device):
     first, *others = (gradients(attnc.attention, arguments, options, captured, incoming) for _ in range(4))
     assert all(torch.equal(first[name], other[name]) for other in others for name in first)
     incoming[0][0, 0, 0, 0] = math.inf
-    assert gradients(attnc.attention, arguments, options, captured, incoming)["table"].isnan().all()
+    table = gradients(attnc.attention, arguments, options, captured, incoming)["table"]
+    assert table.isnan().any(1).tolist() == [1, 0, 0, 0]
 
 
 def test_no_grad_in_score_code_stops_a_gradient(device):

@@ -10,26 +10,28 @@ statistics.py   δ and what else is kept for each query; the sinks' gradient
 scores.py       P and dS of one tile
 products.py     dQ, dK and dV
 shares.py       their sum, where a walk was split to occupy the machine
-scattered.py    the gradients of a mask and of captured tensors
+learned/        the gradients of a mask and of captured tensors
 """
 
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_passes.build.tensors import assert_sizes_agree
+from attn_passes.transforms.decompose.backward.learned import learned_gradients
+from attn_passes.transforms.decompose.backward.learned.survey import Survey
 from attn_passes.transforms.decompose.backward.products import input_gradients
-from attn_passes.transforms.decompose.backward.scattered import scattered_gradients
 from attn_passes.transforms.decompose.backward.scores import Sweeps
 
 
 def decompose_backward(op: AttentionBackwardOp) -> list[SSAValue]:
     assert_sizes_agree(op)
     sweeps, wanted = Sweeps(op), op.wanted()
-    found = input_gradients(sweeps)
+    masks = [op.indexed()["mask"].value] if "mask" in wanted else []
+    survey = Survey(sweeps, [*masks, *op.captured]) if masks or op.captured else None
+    found = input_gradients(sweeps, survey)
     if "sinks" in wanted:
         found["sinks"] = sweeps.statistics.sink_gradient()
-    masks = [op.indexed()["mask"].value] if "mask" in wanted else []
-    summed = scattered_gradients(sweeps, [*masks, *op.captured])
+    learned = learned_gradients(sweeps, survey) if survey else []
     if masks:
-        found["mask"] = summed.pop(0)
-    return [*(found[name] for name in wanted), *summed]
+        found["mask"] = learned.pop(0)
+    return [*(found[name] for name in wanted), *learned]

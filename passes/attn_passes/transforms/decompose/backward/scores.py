@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 from xdsl.dialects.builtin import f32, i1
 from xdsl.ir import Operation, Region, SSAValue
 
 from attn_dialect.attn.backward import AttentionBackwardOp
+from attn_dialect.base import name_of
 from attn_passes.build.control import loop
-from attn_passes.build.tiles import any_row, column_numbers, grid, matmul, reduce_rows
-from attn_passes.build.values import Val, broadcast, cast, compare, constant
+from attn_passes.build.tiles import any_row, column_numbers, grid, matmul
+from attn_passes.build.values import Int, Val, broadcast, cast, compare, constant
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.decompose.backward.statistics import Field, Statistics
 from attn_passes.transforms.decompose.scores import hidden, tags_of, with_unit
@@ -41,7 +42,7 @@ class Sweeps:
 
         def run_item(number: Val, *destinations: SSAValue) -> None:
             item = locate(space, section_heads, number)
-            body(GradientItem(space, self.statistics, lists, item, number), *destinations)
+            body(GradientItem(space, self.statistics, lists, item), *destinations)
 
         return grid(space.item_count, outs, space.back_end_tuning, run_item, in_place).results
 
@@ -51,11 +52,9 @@ class GradientItem(ItemAccess):
 
     space: GradientSpace
 
-    def __init__(
-        self, space: GradientSpace, statistics: Statistics, lists: TileLists | None, item: Item, number: Val
-    ) -> None:
+    def __init__(self, space: GradientSpace, statistics: Statistics, lists: TileLists | None, item: Item) -> None:
         super().__init__(space, item)
-        self.statistics, self.lists, self.number = statistics, lists, number
+        self.statistics, self.lists = statistics, lists
         self.scale = cast(Val(space.operands["scale"].value), f32)
         self.whole = ItemAccess(space, replace(item, at=item.at | dict.fromkeys(space.head_sizes, 0)))
         """Addresses all of a head's columns."""
@@ -68,6 +67,15 @@ class GradientItem(ItemAccess):
         if not space.by_keys:
             for field in (Field.SHIFT, Field.ORIGIN, Field.MINUS_DELTA):
                 self.of_rows[field] = statistics.of_rows(field, self.row_access, space.block_m)
+
+    def read_positions(self, tensors: Collection[SSAValue], first_key: Int) -> list[list[Val]]:
+        """As `ScoreTile`'s, with no scores. So only the positions that do not follow from a score are right."""
+        space, walk = self.space, BandWalk(self.space, self.item)
+        tile = walk.tile_from(first_key, dict.fromkeys(space.outer_keys(), 0))
+        score, shape = TileRegions(space, self.item, walk, tile).score(), [space.block_m, space.block_n]
+        positions = _read_positions(score, Vectorized(score, [broadcast(constant(0, f32), shape)], shape), tensors)
+        score.drop_all_references()
+        return positions
 
     def fold(self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]]) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
@@ -91,6 +99,7 @@ class ScoreTile:
         regions = TileRegions(space, item.item, walk, tile)
         self.score, self.visible, self.weight = regions.score(), regions.visible() or Region(), regions.weight()
         self.partial, self.shape = regions.partial(), [space.block_m, space.block_n]
+        self._shown: dict[SSAValue, Val] = {}
         # Read before the matmuls, which then hide their latency.
         shift, self.minus_delta = self._statistic(Field.SHIFT), self._statistic(Field.MINUS_DELTA)
         far = self._may_be_far()
@@ -114,44 +123,45 @@ class ScoreTile:
 
     def factors(self, names: Sequence[str]) -> list[Val]:
         """For each operand's gradient: what multiplied V in the forward pass, or else the gradient of the products."""
-        tiles = [self._weighted(self.weights) if name == "value" else self._score_gradient() for name in names]
+        tiles = [self._weighted(self.weights) if name == "value" else self._product_gradient for name in names]
         return [
-            tile.named("p" if name == "value" else "ds") for name, tile in zip(names, self._shown(*tiles), strict=True)
+            tile.named("p" if name == "value" else "ds") for name, tile in zip(names, self.shown(*tiles), strict=True)
         ]
 
-    def _score_gradient(self) -> Val:
-        """That of the score region's argument."""
-        found = self._pulled_back(()).get(self.score.block.args[0])
-        return broadcast(constant(0, f32), self.shape) if found is None else found
+    @cached_property
+    def final_score_gradient(self) -> Val:
+        """That of what the score code gives."""
+        centred = self.weight_gradient if self.has_delta else self._weighted(self.weight_gradient) + self.minus_delta
+        return self.weights * centred
 
-    def delta_terms(self) -> list[Val]:
-        """This tile's part in each row's Σ P · dP, and in its Σ P."""
-        products = self.weights * self._weighted(self.weight_gradient)
-        return [reduce_rows("add", tile) for tile in self._shown(products, self.weights)]
+    @cached_property
+    def _product_gradient(self) -> Val:
+        return self._pulled_back([self.score.block.args[0]], ())[0]
 
-    def read_gradients(self, tensors: Collection[SSAValue]) -> list[tuple[SSAValue, list[Val], Val]]:
-        """For each read from one of the tensors: the tensor, the positions, and the gradient of what was read."""
-        return [
-            (op.operands[0], [self.values[it] for it in op.operands[1:]], self._shown(gradient)[0])
-            for value, gradient in self._pulled_back(tensors).items()
-            if isinstance(op := value.owner, Operation)
-        ]
+    def read_gradients(self, tensors: Collection[SSAValue]) -> list[Val]:
+        """Of what each read from one of the tensors gives."""
+        return self.shown(*self._pulled_back([op.results[0] for op in reads_in(self.score, tensors)], tensors))
+
+    def read_positions(self, tensors: Collection[SSAValue]) -> list[list[Val]]:
+        return _read_positions(self.score, self.values, tensors)
 
     def close(self) -> None:
         for region in (self.score, self.visible, self.weight or Region()):
             region.drop_all_references()
 
-    def _pulled_back(self, tensors: Collection[SSAValue]) -> dict[SSAValue, Val]:
-        centred = self.weight_gradient if self.has_delta else self._weighted(self.weight_gradient) + self.minus_delta
-        gradient = self.weights * centred
-        return pull_back(self.score.block, self.values, gradient, tensors)
+    def _pulled_back(self, values: Sequence[SSAValue], tensors: Collection[SSAValue]) -> list[Val]:
+        found = pull_back(self.score.block, self.values, self.final_score_gradient, tensors)
+        return [found.get(value, broadcast(constant(0, f32), self.shape)) for value in values]
 
     def _weighted(self, tile: Val) -> Val:
         """The weight region is linear, so it is its own derivative."""
         return vectorize(self.weight, [tile], self.shape) if self.weight else tile
 
-    def _shown(self, *tiles: Val) -> list[Val]:
-        return hidden(list(tiles), 0.0, self.visible, self.partial)
+    def shown(self, *tiles: Val) -> list[Val]:
+        """With zeros for the hidden scores. Each tile is masked only once."""
+        if new := [tile for tile in dict.fromkeys(tile.ssa for tile in tiles) if tile not in self._shown]:
+            self._shown |= zip(new, hidden(list(map(Val, new)), 0.0, self.visible, self.partial), strict=True)
+        return [self._shown[tile.ssa] for tile in tiles]
 
     def _may_be_far(self) -> Val:
         if self.item.space.by_keys and self.tile.gather:
@@ -168,3 +178,11 @@ class ScoreTile:
         item = self.item
         query = self.tile.position(column_numbers(self.shape[1])) if self.tile.gather else self.tile.first_key
         return item.at | self.tile.at | {item.statistics.query: query + item.item.keys.start}
+
+
+def reads_in(score: Region, tensors: Collection[SSAValue]) -> list[Operation]:
+    return [op for op in score.block.ops if name_of(op) == "tensor.extract" and op.operands[0] in tensors]
+
+
+def _read_positions(score: Region, values: Vectorized, tensors: Collection[SSAValue]) -> list[list[Val]]:
+    return [[values[position] for position in op.operands[1:]] for op in reads_in(score, tensors)]

@@ -26,7 +26,9 @@ class GradientSpace(Space):
     "key loop" walks the queries that see a tile of keys, for each head of the group.
     """
 
-    def __init__(self, op: AttentionBackwardOp, by_keys: bool, column: int | None = None) -> None:
+    def __init__(
+        self, op: AttentionBackwardOp, by_keys: bool, column: int | None = None, tuning: Tuning | None = None
+    ) -> None:
         Axes.__init__(self, op)
         self.by_keys, roles = by_keys, self.roles
         self.head_sizes = {roles.k1[0]: self.depth, roles.n[0]: self.width}
@@ -39,7 +41,7 @@ class GradientSpace(Space):
             self.query, self.key, self.group, self.group_size = self.key, self.query, None, 1
             self.operands = {_EXCHANGED.get(name, name): operand for name, operand in self.operands.items()}
             self.band = Band(self.band.right, self.band.left, self.band.align_end)
-        self.cut(Tuning.of(op, KEY_CONFIG if by_keys else CONFIG))
+        self.cut(tuning or Tuning.of(op, KEY_CONFIG if by_keys else CONFIG))
 
     def head_size_of(self, operand: Indexed) -> int:
         return next(self.head_sizes[dim] for dim in operand.dims if dim in self.head_sizes)

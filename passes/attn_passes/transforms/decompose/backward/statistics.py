@@ -69,9 +69,12 @@ class Statistics:
         [self.table] = grid(_product(self.counts), [table], Tuning(), self._fill).results
 
     def of_rows(self, field: Field, row_access: Callable[[Indexed], Access], rows: int) -> Val:
+        return self.rows_in_field(field, row_access).load(self.table, [rows]).named(field.name.lower())
+
+    def rows_in_field(self, field: int, row_access: Callable[[Indexed], Access]) -> Access:
+        """In this table, or in another with its axes."""
         access = row_access(Indexed(self.table, self.dims[1:]))
-        moved = Access([int(field), *access.at], [axis + 1 for axis in access.rows], access.pack, (), access.live)
-        return moved.load(self.table, [rows]).named(field.name.lower())
+        return Access([int(field), *access.at], [axis + 1 for axis in access.rows], access.pack, (), access.live)
 
     def of_columns(self, field: Field, at: Mapping[int, Int]) -> Val:
         """For the tile of queries that starts `at` a position, or has one for each column.
@@ -101,7 +104,7 @@ class Statistics:
                     self.table, self._at(Field.SINK, at | unflatten(line, summed) | {self.query: query + first})
                 )
 
-            Access([at[dim] for dim in sinks.dims]).store(total_of(_product(summed), count, terms), gradient)
+            Access([at[dim] for dim in sinks.dims]).store(_total_of(_product(summed), count, terms), gradient)
 
         return grid(_product(kept), [destination_for(sinks, self.sizes)], Tuning(), body).results[0]
 
@@ -155,7 +158,7 @@ class Statistics:
         branch(value_of(at[_BLOCKS] % _FLAGS) < 1, flag_blocks)
 
 
-def total_of(lines: Int, count: Int, terms: Callable[[Val, Val], Val]) -> Val:
+def _total_of(lines: Int, count: Int, terms: Callable[[Val, Val], Val]) -> Val:
     """The sum of `terms(line, position)`, as a tile of one row. It is also asked for positions past `count`."""
 
     def add_line(line: Val, sums: Val) -> list[Val]:

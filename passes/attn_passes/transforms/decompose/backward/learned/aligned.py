@@ -1,0 +1,156 @@
+"""Walks over tiles whose scores all read the same elements: across the batch for a mask that it shares, or down a
+diagonal for a table of relative positions. Such a walk adds up its tiles in registers, and goes to memory once.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import SSAValue
+
+from attn_dialect.attn.config import Tuning
+from attn_passes.build.control import loop
+from attn_passes.build.tiles import grid
+from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select, value_of
+from attn_passes.transforms.decompose.backward.learned.reads import Read
+from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
+from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
+from attn_passes.transforms.tiling.items import flatten, item_at, unflatten
+from attn_passes.transforms.tiling.keys import BandWalk, share_of
+
+_QUERY_TILE, _KEY_TILE = -5, -6
+"""These stand for dimensions that count tiles."""
+_STEPS_PER_SHARE = 32
+_MOST_SHARES = 16
+
+
+class Slide(Enum):
+    """How a walk's tile moves over the scores, besides going through the heads and sequences that no read follows."""
+
+    STILL = auto()
+    DOWN = auto()
+    DIAGONAL = auto()
+
+
+def slide_for(space: GradientSpace, reads: Sequence[Read]) -> Slide | None:
+    """None for the usual walk. Only that one skips what a `visible` region hides, or finds packed sequences."""
+    is_regular = space.packed is None and not space.op.regions[1].blocks and "key_indices" not in space.operands
+    if not is_regular or space.outer_keys() or not any(read.follows_keys for read in reads):
+        return None
+    followed = _followed_dims(reads)
+    if space.query not in followed:
+        return Slide.DOWN
+    if all(read.is_diagonal for read in reads):
+        return Slide.DIAGONAL
+    # Under a window, nearly all of the items would be empty.
+    return Slide.STILL if space.steps.keys() - followed and space.band.width is None else None
+
+
+def _followed_dims(reads: Sequence[Read]) -> frozenset[int]:
+    return frozenset().union(*(read.dims for read in reads))
+
+
+class AlignedWalks:
+    """A grid with an item for each share of each walk."""
+
+    def __init__(self, sweeps: Sweeps, slide: Slide, reads: Sequence[Read]) -> None:
+        self.statistics, self.slide = sweeps.statistics, slide
+        self.space = space = GradientSpace(sweeps.op, by_keys=False, tuning=_square_tuning(sweeps))
+        followed = _followed_dims(reads)
+        self.free = {dim: count for dim, count in space.steps.items() if dim not in followed}
+        self.free_count: Int = math.prod(self.free.values())  # type: ignore[arg-type]
+        self.diagonals_below: Int = 0
+        if slide is Slide.DIAGONAL:
+            self.diagonals_below = maximum(space.query_tiles - 1, 0) * (space.block_m // space.block_n)
+        longest = self.free_count * (1 if slide is Slide.STILL else space.query_tiles)
+        self.counts = {
+            **{dim: count for dim, count in space.steps.items() if dim in followed},
+            SHARE: clamp(ceil_div(longest, _STEPS_PER_SHARE), 1, _MOST_SHARES),
+            _QUERY_TILE: space.query_tiles if slide is Slide.STILL else 1,
+            _KEY_TILE: ceil_div(space.key_count, space.block_n) + self.diagonals_below,
+        }
+
+    def run(self, zeros: Sequence[SSAValue], body: Callable[..., None]) -> Sequence[SSAValue]:
+        count: Int = math.prod(self.counts.values())  # type: ignore[arg-type]
+        return grid(count * minimum(self.space.key_count, 1), zeros, self.space.back_end_tuning, body, True).results
+
+    def walk(self, number: Val) -> "AlignedWalk":
+        return AlignedWalk(self, unflatten(number, self.counts))
+
+
+def _square_tuning(sweeps: Sweeps) -> Tuning:
+    """That of dQ, but a tile of queries spans whole tiles of keys. The back end chooses stages that fit four loads."""
+    space = GradientSpace(sweeps.op, by_keys=False)
+    block_n = max(keys for keys in range(1, space.block_n + 1) if space.block_m % keys == 0)
+    return replace(Tuning.of(sweeps.op), block_n=block_n, pack=1, stages=None)
+
+
+class AlignedWalk:
+    def __init__(self, walks: AlignedWalks, at: dict[int, Int]) -> None:
+        self.walks, self.at = walks, at
+        self.origin = value_of((at[_KEY_TILE] - walks.diagonals_below) * walks.space.block_n)
+        """Its first key: in every tile of queries, or on a diagonal in the very first."""
+        self.first_tile, end = self._query_tiles()
+        self.tiles = maximum(end - self.first_tile, 0)
+        steps = share_of(self.tiles * walks.free_count, at[SHARE], walks.counts[SHARE])
+        self.start, self.stop = map(value_of, steps)
+
+    def fold(
+        self,
+        shapes: Sequence[Sequence[int]],
+        prepare: Callable[[GradientItem], None],
+        body: Callable[..., Sequence[Val]],
+    ) -> list[Val]:
+        """As `GradientItem.fold`. Each step has an item of its own, which `prepare` sees first."""
+
+        def step(number: Val, *sums: Val) -> Sequence[Val]:
+            item, first_key = self.step(number)
+            prepare(item)
+            walk = BandWalk(item.space, item.item)
+            keys = walk.tile_from(first_key, {})
+            tile = ScoreTile(item, walk, keys if keys.live is None else replace(keys, live=maximum(keys.live, 0)))
+            sums_after = body(tile, *sums)
+            tile.close()
+            return sums_after
+
+        return loop(self.start, self.stop, [broadcast(constant(0, f32), shape) for shape in shapes], step)
+
+    def step(self, number: Int) -> tuple[GradientItem, Val]:
+        """Its tile of queries, and its first key."""
+        walks, space = self.walks, self.walks.space
+        counts = {dim: maximum(count, 1) for dim, count in (walks.free | {_QUERY_TILE: self.tiles}).items()}
+        at = self.at | unflatten(number, counts)
+        item = item_at(space, value_of(flatten(at, space.steps)), value_of(self.first_tile + at[_QUERY_TILE]))
+        first_key = self.origin + item.first_query if walks.slide is Slide.DIAGONAL else self.origin
+        return GradientItem(space, walks.statistics, None, item), first_key
+
+    def _query_tiles(self) -> tuple[Int, Int]:
+        """The first that the walk visits, and the one after the last."""
+        space, slide = self.walks.space, self.walks.slide
+
+        def tiles_before(query: Int) -> Int:
+            return minimum(ceil_div(maximum(query, 0), space.block_m), space.query_tiles)
+
+        least, most = self._visible_gaps()
+        if slide is Slide.DIAGONAL:
+            is_visible = (self.origin >= least) & (self.origin <= most)
+            return tiles_before(0 - self.origin), select(is_visible, tiles_before(space.key_count - self.origin), 0)
+        first, end = tiles_before(self.origin - most), tiles_before(self.origin - least + 1)
+        if slide is Slide.DOWN:
+            return first, end
+        return maximum(first, self.at[_QUERY_TILE]), minimum(end, self.at[_QUERY_TILE] + 1)
+
+    def _visible_gaps(self) -> tuple[Int, Int]:
+        """The least and the most that a tile's first key lies past its first query, if the band shows any of it."""
+        space = self.walks.space
+        band, least, most = space.band, 0 - space.query_count, space.key_count
+        if band.align_end and not space.operands.keys().isdisjoint(("query_lengths", "key_lengths")):
+            return least, most
+        shift = space.key_count - space.query_count if band.align_end else 0
+        if band.left is not None:
+            least = maximum(least, shift - band.left - (space.block_n - 1))
+        if band.right is not None:
+            most = minimum(most, shift + band.right + (space.block_m - 1))
+        return least, most

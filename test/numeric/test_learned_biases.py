@@ -1,0 +1,89 @@
+"""The gradients of masks and of tables, along each kind of walk."""
+
+import pytest
+import torch
+
+import attnc
+from attnc import Schedule
+from support.emulator.device import Device
+from support.gradient_checks import check_gradients, gradients
+from support.numerics import ints, normal, qkv
+
+F32, BF16 = torch.float32, torch.bfloat16
+SMALL_TILES = Schedule(dq=Schedule(block_m=16, block_n=8))
+
+
+def relative(table):
+    return lambda score, b, h, i, j: score + table[h, i - j + 200]
+
+
+def shared_buckets(table):
+    return lambda score, b, h, i, j: score * table[0, abs(j - i) // 7] + table[1, 0]
+
+
+def by_key(table):
+    return lambda score, b, h, i, j: score + table[b, j]
+
+
+def by_both(table):
+    return lambda score, b, h, i, j: score + table[h, (2 * i - j) % 11]
+
+
+def check_table(device, dtype, score_mod, q_len, kv_len, **options):
+    inputs = qkv(device, dtype, q_len, kv_len, heads=1, group=2, dim=32)
+    return check_gradients(*inputs, score_mod=score_mod, captured={"table": normal(device, F32, 2, 400)}, **options)
+
+
+@pytest.mark.parametrize(
+    ("score_mod", "options"),
+    [
+        (relative, {"causal": True, "window": 19}),
+        pytest.param(shared_buckets, {"causal": "top_left"}, marks=pytest.mark.slow),
+        (by_key, {"window": (9, 20)}),
+        (by_both, {"causal": True}),
+        pytest.param(relative, {}, marks=pytest.mark.slow),
+        pytest.param(by_both, {"window": (5, 5)}, marks=pytest.mark.slow),
+    ],
+)
+def test_a_table_under_a_band(device, dtype, score_mod, options):
+    schedule = SMALL_TILES if device == "cpu" else None
+    for q_len, kv_len in ((150, 131), (33, 97), (1, 1), (5, 0), (0, 5)):
+        check_table(device, dtype, score_mod, q_len, kv_len, schedule=schedule, **options)
+
+
+def test_a_table_with_padding_sinks_and_the_lse(device):
+    lengths = {"q_lens": ints(device, [70, 0]), "kv_lens": ints(device, [41, 100])}
+    check_table(device, BF16, relative, 90, 100, causal=True, sinks=normal(device, F32, 2), return_lse=True, **lengths)
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 70, 90), pytest.param((40, 1, 1, 90), marks=pytest.mark.slow)], ids=str)
+def test_a_broadcast_mask(device, dtype, shape):
+    check_gradients(*qkv(device, dtype, 70, 90, batch=40, dim=32), mask=normal(device, F32, *shape))
+
+
+@pytest.mark.parametrize("huge", [1e18, torch.inf])
+def test_one_head_costs_another_no_precision(device, huge):
+    inputs, d_out = qkv(device, BF16, 90, 100, heads=1, group=2, dim=32), normal(device, BF16, 2, 2, 90, 32)
+    captured = {"table": normal(device, F32, 2, 400)}
+    usual = gradients(attnc.attention, inputs, {"score_mod": relative}, captured, [d_out])["table"]
+    d_out[0, 0, 5] = huge
+    got = gradients(attnc.attention, inputs, {"score_mod": relative}, captured, [d_out])["table"]
+    assert torch.equal(got[1], usual[1]) and usual[1].abs().max() > 0.1
+    assert not got[0].abs().max() < 1e15
+
+
+@pytest.mark.slow
+def test_a_table_that_alone_is_learned(device, dtype):
+    q, k, v = qkv(device, dtype, 60, 70, heads=1, group=2, dim=32)
+    table, d_out = normal(device, F32, 2, 400).requires_grad_(), normal(device, dtype, *q.shape)
+    [alone] = torch.autograd.grad(attnc.attention(q, k, v, score_mod=relative(table)), table, d_out)
+    together = gradients(attnc.attention, (q, k, v), {"score_mod": relative}, {"table": table}, [d_out])["table"]
+    torch.testing.assert_close(alone, together)
+
+
+@pytest.mark.parametrize(
+    "target", ["sm_90", *(pytest.param(name, marks=pytest.mark.slow) for name in ("sm_80", "gfx942"))]
+)
+def test_in_the_emulator(target, monkeypatch):
+    Device(monkeypatch, target)
+    check_table("cpu", BF16, relative, 140, 100, causal=True)
