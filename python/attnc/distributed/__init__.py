@@ -1,24 +1,29 @@
 """Context-parallel attention: each process holds a share of the sequence, and K and V go round a ring.
 
-For a causal mask the sequence is cut into twice as many chunks as there are processes, and process r holds chunks r
-and 2n - 1 - r. With another's keys, it then has half a block's work whoever that is: all its queries see the early
-chunk of an earlier process, and only its late queries see a later process, but they see all of it.
+blocks.py        which queries of one process see which keys of another
+mask_ranges.py   whether a mask_mod hides all of such a block
+options.py       the options of a block's attention, at its place in the whole sequence
+ring.py          the transfers, and both passes
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from attnc._frontend import training
-from attnc._frontend.binding import Values
-from attnc._frontend.checks import mismatch, one_of
-from attnc.functional import attention, merge
+from attnc._frontend.checks import integer, mismatch, one_of
+from attnc._frontend.dispatch import trace
+from attnc._frontend.variant import variant_of
+from attnc.description import Attention
+from attnc.distributed.blocks import Visibility, steps_with_work
+from attnc.distributed.options import call_for
+from attnc.distributed.ring import Call, ring_attention
 
-_ALL = slice(None)
+__all__ = ["context_parallel_attention", "shard", "unshard"]
 
 
 def shard(tensor: Tensor, dim: int = 2, *, group: Any = None) -> Tensor:
@@ -40,94 +45,65 @@ def unshard(tensor: Tensor, dim: int = 2, *, group: Any = None) -> Tensor:
     return torch.cat([*early, *reversed(late)], dim)
 
 
+@torch.compiler.disable(reason="attnc's context-parallel attention runs outside the graph")
 def context_parallel_attention(
     q: Tensor,
     k: Tensor,
     v: Tensor,
     *,
     causal: bool = False,
+    window: int | tuple[int | None, int | None] | None = None,
+    offsets: Sequence[int] | Tensor | None = None,
     scale: float | None = None,
     softcap: float | None = None,
+    score_mod: Callable[..., Any] | None = None,
+    mask_mod: Callable[..., Any] | None = None,
     sinks: Tensor | None = None,
     group: Any = None,
 ) -> Tensor:
     """`attnc.attention` over a sequence that `shard` has cut. Every process of the group calls it, and its backward.
 
-    The gradient of `sinks` is that of this process's queries: add them up, as for any shared parameter.
+    Positions are those of the whole sequence. A token sees only its own document: the i-th runs from `offsets[i]` up
+    to `offsets[i + 1]`. The gradients of `sinks` and of what `score_mod` reads are those of this process's queries:
+    add them up, as for any shared parameter.
     """
     one_of("causal", causal, (True, False))
-    if any(it.dim() != 4 for it in (q, k, v)) or (causal and (q.shape[2] != k.shape[2] or q.shape[2] % 2)):
-        expected = "[batch, heads, length, dim]" + ", with one even length as `shard` gives" * causal
-        raise ValueError(mismatch("q and k", f"the shapes {list(q.shape)} and {list(k.shape)}", expected))
-    return _Ring.apply(q, k, v, sinks, _Setting(causal, {"scale": scale, "softcap": softcap}, group))
+    uses_positions = causal or any(option is not None for option in (window, offsets, score_mod, mask_mod))
+    _check_shapes(q, k, v, uses_positions)
+    count, rank = dist.get_world_size(group), dist.get_rank(group)
+    options = {"scale": scale, "softcap": softcap}
+    if not uses_positions or not q.numel():
+        whole = slice(None)
+        steps = {step: [Call(whole, whole, options, is_first=False)] for step in range(count)}
+        steps[0] = [Call(whole, whole, options | {"sinks": sinks}, is_first=True)]
+        return ring_attention(q, k, v, steps, group)
+
+    reach = variant_of(Attention(q.shape[3], causal=causal, window=window), {}).reach
+    left, right = (math.inf if side is None else side for side in reach)
+    mask = None if mask_mod is None else trace("mask_mod", mask_mod).graph
+    documents = _checked_offsets(offsets, count * q.shape[2])
+    visibility = Visibility(count, q.shape[2] // 2, left, right, documents, mask, *q.shape[:2])
+    options |= {"causal": causal, "window": window, "score_mod": score_mod, "mask_mod": mask_mod, "sinks": sinks}
+    steps = {
+        step: [call_for(block, visibility, q, options) for block in visibility.blocks(rank, step)]
+        for step in steps_with_work(visibility)
+    }
+    return ring_attention(q, k, v, steps, group)
 
 
-class _Setting(NamedTuple):
-    causal: bool
-    options: Values
-    group: Any
-
-    def blocks(self, q: Tensor, k: Tensor, v: Tensor) -> Iterator[tuple[slice, slice, Values]]:
-        """For each process's keys, its own first: the queries and the keys that meet, and their attention's values."""
-        count, rank, half = dist.get_world_size(self.group), dist.get_rank(self.group), q.shape[2] // 2
-        held = [k, v]
-        for step in range(count):
-            coming = _Transfer(held, self.group) if step < count - 1 else None  # It runs beside the attention.
-            rows, keys = _ALL, _ALL
-            if self.causal and step:
-                rows, keys = (_ALL, slice(half)) if (rank - step) % count < rank else (slice(half, None), _ALL)
-            inputs = {"q": q[:, :, rows], "k": held[0][:, :, keys], "v": held[1][:, :, keys]}
-            yield rows, keys, inputs | self.options | {"causal": self.causal and not step}
-            held = coming.wait() if coming else held
+def _check_shapes(q: Tensor, k: Tensor, v: Tensor, uses_positions: bool) -> None:
+    """A slice of a tensor would hide that its length is wrong."""
+    fits = q.dim() == k.dim() == v.dim() == 4
+    if not fits or (uses_positions and (not q.shape[2] == k.shape[2] == v.shape[2] or q.shape[2] % 2)):
+        expected = "[batch, heads, length, dim]" + ", with one even length as `shard` gives" * uses_positions
+        raise ValueError(mismatch("q, k and v", f"the shapes {[list(tensor.shape) for tensor in (q, k, v)]}", expected))
 
 
-class _Transfer:
-    """Sends tensors to the next process, and receives their likes from the one before."""
-
-    def __init__(self, tensors: Sequence[Tensor], group: Any) -> None:
-        count, rank = dist.get_world_size(group), dist.get_rank(group)
-        self._sent = [it.contiguous() for it in tensors]
-        self._received = [torch.empty_like(it) for it in self._sent]
-        sends = [dist.P2POp(dist.isend, it, group=group, group_peer=(rank + 1) % count) for it in self._sent]
-        receives = [dist.P2POp(dist.irecv, it, group=group, group_peer=(rank - 1) % count) for it in self._received]
-        self._requests = dist.batch_isend_irecv(sends + receives)
-
-    def wait(self) -> list[Tensor]:
-        for request in self._requests:
-            request.wait()
-        return self._received
-
-
-class _Ring(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, sinks: Tensor | None, setting: _Setting) -> Tensor:
-        blocks = setting.blocks(q, k, v)
-        out, lse = attention(**next(blocks)[2], sinks=sinks, return_lse=True)
-        type_, out = out.dtype, out.float()  # Or each merge would round again.
-        for rows, _, values in blocks:
-            part, part_lse = attention(**values, return_lse=True)
-            out[:, :, rows], lse[:, :, rows] = merge([out[:, :, rows], part.float()], [lse[:, :, rows], part_lse])
-        out = out.to(type_)
-        ctx.setting = setting
-        ctx.save_for_backward(q, k, v, sinks, out, lse)
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        """A block's share of the gradients follows from the merged softmax, whose state is (out, lse, 1)."""
-        q, k, v, sinks, out, lse = ctx.saved_tensors
-        d_q, *d_keys = (torch.zeros_like(it, dtype=torch.float32) for it in (q, k, v))
-        d_sinks, is_alone = None, dist.get_world_size(ctx.setting.group) == 1
-        for rows, keys, values in ctx.setting.blocks(q, k, v):
-            state = lse[:, :, rows] if q.shape[1] == k.shape[1] else lse[:, :, rows].unflatten(1, (k.shape[1], -1))
-            saved = out[:, :, rows], state.contiguous(), torch.ones_like(state, memory_format=torch.contiguous_format)
-            own = {"sinks": sinks} if sinks is not None and d_sinks is None else {}
-            found = training.backward(values | own, saved, [d_out[:, :, rows]], ["q", "k", "v", *own])
-            d_q[:, :, rows] += found[0]
-            d_sinks = found[3].to(sinks.dtype) if own else d_sinks
-            for total, part in zip(d_keys, found[1:], strict=False):
-                total[:, :, keys] += part
-            # They follow their keys, and the last step brings them home.
-            d_keys = d_keys if is_alone else _Transfer(d_keys, ctx.setting.group).wait()
-        return d_q.to(q.dtype), d_keys[0].to(k.dtype), d_keys[1].to(v.dtype), d_sinks, None
+def _checked_offsets(offsets: Any, length: int) -> tuple[int, ...]:
+    if offsets is None:
+        return 0, length
+    listed = offsets.tolist() if hasattr(offsets, "tolist") else offsets
+    found = tuple(integer("offsets", offset, 0, length) for offset in listed)
+    if found[:1] + found[-1:] != (0, length) or any(start > stop for start, stop in pairwise(found)):
+        raise ValueError(mismatch("offsets", list(found), f"numbers that rise from 0 to the whole length, {length}"))
+    return found
