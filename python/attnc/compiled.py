@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from attn_passes.targets import target_named
@@ -14,6 +15,8 @@ from attnc._frontend.binding import Binding, Launcher, Values, always_strided
 from attnc._frontend.checks import integer, mismatch, one_of, shown
 from attnc._frontend.dispatch import FUNCTIONS, Dispatcher, trace
 from attnc._frontend.models import Example, Model, import_model
+from attnc._frontend.models.archive import SCOPE
+from attnc._frontend.models.needs import Needs, Parameters, updating
 from attnc._frontend.recording import refuse_recording
 from attnc._frontend.signature import Signature
 from attnc._frontend.variant import Variant, graph_text, variant_of
@@ -47,7 +50,9 @@ class Compiled:
     ) -> None:
         """`job` is None for a module that was loaded. `functions` holds a description's score_mod and mask_mod."""
         self._functions, self._any_device = functions or {}, any_device
-        self._weights, self._adapter = (model.weights, model.adapter) if model else (None, None)
+        self._model, self._needs = model, Needs.of(files)
+        self._archives = {SCOPE: model.weights.path} if model and model.weights else {}
+        self._iree_modules: dict[int | None, Any] = {}
         self.target, self._files, self._job = target, files, job
         self.signatures = {name: Signature.from_json(it) for name, it in json.loads(files["functions.json"]).items()}
         # In a reference cycle, its device memory would be freed at any later time, even while a graph is captured.
@@ -64,9 +69,14 @@ class Compiled:
         taken, left = json.loads(self._files["attention.json"])
         return AttentionCount(taken, tuple(left))
 
+    @property
+    def state(self) -> Mapping[str, Any]:
+        """The model's own copies of the buffers that it updates, by name. Change them in place."""
+        return MappingProxyType((self._model and self._model.state) or {})
+
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        if self._adapter:
-            return self._adapter(partial(self._call, self._main()), *arguments, **named)
+        if self._model and self._model.adapter:
+            return self._model.adapter(partial(self._call, self._main()), *arguments, **named)
         return self._call(self._main(), *arguments, **named)
 
     def function(self, name: str) -> Callable[..., Any]:
@@ -88,17 +98,27 @@ class Compiled:
     def to_bytes(self) -> bytes:
         """What `save` writes."""
         files = self._files
-        if self._weights:
+        if self._archives and self._job:
             from attnc._runtime.compiler.process import compile_in_subprocess
 
-            job = self._job_for("save()")._replace(product="standalone", weights=self._weights.path)
-            files = files | compile_in_subprocess(job)
+            job = self._job._replace(product="standalone", weights=tuple(self._archives.items()))
+            files = files | compile_in_subprocess(job) | self._needs._replace(parameters=()).to_files()
         elif "module.vmfb" not in files:
             files = files_for(self._job_for("save()")._replace(product="standalone")) | files
         return saved.pack(self.target, files)
 
     def __repr__(self) -> str:
         return f"<Compiled for {self.target}: {'; '.join(f'{name}{it}' for name, it in self.signatures.items())}>"
+
+    def _made_callable(self, parameters: Parameters | None) -> "Compiled":
+        """Refuses now what a call would. A module that is only saved, for another runtime, need not pass."""
+        self._archives = self._needs.archives(parameters, self._archives)
+        if "plan.json" not in self._files:
+            from attnc._runtime.launch.iree import check_types
+
+            for name, signature in self.signatures.items():
+                check_types(name, signature)
+        return self
 
     def _main(self) -> str:
         if len(self.signatures) > 1 and "main" not in self.signatures:
@@ -137,13 +157,15 @@ class Compiled:
         strided = binding.strided() if "plan.json" in self._files else ()
         if (key := (function, binding.device, strided)) not in self._launchers:
             self._launchers[key] = self._launcher(function, target, binding.device, strided)
-        return binding.finish(self._launchers[key], {})
+        call = binding.finish(self._launchers[key], {})
+        updated = [signature.parameters[number].name for number in self._needs.updates.get(function, ())]
+        return updating(call, updated) if updated else call
 
     def _target_for(self, function: str, device: int | None) -> str:
         if device is None and (cpu := target_named(self.target).cpu):
             require_host_runs(cpu.name)
             return self.target
-        if device is not None and not self._any_device and machine.can_run(self.target, device):
+        if device is not None and not self._any_device and machine.can_run(self.target, device, self._shared_bytes()):
             return self.target
         target = machine.target_of(device)
         if target != self.target and not self._any_device:
@@ -151,15 +173,22 @@ class Compiled:
             raise ValueError(mismatch(function, where, f"arrays on the module's target, {self.target}"))
         return target
 
+    def _shared_bytes(self) -> int | None:
+        """The most that one of its kernels needs, where a plan says so."""
+        if "plan.json" not in self._files:
+            return None
+        return int(max(kernel["shared_bytes"] for kernel in json.loads(self._files["plan.json"])["kernels"]))
+
     def _launcher(self, function: str, target: str, device: int | None, strided: tuple[int, ...]) -> Launcher:
         files = self._files
         if self._job and (job := self._job._replace(target=target, strided=strided)) != self._job:
             files = files_for(job)
         if "plan.json" in files:
             return direct_launcher(files, device)
-        from attnc._runtime.launch.iree import IreeLauncher
+        from attnc._runtime.launch.iree import IreeLauncher, IreeModule
 
-        return IreeLauncher(files["module.vmfb"], function, self.signatures[function], device, self._weights)
+        module = IreeModule(files["module.vmfb"], device, self._archives, self._needs)
+        return IreeLauncher(self._iree_modules.setdefault(device, module), function, self.signatures[function])
 
 
 def compile_attention(
@@ -171,21 +200,25 @@ def compile_attention(
     example_args: tuple[Any, ...] | None = None,
     example_kwargs: dict[str, Any] | None = None,
     dynamic_shapes: Any = None,
+    parameters: Parameters | None = None,
 ) -> Compiled:
     """Compiles an `Attention`, MLIR at any stage (text, bytes or a path), or a whole model: an ONNX file, an
-    ExportedProgram, or a torch module with the last three arguments as `torch.export.export` takes them.
+    ExportedProgram, or a torch module with its example and `dynamic_shapes` as `torch.export.export` takes them.
 
     `target` is "cpu" or the name of a GPU or a kind of CPU, which need not be present. Left out, it is the machine's,
     and a call with arrays on another device compiles for that one too. `queries` is about how many each sequence will
     have, where the program leaves that open: give 1 for decoding. Any number gives the right result.
+    `parameters` is the file with the weights that MLIR leaves out, or a mapping from each scope to one.
     """
     job, model = job_for(program, target, schedule, queries, Example(example_args, example_kwargs, dynamic_shapes))
-    return Compiled(job.target, files_for(job), job, functions_of(program), target is None, model)
+    return Compiled(job.target, files_for(job), job, functions_of(program), target is None, model)._made_callable(
+        parameters
+    )
 
 
-def load(path: str | os.PathLike[str]) -> Compiled:
+def load(path: str | os.PathLike[str], *, parameters: Parameters | None = None) -> Compiled:
     """Reads what `Compiled.save` wrote, without the compiler. The file holds machine code: load only what you trust."""
-    return Compiled(*saved.read(Path(path)))
+    return Compiled(*saved.read(Path(path)))._made_callable(parameters)
 
 
 def job_for(

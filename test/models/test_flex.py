@@ -83,6 +83,18 @@ def test_a_block_mask_made_in_the_model_with_shared_keys_typed_constants_and_the
     torch.testing.assert_close(got, truth(q, k, v, CAUSAL, table[..., None] + torch.arange(KEYS) / 64))
 
 
+def test_a_block_mask_as_an_argument(qkv):
+    def masks(shift):
+        shift = torch.tensor(shift)
+        return block_mask(PARTIAL if shift else FULL, mask_mod=lambda b, h, i, j: i + shift >= j)
+
+    model = Model(lambda q, k, v, mask: flex_attention(q, k, v, block_mask=mask))
+    compiled = attnc.compile_attention(model, "cpu", example_args=(*qkv, masks(0)))
+    torch.testing.assert_close(compiled(*qkv, masks(30)), truth(*qkv, as_scores(PARTIAL) & CAUSAL)[0])
+    with pytest.raises(TypeError, match="a BlockMask of another function"):
+        compiled(*qkv, block_mask(PARTIAL, mask_mod=causal))
+
+
 def test_lists_for_only_some_heads_are_refused(qkv):
     with pytest.raises(ValueError, match="got lists for 2 heads, expected lists for 1 or for all 4"):
         block_table(BlockLists(*as_lists(PARTIAL), None, None), BLOCK, torch.empty(1, 4, QUERIES, 16), qkv[1])

@@ -13,7 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention as sdpa
 import attnc
 from attn_tools.bench import models
 from attnc._frontend.models import Example
-from attnc._frontend.models.from_torch import _stable_sort
+from attnc._frontend.models.decompositions import stable_sort
 from attnc.compiled import job_for, stage_text
 
 
@@ -116,7 +116,7 @@ def test_a_saved_model_keeps_the_conditions_of_the_branches_that_it_took(tmp_pat
 def test_the_stable_sort_that_stands_in_for_torchs(descending):
     x = torch.tensor([[2, math.nan, 1, 2, math.nan, -math.inf, 1], [0, 0, 0, 3, 3, -1, 0]]).T
     options = {"stable": True, "dim": 0, "descending": descending}
-    torch.testing.assert_close(_stable_sort(x, **options), tuple(torch.sort(x, **options)), equal_nan=True)
+    torch.testing.assert_close(stable_sort(x, **options), tuple(torch.sort(x, **options)), equal_nan=True)
 
 
 def test_flex_attention_our_own_op_and_broadcast_sdpa():

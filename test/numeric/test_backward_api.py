@@ -15,7 +15,7 @@ from attn_passes.conversion import text
 from attn_passes.transforms.differentiate import Differentiate
 from attnc._frontend.arrays import facts_of
 from attnc._runtime import saved as saved_modules
-from attnc._runtime.launch.iree import IreeLauncher
+from attnc._runtime.launch.iree import IreeLauncher, IreeModule
 from attnc.reference import autograd as reference_autograd
 from support.gradient_checks import gradients
 from support.numerics import TARGETS, ints, normal, paged, qkv, to_numpy
@@ -102,7 +102,7 @@ def test_a_saved_backward_pass_runs_in_attnc_and_in_stock_iree(device, tmp_path)
     arguments = q, k, v, bias, *saved, d_out
     assert_all_equal(attnc.load(tmp_path / "backward.vmfb")(*arguments), found)
     module, signature = saved_modules.read(tmp_path / "backward.vmfb")[1]["module.vmfb"], passes.backward.signature
-    in_iree = IreeLauncher(module, "main", signature, None if device == "cpu" else 0, None)
+    in_iree = IreeLauncher(IreeModule(module, None if device == "cpu" else 0, {}), "main", signature)
     assert_all_equal(in_iree.bind([facts_of("", it).layout for it in arguments])(*arguments), found)
 
 

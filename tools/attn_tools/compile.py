@@ -12,6 +12,7 @@ from attn_passes.targets import TARGETS
 from attn_tools.compile_tuning import Sizes, tune
 from attn_tools.report import loop_listing, report
 from attnc._frontend.options import OPTIONS, Option, Takes, options_taking
+from attnc._runtime.compiler.cache import files_for
 from attnc._runtime.files import write_atomically
 from attnc.compiled import Program, job_for, stage_text
 
@@ -56,11 +57,11 @@ def _input(name: str | None) -> Program:
 
 
 def _product(program: Program, options: argparse.Namespace) -> bytes:
+    job, model = job_for(program, options.target, options.schedule, options.queries)
     if options.emit not in ("vmfb", "asm", "signature"):
-        job, _ = job_for(program, options.target, options.schedule, options.queries)
         write = {"report": report, "loop": loop_listing}.get(options.emit)
         return (write(job) if write else stage_text(job, options.emit)).encode()
-    compiled = attnc.compile_attention(program, options.target, schedule=options.schedule, queries=options.queries)
+    compiled = attnc.Compiled(job.target, files_for(job), job, model=model)  # Its parameters may stay in their files.
     if options.emit == "signature":
         return "".join(f"{name}{signature}\n" for name, signature in compiled.signatures.items()).encode()
     return compiled.asm().encode() if options.emit == "asm" else compiled.to_bytes()

@@ -1,6 +1,7 @@
 """The hand-off to IREE's compiler."""
 
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,8 +17,12 @@ from iree.compiler.api import ctypes_dl
 from iree.compiler.api.ctypes_dl import PipelineType
 
 from attn_passes.backends.kernel import KernelCode
+from attn_passes.conversion.text import Diagnostic, InvalidIR, Place
+from attn_passes.conversion.text.from_mlir import place_in
+from attn_passes.conversion.text.source import PARSED_FILE
 from attn_passes.targets.cores import usable_cpus
 
+_SOURCE_NAME = "lowered.mlir"
 _LINKER = Path(ir.__file__).with_name("_mlir_libs") / "iree-lld"
 QUOTED_LINKER = f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}"
 """IREE starts its linker through a shell, and quotes no path itself."""
@@ -25,6 +30,15 @@ QUOTED_LINKER = f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))
 
 class IreeError(RuntimeError):
     """IREE refused a module. Its diagnostics are on standard error."""
+
+
+def refusal(place: Place, message: str) -> InvalidIR:
+    """For an op of the user's that IREE cannot compile, without the IR that IREE's message goes on with."""
+    reason = re.sub(r'(: %|: "\w+\.\w+| for backend #|\n).*', "", message, flags=re.DOTALL)
+    if illegal := re.match(r"failed to legalize operation '(.*?)'", reason):
+        op = "this op" if illegal[1] == "torch.operator" else illegal[1]
+        reason = f"it has no lowering for {op}, with these types and attributes"
+    return InvalidIR(Diagnostic(place, f"IREE cannot compile this: {reason}"))
 
 
 @dataclass(frozen=True)
@@ -82,8 +96,20 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
             ctypes_dl._dylib.ireeCompilerInvocationSetVerifyIR(c_void_p(invocation._inv_p), False)
         invocation.enable_console_diagnostics()
         pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
-        is_read = invocation.parse_source(api.Source.wrap_buffer(session, source.encode()))
-        if not (is_read and invocation.execute(pipeline)):
+        is_read = invocation.parse_source(api.Source.wrap_buffer(session, source.encode(), buffer_name=_SOURCE_NAME))
+        errors: list[tuple[Place, str]] = []
+
+        def note(diagnostic: ir.Diagnostic) -> bool:
+            if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+                errors.append((place_in(str(diagnostic.location)), diagnostic.message))
+            return False  # The console gets it too.
+
+        with session.context.attach_diagnostic_handler(note):
+            is_compiled = is_read and invocation.execute(pipeline)
+        if not is_compiled:
+            for place, message in errors:
+                if place.file not in (Place().file, PARSED_FILE, _SOURCE_NAME):
+                    raise refusal(place, message)
             raise IreeError("IREE could not compile the lowered module")
         if not executable_only:
             invocation.output_vm_bytecode(output)

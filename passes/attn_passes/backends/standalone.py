@@ -1,5 +1,7 @@
 """Modules that any IREE runtime can run: each grid becomes a dispatch, and IREE compiles whatever else is there."""
 
+from collections.abc import Sequence
+
 from iree.compiler import ir
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -31,8 +33,8 @@ from attn_passes.transforms.cleanup import tidy
 _CONVENTION = Convention(direct=False)
 
 
-def lower(module: ModuleOp, target: Target) -> str:
-    """A decomposed module as input for IREE. The module itself is left as it is."""
+def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
+    """A decomposed module as input for IREE, with `locations` for its errors. The module itself is left as it is."""
     module, backend = module.clone(), backend_for(target)
     with mlir_context():
         executables: list[ir.Operation] = []
@@ -62,12 +64,14 @@ def lower(module: ModuleOp, target: Target) -> str:
         if executables:
             for name, attribute in backend.module_attributes(target).items():
                 lowered.operation.attributes[name] = attribute
-        return str(lowered.operation.get_asm())  # Local scope would drop resources, such as a model's weights.
+        # Local scope would drop resources, such as a model's weights.
+        return str(lowered.operation.get_asm(enable_debug_info=locations))
 
 
-def compile_lowered(lowered: str, target: Target, weights: str | None = None) -> Binary:
-    """With `scope=path` of a parameter archive, the module holds its parameters instead of loading them."""
-    embed = [f"--iree-parameter-import={weights}", f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
+def compile_lowered(lowered: str, target: Target, weights: Sequence[tuple[str, str]] = ()) -> Binary:
+    """Given the scope and path of parameter archives, the module holds their tensors instead of loading them."""
+    embed = [f"--iree-parameter-import={scope}={path}" for scope, path in weights]
+    embed += [f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
     # Constants are worked out when the module loads. To do it now, IREE would compile the kernels for this CPU too.
     flags = [*backend_for(target).iree_flags(target), *embed, "--iree-opt-const-eval=false"]
     return run_iree(lowered, flags, threads=True)

@@ -193,12 +193,12 @@ def stacked(arrays: Sequence[Array]) -> Array:
     return sys.modules["torch"].stack(list(map(to_torch, arrays)))
 
 
-def to_torch(array: Array, device: int | None = None) -> Array:
-    """A tensor, on that GPU if one is given. A NumPy array is copied."""
+def to_torch(array: Array, device: int | None = None, copy: bool = True) -> Array:
+    """A tensor, on that GPU if one is given. `copy` is about a NumPy array."""
     import torch
 
     if type(array) is np.ndarray:
-        bits = torch.from_numpy(array.copy().view(f"i{array.itemsize}"))
+        bits = torch.from_numpy((array.copy() if copy else array).view(f"i{array.itemsize}"))
         array = bits.view(getattr(torch, array.dtype.name))
     return array if device is None else array.to(torch.device("cuda", device))
 

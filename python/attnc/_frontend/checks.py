@@ -14,7 +14,7 @@ _TYPE_SPELLINGS = {
     "f8E5M2": ("float8_e5m2",),
     "i1": ("bool",),
     "i8": ("int8",),
-    "uint8": ("uint8",),
+    **{f"uint{bits}": (f"uint{bits}",) for bits in (8, 16, 32, 64)},
     "i16": ("int16",),
     "i32": ("int32",),
     "i64": ("int64",),

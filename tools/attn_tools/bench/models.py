@@ -12,7 +12,8 @@ from iree import compiler
 import attnc
 from attn_passes.backends.iree import QUOTED_LINKER
 from attnc._frontend.models import Example, import_model
-from attnc._runtime.launch.iree import IreeLauncher
+from attnc._frontend.models.archive import SCOPE
+from attnc._runtime.launch.iree import IreeLauncher, IreeModule
 
 ROUNDS = 5
 _STOCK = [
@@ -39,8 +40,9 @@ def _contestants(module: Any, x: torch.Tensor) -> dict[str, Callable[[], Any]]:
     model = import_model(module, Example((x,)))
 
     def stock(*flags: str) -> Callable[[], Any]:
+        assert model.weights is not None
         vmfb = compiler.compile_str(model.source.data, extra_args=[*_STOCK, *flags])
-        run = IreeLauncher(vmfb, "main", ours.signature, None, model.weights).bind([])
+        run = IreeLauncher(IreeModule(vmfb, None, {SCOPE: model.weights.path}), "main", ours.signature).bind([])
         return lambda: run(x)[0]
 
     return {

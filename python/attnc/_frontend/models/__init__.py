@@ -14,6 +14,8 @@ from attnc._runtime.compiler.job import Source
 
 GUARDS = "attnc.guards"
 """The attribute of a function that holds the conditions it was exported for: see `export_guards.py`."""
+UPDATES = "attnc.updates"
+"""That which numbers the arguments that it updates in place. Their new values are its last results."""
 
 
 class Example(NamedTuple):
@@ -29,6 +31,8 @@ class Model(NamedTuple):
     weights: Archive | None = None
     adapter: Callable[..., Any] | None = None
     """Takes the compiled function of flat arrays, then a call's arguments as the model itself takes them."""
+    state: dict[str, Any] | None = None
+    """The tensors that the adapter adds to each call, which updates them."""
 
 
 def import_model(program: object, example: Example) -> Model:
@@ -36,10 +40,14 @@ def import_model(program: object, example: Example) -> Model:
     is_module = torch is not None and isinstance(program, torch.nn.Module)
     if not is_module and any(it is not None for it in example):
         raise TypeError(mismatch("program", shown(program), "a torch.nn.Module, since example arguments were given"))
-    if is_module or (torch is not None and isinstance(program, torch.export.ExportedProgram)):
-        from attnc._frontend.models.from_torch import import_torch
+    if is_module:
+        from attnc._frontend.models.from_torch import import_module
 
-        return import_torch(program, example)
+        return import_module(program, example)
+    if torch is not None and isinstance(program, torch.export.ExportedProgram):
+        from attnc._frontend.models.from_torch import import_program
+
+        return import_program(program, "the program")
     if _is_onnx(program):
         from attnc._frontend.models.from_onnx import import_onnx
 

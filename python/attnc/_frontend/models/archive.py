@@ -10,8 +10,13 @@ import numpy as np
 
 SCOPE = "attnc"
 """Of the parameters, in IREE's terms."""
-LARGEST_INLINE = 64
-"""A constant with more elements is a weight. Smaller ones are shapes, scales and the like, which passes must see."""
+LARGEST_INLINE_BYTES = 256
+"""IREE moves a constant of up to this size into the kernel that reads it."""
+
+
+def is_weight(elements: int, size_in_bytes: int) -> bool:
+    """Smaller constants are shapes, scales and the like, which passes must see."""
+    return elements > 64 and size_in_bytes > LARGEST_INLINE_BYTES
 
 
 class Archive:

@@ -20,7 +20,7 @@ def guards_of(program: Any) -> list[tuple[str, str]]:
     tensors = {name: example for name, example in inputs.items() if isinstance(example, torch.Tensor)}
     parameters = {name: f"arg{number}" for number, name in enumerate(tensors)}
     guards = []
-    for condition in dict.fromkeys([*_declared(tensors, program.range_constraints), *_branches(program, list(inputs))]):
+    for condition in dict.fromkeys([*_declared(tensors, program.range_constraints), *_branches(program, inputs)]):
         code = re.sub(r"\w+(?=\.size\(\))", lambda name: parameters[name[0]], condition)
         guards.append((code, "the model was exported for " + condition.replace(".size()", ".shape")))
     return guards
@@ -49,18 +49,19 @@ def _declared(tensors: dict[str, torch.Tensor], ranges: dict[Any, Any]) -> Itera
                 yield f"{size} <= {range_.upper}"
 
 
-def _branches(program: Any, names: list[str]) -> Iterator[str]:
+def _branches(program: Any, inputs: dict[str, Any]) -> Iterator[str]:
     """What else export met on its way, which `Dim.AUTO` and `Dim.DYNAMIC` allow: that a length is even, say."""
-    positional, named = pytree.tree_unflatten(names, program.call_spec.in_spec)
+    names = {id(example): name for name, example in inputs.items()}
+    positional, named = pytree.tree_unflatten(inputs.values(), program.call_spec.in_spec)
     parameters = program.module_call_graph[0].signature.forward_arg_names or []
-    by_name = {"flat_args": names} | dict(zip(parameters, positional, strict=False)) | named
+    by_name = {"flat_args": list(inputs.values())} | dict(zip(parameters, positional, strict=False)) | named
     for guard in program._guards_code:
         # A guard spells a tensor as a path from a parameter of `forward`, which may be its *args or **kwargs.
         for root in re.findall(r"L\['(\w+)'\]", guard):
             starred = positional[parameters.index(f"{root}_0") :] if f"{root}_0" in parameters else named
-            for path, name in pytree.tree_leaves_with_path({root: by_name.get(root, starred)}):
-                guard = guard.replace(f"L{pytree.keystr(path)}.size()", f"{name}.size()")
-        if ".stride()" in guard or ".storage_offset()" in guard:  # They describe the example's memory alone.
+            for path, example in pytree.tree_leaves_with_path({root: by_name.get(root, starred)}):
+                guard = guard.replace(f"L{pytree.keystr(path)}.size()", f"{names.get(id(example))}.size()")
+        if re.search(r"\.(stride|storage_offset|_base)\b", guard):  # They describe the example's memory alone.
             continue
         if "L[" in guard:
             raise ValueError(f"the model was exported for {guard}, which attnc cannot check")

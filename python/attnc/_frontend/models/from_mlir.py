@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.models import Model
-from attnc._frontend.models.archive import Archive
+from attnc._frontend.models.archive import SCOPE, Archive
 from attnc._runtime.compiler.job import Job, Source
 
 LARGEST_WITHOUT_WEIGHTS = 2**20
@@ -28,5 +28,5 @@ def import_mlir(program: object) -> Model:
     from attnc._runtime.compiler.process import compile_in_subprocess
 
     weights = Archive()
-    files = compile_in_subprocess(Job(source, "cpu", product="weightless", weights=weights.path))
+    files = compile_in_subprocess(Job(source, "cpu", product="weightless", weights=((SCOPE, weights.path),)))
     return Model(Source(files["module.mlirbc"], source.name), weights if os.path.getsize(weights.path) else None)

@@ -1,6 +1,5 @@
 """ONNX models, by way of IREE's importer."""
 
-import math
 import mmap
 import os
 import tempfile
@@ -17,7 +16,7 @@ from iree.compiler.extras import onnx_importer
 
 from attnc._frontend.checks import mismatch
 from attnc._frontend.models import Model
-from attnc._frontend.models.archive import LARGEST_INLINE, Archive
+from attnc._frontend.models.archive import Archive, is_weight
 from attnc._frontend.models.weights import load_weight, to_bytecode
 from attnc._runtime.compiler.job import Source
 
@@ -85,7 +84,7 @@ def _take_weights(graph: onnx.GraphProto, folder: str) -> Archive | None:
             copy = onnx.TensorProto()
             copy.CopyFrom(tensor)
             contents = onnx.numpy_helper.to_array(copy, folder)
-            if math.prod(tensor.dims) <= LARGEST_INLINE:
+            if not is_weight(contents.size, contents.nbytes):
                 tensor.CopyFrom(onnx.numpy_helper.from_array(contents, tensor.name))
                 continue
             if onnx.TensorProto.DataType.Name(tensor.data_type) in _PACKED:

@@ -4,19 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.export.graph_signature import OutputKind
 from torch.utils import _pytree as pytree
 
 from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.models.graphs import user_inputs
 
-_TENSOR = object()
+_COMPUTED = object()
 
 
 class TorchCalls:
-    def __init__(self, program: Any) -> None:
-        self._inputs = user_inputs(program)
-        returned = program.graph.output_node().args[0]
-        self._outputs = [_TENSOR if isinstance(it, torch.fx.Node) else it for it in returned]
+    def __init__(self, program: Any, state: list[torch.Tensor]) -> None:
+        """The compiled function takes `state` after the call's own tensors."""
+        self._inputs, self._state = user_inputs(program), state
+        returned = zip(program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True)
+        values = [value for value, spec in returned if spec.kind == OutputKind.USER_OUTPUT]
+        self._outputs = [_COMPUTED if isinstance(value, torch.fx.Node) else value for value in values]
         self._in_spec, self._out_spec = program.call_spec
 
     def __call__(self, run: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
@@ -26,16 +29,19 @@ class TorchCalls:
                 tensors.append(value)
             elif type(value) is not type(example) or value != example:
                 raise ValueError(mismatch(name, shown(value), f"{example!r}, which is compiled in"))
-        results = run(*tensors)
+        results = run(*tensors, *self._state)
         remaining = iter(results if isinstance(results, tuple) else (results,))
-        return pytree.tree_unflatten([next(remaining) if it is _TENSOR else it for it in self._outputs], self._out_spec)
+        outputs = [next(remaining) if output is _COMPUTED else output for output in self._outputs]
+        return pytree.tree_unflatten(outputs, self._out_spec)
 
     def _flat(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        example_arguments, example_named = pytree.tree_unflatten(list(self._inputs), self._in_spec)
-        if named.keys() == example_named.keys():
-            leaves, spec = pytree.tree_flatten((arguments, {name: named[name] for name in example_named}))
+        positional, by_name = self._in_spec.child(0), self._in_spec.child(1)
+        got = f"{len(arguments)} in order and {sorted(named)} by name"
+        if named.keys() == set(by_name.context):
+            leaves, spec = pytree.tree_flatten((arguments, {name: named[name] for name in by_name.context}))
             if spec == self._in_spec:
                 return list(leaves)
-        got = f"{len(arguments)} in order and {sorted(named)} by name"
-        expected = f"them laid out like the example's: {example_arguments} in order and {example_named} by name"
+            if len(arguments) == positional.num_children:
+                got = "other contents in one, such as a list of another length or a BlockMask of another function"
+        expected = f"them laid out like the example's: {positional.num_children} in order and {by_name.context} by name"
         raise TypeError(mismatch("arguments", got, expected))

@@ -3,15 +3,13 @@
 import json
 from collections.abc import Callable, Mapping
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, TensorType
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import ModuleOp
 
 import attn_dialect
 from attn_dialect.attn.attention import BaseAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.base import name_of
-from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.backends.direct import compile_direct
 from attn_passes.backends.requests import Request, ask
 from attn_passes.backends.standalone import compile_lowered, lower
@@ -21,11 +19,9 @@ from attn_passes.targets import target_named
 from attn_passes.targets.schedules import SelectSchedule
 from attn_passes.transforms.tiling.space import is_tiled
 from attnc._frontend.build import FUNCTION_NAME, build
-from attnc._frontend.models.archive import SCOPE
-from attnc._frontend.models.lowering import to_linalg
-from attnc._frontend.models.lowering.torch_values import builtin_type
+from attnc._frontend.models.lowering import read_model
+from attnc._frontend.models.lowering.interface import protect_arguments
 from attnc._frontend.models.lowering.weightless import without_weights
-from attnc._frontend.signature import Parameter, Signature
 from attnc._runtime.compiler.job import Files, Job, Source
 from attnc.description import Schedule
 
@@ -35,12 +31,10 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     program, target = job.program, target_named(job.target)
     if isinstance(program, Source):
         if job.product == "weightless":
-            return {"module.mlirbc": without_weights(program, str(job.weights))}
-        module = text.read(program.data, program.name)
-        functions = _signatures(module)
-        module, left = to_linalg(module)
+            return {"module.mlirbc": without_weights(program, job.weights[0][1])}
+        module, functions, left, needs = read_model(program)
     else:
-        module, functions, left = build(program), {FUNCTION_NAME: program.signature}, []
+        module, functions, left, needs = build(program), {FUNCTION_NAME: program.signature}, [], {}
         report("input", str(module).encode())
     files, taken = {}, 0
     for stage in run_stages(module, SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen)):
@@ -68,6 +62,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     if job.product == "runnable":
         if not functions:
             raise ValueError("the module has no public function to call")
+        files |= needs
         files["attention.json"] = json.dumps([taken, left]).encode()
         files["functions.json"] = json.dumps(functions).encode()
         report("stage", "code generation")
@@ -78,11 +73,13 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
                 "asm": direct.asm.encode(),
             }
     report("stage", "lowering")
-    lowered = lower(module, target)
+    if isinstance(program, Source):
+        protect_arguments(module)
+    lowered = lower(module, target, locations=job.product != "lowered")
     if job.product == "lowered":
         return {"lowered": lowered.encode()}
     report("stage", "IREE")
-    binary = compile_lowered(lowered, target, job.weights and f"{SCOPE}={job.weights}")
+    binary = compile_lowered(lowered, target, job.weights)
     return files | {"module.vmfb": binary.vmfb, "asm": binary.asm.encode()}
 
 
@@ -108,26 +105,3 @@ def _apply(schedule: Schedule, module: ModuleOp) -> None:
         for name, part in ((CONFIG, schedule.dq), (KEY_CONFIG, schedule.dkv)):
             Tuning(**part.tuning() if part else {}).write_to(op, name)
     attn_dialect.verify(module)
-
-
-def _signatures(module: ModuleOp) -> dict[str, Signature]:
-    signatures = {}
-    for op in module.body.ops:
-        details = op.attributes | op.properties
-        name, type_ = details.get("sym_name"), details.get("function_type")
-        is_public = details.get("sym_visibility", StringAttr("public")) == StringAttr("public")
-        if is_public and isinstance(name, StringAttr) and isinstance(type_, FunctionType):
-            signatures[name.data] = Signature(
-                tuple(_parameter(f"arg{number}", it) for number, it in enumerate(type_.inputs)),
-                tuple(_parameter(f"result{number}", it) for number, it in enumerate(type_.outputs)),
-            )
-    return signatures
-
-
-def _parameter(name: str, type_: Attribute) -> Parameter:
-    is_unsigned = str(type_).endswith("ui8>")
-    type_ = builtin_type(type_) or type_
-    axes = tuple(None if size == DYNAMIC else size for size in shape_of(type_))
-    return Parameter(
-        name, "uint8" if is_unsigned else str(element_of(type_)), axes if isinstance(type_, TensorType) else None
-    )

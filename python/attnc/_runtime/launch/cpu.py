@@ -74,10 +74,6 @@ class _Context:
         self._invoke(self._context, self._function, arguments, runtime.VmVariantList(0))
 
 
-def _runtime(driver: str) -> tuple[Any, Any]:
-    return threads.host_device(threads.thread_count())
-
-
 class _ArgumentBlock:
     """The arguments of all of a call's kernels, as `attn_passes.backends.arguments` lays them out."""
 

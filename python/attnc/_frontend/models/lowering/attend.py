@@ -19,7 +19,13 @@ _FLAGS = [name for name in SMALL if name in OPTIONS]
 
 
 def attend(
-    q: SSAValue, k: SSAValue, v: SSAValue, arrays: Mapping[str, SSAValue], graphs: Mapping[str, Graph], **options: Any
+    q: SSAValue,
+    k: SSAValue,
+    v: SSAValue,
+    arrays: Mapping[str, SSAValue],
+    graphs: Mapping[str, Graph],
+    is_attnc_call: bool = False,
+    **options: Any,
 ) -> list[SSAValue]:
     """`arrays` and `options` are named as in a call. A bad one raises ValueError or TypeError."""
     kind = kind_of(arrays)
@@ -60,4 +66,7 @@ def attend(
         )
         parameters.append(parameter)
     variant = variant._replace(signature=variant.signature._replace(parameters=tuple(parameters)))
-    return [it.ssa for it in AttentionBuilder(variant, {name: Val(it) for name, it in tensors.items()}).build()]
+    builder = AttentionBuilder(variant, {name: Val(it) for name, it in tensors.items()})
+    if is_attnc_call:  # ONNX defines what attnc's own call refuses.
+        builder.refuse_ambiguous_padding()
+    return [it.ssa for it in builder.build()]

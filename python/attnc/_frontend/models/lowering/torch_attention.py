@@ -47,7 +47,7 @@ def _custom_op(_: Operation, q: SSAValue, k: SSAValue, v: SSAValue, *arguments: 
     if options.pop("dropout_p"):
         raise ValueError("it has dropout; put the model in eval mode")
     graphs = {name: Graph.from_json(json.loads(it)) for name in ("score_mod", "mask_mod") if (it := options.pop(name))}
-    return attend(q, k, v, arrays, graphs, **options)
+    return attend(q, k, v, arrays, graphs, is_attnc_call=True, **options)
 
 
 def _sdpa(

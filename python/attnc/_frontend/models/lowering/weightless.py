@@ -7,7 +7,7 @@ from iree.compiler import ir, passmanager
 
 from attn_passes.conversion.text.source import Source as Text
 from attn_passes.limits import read_source
-from attnc._frontend.models.archive import LARGEST_INLINE, SCOPE
+from attnc._frontend.models.archive import LARGEST_INLINE_BYTES, SCOPE, is_weight
 from attnc._frontend.models.weights import builtin_type, load_weight, to_bytecode
 from attnc._runtime.compiler.job import Source
 
@@ -54,7 +54,9 @@ def _export_weights(module: ir.Operation, path: str) -> None:
             contents = op.attributes[_CONSTANTS[op.name]]
             op.result.replace_all_uses_with(load_weight(module, f"attnc_weight_{number}", op.result.type, contents))
         op.erase()
-    export = f'builtin.module(iree-io-export-parameters{{path="{SCOPE}={path}" minimum-size={LARGEST_INLINE * 4 + 1}}})'
+    export = (
+        f'builtin.module(iree-io-export-parameters{{path="{SCOPE}={path}" minimum-size={LARGEST_INLINE_BYTES + 1}}})'
+    )
     passmanager.PassManager.parse(export).run(module)
 
 
@@ -63,6 +65,7 @@ def _is_weight(contents: ir.Attribute, type_: ir.Type) -> bool:
         return False
     stored = builtin_type(type_)
     # A global of a signless type cannot hold torch's signed integers.
-    return (
-        isinstance(stored, ir.RankedTensorType) and contents.type == stored and math.prod(stored.shape) > LARGEST_INLINE
-    )
+    if not isinstance(stored, ir.RankedTensorType) or contents.type != stored:
+        return False
+    elements = math.prod(stored.shape)
+    return is_weight(elements, elements * getattr(stored.element_type, "width", 64) // 8)

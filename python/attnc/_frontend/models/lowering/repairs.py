@@ -1,0 +1,48 @@
+"""Rewrites of what IREE would refuse or get wrong."""
+
+import re
+
+from xdsl.dialects.builtin import ModuleOp, TensorType, bf16, f16, f32
+
+from attn_dialect.base import name_of
+from attn_dialect.types import element_of, shape_of
+from attn_passes.build.insertion import after, upstream
+from attn_passes.conversion.text.attributes import Verbatim
+from attn_passes.conversion.text.from_mlir import RESOURCES
+from attn_passes.conversion.text.scanner import STRING
+from attnc._frontend.models.archive import LARGEST_INLINE_BYTES
+
+_SMALL_RESOURCE = re.compile(rf'^ +({STRING}|[\w$.-]+): "0x.{{8}}(\w{{2,{2 * LARGEST_INLINE_BYTES}}})"', re.MULTILINE)
+"""Its name, and its bytes in hexadecimal, which follow four that give their alignment."""
+
+
+def spell_out_small_resources(module: ModuleOp) -> None:
+    """IREE moves a small constant into its kernel, where it cannot convert a resource from bf16 or FP8."""
+    contents = dict(_SMALL_RESOURCE.findall(str(module.attributes.get(RESOURCES, ""))))
+    for op in module.walk() if contents else ():
+        for attributes in (op.properties, op.attributes):
+            for key, attribute in attributes.items():
+                spelled = attribute.data if isinstance(attribute, Verbatim) else ""
+                found = re.fullmatch(r"dense_resource<(.+)> : (tensor<.*(?:bf16|f8\w+)>)", spelled)
+                if found and found[1] in contents:
+                    attributes[key] = Verbatim(f'dense<"0x{contents[found[1]]}"> : {found[2]}')
+
+
+def accumulate_in_f32(module: ModuleOp) -> None:
+    """IREE sums a product of StableHLO in its result's type, where XLA takes f32. Nor does it know an `algorithm`.
+
+    Without one, the operands keep all their bits, which is as precise as any algorithm.
+    """
+    for op in list(module.walk()):
+        if name_of(op) in ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution"):
+            op.properties.pop("algorithm", None)
+            if element_of(narrow := op.results[0].type) in (f16, bf16):
+                with after(op):
+                    wide = TensorType(f32, shape_of(narrow))
+                    product = upstream(name_of(op), op.operands, [wide], **op.properties)
+                with after(product):
+                    op.results[0].replace_all_uses_with(
+                        upstream("stablehlo.convert", product.results, [narrow]).results[0]
+                    )
+                op.detach()
+                op.erase()
