@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -22,7 +22,7 @@ from attnc._frontend.signature import Signature
 from attnc._frontend.variant import Variant, graph_text, variant_of
 from attnc._runtime import machine, saved
 from attnc._runtime.compiler.cache import files_for
-from attnc._runtime.compiler.job import Files, Job, Product
+from attnc._runtime.compiler.job import REMARKS, Files, Job, Product
 from attnc._runtime.files import write_atomically
 from attnc._runtime.launchers import direct_launcher
 from attnc.description import Attention, Schedule
@@ -73,6 +73,11 @@ class Compiled:
     def state(self) -> Mapping[str, Any]:
         """The model's own copies of the buffers that it updates, by name. Change them in place."""
         return MappingProxyType((self._model and self._model.state) or {})
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What the passes had to say, such as which parts of a tuned config they set aside."""
+        return tuple(json.loads(self._files.get(REMARKS, b"[]")))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         if self._model and self._model.adapter:
@@ -197,6 +202,8 @@ def compile_attention(
     *,
     schedule: Schedule | None = None,
     queries: int | None = None,
+    passes: Mapping[str, Any] | None = None,
+    iree_flags: Sequence[str] = (),
     example_args: tuple[Any, ...] | None = None,
     example_kwargs: dict[str, Any] | None = None,
     dynamic_shapes: Any = None,
@@ -209,11 +216,21 @@ def compile_attention(
     and a call with arrays on another device compiles for that one too. `queries` is about how many each sequence will
     have, where the program leaves that open: give 1 for decoding. Any number gives the right result.
     `parameters` is the file with the weights that MLIR leaves out, or a mapping from each scope to one.
+
+    `passes` maps a stage to your own passes that follow it; the result is then for one target only. `iree_flags` go to
+    IREE's compiler.
     """
     job, model = job_for(program, target, schedule, queries, Example(example_args, example_kwargs, dynamic_shapes))
-    return Compiled(job.target, files_for(job), job, functions_of(program), target is None, model)._made_callable(
-        parameters
-    )
+    if not isinstance(iree_flags, list | tuple) or not all(isinstance(flag, str) for flag in iree_flags):
+        raise TypeError(mismatch("iree_flags", shown(iree_flags), "a list of strings"))
+    job = job._replace(iree_flags=tuple(iree_flags))
+    if passes is not None:
+        from attnc._frontend.own_passes import with_passes
+
+        job = with_passes(job, passes)
+    files = _logging_remarks(files_for(job))
+    compiled = Compiled(job.target, files, job, functions_of(program), target is None and not job.edits, model)
+    return compiled._made_callable(parameters)
 
 
 def load(path: str | os.PathLike[str], *, parameters: Parameters | None = None) -> Compiled:
@@ -237,8 +254,17 @@ def job_for(
 
 def stage_text(job: Job, stage: str) -> str:
     product: Product = "gpu" if stage == "gpu" else "lowered" if stage == "lowered" else "stages"
-    stages = files_for(job._replace(product=product))
+    stages = _logging_remarks(files_for(job._replace(product=product)))
+    stages.pop(REMARKS, None)
     return stages[one_of("stage", stage, dict.fromkeys((*stages, "gpu", "lowered")))].decode()
+
+
+def _logging_remarks(files: Files) -> Files:
+    for remark in json.loads(files.get(REMARKS, b"[]")):
+        import logging  # Few compilations have a remark, and importing attnc should stay fast.
+
+        logging.getLogger("attnc").warning("%s", remark)
+    return files
 
 
 def functions_of(program: Program) -> Values:

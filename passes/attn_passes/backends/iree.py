@@ -16,6 +16,7 @@ from iree.compiler import api, ir
 from iree.compiler.api import ctypes_dl
 from iree.compiler.api.ctypes_dl import PipelineType
 
+from attn_passes.backends.iree_flags import set_flags
 from attn_passes.backends.kernel import KernelCode
 from attn_passes.conversion.text import Diagnostic, InvalidIR, Place
 from attn_passes.conversion.text.from_mlir import place_in
@@ -90,7 +91,7 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
         session.context.enable_multithreading(threads)
         dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
         # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
-        session.set_flags(*flags, *dumps, QUOTED_LINKER, "--iree-input-demote-f64-to-f32=false")
+        set_flags(session, [*flags, *dumps, QUOTED_LINKER, "--iree-input-demote-f64-to-f32=false"])
         invocation, output = session.invocation(), api.Output.open_membuffer()
         if executable_only:  # The parser verifies it. To do so again after each pass would take a quarter of the time.
             ctypes_dl._dylib.ireeCompilerInvocationSetVerifyIR(c_void_p(invocation._inv_p), False)

@@ -1,7 +1,10 @@
-"""MLIR as text, bytes or a file."""
+"""MLIR as text, bytes, a file or a module in memory."""
 
+import io
 import os
+import sys
 from pathlib import Path
+from typing import Any
 
 from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.models import Model
@@ -13,6 +16,7 @@ LARGEST_WITHOUT_WEIGHTS = 2**20
 
 
 def import_mlir(program: object) -> Model:
+    program = _serialised(program)
     if isinstance(program, str) and ("\n" in program or ("{" in program and not os.path.exists(program))):
         program = program.encode()
     if isinstance(program, bytes):
@@ -30,3 +34,17 @@ def import_mlir(program: object) -> Model:
     weights = Archive()
     files = compile_in_subprocess(Job(source, "cpu", product="weightless", weights=((SCOPE, weights.path),)))
     return Model(Source(files["module.mlirbc"], source.name), weights if os.path.getsize(weights.path) else None)
+
+
+def _serialised(program: Any) -> object:
+    """A module of xDSL or of IREE's bindings as bytes. Whoever holds one has imported that library."""
+    builtin, ir = sys.modules.get("xdsl.dialects.builtin"), sys.modules.get("iree.compiler.ir")
+    if builtin and isinstance(program, builtin.ModuleOp):
+        from attn_passes.conversion.text.to_mlir import generic_text
+
+        return generic_text(program).encode()
+    if ir and isinstance(program, ir.Module | ir.Operation | ir.OpView):
+        stream = io.BytesIO()
+        program.operation.write_bytecode(stream)
+        return stream.getvalue()
+    return program
