@@ -3,9 +3,12 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention.flex_attention import BlockMask
+from torch.utils import _pytree as pytree
 
 from attnc._frontend import tracing
 from attnc._frontend.block_masks import BlockLists, block_table, has_lists, within_blocks
@@ -25,6 +28,47 @@ _OTHER_NAMES: dict[str, Callable[..., Any]] = {
     "lift_fresh_copy": lambda x: x,
     "_assert_tensor_metadata": lambda *_, **__: None,
 }
+
+
+@dataclass(frozen=True)
+class _Context:
+    """The rest of a flattened BlockMask. It holds the function's globals, which export must not copy."""
+
+    parts: tuple[Any, ...]
+
+    def __deepcopy__(self, memo: Any) -> "_Context":
+        return self
+
+
+class _BlockMaskArgument(BlockMask):
+    """Its leaves include what its function captures, which a BlockMask hides while export runs."""
+
+    flat: tuple[list[Any], Any]
+
+    @staticmethod
+    def of(leaves: Any, context: _Context) -> "_BlockMaskArgument":
+        mask: _BlockMaskArgument = _BlockMaskArgument._unflatten(tuple(leaves), context.parts)
+        mask.flat = list(leaves), context
+        return mask
+
+    def flat_with_keys(self) -> tuple[list[Any], Any]:
+        return [(pytree.SequenceKey(number), leaf) for number, leaf in enumerate(self.flat[0])], self.flat[1]
+
+
+pytree.register_pytree_node(
+    _BlockMaskArgument,
+    lambda mask: mask.flat,
+    _BlockMaskArgument.of,
+    flatten_with_keys_fn=_BlockMaskArgument.flat_with_keys,
+)
+
+
+def with_exportable_masks(arguments: Any) -> Any:
+    def exportable(mask: BlockMask) -> BlockMask:
+        leaves, parts = mask._flatten()
+        return _BlockMaskArgument.of(leaves, _Context(parts))
+
+    return pytree.tree_map_only(BlockMask, exportable, arguments, lambda value: isinstance(value, BlockMask))
 
 
 def replace_flex_attention(module: torch.fx.GraphModule) -> None:

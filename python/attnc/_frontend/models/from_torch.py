@@ -3,6 +3,7 @@
 import re
 import sys
 import traceback
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from attnc._frontend.models import GUARDS, UPDATES, Example, Model
 from attnc._frontend.models.archive import Archive, is_weight
 from attnc._frontend.models.decompositions import decomposed
 from attnc._frontend.models.export_guards import guards_of
-from attnc._frontend.models.flex import replace_flex_attention
+from attnc._frontend.models.flex import replace_flex_attention, with_exportable_masks
 from attnc._frontend.models.torch_calls import TorchCalls
 from attnc._frontend.models.weights import load_weight, to_bytecode
 from attnc._runtime.compiler.job import Source
@@ -31,11 +32,11 @@ def import_module(module: torch.nn.Module, example: Example) -> Model:
     example, name = example._replace(args=args), type(module).__name__
     with torch.no_grad():
         if not _may_use_caches(module, example):
-            return import_program(_exported(module, example), name)
+            return import_program(_exported(module, example), name, with_exportable_masks)
         from attnc._frontend.models.caches import WithCaches
 
         wrapper = WithCaches(module, example)
-        model = import_program(_exported(wrapper, wrapper.example), name, prefix="model.")
+        model = import_program(_exported(wrapper, wrapper.example), name, with_exportable_masks, "model.")
     calls, flat_calls = wrapper.calls, model.adapter
     assert flat_calls is not None
     return model._replace(adapter=lambda run, /, *args, **kwargs: calls(partial(flat_calls, run), *args, **kwargs))
@@ -59,17 +60,17 @@ def _exported(module: torch.nn.Module, example: Example) -> Any:
         seen.add(id(tensor))
         return tensor.clone() if is_shared else tensor
 
-    args, kwargs = pytree.tree_map_only(torch.Tensor, its_own, (example.args, example.kwargs))
+    args, kwargs = pytree.tree_map_only(torch.Tensor, its_own, with_exportable_masks((example.args, example.kwargs)))
     return torch.export.export(module, args, kwargs, dynamic_shapes=example.dynamic_shapes)
 
 
-def import_program(program: Any, name: str, prefix: str = "") -> Model:
-    """The names of the program's buffers start with `prefix`, and those of the user's model do not."""
+def import_program(program: Any, name: str, prepare: Callable[[Any], Any] | None = None, prefix: str = "") -> Model:
+    """`prepare` does to a call's arguments what was done to the example. The names of buffers lose `prefix`."""
     guards = guards_of(program)
     program = decomposed(program)  # This also copies the graph, so the caller's stays as it is.
     replace_flex_attention(program.graph_module)
     state = _updated_buffers(program)
-    calls = TorchCalls(program, list(state.values()))
+    calls = TorchCalls(program, list(state.values()), prepare)
     updates = _keep_only_tensors(program, list(state))
     places = {node: _place_of(node, name) for node in program.graph.nodes}
     for node, (file, line) in places.items():  # The importer takes an op's location from here.
@@ -79,7 +80,7 @@ def import_program(program: Any, name: str, prefix: str = "") -> Model:
     try:
         function = importer.import_stateless_graph(program.graph)
     except Exception as error:  # It refuses with errors of many types, which say nothing of the node.
-        nodes = [frame.f_locals.get("node") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        nodes = [frame.f_locals.get("node") for frame, _ in traceback.walk_tb(error.__traceback__)][1:]
         place = next((":".join(places[node]).removesuffix(":0") for node in nodes if node in places), name)
         reason = re.sub(r", \{.*", "", str(error), flags=re.DOTALL).removeprefix("FIX ME: ")
         raise ValueError(f"{place}: error: IREE cannot import this: {reason}") from error

@@ -14,15 +14,18 @@ _COMPUTED = object()
 
 
 class TorchCalls:
-    def __init__(self, program: Any, state: list[torch.Tensor]) -> None:
+    def __init__(self, program: Any, state: list[torch.Tensor], prepare: Callable[[Any], Any] | None) -> None:
         """The compiled function takes `state` after the call's own tensors."""
         self._inputs, self._state = user_inputs(program), state
+        self._prepare = prepare
         returned = zip(program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True)
         values = [value for value, spec in returned if spec.kind == OutputKind.USER_OUTPUT]
         self._outputs = [_COMPUTED if isinstance(value, torch.fx.Node) else value for value in values]
         self._in_spec, self._out_spec = program.call_spec
 
     def __call__(self, run: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        if self._prepare:
+            arguments, named = self._prepare((arguments, named))
         tensors = []
         for (name, example), value in zip(self._inputs.items(), self._flat(arguments, named), strict=True):
             if isinstance(example, torch.Tensor):

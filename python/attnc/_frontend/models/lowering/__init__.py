@@ -51,6 +51,7 @@ def read_model(source: Source) -> Lowered:
 
 def _to_linalg(module: ModuleOp) -> tuple[ModuleOp, list[str]]:
     repairs.spell_out_small_resources(module)
+    repairs.respell_parameters(module)
     if any("torch.onnx_meta.opset_version" in op.attributes for op in module.body.ops):
         take_onnx_attention(module)
         module = _lowered(module, "torch-onnx-to-torch-backend-pipeline")

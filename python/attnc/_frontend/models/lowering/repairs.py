@@ -28,6 +28,13 @@ def spell_out_small_resources(module: ModuleOp) -> None:
                     attributes[key] = Verbatim(f'dense<"0x{contents[found[1]]}"> : {found[2]}')
 
 
+def respell_parameters(module: ModuleOp) -> None:
+    """Older releases of iree-turbine name a parameter in a way that IREE loads, but cannot build into a module."""
+    for op in module.body.ops:
+        if (spelled := str(op.properties.get("initial_value"))).startswith("#stream.parameter.named<"):
+            op.properties["initial_value"] = Verbatim(spelled.replace("#stream.", "#flow.", 1))
+
+
 def accumulate_in_f32(module: ModuleOp) -> None:
     """IREE sums a product of StableHLO in its result's type, where XLA takes f32. Nor does it know an `algorithm`.
 
