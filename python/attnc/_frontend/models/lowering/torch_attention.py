@@ -43,7 +43,8 @@ def take_ops(module: ModuleOp, takers: Mapping[str, Taker]) -> None:
 
 
 def _custom_op(_: Operation, q: SSAValue, k: SSAValue, v: SSAValue, *arguments: Any) -> list[SSAValue]:
-    arrays, options = options_of(*arguments[:-1])
+    arrays, options = options_of(*arguments)
+    options.pop("schedule", None)  # A model has one, from compile_attention.
     if options.pop("dropout_p"):
         raise ValueError("it has dropout; put the model in eval mode")
     graphs = {name: Graph.from_json(json.loads(it)) for name in ("score_mod", "mask_mod") if (it := options.pop(name))}
