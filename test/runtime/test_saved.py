@@ -1,6 +1,5 @@
 """Saved modules, under attnc and under stock IREE."""
 
-import os
 import subprocess
 import weakref
 
@@ -149,7 +148,7 @@ def test_a_dropped_module_is_freed_at_once():
     model = attnc.compile_attention(mlir(plus_q=True), "cpu")
     model(*mlir_inputs())
     [launcher] = model._launchers.values()
-    loaded = weakref.ref(launcher._loaded_in(os.getpid()))
+    loaded = weakref.ref(launcher._module.loaded())
     del model, launcher
     assert loaded() is None
 
