@@ -228,7 +228,7 @@ def compile_attention(
         from attnc._frontend.own_passes import with_passes
 
         job = with_passes(job, passes)
-    files = _logging_remarks(files_for(job))
+    files = logging_remarks(files_for(job))
     compiled = Compiled(job.target, files, job, functions_of(program), target is None and not job.edits, model)
     return compiled._made_callable(parameters)
 
@@ -254,12 +254,12 @@ def job_for(
 
 def stage_text(job: Job, stage: str) -> str:
     product: Product = "gpu" if stage == "gpu" else "lowered" if stage == "lowered" else "stages"
-    stages = _logging_remarks(files_for(job._replace(product=product)))
+    stages = logging_remarks(files_for(job._replace(product=product)))
     stages.pop(REMARKS, None)
     return stages[one_of("stage", stage, dict.fromkeys((*stages, "gpu", "lowered")))].decode()
 
 
-def _logging_remarks(files: Files) -> Files:
+def logging_remarks(files: Files) -> Files:
     for remark in json.loads(files.get(REMARKS, b"[]")):
         import logging  # Few compilations have a remark, and importing attnc should stay fast.
 

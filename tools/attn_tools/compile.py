@@ -14,7 +14,7 @@ from attn_tools.report import loop_listing, report
 from attnc._frontend.options import OPTIONS, Option, Takes, options_taking
 from attnc._runtime.compiler.cache import files_for
 from attnc._runtime.files import write_atomically
-from attnc.compiled import Program, job_for, stage_text
+from attnc.compiled import Program, job_for, logging_remarks, stage_text
 
 _SPELLED_OUT = ("layout", "causal", "window", "mask", "key_indices", "index_block", *options_taking(Takes.FUNCTION))
 """The options whose flag does not follow from their declaration, or that have none."""
@@ -61,7 +61,8 @@ def _product(program: Program, options: argparse.Namespace) -> bytes:
     if options.emit not in ("vmfb", "asm", "signature"):
         write = {"report": report, "loop": loop_listing}.get(options.emit)
         return (write(job) if write else stage_text(job, options.emit)).encode()
-    compiled = attnc.Compiled(job.target, files_for(job), job, model=model)  # Its parameters may stay in their files.
+    # Unlike compile_attention, this leaves a module's external parameters to the runtime that loads it.
+    compiled = attnc.Compiled(job.target, logging_remarks(files_for(job)), job, model=model)
     if options.emit == "signature":
         return "".join(f"{name}{signature}\n" for name, signature in compiled.signatures.items()).encode()
     return compiled.asm().encode() if options.emit == "asm" else compiled.to_bytes()
