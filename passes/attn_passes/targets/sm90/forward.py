@@ -240,6 +240,8 @@ def _rows(problem: Problem, target: Target) -> int:
         rows = 192
     elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
         most = min(most, 128)
+    elif problem.has_drawn_mask and head_dim > 96 and not (problem.query_blocks and problem.query_blocks.are_picked):
+        most = min(most, 128)  # Taller tiles are hardly faster, and more of them are partial.
     rows = min(rows, most)
     # A call that has too few queries for tall tiles keeps its short ones.
     tallest = rows if rows == WARPGROUP_ROWS else max(most, rows)
