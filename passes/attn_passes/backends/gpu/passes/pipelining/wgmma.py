@@ -14,7 +14,7 @@ from attn_dialect.gpu.matmuls import MmaOp, PingPongOp, WgmmaOp
 from attn_dialect.gpu.shared import Vector
 from attn_passes.backends.gpu.passes.building import Loop, build
 from attn_passes.backends.gpu.passes.pipelining.overlap import find_overlap, has_inner_matmul, order_of
-from attn_passes.backends.gpu.passes.pipelining.wgmma_loop import Iteration, OverlappedLoop
+from attn_passes.backends.gpu.passes.pipelining.wgmma_loop import Iteration, WgmmaLoop
 from attn_passes.backends.gpu.passes.slices import end_of, operands_within, ops_of, prune, users_in
 from attn_passes.build.insertion import before, replace
 from attn_passes.targets.sm90.resources import MOST_REGISTERS, SPARE_REGISTERS
@@ -26,7 +26,7 @@ def pipeline_consumer(role: RoleOp) -> None:
     overlapped: list[Block] = []
     for op in [op for op in role.walk(reverse=True) if name_of(op) == "scf.for"]:
         if role.is_ancestor(op) and (overlap := find_overlap(Loop.of(op), registers)):
-            rewriting = OverlappedLoop(op, overlap, has_ping_pong)
+            rewriting = WgmmaLoop(op, overlap, has_ping_pong)
             rewriting.rewrite()
             overlapped += rewriting.blocks
     if overlapped and has_ping_pong:

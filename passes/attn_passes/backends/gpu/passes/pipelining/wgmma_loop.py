@@ -1,4 +1,4 @@
-"""Rewrites a loop into the prologue, the steady loop and the epilogue that `overlap.py` describes."""
+"""An overlapped loop of wgmmas, which run on by themselves until they are waited for."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,11 +9,10 @@ from attn_dialect.gpu.buffers import WaitOp
 from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.layouts import Operand, register_shape
 from attn_dialect.gpu.matmuls import MmaOp, MoveOperandOp, PingPongOp, ToOperandOp, WgmmaOp, WgmmaWaitOp
-from attn_passes.backends.gpu.passes.building import Loop, branch, build, loop
+from attn_passes.backends.gpu.passes.building import build
 from attn_passes.backends.gpu.passes.pipelining.overlap import Overlap
+from attn_passes.backends.gpu.passes.pipelining.overlapped_loop import OverlappedLoop
 from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, operands_within
-from attn_passes.build.insertion import before, replace
-from attn_passes.build.values import Val
 
 
 class Iteration:
@@ -62,11 +61,10 @@ class Iteration:
                 self.renaming[matmul.result], tile.name_hint = tile, matmul.result.name_hint
 
 
-class OverlappedLoop:
-    """Between steps it holds a state: the loop's carried values, then those that the last iteration hands on."""
-
+class WgmmaLoop(OverlappedLoop):
     def __init__(self, op: Operation, overlap: Overlap, has_ping_pong: bool) -> None:
-        self.op, self.loop, self.overlap, self.has_ping_pong = op, Loop.of(op), overlap, has_ping_pong
+        super().__init__(op, overlap)
+        self.has_ping_pong = has_ping_pong
         self.operands = [value for value in overlap.handed_on if isinstance(encoding_of(value.type), Operand)]
         # Packing comes last, when the late matmuls have finished with the registers that it writes.
         self.packing: list[Operation] = [
@@ -75,36 +73,23 @@ class OverlappedLoop:
             if isinstance(owner := value.owner, ToOperandOp) and owner in overlap.early.rest and value.has_one_use()
         ]
         self.rest = [inner for inner in overlap.early.rest if inner not in self.packing]
-        self.blocks: list[Block] = []
-        """The new ones, whose waits are where they should be."""
 
-    def rewrite(self) -> None:
-        with before(self.op):
-            has_steps = Val(self.loop.start) < Val(self.loop.stop)
-            results = branch(has_steps.ssa, self._iterate, lambda: self.loop.initial)
-        replace(self.op, results)
-
-    def _iterate(self) -> list[SSAValue]:
-        old, early = self.loop, self.overlap.early
-        first = self._early_part(old.start, old.initial)
-        running = first.run(early.start)
-        first.run(early.meanwhile)
+    def prologue(self, early: Renaming) -> None:
+        first, order = Iteration(early, self.loop.body), self.overlap.early
+        running = first.run(order.start)
+        first.run(order.meanwhile)
         first.finish(running)
         first.run([*self.rest, *self.packing])
-        unstarted = Iteration(dict(zip(old.yielded, old.initial, strict=True)))
-        second = Val(old.start) + Val(old.step)
-        steady = loop([second.ssa, old.stop, old.step], self._state(first, unstarted), self._step)
-        self.blocks += [block for block in (steady.parent, steady.regions[0].block) if block]
 
-        last = self._late_part(steady.results)
+    def epilogue(self, late: Renaming) -> None:
+        last = Iteration(late, self.loop.body)
         last.finish(last.run(self.overlap.late))
-        is_late = self.overlap.late_carried.__contains__
-        return [last[value] if is_late(number) else steady.results[number] for number, value in enumerate(old.yielded)]
 
-    def _step(self, counter: SSAValue, *state: SSAValue) -> list[SSAValue]:
-        for argument, value in zip(state, (*self.loop.carried, *self.overlap.handed_on), strict=True):
-            argument.name_hint = value.name_hint
-        early, late, order = self._early_part(counter, state), self._late_part(state), self.overlap.early
+    def steady(self, early: Renaming, late: Renaming) -> None:
+        self._overlap(Iteration(early, self.loop.body), Iteration(late, self.loop.body))
+
+    def _overlap(self, early: Iteration, late: Iteration) -> None:
+        order = self.overlap.early
         if self.overlap.is_late_first:
             cut = [place for place, op in enumerate(order.start, 1) if isinstance(op, MmaOp)][-2]
             sums = late.run(self.overlap.late, self.has_ping_pong)
@@ -129,17 +114,3 @@ class OverlappedLoop:
         for operand in self.operands if behind and has_room else []:
             if operand.owner not in self.packing:
                 early.renaming[operand] = build(MoveOperandOp, operand.type, source=early[operand]).result
-        return self._state(early, late)
-
-    def _early_part(self, counter: SSAValue, state: Sequence[SSAValue]) -> Iteration:
-        carried = zip(self.loop.carried, state, strict=False)
-        return Iteration({self.loop.counter: counter, **dict(carried)}, self.loop.body)
-
-    def _late_part(self, state: Sequence[SSAValue]) -> Iteration:
-        """With the previous iteration's values."""
-        return Iteration(dict(zip((*self.loop.carried, *self.overlap.handed_on), state, strict=True)), self.loop.body)
-
-    def _state(self, early: Iteration, late: Iteration) -> list[SSAValue]:
-        parts = (late if number in self.overlap.late_carried else early for number in range(len(self.loop.yielded)))
-        carried = [part[value] for part, value in zip(parts, self.loop.yielded, strict=True)]
-        return [*carried, *(early[value] for value in self.overlap.handed_on)]
