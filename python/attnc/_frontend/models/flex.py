@@ -10,12 +10,12 @@ import torch
 from torch.nn.attention.flex_attention import BlockMask
 from torch.utils import _pytree as pytree
 
-from attnc._frontend import tracing
 from attnc._frontend.block_masks import BlockLists, block_table, has_lists, within_blocks
 from attnc._frontend.models.graphs import insert_call
 from attnc._frontend.op_options import op_arguments
 from attnc._frontend.torch_ops import attention_op
 from attnc._frontend.tracing.tracer import FUNCTIONS, load
+from attnc._frontend.tracing.traces import trace_mask_mod, trace_score_mod
 from attnc._frontend.variant import capture_name, graph_text
 
 _OTHER_NAMES: dict[str, Callable[..., Any]] = {
@@ -101,7 +101,7 @@ def _replace(module: torch.fx.GraphModule, node: torch.fx.Node) -> None:
 
     arrays: dict[str, torch.fx.Node] = {}
     graphs: dict[str, Any] = {}
-    traces = {"score_mod": tracing.trace_score_mod(score_mod), "mask_mod": tracing.trace_mask_mod(mask_mod)}
+    traces = {"score_mod": trace_score_mod(score_mod), "mask_mod": trace_mask_mod(mask_mod)}
     for role, traced in traces.items():
         if traced.graph.nodes[traced.graph.result][:3:2] not in (("argument", 0), ("constant", True)):
             graphs[role] = graph_text(traced.graph)
