@@ -42,7 +42,8 @@ class Tuning:
     cache_kib: int | None = None
     """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
     rescale_slack: int | None = None
-    """The running maximum may lag, at most until the weights of a tile add up to 2 to this power; 0 never lags."""
+    """The running maximum may lag, at most until the weights of a tile add up to 2 to this power; 0 never lags.
+    Up to 8 it also moves for a weight that stands out. An op that returns its LSE takes 8 at most."""
     widen: int | None = None
     """Where 8-bit K and V are widened. 0: on their way to shared memory. 1: once, ahead, into global memory. 2: in
     registers, which on NVIDIA takes `mma.sync`."""
@@ -65,6 +66,7 @@ class Tuning:
         op.attributes[name] = DictionaryAttr({**entries_of(op, name), **chosen})
 
 
+TIGHT_SLACK = 8
 TUNING_KEYS = tuple(field.name for field in fields(Tuning))
 LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16), "widen": (0, 2)}
 

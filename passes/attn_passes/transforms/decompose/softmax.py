@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import f32
 
+from attn_dialect.attn.config import TIGHT_SLACK
 from attn_passes.build.control import branch
 from attn_passes.build.tiles import any_row, reduce_rows
 from attn_passes.build.values import Number, Val, broadcast, compare, constant, elementwise, select
@@ -53,16 +54,19 @@ class State(NamedTuple):
         Any origin near the maximum gives the same quotient. So this tries the old one, and moves it if the tile's
         weights then add up to more than 2^slack.
 
-        It also moves it for a weight that stands out, in its tile or from all before it. That weight then is exactly 1,
-        and loses nothing when it is rounded for the matmul. Any other would differ from its part in the sum.
+        With a tight slack it also moves it for a weight that stands out, in its tile or from all before it. That weight
+        then is exactly 1, and loses nothing when it is rounded for the matmul. Any other would differ from its part in
+        the sum, by as much as the output's own rounding.
         """
 
         def keep_max() -> list[Val]:
             weights = _exp_of_fma(scores, scores.tile, self.max * -LOG2_E)
             return [weights, reduce_rows("add", weights)]
 
-        dominant = elementwise("math.fma", self.sum, _DOMINANT, _DOMINANT, fastmath=ANY_ORDER)
-        limit = elementwise("arith.minnumf", dominant, float(min(2**slack, scores.tile.shape[1]))).named("limit")
+        limit: Number = 2.0**slack
+        if slack <= TIGHT_SLACK:
+            dominant = elementwise("math.fma", self.sum, _DOMINANT, _DOMINANT, fastmath=ANY_ORDER)
+            limit = elementwise("arith.minnumf", dominant, float(min(2**slack, scores.tile.shape[1]))).named("limit")
         is_settled = any_row(_is_far(self.max)) ^ True
         failed = [broadcast(constant(it, f32), like.shape) for it, like in ((0, scores.tile), (math.inf, self.sum))]
         weights, total = branch(is_settled, keep_max, failed)

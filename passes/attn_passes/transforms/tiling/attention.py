@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import DictionaryAttr, f32
+from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, f32, i64
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.attention import RESULTS, OnlineAttentionOp
-from attn_dialect.attn.config import CONFIG, TUNING_KEYS, entries_of
+from attn_dialect.attn.config import CONFIG, TIGHT_SLACK, TUNING_KEYS, entries_of
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.attn.state import STATE
 from attn_passes.build.control import branch, loop
@@ -48,10 +48,12 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (RESULTS if finalize else STATE) if name in results]
         outs = [destination_for(results[name], space.sizes) for name in names]
+        # A maximum that a user sees must be the true one. An LSE may go to a backward pass, which magnifies rounding.
+        most_slack = 0 if finalize is None else TIGHT_SLACK if len(names) > 1 else None
 
         def body(number: Val, *destinations: SSAValue) -> None:
             item, share = work.locate(number) if work else (locate(space, section_heads, number), None)
-            tiler = _ItemTiler(space, item, share if states else None, exact_max=finalize is None)
+            tiler = _ItemTiler(space, item, share if states else None, most_slack)
             # Read before the key loop, which then hides their latency.
             extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}
             tiles = tiler.fold_keys(lists)
@@ -74,9 +76,9 @@ def tile_attention(op: OnlineAttentionOp) -> None:
 class _ItemTiler(ItemAccess):
     """Builds the work of one item of the grid."""
 
-    def __init__(self, space: Space, item: Item, share: Share | None, exact_max: bool) -> None:
+    def __init__(self, space: Space, item: Item, share: Share | None, most_slack: int | None) -> None:
         super().__init__(space, item)
-        self.share, self.exact_max = share, exact_max
+        self.share, self.most_slack = share, most_slack
 
     def store(self, result: Indexed, tile: Val, destination: SSAValue) -> None:
         """The results of a split sequence come from the merge."""
@@ -159,9 +161,8 @@ class _ItemTiler(ItemAccess):
         return list(map(Val, insert(online).results))
 
     def _config(self) -> DictionaryAttr | None:
-        """What decomposition reads. A maximum that a user sees must be the true one."""
-        kept = () if self.exact_max else ("rescale_slack",)
-        entries = {
-            key: value for key, value in entries_of(self.space.op).items() if key not in TUNING_KEYS or key in kept
-        }
+        """What decomposition reads."""
+        entries = {key: value for key, value in entries_of(self.space.op).items() if key not in TUNING_KEYS}
+        if (slack := self.space.tuning.rescale_slack) is not None and self.most_slack != 0:
+            entries["rescale_slack"] = IntegerAttr(min(slack, self.most_slack or slack), i64)
         return DictionaryAttr(entries) if entries else None

@@ -15,7 +15,7 @@ _GLOBAL = "!llvm.ptr<1>"
 
 
 def zeros() -> ir.Value:
-    """The address of `Entry.zero_words` zeros in global memory."""
+    """The address of 16 zero bytes in global memory."""
     return emit.create("llvm.mlir.addressof", [], [ir.Type.parse(_GLOBAL)], global_name="@zeros").result
 
 
@@ -24,8 +24,6 @@ class Entry:
     """Whether it may start while the kernel before it ends."""
     has_scratch = False
     """Whether a standalone kernel has the binding of `KernelCode.scratch_bytes`."""
-    zero_words = 4
-    """What a load reads in place of a row that is not live."""
 
     def __init__(
         self, op: KernelOp, kernel: Kernel, convention: Convention, warp: int, attributes: Sequence[str]
@@ -45,8 +43,8 @@ class Entry:
                 pipeline = #iree_codegen.no_pipeline workgroup_size = [{threads}, 1, 1] subgroup_size = {warp}>}} {{
             llvm.return
           }}
-          llvm.mlir.global private @zeros(dense<0> : tensor<{self.zero_words}xi32>)
-            {{addr_space = 1 : i32, alignment = 16 : i64}} : !llvm.array<{self.zero_words} x i32>
+          llvm.mlir.global private @zeros(dense<0> : tensor<4xi32>) {{addr_space = 1 : i32, alignment = 16 : i64}}
+            : !llvm.array<4 x i32>
           {shared if shared_bytes else ""}""")
         self.block = self.module.body.operations[0].regions[0].blocks[0]
         self.parameters = list(self.block.arguments)
