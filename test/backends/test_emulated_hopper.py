@@ -39,6 +39,12 @@ def test_causal_with_one_to_four_consumers(gpu, dtype, dim, block_m):
     assert has_run(gpu, "cp.async.bulk.tensor")
 
 
+def test_a_consumer_without_rows_only_keeps_the_pipelines_going(gpu):
+    check(*inputs(F16, 20, 330, dim=64, heads=3), schedule=Schedule(block_m=192, max_splits=1, workers=2))
+    text = attnc.compile_attention(attnc.Attention(64, "f16"), "sm_90", schedule=Schedule(block_m=192)).ir("gpu")
+    assert "scf.if %has_rows" in text
+
+
 @pytest.mark.parametrize(("v_dim", "q_len", "options"), [(512, 3, {"max_splits": 2}), (320, 70, {"max_splits": 1})])
 def test_two_consumers_divide_the_columns_of_a_wide_head(v_dim, q_len, options):
     schedule = Schedule(block_m=64, block_v=v_dim, **options)

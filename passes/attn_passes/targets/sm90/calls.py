@@ -24,8 +24,8 @@ _TILES = {
 MOST_HEAD_DIM_FOR_TWO_CTAS = 128
 """Up to this, two CTAs of 64 rows fit on an SM."""
 
-MMA_SYNC_WARPS_PER_SM = 11
-"""Where 8-bit keys widen in registers. So many hide each other's latency, and fill the shared memory."""
+MMA_SYNC_WARPS_PER_SM = 8
+"""Where 8-bit keys widen in registers. From 8 to 12 took the same time on an H200."""
 _MOST_ROWS_FOR_MMA_SYNC = 32
 
 # These were measured on an H200.

@@ -64,9 +64,9 @@ def region_of(types: Sequence[Attribute], body: Body, terminator: str = YieldOp.
     return Region(block)
 
 
-def branch(condition: SSAValue, then: Body, otherwise: Body | None = None) -> Sequence[SSAValue]:
+def branch(condition: SSAValue, then: Body, otherwise: Body | None = None) -> Operation:
     arms = [region_of([], then, "scf.yield"), region_of([], otherwise, "scf.yield") if otherwise else Region()]
-    return upstream("scf.if", [condition], end_of(arms[0].block).operand_types, arms).results
+    return upstream("scf.if", [condition], end_of(arms[0].block).operand_types, arms)
 
 
 def loop(bounds: Sequence[SSAValue], initial: Sequence[SSAValue], body: Body) -> Operation:

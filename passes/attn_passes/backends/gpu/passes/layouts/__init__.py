@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, Region
 
-from attn_dialect.attn.config import CONFIG, Tuning
+from attn_dialect.attn.config import CONFIG
 from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import LoadOperandOp, LoadSharedOp
@@ -29,9 +29,6 @@ from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
 from attn_passes.build.insertion import after, before, insert, replace
 from attn_passes.build.values import Val, broadcast, constant, constant_of
 from attn_passes.targets import Target
-
-_MOST_WARPS_PER_SM = 16
-"""That have 128 registers for each thread."""
 
 
 def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
@@ -79,11 +76,7 @@ def _plan(kernel: KernelOp, target: Target) -> Plan:
     if widens_in_registers(kernel, matmuls(), target):
         for matmul in matmuls():
             scale_into_f16(matmul)
-        plan = plan_mma(kernel, matmuls(), target, widens=True)
-        # Such CTAs are small and wait for memory, so their number matters more than their registers.
-        wanted = min((Tuning.of(kernel).workers or 0) // target.workers, _MOST_WARPS_PER_SM // plan.layout.warps)
-        set_attributes(kernel, ctas_per_sm=wanted > 1 and wanted)
-        return plan
+        return plan_mma(kernel, matmuls(), target, widens=True)
     if not matmuls():
         return plan_blocked(kernel, target)
     return (plan_mma if target.family else plan_wgmma)(kernel, matmuls(), target)

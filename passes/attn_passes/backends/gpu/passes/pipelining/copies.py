@@ -143,7 +143,7 @@ class _PipelinedLoop:
             return [build(NothingFetchedOp, tile.type).result for tile in self._fetched()]
 
         # A loop that never runs may have no valid addresses at all.
-        return branch((Val(self.loop.start) < Val(self.loop.stop)).ssa, start_first, nothing)
+        return branch((Val(self.loop.start) < Val(self.loop.stop)).ssa, start_first, nothing).results
 
     def rewrite(self, fetched: Sequence[SSAValue]) -> None:
         """The loop also carries its number of turns, which picks the stages, and the tiles in registers."""

@@ -35,7 +35,7 @@ class OverlappedLoop(ABC):
     def rewrite(self) -> None:
         with before(self.op):
             has_steps = Val(self.loop.start) < Val(self.loop.stop)
-            results = branch(has_steps.ssa, self._iterate, lambda: self.loop.initial)
+            results = branch(has_steps.ssa, self._iterate, lambda: self.loop.initial).results
         replace(self.op, results)
 
     def _iterate(self) -> list[SSAValue]:
