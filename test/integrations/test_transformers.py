@@ -187,11 +187,34 @@ class Layer(torch.nn.Module):
         return attention_forward(self, q, q, q, None, chosen_keys=None, **kwargs)
 
 
-@pytest.mark.parametrize("name", ["output_attentions", "head_mask", "indices", "gate", "decay", "chosen_keys"])
+@pytest.mark.parametrize("name", ["output_attentions", "head_mask", "block_indices", "gate", "decay", "chosen_keys"])
 def test_a_keyword_that_is_meant_for_attention_raises(name):
     q = torch.zeros(1, 1, 4, 32)
     with pytest.raises(NotImplementedError, match=f"cannot honour {name}"):
         attention_forward(Layer(), q, q, q, None, **{name: torch.ones(4)})
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides"),
+    [
+        ("deepseek_v32", {}),
+        (
+            "minimax_m3_vl_text",
+            {"layer_types": ["minimax_m3_sparse"] * 4, "index_block_size": 4, "index_topk_blocks": 2},
+        ),
+    ],
+)
+@torch.no_grad()
+def test_a_model_with_an_indexer_sees_only_the_keys_that_it_picks(name, overrides):
+    """A prompt, and then one step of decoding."""
+    tokens = torch.randint(2, 64, (2, 21), generator=torch.Generator().manual_seed(0))
+
+    def logits(implementation):
+        model = small_model(name, implementation, **overrides)
+        prompt = model(tokens[:, :20])
+        return prompt.logits, model(tokens[:, 20:], past_key_values=prompt.past_key_values).logits
+
+    torch.testing.assert_close(logits("attnc"), logits("eager"), rtol=0, atol=1e-4)
 
 
 def test_a_model_that_extends_its_mask_only_if_that_is_a_tensor_is_refused():

@@ -14,6 +14,7 @@ from attnc.transformers.bands import Band
 from attnc.transformers.keywords import NO_EFFECT, is_meant_for_attention
 from attnc.transformers.masks import Structure, StructuredMask, can_read_values
 from attnc.transformers.packed import band_within_sequences, sequence_numbers
+from attnc.transformers.sparse import with_picked_blocks, with_picked_keys
 
 Options = dict[str, Any]
 
@@ -33,6 +34,8 @@ def attention_forward(
     position_bias: Tensor | None = None,
     cu_seq_lens_q: Tensor | None = None,
     cu_seq_lens_k: Tensor | None = None,
+    indices: Tensor | None = None,
+    block_indices: Tensor | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
     """Q, K and V are [batch, heads, length, dim], and the output is [batch, length, heads, dim]."""
@@ -60,6 +63,10 @@ def attention_forward(
         options["dropout_p"] = dropout
     if position_bias is not None:
         options["mask"] = _with_bias(options.get("mask"), position_bias)
+    if indices is not None:
+        options = with_picked_keys(options, indices, query, key)
+    if block_indices is not None:
+        options = with_picked_blocks(options, block_indices, module)
     if cu_seq_lens_q is not None:
         return _packed(query, key, value, cu_seq_lens_q, cu_seq_lens_k, structure, options), None
     return _dense(query, key, value, options), None
@@ -95,6 +102,8 @@ def _packed(
             )
             return _dense(query, key, value, options | _as_mask_mod(traced, query.device))
         options |= band.options()
+    if "key_indices" in options:
+        raise NotImplementedError("attnc cannot honour indices together with cu_seq_lens_q: pack by position_ids alone")
     options.pop("kv_lens", None)  # A static cache that these tokens fill.
     q, k, v = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
     return varlen_attention(q, k, v, q_offsets, kv_offsets, **options)[None]

@@ -37,6 +37,8 @@ class Structure:
     """The `mask_mod`, traced once for all layers."""
     packed: tuple[Tensor, Band] | None = None
     """The offsets that the last layer had, and the band within their sequences."""
+    for_indexer: Tensor | None = None
+    """The mask as booleans, for a model whose indexer scores every pair of query and key anyway."""
 
 
 class StructuredMask(Tensor):
@@ -54,6 +56,8 @@ class StructuredMask(Tensor):
         if isinstance(mask, cls):
             if name in _COPIES or (name == "__getitem__" and _is_whole(args[1], mask.structure.shape)):
                 return mask
+            if name == "__getitem__" and mask.structure.for_indexer is not None and _drops_heads(args[1]):
+                return mask.structure.for_indexer[args[1]]
             if name == "to" and all(_keeps_floats(target) for target in (*args[1:], *kwargs.values())):
                 return mask
             if name in ("__get__", "__set__", *_METADATA) or name.startswith(("is_", "_is_", "has_", "_has_")):
@@ -98,6 +102,10 @@ def _is_whole(key: Any, shape: tuple[int, ...]) -> bool:
     )
 
 
+def _drops_heads(key: Any) -> bool:
+    return isinstance(key, tuple) and len(key) > 1 and isinstance(key[0], slice) and isinstance(key[1], int)
+
+
 def _keeps_floats(target: Any) -> bool:
     dtype = target.dtype if isinstance(target, Tensor) else target
     return not isinstance(dtype, torch.dtype) or dtype.is_floating_point
@@ -115,7 +123,8 @@ def make_mask(
     device: Any = "cpu",
     allow_is_causal_skip: bool = False,
     allow_is_bidirectional_skip: bool = False,
-    **_: Any,
+    config: Any = None,
+    **others: Any,
 ) -> StructuredMask:
     """transformers asks once for each kind of layer, and hands the answer to every such layer's attention."""
     band = Band(*_band_in(trace_function("mask_mod", mask_function).text))
@@ -141,6 +150,19 @@ def make_mask(
     shape = (batch_size, 1, q_length, kv_length)
     mask = _without_elements(shape, dtype, device)
     mask.structure = Structure(shape, band.options(), kv_lens, padding, mask_mod, traced)
+    if getattr(config, "index_topk", None):
+        mask.structure.for_indexer = masking_utils.sdpa_mask(
+            batch_size=batch_size,
+            q_length=q_length,
+            kv_length=kv_length,
+            q_offset=q_offset,
+            kv_offset=kv_offset,
+            mask_function=mask_function,
+            attention_mask=attention_mask,
+            allow_is_causal_skip=False,
+            use_vmap=others.get("use_vmap", False),
+            device=device,
+        )
     return mask
 
 
