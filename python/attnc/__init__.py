@@ -37,10 +37,12 @@ _NAMES_BY_MODULE = {
     "gradients": ("CompiledTraining", "compile_training"),
     "picture": ("TilePicture", "tile_picture"),
 }
-_SUBMODULES = ("distributed", "reference", "torch", "transformers")
+_SUBMODULES = ("distributed", "flash_attn", "jax", "reference", "torch", "transformers")
 
 if TYPE_CHECKING:
     from attnc import distributed as distributed
+    from attnc import flash_attn as flash_attn
+    from attnc import jax as jax
     from attnc import reference as reference
     from attnc import torch as torch
     from attnc import transformers as transformers

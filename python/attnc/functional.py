@@ -92,6 +92,7 @@ def attention(q: Array, k: Array, v: Array, *, out: "Array | None" = None, **opt
     dropout_p, seed an integer, or an array that holds one; left out, it is drawn at each call, on q's device
     return_lse      also returns the natural log of the denominator: [batch, heads, q_len], f32
     batch_invariant a query's result has the same bits in any batch, as a row of a prompt or decoded alone
+    shared_prefix   only for `paged_attention`
     deterministic   changes nothing: every run of either pass gives the same bits
     schedule        an `attnc.Schedule`
     out             an array of the output's shape and type, with any strides, that is written and returned

@@ -29,7 +29,9 @@ def test_every_option_is_a_named_parameter(function):
 
 def test_every_option_is_described_and_is_a_field_of_a_description():
     assert all(name in attnc.attention.__doc__ for name in OPTIONS)
-    assert OPTIONS.keys() - {field.name for field in fields(attnc.Attention)} == set(options_taking(Takes.HINT))
+    assert OPTIONS.keys() - {field.name for field in fields(attnc.Attention)} == set(
+        options_taking(Takes.HINT, Takes.INPUT)
+    )
 
 
 def test_dir_has_the_public_names_and_no_others():

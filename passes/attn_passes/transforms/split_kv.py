@@ -17,9 +17,9 @@ from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_on
 from attn_passes.transforms.shared_prefix import share_prefix
 from attn_passes.transforms.tiling.shares import (
     FEW_SHARES,
-    LONG_SHARE,
     MIN_TILES_PER_SHARE,
     WAVES,
+    long_share,
     shares_worth_merging,
 )
 from attn_passes.transforms.tiling.space import Space, untiled_attentions
@@ -61,11 +61,11 @@ def _enough_splits(space: Space) -> Int:
     """As many as fill one wave. Several waves even out better if lengths may differ, or if one allows no split."""
     workers, items, keys = space.tuning.workers or 1, maximum(space.item_count, 1), space.widest_key_range()
     one_wave = workers // items
-    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // LONG_SHARE, FEW_SHARES))
+    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // long_share(space), FEW_SHARES))
     if space.packed is None and "key_lengths" not in space.operands:
         wanted = select(value_of(one_wave) > 1, one_wave, wanted)
     by_tiles = ceil_div(keys, MIN_TILES_PER_SHARE * space.block_n)
-    return clamp(minimum(wanted, by_tiles, shares_worth_merging(keys)), 1, space.tuning.max_splits or 1)
+    return clamp(minimum(wanted, by_tiles, shares_worth_merging(space, keys)), 1, space.tuning.max_splits or 1)
 
 
 def _split(op: OnlineAttentionOp, splits: Int) -> None:

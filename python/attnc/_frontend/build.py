@@ -23,7 +23,6 @@ from xdsl.parser import Parser
 
 from attn_dialect import AttentionOp, BandAttr, ExtentOp, FinalizeOp, IndexOp, MergeOp, new_context
 from attn_dialect.attn.band import Band
-from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.types import DYNAMIC, element_of, shape_of
 from attn_passes.build.control import attn_region, function
@@ -35,7 +34,6 @@ from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.differentiate import Differentiate
 from attn_passes.transforms.differentiate.merge import merge_gradients
 from attn_passes.transforms.fold.reshapes import collapsed, groups_for
-from attn_passes.transforms.tiling.space import DEFAULTS
 from attnc._frontend import key_indices
 from attnc._frontend.options import ARRAYS
 from attnc._frontend.signature import Axis, Parameter
@@ -121,9 +119,6 @@ class AttentionBuilder:
             weight=self._weight(),
             **{clause: operand.value for clause, operand in extras.items()},
         )
-        if self.variant.is_mixed_batch:
-            # Whatever the shapes are, one sequence may be far longer than the others.
-            Tuning(max_splits=DEFAULTS.max_splits).write_to(op)
         return list(map(self._join_heads, insert(op).results, self.variant.signature.results))
 
     def refuse_ambiguous_padding(self) -> None:

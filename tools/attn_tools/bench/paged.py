@@ -29,8 +29,13 @@ class PagedCase(Case):
         return (int(w.lengths()[0].sum()), w.q_heads), (self._page_count, w.page_size, w.kv_heads)
 
     def ours(self) -> Entry:
-        calls = [partial(attnc.paged_attention, **arguments) for arguments in self._arguments()]
-        return Entry(lambda: [call() for call in calls])
+        w = self.workload
+        flags = {name: True for name in ("shared_prefix", "batch_invariant") if getattr(w, name)}
+        if not w.decodes:
+            return Entry(partial(attnc.paged_attention, **next(self._arguments()), **flags), lambda out: [out])
+        arguments = *self.packed(), self.page_table, self.kv_lens
+        call = partial(attnc.paged_attention, *arguments, q_offsets=self.q_offsets, **self.options(), **flags)
+        return Entry(call, self.from_tokens)
 
     def packed(self) -> list[Any]:
         return [self.q, self.k, self.v]

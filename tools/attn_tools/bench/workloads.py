@@ -28,6 +28,7 @@ _NEEDS = {
     "decodes": "page_size",
     "decode_len": "decodes",
     "top_k": "page_size",
+    "batch_invariant": "page_size",
 }
 _EXCLUDES = {
     "documents": ("bias", "block"),
@@ -78,6 +79,7 @@ class Workload:
     decodes: int = 0
     decode_len: int = 0
     top_k: int = 0
+    batch_invariant: int = 0
 
     def __post_init__(self) -> None:
         self._check_each_column()

@@ -18,6 +18,7 @@ from attn_passes.targets.calls import MANY, ScheduleClass, pays_to_split_keys, w
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
+from attn_passes.transforms.tiling.shares import default_max_splits
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
 
 _MOST_GRADIENT_SHARES = 16
@@ -65,7 +66,9 @@ def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass
     problem = Problem.of(op, caller)
     tuning = _choose_forward(op, problem, target)
     split = _splits_keys(problem, tuning) if caller.split is None else caller.split
-    tuning = replace(tuning, max_splits=DEFAULTS.max_splits if split else 1)
+    # Whatever a mixed batch's shapes are, one sequence may be far longer than the others.
+    may_split = split or (problem.packed and problem.paged)
+    tuning = replace(tuning, max_splits=default_max_splits(tuning.workers) if may_split else 1)
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)

@@ -41,7 +41,7 @@ from attn_passes.transforms.tiling.items import (
     last_that_starts_by,
     packed_part,
 )
-from attn_passes.transforms.tiling.shares import LONG_SHARE, MIN_TILES_PER_SHARE, WAVES, shares_worth_merging
+from attn_passes.transforms.tiling.shares import MIN_TILES_PER_SHARE, WAVES, long_share, shares_worth_merging
 from attn_passes.transforms.tiling.space import Space
 
 _ROWS = 4
@@ -181,11 +181,11 @@ class WorkList:
         """A tile of a prompt has many states to merge, so it is split only to occupy idle workers."""
         if fair_keys is None:
             return value_of(1)
-        one_wave = elementwise("arith.minnumf", fair_keys, LONG_SHARE)
+        one_wave = elementwise("arith.minnumf", fair_keys, long_share(self.space))
         decoding = _largest(fair_keys * (1 / WAVES), one_wave, MIN_TILES_PER_SHARE * self.space.block_n)
-        least_keys = select(size.is_prefill, _largest(fair_keys, LONG_SHARE), decoding)
+        least_keys = select(size.is_prefill, _largest(fair_keys, long_share(self.space)), decoding)
         shares = cast(cast(size.keys, f32) / least_keys, i32)
-        return value_of(clamp(minimum(shares, shares_worth_merging(size.keys)), 1, self.max_shares))
+        return value_of(clamp(minimum(shares, shares_worth_merging(self.space, size.keys)), 1, self.max_shares))
 
     def _priority(self, part: Val, size: _Size, shares: Val) -> Val:
         return select(part < self.parts, size.keys // shares + select(size.is_prefill, _PREFILL, 0), -1)
