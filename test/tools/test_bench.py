@@ -74,6 +74,8 @@ def test_a_peer_is_never_given_an_easier_problem(bench):
                 {"page_size": 8, "q_len": 1, "shared_prefix": 32, "kv_dtype": "fp8"},
                 {"block": 16, "density": 0.3, "bias": "relative", "backward": 1},
                 {"dtype": "fp8", "v_head_dim": 16, "bias": "dense"},
+                {"top_k": 3, "index_block": 8, "causal": 1},
+                {"top_k": 3, "index_block": 8, "causal": 1, "backward": 1},
             ]
         ),
     ],
@@ -222,6 +224,7 @@ def test_bad_input_is_named(bench, capsys, text, flags, message):
         ((1, 8), {"page_size": 2, "ragged": 1}, (4 + 8) / 2),
         ((2, 8), {"page_size": 2, "causal": 1, "decodes": 4, "decode_len": 3}, 7 + 8 + 4 * 3 / 2),
         ((5, 8), {"page_size": 1, "top_k": 3}, 5 * 3),
+        ((6, 6), {"top_k": 2, "index_block": 2, "causal": 1}, 1 + 2 + 2 * (3 + 4)),
     ],
 )
 def test_only_visible_pairs_count(lengths, options, pairs):

@@ -61,7 +61,8 @@ def attention(
     if key_indices is not None:
         lists = key_indices[(None,) * (4 - key_indices.ndim)]
         lists = lists[:, :, (i[:, 0] // index_block[0]).clamp(max=lists.shape[2] - 1)]
-        times = (lists[..., None] == j // index_block[1]).sum(dim=3).repeat_interleave(heads // lists.shape[1], dim=1)
+        times = (lists[..., None] == j[: kv_len // index_block[1] + 1]).sum(dim=3)[..., j // index_block[1]]
+        times = times.repeat_interleave(heads // lists.shape[1], dim=1)
         visible, scores = visible & (times > 0), scores + times.clamp(min=1).to(scores.dtype).log()
 
     sink = scores.new_full((1,), -torch.inf) if sinks is None else sinks[:, None, None]

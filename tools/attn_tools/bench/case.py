@@ -108,6 +108,7 @@ class DenseCase(Case):
         super().__init__(workload, machine)
         w = workload
         self.kept_blocks = machine.from_numpy(w.kept_blocks()) if w.block else None
+        self.key_indices = self.int32(w.picked_blocks()) if w.index_block else None
         self.bias: Any = None
         if w.bias == "dense":
             self.bias = machine.normal((w.q_heads, w.q_len, w.kv_len), "bf16" if w.dtype == "fp8" else w.dtype, 6)
@@ -118,6 +119,10 @@ class DenseCase(Case):
     def _leading_shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         w = self.workload
         return (w.batch, w.q_heads, w.q_len), (w.batch, w.kv_heads, w.kv_len)
+
+    def options(self, drops_sinks: bool = False) -> dict[str, Any]:
+        lists = {"key_indices": self.key_indices, "index_block": (1, self.workload.index_block)}
+        return super().options(drops_sinks) | (lists if self.workload.index_block else {})
 
     def ours(self) -> Entry:
         w = self.workload

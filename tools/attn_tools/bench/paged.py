@@ -30,11 +30,21 @@ class PagedCase(Case):
 
     def ours(self) -> Entry:
         w = self.workload
+        if w.top_k:
+            return self._with_key_indices()
         flags = {name: True for name in ("shared_prefix", "batch_invariant") if getattr(w, name)}
         if not w.decodes:
             return Entry(partial(attnc.paged_attention, **next(self._arguments()), **flags), lambda out: [out])
         arguments = *self.packed(), self.page_table, self.kv_lens
         call = partial(attnc.paged_attention, *arguments, q_offsets=self.q_offsets, **self.options(), **flags)
+        return Entry(call, self.from_tokens)
+
+    def _with_key_indices(self) -> Entry:
+        """Pages of one key lie like a dense cache."""
+        w = self.workload
+        q, k, v = (array.reshape(w.batch, -1, *array.shape[-2:]) for array in self.packed())
+        picks = self.int32(self.host_table.reshape(w.batch, 1, w.q_len, w.top_k) % w.kv_len)
+        call = partial(attnc.attention, q, k, v, key_indices=picks, layout="bshd", **self.options())
         return Entry(call, self.from_tokens)
 
     def packed(self) -> list[Any]:

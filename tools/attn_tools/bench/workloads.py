@@ -27,14 +27,15 @@ _NEEDS = {
     "shared_prefix": "page_size",
     "decodes": "page_size",
     "decode_len": "decodes",
-    "top_k": "page_size",
+    "index_block": "top_k",
     "batch_invariant": "page_size",
 }
 _EXCLUDES = {
     "documents": ("bias", "block"),
     "page_size": ("documents", "bias", "block"),
     "backward": ("page_size", "kv_dtype", "v_in_k"),
-    "top_k": ("causal", "alibi", "ragged", "shared_prefix", "decodes"),
+    "top_k": ("alibi", "window", "ragged", "shared_prefix", "decodes"),
+    "index_block": ("page_size", "documents", "bias", "block"),
     "decodes": ("shared_prefix",),
 }
 
@@ -79,6 +80,7 @@ class Workload:
     decodes: int = 0
     decode_len: int = 0
     top_k: int = 0
+    index_block: int = 0
     batch_invariant: int = 0
 
     def __post_init__(self) -> None:
@@ -95,8 +97,9 @@ class Workload:
             self._expect("kv_len", self.kv_len == self.q_len, f"q_len, {self.q_len}, with documents or block")
         if self.v_in_k:
             self._expect("v_head_dim", self.v_dim <= self.head_dim, f"at most head_dim, {self.head_dim}, with v_in_k")
-        if self.top_k:
-            self._expect("page_size", self.page_size == 1, "1 with top_k")
+        if self.picks_keys:
+            self._expect("page_size", self.page_size == 1, "1 with top_k, unless there is an index_block")
+            self._expect("causal", not self.causal, "0 with top_k, unless there is an index_block")
             self._expect("top_k", self.top_k <= self.kv_len, f"at most kv_len, {self.kv_len}")
         if self.shared_prefix:
             shortest = self.batches()[0].kv_lens.min()
@@ -124,6 +127,11 @@ class Workload:
     def kv_type(self) -> str:
         return self.kv_dtype or self.dtype
 
+    @property
+    def picks_keys(self) -> bool:
+        """Single ones, which a kernel for pages can take as pages of 1."""
+        return bool(self.top_k) and not self.index_block
+
     def features(self) -> list[str]:
         """What a kernel must have to run this, beyond plain and causal attention."""
         columns = ("window", "sinks", "softcap", "alibi", "documents", "backward")
@@ -132,13 +140,14 @@ class Workload:
             "fp8": self.kv_type == "fp8",
             f"{self.bias} bias": bool(self.bias),
             "blocks": bool(self.block),
+            "lists of blocks": bool(self.index_block),
             "pages": bool(self.page_size),
         }
         return [name for name, is_used in used.items() if is_used]
 
     def batches(self) -> list[Batch]:
         """The sequences, in order. A document is one, and so is a query that picks its own keys."""
-        if self.top_k:
+        if self.picks_keys:
             return [Batch(1, np.full(self.batch * self.q_len, self.top_k))]
         if self.documents:
             return [Batch(int(size), np.array([size])) for size in np.diff(self.document_bounds())] * self.batch
@@ -169,6 +178,16 @@ class Workload:
             count, dtype=bool
         )
 
+    def picked_blocks(self) -> Integers:
+        """[kv_heads, queries, top_k]: each query's last visible block, and earlier ones by chance, or -1 for none."""
+        last_block = (self.band(self.q_len, self.kv_len)[1] - 1) // self.index_block
+        # One from each of top_k - 1 even parts of the earlier blocks, so that none is listed twice.
+        bounds = last_block[:, None] * np.arange(self.top_k) // max(self.top_k - 1, 1)
+        sizes = np.diff(bounds)
+        chances = np.random.default_rng(0).random((self.kv_heads, *sizes.shape))
+        earlier = np.where(sizes > 0, bounds[:, :-1] + (chances * sizes).astype(np.int64), -1)
+        return np.concatenate([earlier, np.broadcast_to(last_block[:, None], (self.kv_heads, self.q_len, 1))], axis=2)
+
     def band(self, q_len: int, kv_len: int) -> tuple[Integers, Integers]:
         """In one sequence, each query's first visible key, and the one past its last."""
         end = np.maximum(np.arange(q_len) + 1 + kv_len - q_len, 0) if self.causal else np.full(q_len, kv_len)
@@ -180,6 +199,10 @@ class Workload:
         return 2 * columns * self._visible_pairs()
 
     def _visible_pairs(self) -> int:
+        if self.index_block:
+            picks, end = self.picked_blocks(), self.band(self.q_len, self.kv_len)[1]
+            keys = np.minimum(end[:, None] - picks * self.index_block, self.index_block)[picks >= 0]
+            return self.batch * self.q_heads // self.kv_heads * int(keys.sum())
         if not self.block:
             bands = map(self.band, *self.lengths())
             return self.q_heads * sum(int((end - first).sum()) for first, end in bands)
@@ -202,7 +225,7 @@ class Workload:
     def _visible_keys(self) -> int:
         """A key that several sequences share counts once."""
         q_lens, kv_lens = self.lengths()
-        if self.top_k:
+        if self.picks_keys:
             return min(int(kv_lens.sum()), self.batch * self.kv_len)
         first = np.maximum(kv_lens - q_lens + 1 - self.window, 0) if self.window else np.zeros_like(kv_lens)
         own = kv_lens - np.maximum(first, self.shared_prefix)
