@@ -36,7 +36,7 @@ def test_every_option_is_described_and_is_a_field_of_a_description():
 
 def test_dir_has_the_public_names_and_no_others():
     public = {name for name in dir(attnc) if not name.startswith("_")}
-    assert public == {*attnc.__all__, "distributed", "reference", "torch", "transformers"}
+    assert public == {*attnc.__all__, "distributed", "flash_attn", "jax", "reference", "torch", "transformers"}
     assert all(hasattr(attnc, name) for name in attnc.__all__)
 
 

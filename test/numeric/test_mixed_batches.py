@@ -36,6 +36,15 @@ def test_on_emulated_gpus(monkeypatch, target):
     assert_matches(got, *arguments, compute=attnc.reference.paged_attention, q_offsets=offsets, causal=True)
 
 
+def test_a_mask_function_reads_no_list_of_tiles_past_the_last(monkeypatch):
+    Device(monkeypatch, "sm_90")
+    *arguments, offsets = mixed_batch("cpu", torch.float16, [1, 3], [40, 30], heads=1, dim=32)
+    options = {"q_offsets": offsets, "mask_mod": lambda b, h, i, j: j < 20 + b + i}
+    assert_matches(
+        attnc.paged_attention(*arguments, **options), *arguments, compute=attnc.reference.paged_attention, **options
+    )
+
+
 def test_pages_that_the_window_has_left_may_be_missing(device, dtype):
     q, k, v, table, lengths, offsets = mixed_batch(device, dtype, [1, 20, 0], [100, 70, 40], dim=32)
     for pages in (k, v):

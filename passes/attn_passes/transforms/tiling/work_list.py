@@ -210,7 +210,9 @@ class WorkList:
         tile = slot // shares
         share = slot - tile * shares
         first_state = self._read(_Field.FIRST_STATE, rank) + share * part.queries.length
-        return item_at(space, head, part.first_slot + tile, part), Share(share, shares, first_state)
+        # The work tiles past the last have no tile of their own, and borrow an empty one.
+        own_tile = value_of(minimum(part.first_slot + tile, space.query_tiles - 1))
+        return item_at(space, head, own_tile, part), Share(share, shares, first_state)
 
     def _interleaved(self, number: Val) -> Val:
         """Prefill waits for the tensor cores and decoding for memory, so their work tiles take turns.
