@@ -7,7 +7,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from attn_dialect import gpu
 from attn_dialect.attn.attention import AttentionOp, OnlineAttentionOp
-from attn_dialect.attn.backward import AttentionBackwardOp
+from attn_dialect.attn.backward import AttentionBackwardOp, MatmulAddOp
 from attn_dialect.attn.band import BandAttr
 from attn_dialect.attn.regions import ExtentOp, IndexOp, YieldOp
 from attn_dialect.attn.state import FinalizeOp, MergeOp
@@ -48,6 +48,7 @@ _ATTN_OPS: list[type[AttnOp]] = [
     ReduceOp,
     AnyOp,
     MatmulOp,
+    MatmulAddOp,
 ]
 
 OPS = [*_ATTN_OPS, *gpu.OPS]

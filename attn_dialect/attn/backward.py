@@ -1,14 +1,15 @@
-"""The op that `--attn-differentiate` makes."""
+"""The op that `--attn-differentiate` makes, and a tile op that only its grids use."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import ArrayAttr, StringAttr, TensorType, f32
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import ArrayAttr, StringAttr, TensorType, f32, i32
+from xdsl.ir import BlockArgument, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     attr_def,
     irdl_op_definition,
+    operand_def,
     opt_operand_def,
     region_def,
     var_operand_def,
@@ -16,8 +17,9 @@ from xdsl.irdl import (
 
 from attn_dialect.attn.attention import SAVED, BaseAttentionOp
 from attn_dialect.attn.config import KEY_CONFIG, verify_config
+from attn_dialect.attn.tiles import AccessOp, GridOp
 from attn_dialect.base import require
-from attn_dialect.types import bits_of, element_of, is_float
+from attn_dialect.types import bits_of, element_of, is_float, shape_of
 
 DIFFERENTIABLE = ("query", "key", "value", "mask", "sinks")
 
@@ -34,6 +36,10 @@ class AttentionBackwardOp(BaseAttentionOp):
     `decomposition_config` schedules the grid whose rows are queries, and `key_config` the one whose rows are keys. In
     the latter, `block_m` counts keys and `block_n` queries. `block_v` is the most columns of gradients in one item.
     With `max_splits`, up to that many items share a walk, and one more grid adds up their results.
+
+    With `with_dq` in `key_config`, that grid gives dQ too, if it gives both dK and dV, there are no `key_indices`, and
+    no mask or captured tensor has a gradient. Up to `max_splits` items then share a head, each with an f32 copy
+    of its dQ.
     """
 
     name = "attn.attention_backward"
@@ -64,6 +70,10 @@ class AttentionBackwardOp(BaseAttentionOp):
 
     def wanted(self) -> list[str]:
         return [name.data for name in self.wrt]
+
+    def allows_with_dq(self) -> bool:
+        """Learned biases need the dQ grid, and `key_indices` gives a tile of keys its queries one by one."""
+        return set(self.wanted()) - {"sinks"} == {"query", "key", "value"} and not (self.captured or self.key_indices)
 
     def differentiated(self) -> list[SSAValue]:
         """The tensor whose gradient each result is."""
@@ -99,3 +109,35 @@ class AttentionBackwardOp(BaseAttentionOp):
             lacking = [f"d{dim}" for dim in rows & set(roles.batch) if dim not in operands[name].dims]
             require(not lacking, f"cannot sum over {', '.join(lacking)}, along which its {name} is broadcast")
         require(("query_offsets" in operands) == ("key_offsets" in operands), "needs both offsets or neither")
+
+
+@irdl_op_definition
+class MatmulAddOp(AccessOp):
+    """Adds the first tile in `ins`, transposed, times the second `into` an f32 destination, as `attn.store` finds it.
+
+    Only the first `terms` rows of the two tiles count. The additions are not atomic: the item must have stored these
+    elements before, and no other item may touch them. Only CPUs have this op.
+    """
+
+    name = "attn.matmul_add"
+
+    ins = var_operand_def(TensorType)
+    terms = operand_def(i32)
+    into = operand_def(TensorType)
+    at = var_operand_def()
+    live = opt_operand_def(i32)
+    irdl_options = (AttrSizedOperandSegments(),)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the product."""
+        lhs, rhs = (shape_of(tile.type) for tile in self.ins)
+        return lhs[1], rhs[1]
+
+    def verify_(self) -> None:
+        valid = len(self.ins) == 2 and all(is_float(tile.type) and len(shape_of(tile.type)) == 2 for tile in self.ins)
+        require(valid, "expects two float tiles of rank 2 in ins")
+        require(len({shape_of(tile.type)[0] for tile in self.ins}) == 1, "expects tiles with equally many rows")
+        self.verify_access(self.into, TensorType(f32, self.shape))
+        is_destination = isinstance(self.into, BlockArgument) and isinstance(self.into.block.parent_op(), GridOp)
+        require(is_destination, "into must be a destination")

@@ -47,6 +47,8 @@ class Tuning:
     widen: int | None = None
     """Where 8-bit K and V are widened. 0: on their way to shared memory. 1: once, ahead, into global memory. 2: in
     registers, which on NVIDIA takes `mma.sync`."""
+    with_dq: int | None = None
+    """With 1, the backward pass's grid over keys gives dQ too: five matmuls in place of seven. Only on CPUs."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -68,7 +70,14 @@ class Tuning:
 
 TIGHT_SLACK = 8
 TUNING_KEYS = tuple(field.name for field in fields(Tuning))
-LIMITS = {"workers": (1, 2**16), "cache_kib": (0, 2**20), "rescale_slack": (0, 30), "stages": (1, 16), "widen": (0, 2)}
+LIMITS = {
+    "workers": (1, 2**16),
+    "cache_kib": (0, 2**20),
+    "rescale_slack": (0, 30),
+    "stages": (1, 16),
+    "widen": (0, 2),
+    "with_dq": (0, 1),
+}
 
 
 def entries_of(op: Operation, name: str = CONFIG) -> dict[str, Attribute]:

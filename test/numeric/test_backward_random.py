@@ -5,6 +5,7 @@ PROPERTY_DRAWS sets how many, and PROPERTY_SEED which. A failure prints the comb
 
 import os
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -26,7 +27,7 @@ def draw_schedule(rng, forward):
     """Odd tiles, gradients that are cut into columns, and split walks."""
     sizes = {"block_m": [8, 24, 128], "block_n": [5, 16, 112], "block_v": [24, 512], "max_splits": [1, 3]}
     dq, dkv = (attnc.Schedule(workers=4096, **{name: rng.choice(it) for name, it in sizes.items()}) for _ in range(2))
-    return attnc.Schedule(**forward.tuning(), dq=dq, dkv=dkv)
+    return attnc.Schedule(**forward.tuning(), dq=dq, dkv=replace(dkv, with_dq=rng.choice([0, 1])))
 
 
 @pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")

@@ -87,6 +87,16 @@ def test_gradients():
     assert_close(stored("scatter")(*arguments), expected[-1])
 
 
+def test_gradients_in_one_sweep():
+    leaves = [tensor.requires_grad_() for tensor in qkv("cpu", torch.float32, 20, 20, dim=8)]
+    q, k, v = leaves
+    scores = (q @ k.mT / 8**0.5).masked_fill(torch.ones(20, 20, dtype=torch.bool).triu(1), -torch.inf)
+    out, d_out, lse = scores.softmax(-1) @ v, torch.randn_like(q), scores.logsumexp(-1)
+    arguments = [tensor.detach().numpy() for tensor in (*leaves, out, lse, torch.ones_like(lse), d_out)]
+    for got, right in zip(stored("one_sweep")(*arguments), torch.autograd.grad(out, leaves, d_out), strict=True):
+        assert_close(got, right)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86-64 code")
 def test_a_saved_module_of_format_1():
     q, k, v = inputs(heads=4, kv_heads=2, dim=8)

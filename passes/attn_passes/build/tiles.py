@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1, i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import (
     AnyOp,
@@ -62,6 +63,15 @@ class Access:
     def store(self, value: Val, into: SSAValue) -> None:
         converted = cast(value, element_of(into.type))
         insert(StoreOp.of([], self._attributes(), value=converted.ssa, into=into, **self._operands()))
+
+    def matmul_add(self, lhs: Val, rhs: Val, terms: Int, into: SSAValue) -> None:
+        operands = {"ins": [lhs.ssa, rhs.ssa], "terms": [value_of(terms).ssa], "into": [into]}
+        insert(MatmulAddOp.of([], self._attributes(), **operands, **self._operands()))
+
+    def under(self, position: Int) -> "Access":
+        """In a tensor that has one more axis in front."""
+        rows, columns = ([axis + 1 for axis in axes] for axes in (self.rows, self.columns))
+        return Access([position, *self.at], rows, self.pack, columns, self.live)
 
     def _operands(self) -> dict[str, list[SSAValue]]:
         live = [] if self.live is None else [value_of(self.live).ssa]

@@ -22,6 +22,9 @@ _USUAL_ROWS = 64
 """Of a work tile, where the class does not choose them."""
 _GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
+MOST_DQ_COPIES = 4
+"""In f32, where a CPU's grid over keys gives dQ too."""
+_LEAST_OCCUPANCY = 0.85
 
 
 class Call(NamedTuple):
@@ -85,7 +88,18 @@ def backward_class(call: Call, target: Target) -> ScheduleClass:
     work_tiles = call.heads * math.ceil(call.keys / (_USUAL_ROWS if target.cpu else _GPU_KEY_ROWS))
     queries_per_key = call.queries if call.window is None else min(call.queries, call.window)
     is_long = queries_per_key * call.group >= _MIN_QUERIES_TO_SPLIT
-    return ScheduleClass(split=is_long and 0 < work_tiles <= workers_of(target))
+    split = is_long and 0 < work_tiles <= workers_of(target)
+    return ScheduleClass(split=None if target.cpu and not split and not _heads_occupy(call, target) else split)
+
+
+def _heads_occupy(call: Call, target: Target) -> bool:
+    """Whether whole heads, or a few shares of each, keep the workers so busy that five matmuls beat seven."""
+    waves = call.heads / workers_of(target)
+    if call.is_ragged or not waves:
+        return call.is_dense and waves >= MOST_DQ_COPIES
+    return any(
+        waves * shares >= _LEAST_OCCUPANCY * math.ceil(waves * shares) for shares in range(1, MOST_DQ_COPIES + 1)
+    )
 
 
 def pays_to_split_keys(waves: float, queries: int, keys: int, is_ragged: bool) -> bool:

@@ -17,7 +17,7 @@ _PURE_TENSOR_OPS = {"dim", "empty", "splat", "extract", "cast", "expand_shape", 
 def is_pure(op: Operation) -> bool:
     dialect, _, name = name_of(op).partition(".")
     if dialect == "attn":
-        return name not in ("store", "scatter_add", "fetch_add", "yield", "grid")
+        return name not in ("store", "scatter_add", "fetch_add", "matmul_add", "yield", "grid")
     return dialect in ("arith", "math") or (dialect == "tensor" and name in _PURE_TENSOR_OPS)
 
 

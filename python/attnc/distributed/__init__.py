@@ -71,7 +71,7 @@ def context_parallel_attention(
     uses_positions = causal or any(option is not None for option in (window, offsets, score_mod, mask_mod))
     _check_shapes(q, k, v, uses_positions)
     count, rank = dist.get_world_size(group), dist.get_rank(group)
-    options = {"scale": scale, "softcap": softcap}
+    options: dict[str, Any] = {"scale": scale, "softcap": softcap}
     if not uses_positions or not q.numel():
         whole = slice(None)
         steps = {step: [Call(whole, whole, options, is_first=False)] for step in range(count)}

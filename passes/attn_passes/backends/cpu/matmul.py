@@ -28,11 +28,10 @@ from attn_passes.backends.cpu.vectors import (
     resized,
     select,
     splat,
-    vector_of,
     wide,
     zeros,
 )
-from attn_passes.backends.emit import Word, load, loop
+from attn_passes.backends.emit import Word, loop
 
 
 class Matmul:
@@ -130,7 +129,7 @@ class Matmul:
             pairs = [(vector, spread) for it in elements(k) for spread in [splat(it, self.lanes)] for vector in loaded]
             return [self.multiply_add(*pair, total) for pair, total in zip(pairs, sums, strict=True)]
 
-        for point, total in zip(points, fold(depth, self._zeros(len(points)), step), strict=True):
+        for point, total in zip(points, fold(depth, self.values.zero_accumulators(len(points)), step), strict=True):
             self._finish(point, total)
 
     def _dot_products(self, top: Word, height: int) -> None:
@@ -147,18 +146,13 @@ class Matmul:
                 pairs = [(a, b) for address in addresses for b in [self.rhs.read(address, k, used)] for a in lhs]
                 return [self.multiply_add(*pair, total) for pair, total in zip(pairs, sums, strict=True)]
 
-            sums = chunks(self.lhs.shape[COLUMNS], self.lanes, step, self._zeros(count * height))
+            sums = chunks(self.lhs.shape[COLUMNS], self.lanes, step, self.values.zero_accumulators(count * height))
             for i in range(height):
                 of_row = sums[i::height] + [zeros(self.lanes)] * 3
                 for j in range(0, count, 4):
                     self._finish(Point(top + i, left + j, COLUMNS, min(count - j, 4)), four_sums(*of_row[j : j + 4]))
 
         chunks(self.result.shape[COLUMNS], 8 if height == 1 else 4, block)
-
-    def _zeros(self, count: int) -> list[ir.Value]:
-        """Each is its own value. Given one constant, LLVM may confine them all to 16 registers, and spill."""
-        zero_row, type_ = self.values.scratch.zero_row, vector_of(self.lanes, f32())
-        return [load(zero_row, type_, 1, volatile_="unit") for _ in range(count)]
 
     def _finish(self, point: Point, total: ir.Value) -> None:
         """`plus` comes last: the products of one tile then round against each other, not against a long sum."""

@@ -88,10 +88,10 @@ class Rows:
         return self.read(self.address(point.row), point.column, point.used)
 
 
-def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Rows:
-    """Writes a table of the rows' addresses. Dead rows point at zeros, so that readers need no test."""
+def locate(values: Values, op: AccessOp, tensor: SSAValue, shape: tuple[int, int], needed: Index) -> Rows:
+    """Writes a table of the `needed` rows' addresses. Dead rows point at zeros, so that readers need no test."""
     buffer, lanes, at = values.buffers[tensor], values.cpu.lanes, op.clause("at")
-    rows, columns = tile_shape(tile.type)
+    rows, columns = shape
     live, nowhere = values.clamped(next(iter(op.clause("live")), None), rows), as_address(values.scratch.zero_row)
     start = as_address(buffer.address([0 if is_tile(it) else Word(values.scalars[it]) for it in at]))
 
@@ -104,7 +104,7 @@ def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Ro
         return select(first_lanes(wide(live) - point.row, lanes), found, nowhere.value)
 
     table = values.scratch.tile((rows, 1), integer(64))
-    values.sweep(table.shape, values.rows_needed(tile), addresses, table)
+    values.sweep(table.shape, needed, addresses, table)
 
     def address(row: Index) -> ir.Value:
         return as_pointer(table.scalar(row, 0))
@@ -120,7 +120,7 @@ def locate(values: Values, op: AccessOp, tensor: SSAValue, tile: SSAValue) -> Ro
 
     sizes = [shape_of(tensor.type)[axis] for axis in op.column_axes]
     is_dense = all(buffer.strides[axis] == math.prod(sizes[i + 1 :]) for i, axis in enumerate(op.column_axes))
-    shape, size = (rows, columns), bytes_of(buffer.element)
+    size = bytes_of(buffer.element)
     is_even = len(op.row_axes) == 1 and not any(map(is_tile, at))
     row_bytes = buffer.strides[op.row_axes[0]] * size if is_even else None
     if columns > 1 and not (is_dense and op.column_axes):

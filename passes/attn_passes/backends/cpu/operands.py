@@ -28,10 +28,10 @@ def prepare(values: Values, op: MatmulOp, loaded: Rows | None) -> Operands:
     """`loaded` is the second tile where it lies in its tensor, if it comes straight from an attn.load."""
     if any(bits_of(it.type) > 32 for it in op.ins):
         raise ValueError("multiplies in f32, which does not hold its 64-bit operands: truncate them first")
-    lhs, rows_in_lanes = _kept(values, op.ins[0]), values.scratch.along == ROWS
+    lhs, rows_in_lanes = kept(values, op.ins[0]), values.scratch.along == ROWS
     shape = tile_shape(op.ins[1].type)
     if loaded is None:
-        return Operands(lhs, _rows_of(_kept(values, op.ins[1]), shape[ROWS]))
+        return Operands(lhs, _rows_of(kept(values, op.ins[1]), shape[ROWS]))
     if amx.takes(values, op, loaded):
         return Operands(lhs, loaded, on_amx=True)
     if values.cpu.bf16_pairs and pairs.may_pair(values, op, loaded):
@@ -44,7 +44,7 @@ def prepare(values: Values, op: MatmulOp, loaded: Rows | None) -> Operands:
     return Operands(lhs, _rows_of(copy, loaded.live))
 
 
-def _kept(values: Values, value: SSAValue) -> Tile:
+def kept(values: Values, value: SSAValue) -> Tile:
     if value in values.tiles:
         return values.tiles[value]
     tile = values.scratch.tile_for(value.type)

@@ -31,8 +31,7 @@ def of_lhs(values: Values, op: MatmulOp, lhs: Tile, multiple: int = 1) -> Tile:
         both = intrinsic("x86.avx512bf16.cvtne2ps2bf16.512", [odd, even], _halves(lanes))
         return _interleaved(both, both, lanes)
 
-    parent = op.parent_op()
-    is_first_step = None if parent is None or parent.is_ancestor(op.ins[0].owner) else values.is_first_step.get(parent)
+    is_first_step = values.is_first_use(op, op.ins[0])
     shape = rows, round_up(depth // 2, multiple)
     paired = values.scratch.tile(shape, f32(), ROWS, purpose=None if is_first_step else "lhs")
     with when(is_first_step) if is_first_step else nullcontext():

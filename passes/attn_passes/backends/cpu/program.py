@@ -6,10 +6,12 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 
+from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.attn.tiles import AnyOp, FetchAddOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
 from attn_passes.backends.cpu import memory
+from attn_passes.backends.cpu.accumulate import matmul_add
 from attn_passes.backends.cpu.matmul import Matmul
 from attn_passes.backends.cpu.numbers import compute, from_memory, held_type, memory_type, to_memory
 from attn_passes.backends.cpu.operands import prepare
@@ -70,6 +72,8 @@ class Program:
             operands = prepare(values, op, self.loaded.get(op.ins[1]))
             Matmul(values, op, operands, home, Prefetcher(op, self.loaded)).emit()
             values.tiles[op.result] = home
+        elif isinstance(op, MatmulAddOp):
+            matmul_add(values, op, self.loaded.get(op.ins[1]))
         elif isinstance(op, ReduceOp):
             if op.result not in values.tiles:
                 shape, rows = tile_shape(op.source.type), values.rows_needed(op.result)
@@ -110,7 +114,7 @@ class Program:
             address = self._scalar_address(op, op.source)
             values.scalars[result] = from_memory(read(address, memory_type(result.type)), buffer.element)
             return
-        rows = self.loaded[result] = memory.locate(values, op, op.source, result)
+        rows = self.loaded[result] = self._locate(op, op.source, result)
         if not all(isinstance(use.operation, MatmulOp) and use.index == 1 for use in result.uses):
             tile = values.tiles[result] = values.scratch.tile_for(result.type)
             # Transposing reads down the columns, an order that the hardware's own prefetching does not follow.
@@ -121,10 +125,13 @@ class Program:
     def _store(self, op: StoreOp) -> None:
         values = self.values
         if is_tile(op.value):
-            memory.store(values, op, memory.locate(values, op, op.into, op.value))
+            memory.store(values, op, self._locate(op, op.into, op.value))
             return
         with when(wide(values.clamped(op.live, 1)).compare("gt", 0)):
             write(to_memory(values.scalars[op.value], op.value.type), self._scalar_address(op, op.into))
+
+    def _locate(self, op: LoadOp | StoreOp, tensor: SSAValue, tile: SSAValue) -> memory.Rows:
+        return memory.locate(self.values, op, tensor, tile_shape(tile.type), self.values.rows_needed(tile))
 
     def _scalar_address(self, op: LoadOp | StoreOp, tensor: SSAValue) -> ir.Value:
         values, point = self.values, Point(0, 0, ROWS, 1)

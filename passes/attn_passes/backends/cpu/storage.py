@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
+from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.attn.tiles import BaseGridOp, BroadcastOp, GatherOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import name_of
 from attn_dialect.types import tile_shape
@@ -58,7 +59,7 @@ class Storage:
                     self._lazy.add(result)
 
         limits = {op.live for op in ops if isinstance(op, StoreOp) and is_tile(op.value)}
-        limits |= {None for op in ops if isinstance(op, ScatterAddOp)}
+        limits |= {None for op in ops if isinstance(op, ScatterAddOp | MatmulAddOp)}
         limit = limits.pop() if len(limits) == 1 and along == ROWS else None
         is_fixed = limit is not None and (limit.owner.parent is grid.body.block or limit.owner not in self._order)
         self.live_rows = limit if is_fixed and isinstance(limit, OpResult) else None
@@ -134,7 +135,7 @@ def _wants_memory(user: Operation, value: OpResult) -> bool:
         return tile_shape(user.value.type) != tile_shape(value.type)
     if name_of(user) == "scf.yield":
         return name_of(user.parent_op()) == "scf.for" or user.parent is not value.op.parent
-    return isinstance(user, MatmulOp) and value in user.ins
+    return isinstance(user, MatmulOp | MatmulAddOp) and value in user.ins
 
 
 def _origins(values: list[SSAValue]) -> set[SSAValue]:

@@ -29,9 +29,10 @@ from attn_passes.backends.cpu.vectors import (
     repeat,
     select,
     splat,
+    vector_of,
     wide,
 )
-from attn_passes.backends.emit import Word, constant
+from attn_passes.backends.emit import Word, constant, load
 from attn_passes.targets.cpus import Cpu
 
 Source = Callable[[Point], ir.Value]
@@ -62,6 +63,17 @@ class Values:
 
     def clamped(self, count: SSAValue | None, most: int) -> Index:
         return most if count is None else wide(least(Word(self.scalars[count]), most)).apply("maxsi", 0)
+
+    def is_first_use(self, op: Operation, value: SSAValue) -> Word | None:
+        """Whether the op's loop is in its first step, if that loop does not change the value."""
+        parent = op.parent_op()
+        return None if parent is None or parent.is_ancestor(value.owner) else self.is_first_step.get(parent)
+
+    def zero_accumulators(self, count: int) -> list[ir.Value]:
+        """Each is its own value. Given one constant, LLVM may confine them all to 16 registers, and spill."""
+        return [
+            load(self.scratch.zero_row, vector_of(self.cpu.lanes, f32()), 1, volatile_="unit") for _ in range(count)
+        ]
 
     def at(self, value: SSAValue, point: Point) -> ir.Value:
         if not is_tile(value):

@@ -6,6 +6,7 @@ from attn_dialect.attn.config import Tuning
 from attn_dialect.gpu.encodings import round_up
 from attn_passes.targets import Target
 from attn_passes.targets.blocks import keys_for_blocks
+from attn_passes.targets.calls import MOST_DQ_COPIES, workers_of
 from attn_passes.targets.cpu.forward import ROWS, may_use_amx, rows_in_blocks
 from attn_passes.targets.problem import Problem
 
@@ -19,7 +20,14 @@ def by_queries(problem: Problem, target: Target) -> Tuning:
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
-    return _choose(problem.exchanged(), target)
+    assert target.cpu is not None
+    tuning = _choose(problem.exchanged(), target)
+    fits = problem.head_dim + problem.v_head_dim <= (problem.given.block_v or _GRADIENT_COLUMNS)
+    # The fifth matmul is in f32, and would take longer than three on AMX.
+    pays = problem.caller.split is False and not may_use_amx(problem, target.cpu)
+    if not fits or not (pays if problem.given.with_dq is None else problem.given.with_dq):
+        return tuning
+    return replace(tuning, with_dq=1, max_splits=MOST_DQ_COPIES, workers=workers_of(target))
 
 
 def _choose(problem: Problem, target: Target) -> Tuning:

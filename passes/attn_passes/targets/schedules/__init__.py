@@ -32,6 +32,7 @@ class SelectSchedule(ModulePass):
     `queries` is about how many queries a sequence will have, where the IR does not say. `split` says whether the keys
     should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
+    For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
 
     A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
     """
@@ -92,11 +93,16 @@ def _choose_forward(op: BaseAttentionOp, problem: Problem, target: Target) -> Tu
 def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: ScheduleClass) -> None:
     policy, problem = _policy(target, "backward"), Problem.of(op, caller)
     problem.given.over(policy.by_queries(problem, target)).write_to(op)
-    problem = replace(problem, given=Tuning.of(op, KEY_CONFIG))
+    given = Tuning.of(op, KEY_CONFIG)
+    # A schedule for the grid over queries, or for split walks, asks for two grids.
+    if not op.allows_with_dq() or (given.with_dq is None and (problem.given.chosen() or given.max_splits)):
+        problem = replace(problem, given=replace(given, with_dq=0))
+    else:
+        problem = replace(problem, given=given)
     tuning = policy.by_keys(problem, target)
     if caller.split:
         tuning = replace(tuning, max_splits=_MOST_GRADIENT_SHARES, workers=tuning.workers or workers_of(target))
-    problem.given.over(tuning).write_to(op, KEY_CONFIG)
+    given.over(tuning).write_to(op, KEY_CONFIG)
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:

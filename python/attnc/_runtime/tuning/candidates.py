@@ -63,11 +63,21 @@ def _of_grid(grid: str, vary: Round) -> Round:
     """A forward round, for one of the backward pass's grids. Those have no running maximum."""
 
     def vary_grid(best: Schedule, job: Job) -> Iterator[Schedule]:
+        assert best.dkv is not None
+        if grid == "dq" and best.dkv.with_dq:
+            return
         for part in vary(getattr(best, grid), job):
-            changed: dict[str, Any] = {grid: replace(part, rescale_slack=None)}
+            changed: dict[str, Any] = {grid: replace(part, rescale_slack=None, with_dq=getattr(best, grid).with_dq)}
             yield replace(best, **changed)
 
     return vary_grid
 
 
-BACKWARD_ROUNDS = {f"{name} of {grid}": _of_grid(grid, vary) for grid in ("dkv", "dq") for name, vary in ROUNDS.items()}
+def _algorithms(best: Schedule, job: Job) -> Iterator[Schedule]:
+    if target_named(job.target).cpu:
+        yield from (replace(best, dkv=Schedule(with_dq=with_dq)) for with_dq in (0, 1))
+
+
+BACKWARD_ROUNDS: dict[str, Round] = {"five or seven matmuls": _algorithms} | {
+    f"{name} of {grid}": _of_grid(grid, vary) for grid in ("dkv", "dq") for name, vary in ROUNDS.items()
+}

@@ -9,6 +9,7 @@ spaces.py       how the grids are cut: like the forward one, or with queries and
 statistics.py   δ and what else is kept for each query; the sinks' gradient
 scores.py       P and dS of one tile
 products.py     dQ, dK and dV
+one_sweep.py    all three from one grid
 shares.py       their sum, where a walk was split to occupy the machine
 learned/        the gradients of a mask and of captured tensors
 """
@@ -19,6 +20,7 @@ from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_passes.build.tensors import assert_sizes_agree
 from attn_passes.transforms.decompose.backward.learned import learned_gradients
 from attn_passes.transforms.decompose.backward.learned.survey import Survey
+from attn_passes.transforms.decompose.backward.one_sweep import in_one_sweep, takes_one_sweep
 from attn_passes.transforms.decompose.backward.products import input_gradients
 from attn_passes.transforms.decompose.backward.scores import Sweeps
 
@@ -28,7 +30,7 @@ def decompose_backward(op: AttentionBackwardOp) -> list[SSAValue]:
     sweeps, wanted = Sweeps(op), op.wanted()
     masks = [op.indexed()["mask"].value] if "mask" in wanted else []
     survey = Survey(sweeps, [*masks, *op.captured]) if masks or op.captured else None
-    found = input_gradients(sweeps, survey)
+    found = in_one_sweep(sweeps) if takes_one_sweep(op) else input_gradients(sweeps, survey)
     if "sinks" in wanted:
         found["sinks"] = sweeps.statistics.sink_gradient()
     learned = learned_gradients(sweeps, survey) if survey else []

@@ -32,19 +32,23 @@ class Sweeps:
 
     def __init__(self, op: AttentionBackwardOp) -> None:
         self.op, self.statistics = op, Statistics(op)
-        self._lists = cache(lambda by_keys: lists_for(GradientSpace(op, by_keys)))
+        self.lists = cache(lambda by_keys: lists_for(GradientSpace(op, by_keys)))
 
     def run(
         self, space: GradientSpace, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False
     ) -> Sequence[SSAValue]:
         """The results of a grid that runs `body(GradientItem, *destinations)`."""
-        section_heads, lists = heads_per_section(space), self._lists(space.by_keys)
+        item_numbered = self.items_of(space, heads_per_section(space))
 
         def run_item(number: Val, *destinations: SSAValue) -> None:
-            item = locate(space, section_heads, number)
-            body(GradientItem(space, self.statistics, lists, item), *destinations)
+            body(item_numbered(number), *destinations)
 
         return grid(space.item_count, outs, space.back_end_tuning, run_item, in_place).results
+
+    def items_of(self, space: GradientSpace, section_heads: Int) -> Callable[[Val], "GradientItem"]:
+        """To be called ahead of the grid, since the lists of tiles have grids of their own."""
+        lists = self.lists(space.by_keys)
+        return lambda number: GradientItem(space, self.statistics, lists, locate(space, section_heads, number))
 
 
 class GradientItem(ItemAccess):

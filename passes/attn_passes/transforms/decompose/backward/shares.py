@@ -11,7 +11,7 @@ from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, grid
-from attn_passes.build.values import Int, Val, broadcast, ceil_div, constant, minimum
+from attn_passes.build.values import Int, Number, Val, broadcast, ceil_div, constant, minimum
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.tiling.items import unflatten
 from attn_passes.transforms.tiling.state import destination_for
@@ -24,8 +24,10 @@ def room_for_shares(space: GradientSpace, operand: Indexed) -> Indexed:
     return Indexed(empty([space.sizes[dim] for dim in dims], f32), dims)
 
 
-def add_shares(space: GradientSpace, operands: Sequence[Indexed], shares: Sequence[SSAValue]) -> Sequence[SSAValue]:
-    """The operands differ in their head dimension alone."""
+def add_shares(
+    space: GradientSpace, operands: Sequence[Indexed], shares: Sequence[SSAValue], factor: Number = 1
+) -> Sequence[SSAValue]:
+    """The sums, times `factor`. The operands differ in their head dimension alone."""
     rows = space.query
     assert rows is not None
     counts = {dim: space.sizes[dim] for dim in operands[0].dims if dim not in (rows, *space.head_sizes)}
@@ -49,7 +51,7 @@ def add_shares(space: GradientSpace, operands: Sequence[Indexed], shares: Sequen
         zeros = [broadcast(constant(0, f32), [_ROWS, space.head_size_of(operand)]) for operand in operands]
         totals = loop(0, space.sizes[SHARE], zeros, add)
         for operand, total, destination in zip(operands, totals, destinations, strict=True):
-            access(operand.dims).store(total, destination)
+            access(operand.dims).store(total * factor, destination)
 
     outs = [destination_for(operand, space.sizes) for operand in operands]
     return grid(math.prod(counts.values()), outs, Tuning(), body).results  # type: ignore[arg-type]

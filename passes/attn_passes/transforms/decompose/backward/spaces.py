@@ -8,7 +8,7 @@ from attn_dialect.attn.band import Band
 from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.values import ceil_div, clamp, maximum, minimum
-from attn_passes.transforms.tiling.space import Axes, Space
+from attn_passes.transforms.tiling.space import DEFAULTS, Axes, Space
 
 SHARE = -4
 """Stands for the dimension that counts the shares of a split walk."""
@@ -17,6 +17,12 @@ _WAVES = 2
 _LEAST_STEPS = 8
 _EXCHANGED = {"query_offsets": "key_offsets", "query_lengths": "key_lengths"}
 _EXCHANGED |= {of_keys: of_queries for of_queries, of_keys in _EXCHANGED.items()}
+
+
+def holds_dk_and_dv(op: AttentionBackwardOp) -> bool:
+    """Whether both are wanted, and an item has room for both. They then share a grid, and so the weights."""
+    axes, room = Axes(op), Tuning.of(op, KEY_CONFIG).over(DEFAULTS).chosen()["block_v"]
+    return {"key", "value"} <= set(op.wanted()) and axes.depth + axes.width <= room
 
 
 class GradientSpace(Space):

@@ -73,8 +73,7 @@ class Statistics:
 
     def rows_in_field(self, field: int, row_access: Callable[[Indexed], Access]) -> Access:
         """In this table, or in another with its axes."""
-        access = row_access(Indexed(self.table, self.dims[1:]))
-        return Access([int(field), *access.at], [axis + 1 for axis in access.rows], access.pack, (), access.live)
+        return row_access(Indexed(self.table, self.dims[1:])).under(int(field))
 
     def of_columns(self, field: Field, at: Mapping[int, Int]) -> Val:
         """For the tile of queries that starts `at` a position, or has one for each column.

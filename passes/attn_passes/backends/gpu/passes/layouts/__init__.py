@@ -3,9 +3,10 @@
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, Region
 
+from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.attn.config import CONFIG
 from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
-from attn_dialect.base import name_of
+from attn_dialect.base import OpError, name_of
 from attn_dialect.gpu.copies import LoadOperandOp, LoadSharedOp
 from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.kernel import KernelOp
@@ -33,6 +34,9 @@ from attn_passes.targets import Target
 
 def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
     """Inserts the kernel before the grid, which stays as it is."""
+    for op in grid.walk():
+        if isinstance(op, MatmulAddOp):
+            raise OpError(op, f"runs only on CPUs: on {target.name}, leave with_dq out of the schedule")
     with before(grid):
         kernel = build(
             KernelOp,

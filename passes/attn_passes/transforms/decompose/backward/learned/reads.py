@@ -41,7 +41,7 @@ class _Motion(NamedTuple):
 
 def reads_of(op: AttentionBackwardOp, tensors: Sequence[SSAValue]) -> list[Read]:
     """In the order of a tile's score code, which reads the mask last."""
-    motions = {op.score.block.args[0]: _Motion(frozenset(range(op.rank)), None)}
+    motions: dict[SSAValue, _Motion] = {op.score.block.args[0]: _Motion(frozenset(range(op.rank)), None)}
     for inner in list(op.score.block.ops)[:-1]:
         operands = [motions.get(operand, _Motion()) for operand in inner.operands]
         motions |= dict.fromkeys(inner.results, _motion_of(inner, operands, op))
