@@ -8,6 +8,7 @@ import numpy as np
 import attnc
 from attn_passes.targets import target_named
 from attnc._frontend import arrays
+from attnc._frontend.options import OPTIONS
 from attnc._frontend.signature import Parameter
 from attnc._frontend.variant import key_names, variant_of
 from attnc._runtime import machine
@@ -16,7 +17,6 @@ from attnc._runtime.tuning.search import Tuned, autotune
 PAGE_SIZE = 16
 _SCALARS = {"scale": None, "dropout_p": 0.1, "seed": 0}
 """For those that the description leaves to the call."""
-_NOT_OPTIONS = ("head_dim", "v_head_dim", "dtype", "kv_dtype", "group_size", "kind")
 
 
 class Sizes(NamedTuple):
@@ -29,7 +29,7 @@ class Sizes(NamedTuple):
 def tune(description: attnc.Attention, sizes: Sizes, target: str | None, start: attnc.Schedule | None) -> Tuned:
     """Times on this machine, so it must have the target."""
     device = _device_for(target or machine.default_target())
-    options = {it.name: getattr(description, it.name) for it in fields(description) if it.name not in _NOT_OPTIONS}
+    options = {it.name: getattr(description, it.name) for it in fields(description) if it.name in OPTIONS}
     options = {name: value for name, value in options.items() if value is not False}
     lengths = _axis_lengths(description, sizes)
     for parameter in variant_of(description, {}).signature.parameters:
