@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 
+from attnc._frontend.checks import shown
+
 NO_EFFECT = frozenset(
     (
         *("position_ids", "cache_position", "position_embeddings", "use_cache", "seq_idx", "token_type_ids"),
@@ -18,6 +20,14 @@ NO_EFFECT = frozenset(
 _CHANGE_THE_RESULT = frozenset(
     ("output_attentions", "head_mask", "indices", "block_indices", "sinks", "alibi_slopes", "window_size")
 )
+
+
+def refuse_keywords(layer: type, unused: dict[str, Any]) -> None:
+    for name, given in unused.items():
+        if name in NO_EFFECT or given is None or given is False:
+            continue
+        if is_meant_for_attention(name, layer):
+            raise NotImplementedError(f"attnc cannot honour {name} ({shown(given)}): use attn_implementation='eager'")
 
 
 @torch.compiler.assume_constant_result

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attnc._frontend.checks import mismatch, shown
+from attnc._frontend.checks import mismatch
 from attnc._frontend.dynamo_tracing import TracedFunction, graph_of, trace_function
 from attnc._frontend.recording import is_recording
 from attnc._frontend.variant import capture_name
 from attnc.functional import attention, varlen_attention
 from attnc.transformers.bands import Band
-from attnc.transformers.keywords import NO_EFFECT, is_meant_for_attention
+from attnc.transformers.keywords import refuse_keywords
 from attnc.transformers.masks import Structure, StructuredMask, can_read_values
 from attnc.transformers.packed import band_within_sequences, sequence_numbers
 from attnc.transformers.sparse import with_picked_blocks, with_picked_keys
@@ -39,11 +39,7 @@ def attention_forward(
     **others: Any,
 ) -> tuple[Tensor, None]:
     """Q, K and V are [batch, heads, length, dim], and the output is [batch, length, heads, dim]."""
-    for name, given in others.items():
-        if name in NO_EFFECT or given is None or given is False:
-            continue
-        if is_meant_for_attention(name, type(module)):
-            raise NotImplementedError(f"attnc cannot honour {name} ({shown(given)}): use attn_implementation='eager'")
+    refuse_keywords(type(module), others)
     structure = attention_mask.structure if isinstance(attention_mask, StructuredMask) else None
     if structure is not None:
         options = _from_structure(structure, query, key)
