@@ -43,7 +43,8 @@ def scaled_dot_product_attention(
         is_shared = math.prod(attn_mask.shape[:-3]) == 1
         attn_mask = (attn_mask if is_shared else attn_mask.expand(*batch, -1, -1, -1)).flatten(0, -4)
     out = scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=True)
-    return out.view((*batch, *out.shape[1:])[-rank:])
+    # PyTorch's fused kernels take none of these shapes, and its other path gives a contiguous result.
+    return out.contiguous().view((*batch, *out.shape[1:])[-rank:])
 
 
 def _caller_for(query: Tensor) -> Callable[..., Tensor] | None:
