@@ -63,6 +63,14 @@ def test_a_bias_gets_its_gradient_beside_a_mask():
     assert_close(got, in_f64(with_gradients(partial(theirs, mask=scores > 0)), *inputs))
 
 
+def test_a_traced_scale_gets_its_gradient():
+    def scaled(attend):
+        return with_gradients(lambda q, k, v, scale: attend(q, k, v, scale=scale))
+
+    inputs = *normal(*GROUPED), jnp.float32(0.2)
+    assert_close(jax.jit(scaled(ours))(*inputs), in_f64(scaled(theirs), *inputs))
+
+
 def test_no_batch_axis_and_the_residual_in_bf16():
     inputs = normal(*(shape[1:] for shape in GROUPED), dtype=jnp.bfloat16)
     got = ours(*inputs, return_residual=True)
@@ -96,6 +104,14 @@ def test_a_function_reads_traced_arrays_and_sees_its_own_batch_under_vmap():
         with jax.checking_leaks():
             jax.eval_shape(partial(mapped[0]), *inputs)
     assert_close(jax.jit(mapped[0])(*inputs), in_f64(mapped[1], *inputs))
+
+
+def test_within_shard_map():
+    mesh = jax.make_mesh((1,), ("batch",), axis_types=(jax.sharding.AxisType.Auto,))
+    spec = jax.sharding.PartitionSpec("batch")
+    inputs = normal(*GROUPED)
+    sharded = jax.shard_map(partial(ours, scale=0.3), mesh=mesh, in_specs=spec, out_specs=spec)
+    assert_close(jax.jit(with_gradients(sharded))(*inputs), in_f64(with_gradients(partial(theirs, scale=0.3)), *inputs))
 
 
 def test_dropout_takes_a_traced_seed():

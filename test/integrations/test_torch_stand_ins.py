@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch._dynamo.backends.common import aot_autograd
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -69,7 +70,9 @@ def test_jagged_tensors(device, dtype):
 
     def jagged(*packed):
         q, k, v = map(torch.nested.nested_tensor_from_jagged, packed, offsets)
-        out = our_sdpa(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), is_causal=True).transpose(1, 2)
+        with install() as installation:
+            out = their_sdpa(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), is_causal=True).transpose(1, 2)
+        assert installation.taken == 1
         return (out + q).values()
 
     def one_by_one(*packed):
@@ -128,9 +131,7 @@ def test_install_serves_a_module_that_knows_nothing_of_attnc(device, dtype, mode
 def test_install_trains_compiles_and_counts_what_it_leaves(device, dtype):
     inputs = tensors(device, dtype, *[SHAPE] * 3, grad=True)
     graphs = []
-    backend = torch._dynamo.backends.common.aot_autograd(
-        fw_compiler=lambda graph, _: graphs.append(graph.code) or graph
-    )
+    backend = aot_autograd(fw_compiler=lambda graph, _: graphs.append(graph.code) or graph)
     with install() as installation:
         assert_same_gradients(their_sdpa, their_sdpa, inputs)
         with sdpa_kernel(SDPBackend.MATH):

@@ -45,7 +45,6 @@ def dot_product_attention(
     return_residual: bool = False,
 ) -> Any:
     """`jax.nn.dot_product_attention`, but that a query which sees no key gives zeros. `implementation` is not read."""
-    has_batch = jnp.ndim(query) == 4
     q, k, v = _with_four_axes("query", query), _with_four_axes("key", key), _with_four_axes("value", value)
     options: dict[str, Any] = {"layout": "bshd", "scale": scale, "return_lse": return_residual}
     options |= {"causal": "top_left" if is_causal else False}
@@ -71,10 +70,11 @@ def dot_product_attention(
     if conditions:
         options["mask_mod"] = lambda *indices: conditions[0](*indices) & conditions[-1](*indices)
     results = attention(q, k, v, **options)
+    rows = jnp.shape(query)[:-1]
     if not return_residual:
-        return results if has_batch else results.reshape(*jnp.shape(query)[:-1], -1)
-    out, residual = results[0], jax.lax.stop_gradient(results[1]).swapaxes(1, 2).astype(k.dtype)
-    return out.reshape(*jnp.shape(query)[:-1], out.shape[-1]), residual.reshape(jnp.shape(query)[:-1])
+        return results.reshape(*rows, v.shape[-1])
+    out, lse = results
+    return out.reshape(*rows, v.shape[-1]), jax.lax.stop_gradient(lse).swapaxes(1, 2).astype(k.dtype).reshape(rows)
 
 
 def _with_four_axes(name: str, array: Any) -> jax.Array:

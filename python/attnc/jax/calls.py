@@ -43,6 +43,8 @@ def call(values: Values) -> Any:
         raise TypeError(mismatch("out", "an array", "none, since JAX's arrays cannot be written to"))
     if values.get("dropout_p") and "seed" not in values:
         raise ValueError(mismatch("seed", None, "one for dropout, such as jax.random.bits(key)"))
+    if isinstance(values.get("scale"), jax.Array):  # Under jit, even 1 / jnp.sqrt(dim) has no value yet.
+        values |= {"scale": 1.0, "q_scale": values["scale"] * values.get("q_scale", 1.0)}
     given = {}
     for name in FUNCTIONS:
         if name in values:
@@ -53,7 +55,7 @@ def call(values: Values) -> Any:
             given[name] = jnp.asarray(values.pop(name))
     options = tuple((name, _hashable(value)) for name, value in values.items())
     types = tuple((name, jax.ShapeDtypeStruct(array.shape, array.dtype)) for name, array in given.items())
-    results = _compiled(_Call(options, types), given)
+    results = _compiled(_Call(options, types), _varying_like(given, given))
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -152,7 +154,17 @@ def _launch(call: _Call, run: Callable[..., None], types: list[Any], given: Arra
             run(dict(call.options) | given, destinations, *others)
 
     vmap_method = "broadcast_all" if joins_batch else "sequential"
-    return list(buffer_callback(callback, types, vmap_method=vmap_method)(given, *others))
+    return list(_varying_like(buffer_callback(callback, types, vmap_method=vmap_method)(given, *others), given))
+
+
+def _varying_like(tree: Any, given: Arrays) -> Any:
+    """Within `shard_map`, marks arrays as differing between devices wherever any of `given` does."""
+    axes = frozenset().union(*(jax.typeof(array).manual_axis_type.varying for array in given.values()))
+
+    def marked(array: jax.Array) -> jax.Array:
+        return jax.lax.pcast(array, tuple(sorted(axes - jax.typeof(array).manual_axis_type.varying)), to="varying")
+
+    return jax.tree.map(marked, tree)
 
 
 @contextmanager

@@ -2,7 +2,10 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
 from typing import Any, Self
 
 import torch
@@ -11,6 +14,8 @@ from torch import Tensor
 from attnc.torch.sdpa import scaled_dot_product_attention
 
 _OP = torch.ops.aten.scaled_dot_product_attention.default
+_COMPOSITE = partial(_OP._op_dk, torch._C.DispatchKey.CompositeImplicitAutograd)
+_JAGGED = "jagged_scaled_dot_product_attention"
 _KEYS = ("AutogradCPU", "AutogradCUDA", "CPU", "CUDA")
 """The last two serve inference mode, which skips autograd."""
 
@@ -50,18 +55,25 @@ def install() -> Installation:
         library = _undo.enter_context(torch.library._scoped_library("aten", "IMPL"))
         with warnings.catch_warnings(action="ignore"):  # Of replacing PyTorch's kernel.
             for key in _KEYS:
-                library.impl(_OP, _kernel, key)
+                library.impl(_OP, partial(_serve, _COMPOSITE), key)
+        # Jagged tensors take the call before the dispatcher does.
+        jagged_ops = import_module("torch.nested._internal.ops")
+        _replace(jagged_ops, _JAGGED, partial(_serve, getattr(jagged_ops, _JAGGED)))
         # On its fast path, nn.MultiheadAttention has attention of its own.
         _undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
         # torch.compile's disk cache would not tell graphs with attnc from those without.
-        _undo.callback(setattr, torch.compiler.config, "cache_key_tag", torch.compiler.config.cache_key_tag)
-        torch.compiler.config.cache_key_tag += " attnc"
+        _replace(torch.compiler.config, "cache_key_tag", f"{torch.compiler.config.cache_key_tag} attnc")
     _installations.append(Installation())
     return _installations[-1]
 
 
-def _kernel(*arguments: Any, **options: Any) -> Tensor:
+def _replace(owner: Any, name: str, value: Any) -> None:
+    _undo.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def _serve(pytorchs_own: Callable[..., Tensor], *arguments: Any, **options: Any) -> Tensor:
     if (reason := _reason_to_leave()) is None:
         try:
             out = scaled_dot_product_attention(*arguments, **options)
@@ -72,7 +84,7 @@ def _kernel(*arguments: Any, **options: Any) -> Tensor:
                 installation.taken += 1
             return out
     # A call that PyTorch refuses too gets PyTorch's error.
-    out = _OP._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, **options)
+    out = pytorchs_own(*arguments, **options)
     for installation in _installations:
         installation.left[reason] += 1
     return out

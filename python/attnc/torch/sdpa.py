@@ -32,6 +32,7 @@ def scaled_dot_product_attention(
         causal: bool | Literal["top_left"] = "top_left" if is_causal else False
         if is_causal_bias(attn_mask):
             attn_mask, causal = None, _alignment_of(attn_mask, is_causal, q[2], k[2])
+        scale = float(scale) if isinstance(scale, Tensor) else scale
         options = {"mask": attn_mask, "dropout_p": dropout_p, "causal": causal, "scale": scale}
         return attention_with_strides_of_q(query, key, value, options)[0]
     for name, shape in (("query", q), ("key", k), ("value", v)):
