@@ -5,9 +5,8 @@ meta tensors and writes its steps on a tape. The tape is constant, and the trace
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -18,11 +17,11 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 from torch.overrides import TorchFunctionMode
 
 from attnc._frontend.dispatch import trace
+from attnc._frontend.dynamo_replay import trace_constant_function, trace_tape
 from attnc._frontend.op_options import graph_of as graph_of
-from attnc._frontend.tracing import Traced, TraceError
+from attnc._frontend.tracing import TraceError
 from attnc._frontend.tracing.randomness import refuse_torch_draw
 from attnc._frontend.tracing.rows import MAX_ROW
-from attnc._frontend.tracing.tracer import as_tracer, call
 from attnc._frontend.variant import graph_text
 
 _ARGUMENT_TYPES = {"score_mod": (torch.float32, *[torch.int64] * 4), "mask_mod": (torch.int64,) * 4}
@@ -70,11 +69,11 @@ def _trace_by_tape(name: str, function: Callable[..., Any], device: Any) -> Trac
     # The tape has an autograd.Function's forward and lacks its backward.
     lacks_backward = name == "score_mod" and torch.is_grad_enabled() and _has_followed_function(followed_before)
     if lacks_backward or any(step[0] is None for step in steps):
-        traced = _trace_constant_function(name, function, *tape.tensors)
+        traced = trace_constant_function(name, function, *tape.tensors)
     else:
-        traced = _trace_tape(name, steps, result, tape.tensor_kinds(fixes_last_axes=False))
+        traced = trace_tape(name, steps, result, tape.tensor_kinds(fixes_last_axes=False))
         if isinstance(traced, str):
-            traced = _trace_tape(name, steps, result, tape.tensor_kinds(fixes_last_axes=True))
+            traced = trace_tape(name, steps, result, tape.tensor_kinds(fixes_last_axes=True))
     if isinstance(traced, str):
         raise TraceError(traced)
     return TracedFunction(traced[0], tuple(tape.tensors[number] for number in traced[1:]))
@@ -217,55 +216,6 @@ def _name_of(function: Any) -> str | None:
 
 
 @torch.compiler.assume_constant_result
-def _trace_tape(name: str, steps: Any, result: Any, tensor_kinds: Any) -> tuple[Any, ...] | str:
-    """The graph's text, and then the number on the tape of each tensor that it captures. Or what went wrong."""
-    tensors = [torch.empty(shape, dtype=dtype, device="meta") for dtype, shape in tensor_kinds]
-    try:
-        return _numbered(trace(name, partial(_replay, steps, result, tensors)), tensors)
-    except TraceError as error:
-        return str(error)
-
-
-def _replay(steps: Any, result: Any, tensors: list[Tensor], *arguments: Any) -> Any:
-    values: dict[str, Any] = {"argument": arguments, "tensor": tensors, "step": []}
-
-    def read(kind: str, content: Any, floats: torch.dtype = torch.float32) -> Any:
-        if kind == "tuple":
-            return tuple(read(*part, floats) for part in content)
-        if kind == "float":
-            return call("torch", "to", (as_tracer(tensors[content]), floats), {})
-        return content if kind == "constant" else values[kind][content]
-
-    for name, operands, keywords, is_detached in steps:
-        # A Python float takes the type of what it meets.
-        meets_f64 = any(getattr(operand, "dtype", None) is torch.float64 for operand in read(*operands))
-        floats = torch.float64 if meets_f64 else torch.float32
-        args, kwargs = read(*operands, floats), {keyword: read(*operand, floats) for keyword, operand in keywords}
-        with torch.no_grad() if is_detached else nullcontext():
-            values["step"].append(_step(name, args, kwargs))
-    return read(*result)
-
-
-def _step(name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-    if name == "__getitem__" or name.startswith("operator."):
-        return getattr(operator, name.removeprefix("operator."))(*args)
-    return call("torch", name, args, kwargs)
-
-
-@torch.compiler.assume_constant_result
-def _trace_constant_function(name: str, function: Callable[..., Any], *tensors: Tensor) -> tuple[Any, ...] | str:
-    """Dynamo hands over only a function that holds none of the graph's own tensors. Any other breaks the graph."""
-    return _numbered(trace(name, function), tensors)
-
-
-def _numbered(traced: Traced, tensors: Sequence[Tensor]) -> tuple[Any, ...] | str:
-    numbers = {id(tensor): number for number, tensor in enumerate(tensors)}
-    if not all(id(capture) in numbers for capture in traced.captures):
-        return "under torch.compile, a function that applies an autograd.Function may read only the graph's inputs"
-    return graph_text(traced.graph), *(numbers[id(capture)] for capture in traced.captures)
-
-
-@torch.compiler.assume_constant_result
 def _count_followed_code() -> int:
     return len(torch._guards.TracingContext.get().traced_code)
 
@@ -276,7 +226,7 @@ def _has_followed_function(since: int) -> bool:
     return not forwards.isdisjoint(torch._guards.TracingContext.get().traced_code[since:])
 
 
-def _subclasses(base: type) -> Iterator[Any]:
+def _subclasses(base: Any) -> Iterator[Any]:
     for subclass in base.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -112,7 +112,8 @@ def flash_attn_qkvpacked_func(
 ) -> Any:
     """qkv is [batch, length, 3, heads, dim]."""
     common = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
-    return flash_attn_func(*_unpacked("qkv", qkv, 5), *common, **later)
+    q, k, v = _unpacked("qkv", qkv, 5)
+    return flash_attn_func(q, k, v, *common, **later)
 
 
 def flash_attn_kvpacked_func(
@@ -130,7 +131,8 @@ def flash_attn_kvpacked_func(
 ) -> Any:
     """kv is [batch, length, 2, kv_heads, dim]."""
     common = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
-    return flash_attn_func(q, *_unpacked("kv", kv, 5), *common, **later)
+    k, v = _unpacked("kv", kv, 5)
+    return flash_attn_func(q, k, v, *common, **later)
 
 
 def flash_attn_varlen_qkvpacked_func(
@@ -150,7 +152,8 @@ def flash_attn_varlen_qkvpacked_func(
     """qkv is [tokens, 3, heads, dim]."""
     common = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
     sequences = cu_seqlens, cu_seqlens, max_seqlen, max_seqlen
-    return flash_attn_varlen_func(*_unpacked("qkv", qkv, 4), *sequences, *common, **later)
+    q, k, v = _unpacked("qkv", qkv, 4)
+    return flash_attn_varlen_func(q, k, v, *sequences, *common, **later)
 
 
 def flash_attn_varlen_kvpacked_func(
@@ -173,7 +176,8 @@ def flash_attn_varlen_kvpacked_func(
     """kv is [tokens, 2, kv_heads, dim]."""
     common = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
     sequences = cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k
-    return flash_attn_varlen_func(q, *_unpacked("kv", kv, 4), *sequences, *common, **later)
+    k, v = _unpacked("kv", kv, 4)
+    return flash_attn_varlen_func(q, k, v, *sequences, *common, **later)
 
 
 def _unpacked(name: str, packed: Tensor, rank: int) -> Any:

@@ -44,14 +44,15 @@ def flash_attn_with_kvcache(
     batch = q.shape[0] if cu_seqlens_q is None else cu_seqlens_q.shape[0] - 1
     capacity = k_cache.shape[1] * (1 if page_table is None else page_table.shape[1])
     _check_combination(k, v, rotary_cos, rotary_sin, cache_seqlens, cache_leftpad, page_table)
-    if not isinstance(cache_seqlens, Tensor):
-        cache_seqlens = per_sequence(capacity if cache_seqlens is None else cache_seqlens, batch, q.device)
+    lengths: Any = capacity if cache_seqlens is None else cache_seqlens
+    if not isinstance(lengths, Tensor):
+        lengths = per_sequence(lengths, batch, q.device)
     if page_table is not None and cache_batch_idx is not None:
         page_table = page_table[cache_batch_idx]
     elif page_table is None and not (cache_batch_idx is cache_leftpad is cu_seqlens_q is None):
         # Each row of the cache is then one page.
         page_table = (torch.arange(batch, device=q.device) if cache_batch_idx is None else cache_batch_idx)[:, None]
-    kv_lens = cache_seqlens if k is None else cache_seqlens + _count(k, cu_seqlens_k_new)
+    kv_lens = lengths if k is None else lengths + _count(k, cu_seqlens_k_new)
     if cache_leftpad is not None:
         kv_lens = kv_lens - cache_leftpad
     common = softmax_scale, causal, window_size, softcap, alibi_slopes, return_softmax_lse
@@ -64,13 +65,13 @@ def flash_attn_with_kvcache(
                 raise ValueError(mismatch(name, f"shape {list(new.shape)}", str([*tokens, *cache.shape[2:]])))
         sequences, steps = _places(k, cu_seqlens_k_new)
         if rotary_cos is not None and rotary_sin is not None:
-            starts = cache_seqlens if rotary_seqlens is None else rotary_seqlens
+            starts = lengths if rotary_seqlens is None else rotary_seqlens
             k = _rotated(k, rotary_cos, rotary_sin, starts[sequences] + steps, rotary_interleaved)
             q_sequences, q_steps = _places(q, cu_seqlens_q)
             # Queries that all see the same keys also share one position.
             is_ordered = causal or "window" in options or options.get("mask_mod") is not None
             q = _rotated(q, rotary_cos, rotary_sin, starts[q_sequences] + q_steps * is_ordered, rotary_interleaved)
-        rows, slots = sequences, cache_seqlens[sequences] + steps
+        rows, slots = sequences, lengths[sequences] + steps
         if page_table is not None:
             rows, slots = page_table[sequences, slots // k_cache.shape[1]], slots % k_cache.shape[1]
         k_cache[rows, slots], v_cache[rows, slots] = k, v

@@ -45,7 +45,7 @@ def call(values: Values) -> Any:
         raise ValueError(mismatch("seed", None, "one for dropout, such as jax.random.bits(key)"))
     if isinstance(values.get("scale"), jax.Array):  # Under jit, even 1 / jnp.sqrt(dim) has no value yet.
         values |= {"scale": 1.0, "q_scale": values["scale"] * values.get("q_scale", 1.0)}
-    given = {}
+    given: Arrays = {}
     for name in FUNCTIONS:
         if name in values:
             values[name], captures = trace(name, values[name], None)
