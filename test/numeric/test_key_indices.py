@@ -8,6 +8,9 @@ import torch
 
 import attnc
 from attnc import Schedule
+from attnc._frontend.training_variants import backward_variant
+from attnc._runtime.compiler.cache import files_for
+from attnc.compiled import job_for
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients
 from support.numerics import assert_matches, check, ints, normal, packed, paged, qkv
@@ -54,7 +57,7 @@ def test_a_block_that_is_listed_twice_counts_twice(device, dtype):
 )
 def test_both_passes(device, dtype, block, heads, options):
     lengths = {"q_lens": ints(device, [230, 101]), "kv_lens": ints(device, [300, 177])}
-    options |= picks(device, (2, heads), 230, 300, block, top_k=5 if block[1] > 7 else 40) | lengths
+    options = options | picks(device, (2, heads), 230, 300, block, top_k=5 if block[1] > 7 else 40) | lengths
     check_gradients(*qkv(device, dtype, 230, 300, group=2), sinks=normal(device, torch.float32, 4), **options)
 
 
@@ -115,8 +118,8 @@ def test_a_saved_module_knows_its_blocks(tmp_path):
 @pytest.mark.parametrize(
     ("target", "block", "heads"),
     [
-        ("sm_90", (1, 64), 1),
-        pytest.param("sm_90", (64, 2), 2, marks=pytest.mark.slow),
+        ("sm_90", (64, 2), 2),
+        pytest.param("sm_90", (1, 64), 1, marks=pytest.mark.slow),
         pytest.param("sm_90", (64, 128), 2, marks=pytest.mark.slow),
         pytest.param("sm_80", (1, 64), 1, marks=pytest.mark.slow),
         pytest.param("gfx942", (8, 8), 2, marks=pytest.mark.slow),
@@ -130,6 +133,14 @@ def test_in_the_emulator(monkeypatch, target, block, heads):
     options = picks("cpu", (1, heads), q_len, kv_len, block, 4)
     options["key_indices"][..., 0] = 2**40
     check_gradients(*qkv("cpu", torch.float16, q_len, kv_len, batch=1, heads=1, group=2), causal=True, **options)
+
+
+@pytest.mark.slow
+def test_both_passes_compile_for_amd():
+    description = attnc.Attention(64, "f16", group_size=2, causal=True, key_indices=True, index_block=(1, 64))
+    job, _ = job_for(description, "gfx942", None, None)
+    for program in (job.program, backward_variant(job.program, "qkv")):
+        assert b"v_mfma" in files_for(job._replace(program=program))["asm"]
 
 
 def test_each_head_with_its_own_lists_has_its_own_tiles():

@@ -53,7 +53,10 @@ def test_a_new_block_size_is_compiled_in(device, dtype):
         check(q, k, v, mask_mod=lambda b, h, q, kv: keep[q // size, kv // size])  # noqa: B023
 
 
-@pytest.mark.parametrize(("size", "offset", "options"), [(32, 0, {}), (100, 17, {"causal": True, "window": 250})])
+@pytest.mark.parametrize(
+    ("size", "offset", "options"),
+    [pytest.param(32, 0, {}, marks=pytest.mark.slow), (100, 17, {"causal": True, "window": 250})],
+)
 def test_both_passes(device, dtype, size, offset, options):
     keep, _ = block_map(size, heads=4)
     keep = keep.to(device)
@@ -71,7 +74,9 @@ def test_packed_sequences_count_blocks_from_their_starts(device, dtype):
     check(*arguments, entry="varlen_attention", mask_mod=mask_mod, schedule=Schedule(block_m=16, block_n=32))
 
 
-@pytest.mark.parametrize(("target", "size", "offset"), [("sm_90", 100, 17), ("gfx942", 32, 0)])
+@pytest.mark.parametrize(
+    ("target", "size", "offset"), [("sm_90", 100, 17), pytest.param("gfx942", 32, 0, marks=pytest.mark.slow)]
+)
 def test_in_the_emulator(monkeypatch, target, size, offset):
     Device(monkeypatch, target)
     _, mask_mod = block_map(size, offset, density=0.6)

@@ -202,6 +202,15 @@ def test_a_boolean_mask_that_heads_share_skips_tiles_too(device, dtype, rows):
     check(q, k, v, mask=mask, mask_mod=None if rows == 1 else lambda b, h, q, kv: kv + 100 > q)
 
 
+def test_a_boolean_mask_for_each_head_skips_tiles_too(device, dtype):
+    """Its first row does not decide, unless it already shows a tile to be partial."""
+    q, k, v = qkv(device, dtype, 100, 1000)
+    mask = torch.rand(2, 2, 100, 1000, device=device) < 0.5
+    mask[:, 0, :, 256:768] = mask[:, 1, :50] = False
+    hide_with_nan(k[:, 0], v[:, 0], slice(256, 768))
+    check(q, k, v, mask=mask)
+
+
 def test_documents_at_262144_tokens():
     length, doc = 262_144, np.arange(262_144) // 100
     q = np.random.default_rng(0).normal(size=(1, 1, length, 8)).astype(np.float32)

@@ -37,12 +37,13 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
     q, k = variant.signature.parameters[:2]
     has_mask_mod = "mask_mod" in dict(variant.graphs)
     has_mask_rows = "mask" in parameters and "q_len" in parameters["mask"].kept_axes()
+    output = (variant.training.primal if variant.training else variant.signature).results[0]
     return Call(
         heads=sizes["batch"] * sizes["kv_heads"],
         group=variant.signature.group_size,
         queries=queries,
         keys=keys,
-        head_dim=max(q.last_size, variant.signature.results[0].last_size),
+        head_dim=max(q.last_size, output.last_size),
         window=None if left is None or right is None else left + right,
         is_triangular=left is None and (right is not None or has_mask_mod),
         is_encoder=right is None and not has_mask_rows and not has_mask_mod,

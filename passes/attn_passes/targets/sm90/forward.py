@@ -44,8 +44,8 @@ def choose(problem: Problem, target: Target) -> Tuning:
     given = problem.given
     if _widens_in_registers(problem):
         return _with_mma_sync(problem, target)
-    if keys := _keys_with_divided_columns(problem, target):
-        return _with_divided_columns(problem, target, keys)
+    if block_n := _keys_with_divided_columns(problem, target):
+        return _with_divided_columns(problem, target, block_n)
     widens = _widens(problem)
     if widens:
         problem = _after_widening(problem)

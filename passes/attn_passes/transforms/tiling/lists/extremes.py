@@ -51,6 +51,7 @@ class _Side:
     pack: int
     cut: Cut
     tiles_per_span: Int | None
+    """None for the queries, which have no spans."""
     others: dict[int, Int]
     """How many rows of the table lie along each other dimension."""
 
@@ -129,16 +130,16 @@ class Extremes:
             return [end for number in numbers for end in (number ^ -1, number)]
 
         def widen(step: Val, *greatest: Val) -> list[Val]:
-            tile = select(part < side.tiles, part, (part - side.tiles) * tiles_per_span + step)
+            tile = select(part < side.tiles, part, (part - side.tiles) * self.tiles_per_span + step)
             return [value_of(maximum(*pair)) for pair in zip(greatest, in_tile(tile), strict=True)]
 
-        if (tiles_per_span := side.tiles_per_span) is None:
+        if side.tiles_per_span is None:
             greatest = in_tile(part)
         else:
             has_spans = first_row + _ROWS_PER_ITEM > math.prod(side.others.values(), start=side.tiles)  # type: ignore[arg-type]
             types = [_ordered_type(value.type) for value in side.values for _ in range(2)]
             least = [broadcast(anything(type_).low, shape) for type_ in types]
-            greatest = loop(0, select(has_spans, tiles_per_span, 1), least, widen)
+            greatest = loop(0, select(has_spans, self.tiles_per_span, 1), least, widen)
         return [end if place % 2 else end ^ -1 for place, end in enumerate(map(_row_maximum, greatest))]
 
     def _evaluate(self, wanted: Sequence[SSAValue], at: Mapping[int, Int]) -> list[Val]:

@@ -50,9 +50,10 @@ class IndexWalk(BandWalk):
         row, start, count = self.lists.range_of(self.item, at)
         block_n = self.space.block_n
         tiles_per_block = ceil_div(self.block_size, block_n)
-        place, offset = number // tiles_per_block, number % tiles_per_block * block_n
+        place = value_of(number) // tiles_per_block
+        offset = value_of(number) % tiles_per_block * block_n
         first = read(self.lists.lists, [row, start + place]).named("entry") * self.block_size + offset
-        stop = select(value_of(place) < count, first + minimum(self.block_size - offset, block_n), 0)
+        stop = select(place < count, first + minimum(self.block_size - offset, block_n), 0)
         # The band may leave little or nothing of the tile, which must still start in bounds.
         first = value_of(maximum(first, self.begin if self.first_read is None else 0))
         live = maximum(minimum(stop, self.end) - first, 0)
@@ -82,6 +83,7 @@ class GatherWalk(IndexWalk):
             entry = (read if column.shape else extract)(self.lists.lists, [row, start + place // size])
             return entry if size == 1 else entry * size + place % size
 
+        assert self.space.key is not None
         first_readable = self.begin if self.first_read is None else self.first_read
         gather = Gather(listed, first_readable, self.end - 1)
         partial = live < block_n if self._lists_are_exact else value_of(1, i1)

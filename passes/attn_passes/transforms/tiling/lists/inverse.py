@@ -120,7 +120,11 @@ class InverseLists:
 
         def visit(place: Val) -> list[Val]:
             block, is_kept = picks.at(place)
-            slot = block + self._first_slot(item, item.keys)
-            return branch(is_kept, lambda: body(place, slot, picks.query_block) or [])
+
+            def use() -> list[Val]:
+                body(place, block + self._first_slot(item, item.keys), picks.query_block)
+                return []
+
+            return branch(is_kept, use)
 
         loop(0, picks.count, [], visit)

@@ -7,7 +7,7 @@ from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
-from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_rows, row_numbers
+from attn_passes.build.tiles import Access, any_row, column_numbers, grid, read, reduce_rows, row_numbers
 from attn_passes.build.values import Val, broadcast, cast, ceil_div, clamp, compare, maximum, select, value_of
 from attn_passes.transforms.tiling.lists.intervals import Interval
 from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans
@@ -18,12 +18,13 @@ _SOME_TRUE, _SOME_FALSE = 1, 2
 
 
 def is_worth_reading(space: Space, mask: Indexed) -> bool:
-    """Only if several heads or sequences then share what was found, or if it has a row for each query."""
+    """If several heads or sequences then share what was found, or if it is read along its rows, which is cheap."""
     shared = [count for dim, count in space.steps.items() if dim not in mask.dims]
     shared += space.outer_keys().values()
     is_shared = space.pack > 1 or any(not isinstance(count, int) or count > 1 for count in shared)
     along_keys = set(mask.dims) & set(space.roles.k2) == {space.key}
-    return (is_shared or space.query in mask.dims) and along_keys and (space.pack == 1 or space.group not in mask.dims)
+    has_rows = space.query in mask.dims and mask.dims[-1] == space.key
+    return (is_shared or has_rows) and along_keys and (space.pack == 1 or space.group not in mask.dims)
 
 
 class MaskBounds:
@@ -59,9 +60,17 @@ class MaskBounds:
                 shows = read(self.mask.value, [moved[dim] if dim in moved else item.at[dim] for dim in self.mask.dims])
                 return [seen | select(shows, _SOME_TRUE, _SOME_FALSE)]
 
-            return loop(0, queries, [seen], read_query)
+            [seen] = read_query(value_of(0), seen)
+            # Under a mask with no structure, the first query shows that all the tiles are partial.
+            is_open = any_row(_in_rows(seen) < _SOME_TRUE + _SOME_FALSE)
+            return loop(1, select(is_open, queries, 0), [seen], read_query)
 
         nothing = broadcast(value_of(0), [_GROUPS_PER_ITEM, space.block_n])
         [seen] = loop(0, select(value_of(live) > 0, size, 0), [nothing], read_tile)
-        some_true, some_false = (reduce_rows("max", cast(seen & flag, f32)) for flag in (_SOME_TRUE, _SOME_FALSE))
-        Access([tiles.list, first_group], rows=[1], live=live).store(some_true + some_false, table)
+        Access([tiles.list, first_group], rows=[1], live=live).store(_in_rows(seen), table)
+
+
+def _in_rows(seen: Val) -> Val:
+    """The flags that any column of a row has."""
+    some_true, some_false = (reduce_rows("max", cast(seen & flag, f32)) for flag in (_SOME_TRUE, _SOME_FALSE))
+    return some_true + some_false
