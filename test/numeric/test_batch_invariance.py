@@ -78,7 +78,7 @@ def test_random_batches_chunks_and_pages(device, draw):
         "softcap": 20.0,
         "sinks": normal(device, torch.float32, heads),
         "alibi_slopes": torch.rand(heads).to(device) / 16,
-        "mask_mod": lambda b, h, i, j: (j + h) % 200 < 70,
+        "mask_mod": rng.choice([lambda b, h, i, j: (j + h) % 200 < 70, lambda b, h, i, j: j // 48 % 3 != 1]),
     }
     options = {name: value for name, value in options.items() if rng.random() < 0.3}
     options["window"] = rng.choice([5, 100, 300]) if draw % 2 else None

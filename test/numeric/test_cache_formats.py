@@ -10,17 +10,10 @@ import attnc
 from attnc import reference
 from attnc.reference.spot_check import SpotCheck
 from support.emulator.device import Device
-from support.numerics import assert_matches, mixed_batch, normal, packed, qkv
+from support.numerics import assert_matches, mixed_batch, normal, packed, qkv, quantised
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
 TARGETS = ["sm_90", *(pytest.param(name, marks=pytest.mark.slow) for name in ("sm_80", "gfx942"))]
-
-
-def quantised(tensor, fp8, size=1.0):
-    """Tokens of sizes around `size`, each with its own scale. Slots that hold NaN get NaN for a scale."""
-    tensor = tensor.float() * size * torch.rand_like(tensor[..., :1], dtype=torch.float32) ** 3
-    scale = tensor.abs().amax(-1, keepdim=True) / torch.finfo(fp8).max
-    return (tensor / scale).clamp(-torch.finfo(fp8).max, torch.finfo(fp8).max).to(fp8), scale
 
 
 def check_per_token(entry, q, k, v, *tables, fp8, v_size=1.0, **options):

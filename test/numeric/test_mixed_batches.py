@@ -45,6 +45,15 @@ def test_a_mask_function_reads_no_list_of_tiles_past_the_last(monkeypatch):
     )
 
 
+def test_tiles_that_restart_at_the_blocks_of_a_mask(device, dtype):
+    *arguments, offsets = mixed_batch(device, dtype, [1, 200], [40, 300], dim=32)
+    keep = torch.rand(10, 15).to(device) < 0.6
+    on_host = keep.cpu().numpy()
+    got = attnc.paged_attention(*arguments, q_offsets=offsets, mask_mod=lambda b, h, i, j: keep[i // 20, j // 24])
+    options = {"q_offsets": offsets, "mask_mod": lambda b, h, i, j: on_host[i // 20, j // 24]}
+    assert_matches(got, *arguments, compute=attnc.reference.paged_attention, **options)
+
+
 def test_pages_that_the_window_has_left_may_be_missing(device, dtype):
     q, k, v, table, lengths, offsets = mixed_batch(device, dtype, [1, 20, 0], [100, 70, 40], dim=32)
     for pages in (k, v):

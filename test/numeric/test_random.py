@@ -5,17 +5,19 @@ PROPERTY_DRAWS sets how many, and PROPERTY_SEED which. A failure prints the comb
 
 import os
 import random
+from itertools import accumulate
 
 import numpy as np
 import pytest
 import torch
 
 import attnc
-from support.numerics import TYPES, VIEWS, check, ints, normal, packed, paged, qkv
+from support.numerics import TYPES, VIEWS, check, ints, normal, packed, paged, qkv, quantised
 
 SEED = int(os.environ.get("PROPERTY_SEED", "0"))
 DRAWS = int(os.environ.get("PROPERTY_DRAWS", "20"))
 CALLS_PER_DRAW = 3
+FP8_TYPES = [torch.float8_e4m3fn, torch.float8_e5m2]
 
 BIAS = np.cos(np.arange(37, dtype=np.float32))
 SCORE_MODS = [
@@ -41,12 +43,17 @@ def draw_variant(rng, device):
         "score_mod": rng.choice(SCORE_MODS),
         "mask_mod": rng.choice(MASK_MODS),
         "schedule": draw_schedule(rng, device),
+        "batch_invariant": True,
     }
-    entry = rng.choice(["attention", "attention", "varlen_attention", "paged_attention"])
+    entry = rng.choice(["attention", "attention", "varlen_attention", "paged_attention", "paged_attention"])
+    if entry == "paged_attention":
+        plain["shared_prefix"] = True
     arrays = ["sinks", "alibi_slopes", "q_lens"]
     arrays += {"attention": ["kv_lens", "mask", "dropout_p"], "paged_attention": ["mask"]}.get(entry, ["kv_lens"])
     return {
         "entry": entry,
+        "is_mixed": entry == "paged_attention" and rng.random() < 0.6,
+        "formats": _some(rng, {"out": rng.choice(list(VIEWS)), "fp8": rng.choice(FP8_TYPES), "rope": dim // 4}),
         "type": rng.choice(list(TYPES) if device == "cpu" else ["f16", "bf16"]),
         "sizes": {"dim": dim, "v_dim": rng.choice([dim, dim, 16, 72]), "group": rng.choice([1, 1, 2, 3, 8])},
         "q_lengths": rng.choice([(1, 1), (2, 16), (17, 200), (17, 200)]),
@@ -81,13 +88,21 @@ def draw_call(rng, device, variant):
     else:
         q_lengths = [q_len] * batch
         arguments = qkv(device, dtype, q_len, kv_len, batch=batch, **sizes)
+    always = {}
     if variant["entry"] == "paged_attention":
         page_size = rng.choice([1, 7, 16, 48])
         arguments = arguments[0], *paged(*arguments[1:], lengths, page_size)
         kv_len = arguments[3].shape[1] * page_size
+        shared = min(length for length in lengths if length) // page_size
+        arguments[3][:, :shared] = arguments[3][-1, :shared].clone()
+    if variant["is_mixed"]:
+        q_lengths = [rng.choice([0, 1, 1, rng.randint(1, q_len), q_len]) for _ in range(batch)]
+        always["q_offsets"] = ints(device, list(accumulate(q_lengths, initial=rng.choice([0, 0, 3]))))
+        q_len = batch * q_len + 3
+        arguments = normal(device, dtype, q_len, heads * sizes["group"], sizes["dim"]), *arguments[1:]
 
     q_heads = heads * sizes["group"]
-    bias = normal(device, torch.float32, rng.choice([1, batch]), q_heads, q_len, kv_len)
+    bias = normal(device, torch.float32, rng.choice([1, 1 if always else batch]), q_heads, q_len, kv_len)
     available = {
         "sinks": {"sinks": 2 * normal(device, torch.float32, q_heads)},
         "alibi_slopes": {"alibi_slopes": torch.rand(rng.choice([(q_heads,), (batch, q_heads)])).to(device) / 16},
@@ -100,8 +115,20 @@ def draw_call(rng, device, variant):
     is_packed = variant["entry"] == "varlen_attention"
     if len(arguments[0]) == len(arguments[1]) if is_packed else q_len == kv_len:
         options |= available["q_lens"]  # Or the padding may be ambiguous.
-    views = [VIEWS[name](tensor) for name, tensor in zip(variant["views"], arguments, strict=False)]
-    return [*views, *arguments[3:]], variant["options"] | options
+    return list(arguments), variant["options"] | options | always
+
+
+def in_formats(variant, arguments):
+    """Q, K and V as attnc gets them, and the options that go with those. `arguments` get the values that FP8 holds."""
+    formats, (q, k, v), options = variant["formats"], arguments[:3], {}
+    if "out" in formats:
+        options["out"] = VIEWS[formats["out"]](q.new_full((*q.shape[:-1], v.shape[-1]), torch.nan))
+    if "fp8" in formats:
+        (k, options["k_scale"]), (v, options["v_scale"]) = (quantised(tensor, formats["fp8"]) for tensor in (k, v))
+        arguments[1:3] = k.float() * options["k_scale"], v.float() * options["v_scale"]
+    if rope := formats.get("rope"):
+        (q, options["q_rope"]), (k, options["k_rope"]) = ((whole[..., :-rope], whole[..., -rope:]) for whole in (q, k))
+    return [VIEWS[name](tensor) for name, tensor in zip(variant["views"], (q, k, v), strict=True)], options
 
 
 @pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
@@ -112,5 +139,6 @@ def test_random_combination(device, draw):
     print(variant)
     for _ in range(CALLS_PER_DRAW):
         arguments, options = draw_call(rng, device, variant)
-        print([(tuple(it.shape), it.stride()) for it in arguments])
-        check(*arguments, entry=variant["entry"], **options)
+        inputs, formats = in_formats(variant, arguments)
+        print([(tuple(tensor.shape), tensor.stride()) for tensor in inputs])
+        check(*arguments, entry=variant["entry"], inputs=inputs, formats=formats, **options)

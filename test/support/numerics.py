@@ -76,6 +76,13 @@ def mixed_batch(device, dtype, q_lengths, kv_lengths, page_size=16, spare_tokens
     return q, *paged(k, v, kv_lengths, page_size), ints(device, list(accumulate(q_lengths, initial=0)))
 
 
+def quantised(tensor, fp8, size=1.0):
+    """Tokens of sizes around `size`, each with its own scale. Slots that hold NaN get NaN for a scale."""
+    tensor = tensor.float() * size * torch.rand_like(tensor[..., :1], dtype=torch.float32) ** 3
+    scale = tensor.abs().amax(-1, keepdim=True) / torch.finfo(fp8).max
+    return (tensor / scale).clamp(-torch.finfo(fp8).max, torch.finfo(fp8).max).to(fp8), scale
+
+
 def to_numpy(value):
     """A tensor as an array of the same type and strides, and on the CPU the same memory. Anything else as it is."""
     if not isinstance(value, torch.Tensor):
@@ -123,9 +130,13 @@ def call(function, *arguments, **options):
     return got
 
 
-def check(*arguments, entry="attention", return_lse=False, **options):
-    """Runs one of attnc's entry points and compares with the reference's function of the same name."""
-    got = call(getattr(attnc, entry), *arguments, return_lse=return_lse, **options)
+def check(*arguments, entry="attention", return_lse=False, inputs=(), formats=None, **options):
+    """Runs one of attnc's entry points and compares with the reference's function of the same name.
+
+    attnc alone gets `inputs` in place of the first arguments, and the options in `formats` that go with those.
+    """
+    given = *inputs, *arguments[len(inputs) :]
+    got = call(getattr(attnc, entry), *given, return_lse=return_lse, **options, **formats or {})
     types = [it.dtype for it in (got if return_lse else [got])]
     assert types == [arguments[0].dtype, torch.float32][: len(types)]
     for name in ("schedule", "batch_invariant", "shared_prefix"):

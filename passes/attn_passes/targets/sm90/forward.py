@@ -90,7 +90,9 @@ def _widens_in_registers(problem: Problem) -> bool:
         return given.widen == WIDEN_IN_REGISTERS
     is_open = not (given.block_m or given.warps or given.cluster)
     is_fp8 = problem.key_bytes == 1 and problem.query_bytes <= 2
-    return is_open and is_fp8 and not problem.packed and widens_in_registers(problem.larger_head_dim, rows)
+    # Packed queries over pages count as few only in a short step. Others may hide a long sequence behind their mean.
+    knows_queries = problem.paged or not problem.packed
+    return is_open and is_fp8 and knows_queries and widens_in_registers(problem.larger_head_dim, rows)
 
 
 def _with_mma_sync(problem: Problem, target: Target) -> Tuning:

@@ -104,6 +104,7 @@ class WorkList:
         self.workers = space.tuning.workers or 1
         self.max_shares = space.tuning.max_splits or 1
         self.few_queries = min(FEW_QUERIES, space.block_queries)
+        self.most_keys = space.widest_key_range()
         self.most_slots = space.query_tiles
         self.most_states: Int = 0
         if self.max_shares > 1:
@@ -166,8 +167,7 @@ class WorkList:
         return _Size(queries, tiles, value_of(self._keys_seen(part)), queries > self.few_queries)
 
     def _keys_seen(self, part: Part) -> Int:
-        keys = part.keys_to_fold(self.space)
-        return keys if self.space.most_keys_in_band is None else minimum(keys, self.space.most_keys_in_band)
+        return minimum(part.keys_to_fold(self.space), self.most_keys)
 
     def _keys_per_worker(self) -> Val:
         def work(part: Val) -> list[Val]:
@@ -203,7 +203,7 @@ class WorkList:
         place = self._interleaved(number)
         rank = self._rank_of(_Field.FIRST_SLOT, place // maximum(space.heads, 1))
         part, shares = packed_part(space, self._read(_Field.PART, rank)), self._read(_Field.SHARES, rank)
-        slots = maximum(ceil_div(part.queries.length, space.block_queries) * shares, 1)
+        slots = maximum(space.query_cut.count(part.queries.length) * shares, 1)
         within = clamp(place - self._read(_Field.FIRST_SLOT, rank) * space.heads, 0, slots * space.heads - 1)
         section_heads = heads_per_section(space, slots, self._keys_seen(part))
         head, slot = head_and_tile(space, section_heads, value_of(within), slots)
