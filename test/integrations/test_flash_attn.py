@@ -125,18 +125,21 @@ def test_a_cache_is_appended_to_and_rotated(device, dtype, cache, causal):
     assert_close(after.nan_to_num(), before.nan_to_num())
 
 
+@pytest.mark.slow
 def test_as_many_queries_as_the_cache_has_room_for(device, dtype):
     q, k, v = tensors(device, dtype, *[(1, 20, 2, 32)] * 3)
     out = flash_attn.flash_attn_with_kvcache(q, k, v, cache_seqlens=12, window_size=(4, 9))
     assert_close(out, expected(q, k[:, :12], v[:, :12], 4, 9))
 
 
+@pytest.mark.slow
 def test_qv_meets_the_values(device, dtype):
     q, qv, k, v = tensors(device, dtype, (2, 1, 4, 32), (2, 1, 4, 64), (2, 20, 1, 32), (2, 20, 1, 64))
     out = flash_attn.flash_attn_with_kvcache(q, k, v, qv=qv, cache_seqlens=20)
     assert_close(out, expected(torch.cat([q, qv], -1), torch.cat([k, v], -1), v))
 
 
+@pytest.mark.slow
 def test_it_compiles_whole(device, dtype):
     causal = torch.compile(lambda *qkv: flash_attn.flash_attn_func(*qkv, causal=True), fullgraph=True, backend="eager")
     inputs = tensors(device, dtype, *[(2, 20, 2, 32)] * 3)

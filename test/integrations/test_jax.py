@@ -48,7 +48,10 @@ LENGTHS = {"query_seq_lengths": np.array([20, 9], np.int32), "key_value_seq_leng
 
 @pytest.mark.parametrize(
     "options",
-    [{"is_causal": True, "local_window_size": (5, 2), "scale": 0.3}, {"local_window_size": 4, **LENGTHS}],
+    [
+        {"is_causal": True, "local_window_size": (5, 2), "scale": 0.3},
+        pytest.param({"local_window_size": 4, **LENGTHS}, marks=pytest.mark.slow),
+    ],
     ids=["causal", "padded"],
 )
 def test_dot_product_attention_under_jit_and_grad(options):
@@ -57,12 +60,14 @@ def test_dot_product_attention_under_jit_and_grad(options):
     assert_close(got, in_f64(with_gradients(partial(theirs, **options)), *inputs))
 
 
+@pytest.mark.slow
 def test_a_bias_gets_its_gradient_beside_a_mask():
     *inputs, scores = normal(*GROUPED, (4, 20, 30), (2, 1, 1, 30))
     got = jax.jit(lambda mask: with_gradients(partial(ours, mask=mask))(*inputs))(scores > 0)
     assert_close(got, in_f64(with_gradients(partial(theirs, mask=scores > 0)), *inputs))
 
 
+@pytest.mark.slow
 def test_a_traced_scale_gets_its_gradient():
     def scaled(attend):
         return with_gradients(lambda q, k, v, scale: attend(q, k, v, scale=scale))
@@ -71,6 +76,7 @@ def test_a_traced_scale_gets_its_gradient():
     assert_close(jax.jit(scaled(ours))(*inputs), in_f64(scaled(theirs), *inputs))
 
 
+@pytest.mark.slow
 def test_no_batch_axis_and_the_residual_in_bf16():
     inputs = normal(*(shape[1:] for shape in GROUPED), dtype=jnp.bfloat16)
     got = ours(*inputs, return_residual=True)
@@ -106,6 +112,7 @@ def test_a_function_reads_traced_arrays_and_sees_its_own_batch_under_vmap():
     assert_close(jax.jit(mapped[0])(*inputs), in_f64(mapped[1], *inputs))
 
 
+@pytest.mark.slow
 def test_within_shard_map():
     mesh = jax.make_mesh((1,), ("batch",), axis_types=(jax.sharding.AxisType.Auto,))
     spec = jax.sharding.PartitionSpec("batch")
@@ -114,6 +121,7 @@ def test_within_shard_map():
     assert_close(jax.jit(with_gradients(sharded))(*inputs), in_f64(with_gradients(partial(theirs, scale=0.3)), *inputs))
 
 
+@pytest.mark.slow
 def test_dropout_takes_a_traced_seed():
     q, k, v = normal(*[(1, 2, 20, 32)] * 3)
     dropped = jax.jit(lambda seed: attnc.jax.attention(q, k, v, dropout_p=0.5, seed=seed))
@@ -124,6 +132,7 @@ def test_dropout_takes_a_traced_seed():
         attnc.jax.attention(q, k, v, dropout_p=0.5)
 
 
+@pytest.mark.slow
 def test_packed_sequences_and_pages():
     q, pages = normal((12, 2, 32), (3, 4, 2, 32))
     keys, offsets = pages.reshape(12, 2, 32), jnp.array([0, 4, 12])

@@ -128,6 +128,7 @@ def test_what_a_function_says_of_its_gradient_is_kept(score_mod):
     assert_same_gradients(compiled, partial(by_definition, score_mod=score_mod), inputs)
 
 
+@pytest.mark.slow
 def test_a_short_axis_is_unrolled_at_its_true_size():
     def rotary_part(q, extra, attention=attnc.attention):
         return attention(q, q, q, score_mod=lambda score, b, h, i, j: score + torch.dot(extra[i], extra[j]))
@@ -138,6 +139,7 @@ def test_a_short_axis_is_unrolled_at_its_true_size():
     assert_close(compiled(q, extra), by_definition(q, q, q, score_mod=lambda score, b, h, i, j: score + bias[i, j]))
 
 
+@pytest.mark.slow
 def test_a_function_that_dynamo_cannot_follow_breaks_the_graph():
     table = np.linspace(0, 1, 20, dtype=np.float32)
     [q] = tensors("cpu", torch.float32, (1, 2, 20, 32))

@@ -49,6 +49,7 @@ def test_torch_func(device, dtype, transform):
         assert_close(*pair)
 
 
+@pytest.mark.slow
 def test_under_vmap_a_function_sees_its_own_batch(device, dtype):
     def biased(attend, q, table):
         return attend(q, q, q, score_mod=lambda score, b, h, q_idx, kv_idx: score + table[b, kv_idx])
@@ -168,6 +169,7 @@ def test_flex_attention_with_both_functions(device, dtype):
     assert_same_gradients(torch.compile(flex, fullgraph=True, backend="aot_eager"), reference, inputs)
 
 
+@pytest.mark.slow
 def test_a_block_mask_of_chosen_blocks(device, dtype):
     counts, blocks = (torch.tensor(values, device=device)[None, None] for values in ([1, 1], [[1, 0], [0, 1]]))
     block_mask = BlockMask.from_kv_blocks(counts.int(), blocks.int(), BLOCK_SIZE=16)

@@ -210,9 +210,10 @@ def _step_looked_up() -> tuple[Any, ...]:
 def _name_of(function: Any) -> str | None:
     if isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
         return None
-    if getattr(operator, function.__name__, None) is function:  # As torch.export shows an operator.
-        return "__getitem__" if function is operator.getitem else f"operator.{function.__name__}"
-    return _TRACER_NAMES.get(function.__name__, function.__name__)
+    name: str = function.__name__
+    if getattr(operator, name, None) is function:  # As torch.export shows an operator.
+        return "__getitem__" if function is operator.getitem else f"operator.{name}"
+    return _TRACER_NAMES.get(name, name)
 
 
 @torch.compiler.assume_constant_result
