@@ -28,6 +28,14 @@ def test_the_default_tiles_cover_just_the_kept_blocks(target, size):
     assert min(picture.tile) >= min(size, 64)
 
 
+def test_patches_of_an_image_get_tiles_of_their_own_but_a_run_of_blocks_does_not():
+    def tile(mask_mod):
+        return attnc.tile_picture(8192, 8192, mask_mod=mask_mod, heads=32, target="sm_90").tile
+
+    assert tile(lambda b, h, q, kv: abs(q // 64 % 8 - kv // 64 % 8) < 2) == (64, 64)
+    assert tile(lambda b, h, q, kv: q // 64 >= kv // 64) == (128, 128)
+
+
 def test_tiles_start_afresh_in_each_block():
     """Blocks of 100 from position 30 on. The second tile of each is short, and so is masked."""
     keep, mask_mod = block_map(100, offset=30)

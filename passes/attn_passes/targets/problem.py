@@ -29,7 +29,8 @@ _COSTS = {
 }
 """Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
 _DIVISION_BY_A_CONSTANT = 3
-_LARGEST_GATHERED_BLOCK = 32
+_LARGEST_GATHERED_BLOCK = 16
+"""On an H200, blocks of 32 are a quarter faster as tiles of their own, which TMA copies."""
 _USUAL_BLOCKS = Blocks(64)
 """What a boolean mask holds is not known here. If it has blocks, they are likely a multiple of these."""
 
@@ -67,6 +68,8 @@ class Problem:
     has_weight_region: bool
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
+    reads_only_to_hide: bool
+    """Only the `visible` region does, so whole tiles do not."""
     caller: ScheduleClass
     is_bf16: bool
     """Both Q and K are."""
@@ -94,6 +97,7 @@ class Problem:
         # A tile lies in one block of a table, which is then read once for all its scores.
         uniform = blocks.multiples_of(axes.key, key_blocks) if key_blocks and key_blocks.are_picked else ()
         per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key, uniform)]
+        readers = {inner.parent_region() for inner in per_key if name_of(inner) == "tensor.extract"}
         return Problem(
             head_dim=axes.depth + axes.rope_depth,
             v_head_dim=axes.width,
@@ -115,7 +119,8 @@ class Problem:
             has_key_lengths="key_lengths" in axes.operands,
             score_cost=sum(_cost(inner, inner.parent_region() is op.regions[1]) for inner in per_key),
             has_weight_region=bool(op.regions[2].blocks),
-            reads_each_score="mask" in axes.operands or "tensor.extract" in map(name_of, per_key),
+            reads_each_score="mask" in axes.operands or bool(readers),
+            reads_only_to_hide="mask" not in axes.operands and readers == {op.regions[1]},
             caller=caller,
             is_bf16=all(element_of(axes.operands[name].value.type) == bf16 for name in ("query", "key")),
             instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),

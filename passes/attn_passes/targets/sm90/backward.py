@@ -24,7 +24,7 @@ _SPEED_OF_ROWS = {64: 0.8, 128: 1.0, 192: 1.05}
 
 
 def by_queries(problem: Problem, target: Target) -> Tuning:
-    widest = 96 if problem.score_cost and problem.head_dim > 64 else 128
+    widest = 96 if problem.score_cost and (problem.head_dim > 64 or problem.reads_each_score) else 128
     tuning = _tiles_that_fit(problem, target, problem.head_dim, widest)
     if _is_light(problem):
         consumers = 3 if problem.larger_head_dim <= 64 else 2
@@ -87,7 +87,7 @@ def _tiles_that_fit(problem: Problem, target: Target, columns: int, widest: int)
     streamed = 2 if problem.larger_head_dim <= block_v else 3
     by_memory = (rows_that_fit - block_m) // streamed
 
-    is_heavy = split > 1 or problem.reads_each_score or problem.has_weight_region
+    is_heavy = split > 1 or (problem.reads_each_score and not problem.reads_only_to_hide) or problem.has_weight_region
     by_registers = (64 if min(columns, block_v) <= 128 else 32) * (1 if is_heavy else 2)
     by_code = CODE_BUDGET // max(_CODE_WITH_DERIVATIVE * problem.score_cost, 1)
     block_n = max(min(by_memory, by_registers, by_code, widest) // 16 * 16, 16)

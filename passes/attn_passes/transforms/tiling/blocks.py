@@ -15,6 +15,8 @@ SMALLEST_BLOCK = 16
 """No target gains from a narrower tile."""
 _SHARE_USED_ACROSS_BLOCKS = 0.8
 """An estimate for tiles that straddle a formula's blocks. Its runs of blocks then start and end in partial tiles."""
+_SMALLEST_PATCH = 64
+"""Of an image or a video, that is worth a tile of its own. On an H200, sliding tiles of 64 run three times faster."""
 _MOST_SHIFT = 2**29
 """Added to a position, it overflows no i32."""
 _CASTS = ("arith.index_cast", "arith.extsi", "arith.trunci")
@@ -25,7 +27,10 @@ class Blocks(NamedTuple):
     lead: int = 0
     """How many positions the first one lacks."""
     are_picked: bool = False
-    """A table keeps or hides them one by one. A formula, in contrast, tends to keep long runs."""
+    """They are kept or hidden one by one: by a table, or by their places in an image or a video.
+
+    Any other formula tends to keep long runs of them.
+    """
 
     def fill(self, tile: int) -> float:
         """The part of their tiles that the blocks fill, if each block starts a new tile."""
@@ -66,6 +71,8 @@ class MaskBlocks:
         """The reads of arrays at a quotient."""
         self._shifted: dict[SSAValue, Quotient] = {}
         self._remainders: list[Quotient] = []
+        self._patches: set[Quotient] = set()
+        """The quotients that are divided again, into coordinates."""
         self._behind: dict[SSAValue, set[Quotient]] = {}
         """The indices and the quotients that each value is made from."""
         positions = op.position_dims()
@@ -83,7 +90,8 @@ class MaskBlocks:
         for candidates in (in_tables, [*self.quotients.values(), *self._remainders]):
             if found := [part for part in candidates if part.dim == dim and part.size >= SMALLEST_BLOCK]:
                 finest = min(found, key=lambda part: (part.size, part.shift))
-                return Blocks(finest.size, finest.shift % finest.size, are_picked=bool(self.tables))
+                are_picked = bool(self.tables) or (finest in self._patches and finest.size >= _SMALLEST_PATCH)
+                return Blocks(finest.size, finest.shift % finest.size, are_picked)
         return None
 
     def cut(self, dim: int | None, tile: int) -> Cut:
@@ -103,7 +111,9 @@ class MaskBlocks:
         found = []
         for table in self.tables:
             array, *indices = table.operands
-            sides = [{part.dim for part in self._behind.get(index, ()) if part.size > 1} for index in indices]
+            sides: list[set[int | None]] = [
+                {part.dim for part in self._behind.get(index, ()) if part.size > 1} for index in indices
+            ]
             if {dim} in sides and any(side and dim not in side for side in sides):
                 found.append((array, sides.index({dim})))
         return found
@@ -135,6 +145,8 @@ class MaskBlocks:
             self._behind[result] = {quotient}
         elif name == "arith.remui" and (period := self._divided(op)):
             self._remainders.append(period)
+        elif name in ("arith.remui", "arith.remsi"):
+            self._patches |= behind
         elif name == "tensor.extract" and any(part.size >= SMALLEST_BLOCK for part in behind):
             self.tables.append(op)
 
