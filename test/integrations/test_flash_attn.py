@@ -92,7 +92,7 @@ def rotated(x, angles, positions, is_interleaved):
     return x
 
 
-@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("causal", [pytest.param(False, marks=pytest.mark.slow), True])
 @pytest.mark.parametrize("cache", ["plain", "chosen rows", "left padding", "pages", "packed"])
 def test_a_cache_is_appended_to_and_rotated(device, dtype, cache, causal):
     q, k, v, both = tensors(device, dtype, (2, 3, 4, 32), (2, 3, 2, 32), (2, 3, 2, 32), (2, 3, 2, 32, 32))

@@ -60,7 +60,6 @@ def test_dot_product_attention_under_jit_and_grad(options):
     assert_close(got, in_f64(with_gradients(partial(theirs, **options)), *inputs))
 
 
-@pytest.mark.slow
 def test_a_bias_gets_its_gradient_beside_a_mask():
     *inputs, scores = normal(*GROUPED, (4, 20, 30), (2, 1, 1, 30))
     got = jax.jit(lambda mask: with_gradients(partial(ours, mask=mask))(*inputs))(scores > 0)
@@ -95,6 +94,7 @@ def test_vmap_of_grad_is_one_call_for_each_pass():
     assert_close(jax.jit(mapped(ours))(*inputs), in_f64(mapped(theirs), *inputs))
 
 
+@pytest.mark.slow
 def test_a_function_reads_traced_arrays_and_sees_its_own_batch_under_vmap():
     def by_function(q, k, v, table):
         return attnc.jax.attention(

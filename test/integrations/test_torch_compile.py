@@ -99,6 +99,7 @@ def with_every_operator(score, b, h, q_idx, kv_idx):
     return torch.where(seen, y + z, score + n.to(score.dtype))
 
 
+@pytest.mark.slow
 def test_operators_mean_what_they_do_in_an_eager_call():
     [q] = tensors("cpu", torch.float32, (2, 2, 9, 32))
     call = partial(attnc.attention, q, q, q, score_mod=with_every_operator)
