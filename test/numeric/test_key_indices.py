@@ -69,6 +69,7 @@ def test_gradients_have_the_same_bits_in_every_run(device, dtype):
     assert all(all(map(torch.equal, first, backward(out).values())) for _ in range(5))
 
 
+@pytest.mark.slow
 def test_packed_sequences_count_blocks_from_their_starts(device, dtype):
     arguments = packed(device, dtype, [70, 0, 1, 33], [90, 9, 50, 33], group=2)
     check_gradients(*arguments, entry="varlen_attention", causal=True, **picks(device, (4, 2), 70, 90, (4, 16), 4))

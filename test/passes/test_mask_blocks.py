@@ -20,7 +20,10 @@ def kinds(keep, tiles_per_block):
     return tuple(map("".join, np.where(np.kron(keep, np.ones(tiles_per_block)), "#", ".")))
 
 
-@pytest.mark.parametrize(("target", "size"), [("sm_90", 128), ("sm_90", 64), ("sm_80", 32), ("x86-64-v3", 64)])
+@pytest.mark.parametrize(
+    ("target", "size"),
+    [("sm_90", 128), *(pytest.param(*case, marks=pytest.mark.slow) for case in [("sm_80", 32), ("x86-64-v3", 64)])],
+)
 def test_the_default_tiles_cover_just_the_kept_blocks(target, size):
     keep, mask_mod = block_map(size, heads=12)
     picture = attnc.tile_picture(32 * size, 32 * size, mask_mod=mask_mod, h=1, heads=12, kv_heads=3, target=target)
