@@ -1,6 +1,8 @@
 """attnc in JAX, under `jit`, `grad` and `vmap`."""
 
+import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import jax
@@ -68,7 +70,7 @@ def dot_product_attention(
         else:
             conditions.append(lambda b, h, q_idx, kv_idx: (q_idx - left <= kv_idx) & (kv_idx <= q_idx + right))
     if conditions:
-        options["mask_mod"] = lambda *indices: conditions[0](*indices) & conditions[-1](*indices)
+        options["mask_mod"] = lambda *indices: reduce(operator.and_, [holds(*indices) for holds in conditions])
     results = attention(q, k, v, **options)
     rows = jnp.shape(query)[:-1]
     if not return_residual:
