@@ -20,6 +20,7 @@ DRAWS = int(os.environ.get("PROPERTY_DRAWS", "3"))
 SCORE_MODS = [
     lambda bias: lambda score, b, h, i, j: score + bias[(i + 2 * j + h) % 37],
     lambda bias: lambda score, b, h, i, j: torch.where((i + j + b) % 3 == 0, -score, score * torch.tanh(bias[h])),
+    lambda bias: lambda score, b, h, i, j: score + bias[abs(i - j + h) % 37],
 ]
 
 

@@ -51,6 +51,14 @@ def test_a_table_under_a_band(device, dtype, score_mod, options):
         check_table(device, dtype, score_mod, q_len, kv_len, schedule=schedule, **options)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [{"batch": 0}, {"heads": 0}])
+def test_a_call_with_no_heads_gives_zeros(device, dtype, sizes):
+    inputs, captured = qkv(device, dtype, 9, 9, dim=32, **sizes), {"table": normal(device, F32, 2, 400)}
+    got = gradients(attnc.attention, inputs, {"score_mod": shared_buckets}, captured, [torch.ones_like(inputs[0])])
+    assert (got["table"] == 0).all()
+
+
 def test_a_table_with_padding_sinks_and_the_lse(device):
     lengths = {"q_lens": ints(device, [70, 0]), "kv_lens": ints(device, [41, 100])}
     check_table(device, BF16, relative, 90, 100, causal=True, sinks=normal(device, F32, 2), return_lse=True, **lengths)

@@ -74,7 +74,8 @@ class AlignedWalks:
 
     def run(self, zeros: Sequence[SSAValue], body: Callable[..., None]) -> Sequence[SSAValue]:
         count: Int = math.prod(self.counts.values())  # type: ignore[arg-type]
-        return grid(count * minimum(self.space.key_count, 1), zeros, self.space.back_end_tuning, body, True).results
+        count *= minimum(self.space.key_count, self.free_count, 1)  # With no scores, an item could not be located.
+        return grid(count, zeros, self.space.back_end_tuning, body, in_place=True).results
 
     def walk(self, number: Val) -> "AlignedWalk":
         return AlignedWalk(self, unflatten(number, self.counts))
