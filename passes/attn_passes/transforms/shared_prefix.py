@@ -10,7 +10,7 @@ from collections.abc import Callable
 from xdsl.dialects.builtin import DenseArrayBase, DictionaryAttr, f32, i32, i64
 from xdsl.ir import Region, SSAValue
 
-from attn_dialect.attn.attention import SHARED_PREFIX, OnlineAttentionOp
+from attn_dialect.attn.attention import SHARED_PREFIX, BaseAttentionOp, OnlineAttentionOp
 from attn_dialect.attn.config import CONFIG, TUNING_KEYS, Tuning, entries_of
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.attn.regions import DimensionOp, IndexOp
@@ -227,9 +227,7 @@ def _for_all_sequences(region: Region, prefix: _Prefix) -> Region:
     return attn_region([f32], lambda value: [inline(region, [value], dimension)]) if region.blocks else Region()
 
 
-def _online(
-    like: OnlineAttentionOp, rank: int, operands: dict[str, Indexed], regions: list[Region]
-) -> OnlineAttentionOp:
+def _online(like: BaseAttentionOp, rank: int, operands: dict[str, Indexed], regions: list[Region]) -> OnlineAttentionOp:
     """With the attributes of `like`."""
     clauses = {
         clause: [operands[name] for name in like.names_in(clause) if name in operands] for clause in like.clause_names()

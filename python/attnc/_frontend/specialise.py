@@ -1,7 +1,7 @@
 """Finds the kernel for the arguments of one call, and compiles it on first use."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from attn_passes.limits import MAX_HEAD_SIZE
@@ -10,11 +10,12 @@ from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
-from attnc._frontend.destination import address_of, bind_into
+from attnc._frontend.destination import bind_into
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
+from attnc._frontend.v_in_k import bind_by_address, may_hold_v_in_k
 from attnc._frontend.variant import Variant, input_axes, is_per_token, key_names, merge_variant, total_scale, variant_of
 from attnc._runtime import machine
 from attnc._runtime.compiler.cache import files_for
@@ -29,43 +30,12 @@ _ARRAY_OPTIONS = options_taking(Takes.ARRAY, Takes.INPUT)
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
     seeded = with_stand_in_seed(values)
     variant, fixed = variant_for(kind, {name: value for name, value in seeded.items() if name != "out"})
-    bind = _bind_with_out if "out" in values else bind_variant
-    if _may_hold_v_in_k(kind, values):
-        call = _bind_by_address(lambda chosen, values: bind(chosen, values | fixed, fixed), variant)
+    bind = partial(bind_variant, into_out="out" in values)
+    if may_hold_v_in_k(kind, values):
+        call = bind_by_address(lambda chosen, values: bind(chosen, values | fixed, fixed), variant)
     else:
         call = bind(variant, seeded | fixed, fixed)
     return (lambda values: call(with_seed(values))) if lacks_seed(values) else call
-
-
-def _may_hold_v_in_k(kind: str, values: Values) -> bool:
-    """Whether V is K's leading columns, as in MLA, in each call where the two start at one address."""
-    key, value = key_names(kind)
-    if values[value].shape[-1] == values[key].shape[-1] and values.get("k_rope") is None:
-        return False
-    k, v = arrays.facts_of(key, values[key]), arrays.facts_of(value, values[value])
-    # Beside rotary parts V may be all of K. But the two matmuls widen FP8 differently, and cannot share that tile.
-    may_be_all = values.get("k_rope") is not None and k.type not in FP8_TYPES
-    narrower = v.layout.shape[-1] < k.layout.shape[-1] + may_be_all
-    as_wide_as_k = v._replace(layout=v.layout._replace(shape=(*v.layout.shape[:-1], k.layout.shape[-1])))
-    return narrower and as_wide_as_k == k and all(arrays.has_plain_memory(values[name]) for name in key_names(kind))
-
-
-def _bind_by_address(
-    bind: Callable[[Variant, Values], Callable[[Values], Any]], apart: Variant
-) -> Callable[[Values], Any]:
-    """Compiles each of the two ways when it is first taken."""
-    key, value = key_names(apart.kind)
-    without_v = tuple(parameter for parameter in apart.signature.parameters if parameter.name != value)
-    variants = {False: apart, True: apart._replace(signature=apart.signature._replace(parameters=without_v))}
-    bound: dict[bool, Callable[[Values], Any]] = {}
-
-    def call(values: Values) -> Any:
-        is_in_k = address_of(values[key]) == address_of(values[value])
-        if is_in_k not in bound:
-            bound[is_in_k] = bind(variants[is_in_k], values)
-        return bound[is_in_k](values)
-
-    return call
 
 
 def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
@@ -147,15 +117,10 @@ def merge_variant_for(values: Values) -> Variant:
     )
 
 
-def bind_variant(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
-    binding = Binding(variant.signature, values, variant)
-    return binding.finish(launcher_for(job_of(variant, binding, values.get("schedule")), binding.device), fixed)
-
-
-def _bind_with_out(variant: Variant, values: Values, fixed: Values) -> Callable[[Values], Any]:
+def bind_variant(variant: Variant, values: Values, fixed: Values, into_out: bool = False) -> Callable[[Values], Any]:
     binding = Binding(variant.signature, values, variant)
     launcher = launcher_for(job_of(variant, binding, values.get("schedule")), binding.device)
-    return bind_into(variant, binding, launcher, values, fixed)
+    return bind_into(variant, binding, launcher, values, fixed) if into_out else binding.finish(launcher, fixed)
 
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:

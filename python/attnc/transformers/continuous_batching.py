@@ -52,7 +52,7 @@ class _Layer:
         self.kv_offsets, self.most_keys = (given[kind] if isinstance(given, dict) else given for given in by_kind)
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, options: Options, sinks: Tensor | None) -> Tensor:
-        causal = options | {"causal": True, "window": self.window, "sinks": sinks}
+        causal: Options = options | {"causal": True, "window": self.window, "sinks": sinks}
         if not self.read_slots.numel():  # Whole prompts.
             self._write(k, v)
             return varlen_attention(q, k, v, self.q_offsets, self.q_offsets, **causal)

@@ -82,7 +82,7 @@ class TrainingCase(DenseCase):
             leaves.append(self.bias[head].detach().to(torch.promote_types(dtype, self.bias.dtype)).requires_grad_())
         options = self.options(drops_sinks)
         options |= {name: options[name].detach()[head] for name in ("sinks", "alibi_slopes") if name in options}
-        if w.index_block:
+        if self.key_indices is not None:
             options["key_indices"] = torch.as_tensor(self.key_indices[-1:])
         options |= self.bias_and_blocks(leaves[-1], None if self.kept_blocks is None else self.kept_blocks[head])
         if w.documents:

@@ -2,7 +2,14 @@
 
 import math
 
-from attn_dialect.attn.attention import SAVED, SEQUENCE_OPERANDS, BaseAttentionOp, OnlineAttentionOp
+from attn_dialect.attn.attention import (
+    RESUMING_OPERANDS,
+    ROPE_OPERANDS,
+    SAVED,
+    SEQUENCE_OPERANDS,
+    BaseAttentionOp,
+    OnlineAttentionOp,
+)
 from attn_dialect.attn.regions import IndexOp
 from attn_dialect.attn.state import FinalizeOp
 from attn_dialect.base import AttnOp, OpError
@@ -23,7 +30,10 @@ def require_exportable(op: AttnOp, for_gpu: bool) -> None:
 
 def _reason(op: BaseAttentionOp, for_gpu: bool) -> str | None:
     operands, (score, _, weight) = op.indexed(), op.regions
-    extras = [name for name in (*SEQUENCE_OPERANDS, "partial", "split_dim") if name in operands | op.attributes]
+    ours = (*SEQUENCE_OPERANDS, *RESUMING_OPERANDS, *ROPE_OPERANDS, "partial", "split_dim", "batch_invariant")
+    extras = [name for name in ours if name in operands | op.attributes]
+    if op.has_value_in_key():
+        return "IREE's attention takes all of the value's columns"
     if SAVED[0] in operands:
         return "IREE's attention has no backward pass"
     if extras or weight.blocks:

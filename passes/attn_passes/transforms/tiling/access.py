@@ -5,7 +5,7 @@ from dataclasses import replace
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
 from attn_passes.build.tiles import Access, clamped_i32, read, row_numbers
-from attn_passes.build.values import Int, Val, compare, maximum, select
+from attn_passes.build.values import Int, Val, compare, maximum, select, value_of
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import KeyTile
 from attn_passes.transforms.tiling.space import Space
@@ -59,7 +59,7 @@ class ItemAccess:
             page_size = maximum(space.page_size(), 1)
             page = read(table.value, [at[sequence], position // page_size])
             pages = size_of(operand.value, operand.dims.index(sequence))
-            at |= {sequence: clamped_i32(page, pages - 1), key: position % page_size}
+            at |= {sequence: clamped_i32(page, pages - 1), key: value_of(position) % page_size}
         elif space.key is not None and (first_read is not None or tile.gather):
             at[space.key] = position + self.item.keys.start
         elif space.key is not None:

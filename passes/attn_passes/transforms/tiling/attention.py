@@ -65,7 +65,8 @@ def tile_attention(op: OnlineAttentionOp) -> None:
                 tiler.store(results[name], tile, destination)
 
         outs += states.destinations() if states else []
-        tiled = list(grid(work.work_tiles if work else space.item_count, outs, space.back_end_tuning, body).results)
+        count = work.work_tiles if work else space.item_count
+        tiled: Sequence[SSAValue] = grid(count, outs, space.back_end_tuning, body).results
         if states:
             tiled = states.merge(tiled[len(names) :], results, dict(zip(names, tiled, strict=False)))
     replace(finalize or op, tiled)
@@ -85,7 +86,7 @@ class _ItemTiler(ItemAccess):
         access = self.result_access(result)
         if self.share:
             assert access.live is not None
-            access = dataclasses.replace(access, live=select(self.share.count > 1, 0, access.live))
+            access = dataclasses.replace(access, live=select(self.share.total > 1, 0, access.live))
         access.store(tile, destination)
 
     def _initial_state(self) -> list[Val]:
@@ -111,7 +112,7 @@ class _ItemTiler(ItemAccess):
         walk = walk_for(space, self.item, lists)
         steps: tuple[Int, Int] = 0, walk.count
         if self.share:
-            steps = share_of(walk.count, self.share.number, self.share.count)
+            steps = share_of(walk.count, self.share.number, self.share.total)
         elif (split := space.op.attributes.get("split_dim")) is not None:
             steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]
         # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.

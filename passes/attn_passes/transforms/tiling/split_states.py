@@ -38,7 +38,7 @@ class SplitStates:
     def store(self, tiler: ItemAccess, share: Share, state: Sequence[Val], destinations: Sequence[SSAValue]) -> None:
         """Stores nothing for a sequence that is not split."""
         first = minimum(share.first_state + tiler.item.first_query, self.work.most_states)
-        queries = select(share.count > 1, minimum(tiler.item.stored_queries, self.work.most_states - first), 0)
+        queries = select(share.total > 1, minimum(tiler.item.stored_queries, self.work.most_states - first), 0)
         for operand, tile, destination in zip(self.operands, state, destinations, strict=True):
             access = tiler.row_access(operand)
             at = [first if dim == self.space.query else own for dim, own in zip(operand.dims, access.at, strict=True)]

@@ -71,7 +71,7 @@ class Share(NamedTuple):
     """Which share of its keys a work tile takes."""
 
     number: Val
-    count: Val
+    total: Val
     first_state: Val
     """Where the states of this share's queries start."""
 
