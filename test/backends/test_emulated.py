@@ -105,6 +105,23 @@ def test_strided_inputs_and_stale_keys(gpu):
     check(VIEWS["unaligned"](q), VIEWS["sliced"](k), VIEWS["transposed"](v), kv_lens=ints("cpu", [99]))
 
 
+@pytest.mark.parametrize("target", ["gfx942"])
+def test_rows_that_a_buffer_descriptor_cannot_span(gpu):
+    """K's rows are so far apart that offsets wrap, and V's lie on each other, so that a range would hold none."""
+    q, k, v = inputs(F16, 20, 3)
+    far = torch.empty_strided(k.shape, (0, 0, 2**27, 1), dtype=F16).copy_(k)
+    check(q, far, v[:, :, :1].expand(v.shape))
+
+
+@pytest.mark.parametrize("target", ["gfx942"])
+def test_weights_are_rounded_to_the_nearest_bf16(gpu):
+    """The second key's weight, against the first one's 1, is all that reaches the result."""
+    q, k, v = (torch.zeros(1, 1, rows, 64, dtype=BF16) for rows in (128, 2, 2))
+    v[:, :, 1] = 1
+    mask = torch.stack([torch.zeros(128), torch.linspace(-20, -30, 128)], 1)
+    assert torch.equal(attnc.attention(q, k, v, mask=mask)[0, 0, :, 0], mask[:, 1].double().exp().to(BF16))
+
+
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 def test_a_mask_function_skips_tiles(gpu):
     def in_block(b, h, q_idx, kv_idx):
@@ -119,6 +136,7 @@ def test_a_mask_function_skips_tiles(gpu):
         ("sm_80", Schedule(block_m=100, warps=3, block_n=40, stages=3)),
         ("sm_80", Schedule(block_m=7, warps=2, block_n=16, block_v=24, stages=2, rescale_slack=0)),
         ("gfx942", Schedule(block_m=100, warps=3, block_n=40, stages=2, k_pack=1)),
+        ("gfx950", Schedule(block_m=40, warps=2, block_n=48, stages=2, rescale_slack=0)),
         ("gfx90a", Schedule(block_m=20, warps=2, k_pack=2)),
         ("gfx1201", Schedule(block_m=50, warps=5, block_n=7, stages=2)),
     ],

@@ -11,6 +11,8 @@ from iree.compiler.dialects.iree_gpu import MMAIntrinsic
 import attn_passes
 import attnc
 from attn_passes.targets import TARGETS
+from attn_tools.report import instruction_mix
+from attn_tools.report.listings import amd_listings
 from attnc import Attention, Schedule
 from attnc._runtime import machine
 
@@ -188,3 +190,11 @@ def test_no_back_end_knows_a_variant():
     lines = ((path, *numbered) for path in files for numbered in enumerate(path.read_text("utf-8").splitlines(), 1))
     assert files
     assert [f"{path}:{number}: {line.strip()}" for path, number, line in lines if variant.search(line)] == []
+
+
+@pytest.mark.parametrize(("target", "most_valu"), [("gfx942", 180), ("gfx950", 150)])
+def test_amd_loop_alternates_softmax_with_matmuls(target, most_valu):
+    [listing] = amd_listings(attnc.compile_attention(Attention(128, "bf16", causal=True), target).asm())
+    mix = instruction_mix(listing)
+    assert mix["matrix"] == 32 and mix["VALU"] <= most_valu and mix["longest VALU run"] <= 40 and mix["wait"] <= 10
+    assert listing.registers <= 256 and not listing.spilled_bytes

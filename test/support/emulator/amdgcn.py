@@ -5,7 +5,7 @@ import re
 import ml_dtypes
 import numpy as np
 
-from support.emulator.llvm import bytes_of, plain
+from support.emulator.llvm import as_result, bytes_of, plain
 from support.emulator.matrices import ELEMENTS, multiply
 
 
@@ -42,6 +42,36 @@ def _permute_across_halves(team, op, old, value, low, high, *flags):
     return team.from_lane(value, (selectors >> (4 * (lane % 16)).astype(np.uint64) & 15).astype(int) | ~lane & 16)
 
 
+def _permute_bytes(team, op, high, low, selectors):
+    assert (bytes_of(selectors) < 8).all(), "selects a constant, which the emulator does not know"
+    return as_result(op, np.take_along_axis(np.hstack([bytes_of(low), bytes_of(high)]), bytes_of(selectors), 1))
+
+
+def _read_transposed(team, op, address):
+    """Each lane reads four halves. Of sixteen lanes, the first four give each its first half, and so on."""
+    halves, lane = team.read(address, 8, "shared").view(np.uint16), team.thread % team.warp
+    sources = (lane // 16 * 16 + 4 * row + lane % 16 // 4 for row in range(4))
+    return np.stack([team.from_lane(halves, source)[np.arange(team.count), lane % 4] for source in sources], 1)
+
+
+def _describe_buffer(team, op, base, stride, size, flags):
+    """A descriptor lies in scalar registers."""
+    assert not stride.any() and (flags >> 15 & 15).all(), "a raw buffer has no stride, and has a format"
+    fields = np.stack([base % 2**48, size % 2**32], 1)
+    warps = team.by_warp(fields)[team.active[:: team.warp]]
+    assert (warps == warps[:, :1]).all(), "the lanes of a wave differ in a descriptor"
+    return fields
+
+
+def _load_from_buffer(team, op, descriptor, offset, scalar_offset, policy):
+    """What lies past the end reads as zero."""
+    base, size = descriptor.T
+    count = op.dtype.itemsize * op.lanes[0]
+    is_inside = offset < size
+    assert not scalar_offset.any() and (is_inside == (offset + count <= size))[team.active].all(), "straddles the end"
+    return as_result(op, team.read(base + offset, count, only_if=is_inside))
+
+
 def exp2_flushed(value):
     return np.where(value < -126, 0, np.exp2(value))
 
@@ -51,6 +81,10 @@ INTRINSICS = {
     "amdgcn.wmma": _matrix,
     "amdgcn.ds.bpermute": lambda team, op, address, value: team.from_lane(value, address // 4),
     "amdgcn.permlanex16": _permute_across_halves,
+    "amdgcn.perm": _permute_bytes,
+    "amdgcn.ds.read.tr16.b64": _read_transposed,
+    "amdgcn.make.buffer.rsrc": _describe_buffer,
+    "amdgcn.raw.ptr.buffer.load": _load_from_buffer,
     "amdgcn.ballot": lambda team, op, flag: team.any_lane(flag).astype(op.dtype),
     "amdgcn.exp2": plain(exp2_flushed),
     "amdgcn.rcp": plain(np.reciprocal),

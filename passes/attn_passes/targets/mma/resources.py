@@ -1,12 +1,17 @@
-"""Shared memory of kernels in which all warps copy. The schedules and the GPU passes both count by this model."""
+"""The resources of kernels in which all warps copy. The schedules and the GPU passes both count by this model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from attn_dialect.gpu.encodings import round_up
 from attn_dialect.gpu.shared import Padded
+from attn_passes.targets import Target
 
 MOST_THREADS = 1024
+OVERLAPPED_REGISTERS = 232
+"""What the tiles of an overlapped loop may take, of the 256 that leave room for a second wave on a SIMD."""
+READ_GROUP_REGISTERS = 16
+"""An overlapped loop reads so many from shared memory at a time."""
 
 
 class SharedTile(NamedTuple):
@@ -14,6 +19,11 @@ class SharedTile(NamedTuple):
     is_in_loop: bool
     is_asynchronous: bool
     """Any other passes through registers, which hold one tile ahead at most."""
+
+
+def overlaps_matmuls(target: Target) -> bool:
+    """CDNA's matrix cores run beside the vector unit, but only if the two kinds of instruction alternate."""
+    return target.family.startswith("cdna")
 
 
 def tile_bytes(rows: int, columns: int, split: int) -> int:

@@ -5,17 +5,25 @@ import json
 
 from iree.compiler import ir
 
+from attn_dialect.gpu.copies import FetchOp
 from attn_dialect.gpu.matmuls import MmaOp
+from attn_passes.backends.gpu.amd import buffer_loads
 from attn_passes.backends.gpu.amd.isa import Amdgcn
 from attn_passes.backends.gpu.amd.matrix_cores import MatrixCores
 from attn_passes.backends.gpu.lowering import generate_with
+from attn_passes.backends.gpu.lowering.emitter import Lowering
 from attn_passes.backends.iree import compile_each
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
 
 
 def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
-    return generate_with(Amdgcn(target.warp), {MmaOp.name: MatrixCores().lower}, kernel, target, convention)
+    is_cdna4 = target.family == "cdna4"
+    isa, cores = Amdgcn(target.warp, converts_bf16=is_cdna4), MatrixCores(has_transposing_reads=is_cdna4)
+    lowerings: dict[str, Lowering] = {MmaOp.name: cores.lower}
+    if target.family.startswith("cdna"):
+        lowerings[FetchOp.name] = buffer_loads.fetch
+    return generate_with(isa, lowerings, kernel, target, convention)
 
 
 def module_attributes(target: Target) -> dict[str, ir.Attribute]:

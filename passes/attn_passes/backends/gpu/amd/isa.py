@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
+from attn_dialect.gpu.interleave import INTERLEAVE
 from attn_dialect.gpu.kernel import KernelOp
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word, create, integer
@@ -21,9 +22,15 @@ _SMALL_TANH = 2**-5
 @dataclass
 class Amdgcn(Isa):
     warp: int
+    converts_bf16: bool
+    """Whether an instruction rounds to it."""
 
     def entry(self, op: KernelOp, kernel: Kernel, convention: Convention) -> Entry:
-        return Entry(op, kernel, convention, self.warp, ["rocdl.kernel"])
+        # This stops LLVM's vectorizer, which would undo the order, and whose packed floats cannot run beside an MFMA.
+        unvectorized = ['passthrough = ["noimplicitfloat"]'] * any(
+            INTERLEAVE in inner.attributes for inner in op.walk()
+        )
+        return Entry(op, kernel, convention, self.warp, ["rocdl.kernel", *unvectorized])
 
     def thread(self) -> Word:
         return Word(create("rocdl.workitem.id.x", [], [integer(32)]).result)
@@ -60,6 +67,12 @@ class Amdgcn(Isa):
         source = self.thread() % self.warp ^ lane if kind == "bfly" else Word(lane)
         return emit.bitcast(intrinsic("amdgcn.ds.bpermute", (source * 4).value, bits), value.type)
 
+    def pack_halves(self, low: ir.Value, high: ir.Value, half_type: str) -> ir.Value:
+        if half_type != "bf16" or self.converts_bf16:
+            return super().pack_halves(low, high, half_type)
+        upper_halves = Word(0x07060302).value
+        return intrinsic("amdgcn.perm", _ready_to_cut(high), _ready_to_cut(low), upper_halves)
+
     def approximations(self, is_coarse: bool) -> dict[str, Formula]:
         table = super().approximations(is_coarse)
         table["math.log"] = lambda xs: intrinsic("log", *xs)
@@ -74,3 +87,13 @@ class Amdgcn(Isa):
         total = create("arith.addf", [self.exp2(times(x, 2 * math.log2(math.e))), one], [single]).result
         is_small = create("arith.cmpf", [intrinsic("fabs", x), small], [integer(1)], predicate="4 : i64")  # olt
         return Word(is_small.result).choose(x, intrinsic("fma", intrinsic("amdgcn.rcp", total), minus_two, one))
+
+
+def _ready_to_cut(value: ir.Value) -> ir.Value:
+    """Bits whose upper half is the nearest bf16, in two instructions where LLVM takes five. A tie goes away from zero.
+
+    It adds half of the bf16's last place as a float, which keeps an infinity and a NaN what they are.
+    """
+    sign_and_exponent = Word(emit.bitcast(value, integer(32))) & -(2**23)
+    power_of_two = emit.bitcast(sign_and_exponent.value, value.type)
+    return emit.bitcast(intrinsic("fma", power_of_two, emit.constant(2**-8, value.type), value), integer(32))

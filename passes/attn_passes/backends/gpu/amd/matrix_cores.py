@@ -1,18 +1,47 @@
 """MFMA and WMMA."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from iree.compiler import ir
+from xdsl.ir import SSAValue
 
+from attn_dialect.gpu.encodings import encoding_as
+from attn_dialect.gpu.interleave import registers_read_ahead
+from attn_dialect.gpu.matmuls import MmaOp
+from attn_dialect.gpu.shared import Padded
 from attn_passes.backends.emit import Word, bitcast
+from attn_passes.backends.gpu.amd.interleaving import Interleaving, movable_ops
+from attn_passes.backends.gpu.amd.transposing_reads import TransposingReads
+from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.lowering.mma import Registers, TensorCores
+from attn_passes.backends.gpu.lowering.operand_reads import Product, Reads
+from attn_passes.backends.gpu.lowering.padded_copies import shared_pointer
+from attn_passes.backends.gpu.lowering.threads import Thread
+from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import elements_of, intrinsic, vector_of
 from attn_passes.targets.mma.instructions import Instruction
 
 _FP8_SUFFIXES = {"e4m3": "fp8.fp8", "e5m2": "bf8.bf8"}
 
 
+@dataclass
 class MatrixCores(TensorCores):
+    has_transposing_reads: bool
+
+    def reads(self, emitter: Emitter, product: Product, thread: Thread, tile: SSAValue) -> Reads:
+        kind = TransposingReads if self.has_transposing_reads else Reads
+        return kind(product, thread, encoding_as(Padded, tile.type), shared_pointer(emitter, tile))
+
+    def lower(self, emitter: Emitter, op: MmaOp) -> Tile:
+        if (registers := registers_read_ahead(op)) is None:
+            return super().lower(emitter, op)
+        others = movable_ops()
+        result = super().lower(emitter, op)
+        ops = movable_ops()
+        Interleaving(ops, emitter.isa.keep_loads_here).run(ops[len(others) :], registers)
+        return result
+
     def pack(self, rows: Sequence[Registers]) -> Registers:
         return [vector_of(rows[0])]
 

@@ -79,7 +79,7 @@ class _Multiplication:
         self.row_blocks = [range(first, first + together) for first in range(0, self.rows, together)]
         self.steps = self.product.k // self.instruction.k
         self.zero = emit.constant(0.0, ir.F32Type.get())
-        self.sums: dict[tuple[range, range, bool], Registers] = {}
+        self.sums: dict[tuple[range, Sequence[int], bool], Registers] = {}
         """By rows, columns, and whether they are the corrections that the lower parts of a split f32 bring."""
 
     def emit(self) -> Tile:
@@ -115,7 +115,7 @@ class _Multiplication:
         is_first = lanes.place(self.thread.number) < 1
         return [*map(is_first.choose, words, others), *map(is_first.choose, others, words)]
 
-    def _add(self, lhs: Sequence[Registers], rhs: Registers, slots: range, is_correction: bool) -> None:
+    def _add(self, lhs: Sequence[Registers], rhs: Registers, slots: Sequence[int], is_correction: bool) -> None:
         """Tensor cores cut their sums rather than round them, so corrections gather apart where registers allow."""
         for rows, operand in zip(self.row_blocks, lhs, strict=True):
             key = rows, slots, is_correction and self.plus is None

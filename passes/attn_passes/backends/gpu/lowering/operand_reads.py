@@ -47,7 +47,7 @@ class Product:
 class Block(NamedTuple):
     """One instruction's columns of the second tile."""
 
-    slots: range
+    slots: Sequence[int]
     """Where its results go, among the columns that a thread holds."""
     steps: list[list[ir.Value]]
     """The words for each step of one read along the reduction."""
@@ -83,7 +83,7 @@ class Reads:
         """That block, and as many of the next as it pays to read with it."""
         if self.product.transposes_rhs:
             return [self._along_rows(part, step, first_block)]
-        return self._across_rows(part, step, first_block)
+        return self.across_rows(part, step, first_block)
 
     def _along_rows(self, part: int, step: int, block: int) -> Block:
         product, instruction, order = self.product, self.instruction, self.product.order
@@ -100,7 +100,7 @@ class Reads:
         by_step = [[word for words in by_place for word in words[at * count : (at + 1) * count]] for at in range(steps)]
         return Block(range(block * slots, (block + 1) * slots), by_step)
 
-    def _across_rows(self, part: int, step: int, block: int) -> list[Block]:
+    def across_rows(self, part: int, step: int, block: int) -> list[Block]:
         """A lane needs a column, so it reads a few adjacent ones from each row, for as many instructions."""
         instruction, order, lanes = self.instruction, self.product.order, self.instruction.lanes
         left = self.product.columns // instruction.columns - block

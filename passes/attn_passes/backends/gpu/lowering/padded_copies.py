@@ -8,6 +8,7 @@ from typing import NamedTuple
 from iree.compiler import ir
 from xdsl.ir import Attribute, SSAValue
 
+from attn_dialect.attn.tiles import AccessOp
 from attn_dialect.gpu.copies import DepositOp, FetchOp, NothingFetchedOp, ThreadReadOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Blocked
@@ -54,13 +55,19 @@ class PaddedCopy:
     def _rows(self, access: Access, offsets: list[int]) -> list[tuple[ir.Value, Word]]:
         """As `Access.rows`, but evenly spaced rows each follow from the one before, which spares registers."""
         op, first = access.op, self.thread.first_row()
-        if len(op.row_axes) != 1 or any(shape_of(position.type) for position in op.clause("at")):
+        if not has_even_rows(op):
             return access.rows()
         steps = [self.layout.rows_at_once * (axis in op.row_axes) for axis in range(len(access.at))]
         spacing = access.buffer.offset(steps)
         addresses = accumulate([spacing] * len(offsets), emit.advance, initial=access.row_address(0, first))
         live = access.live_rows().apply("maxsi", 0) - first
         return [(address, live >= row + 1) for address, row in zip(addresses, offsets, strict=False)]
+
+    def fetch(self, access: Access, is_aligned: bool) -> list[ir.Value]:
+        words = []
+        for _, address, is_live, column in self.sources(access):
+            words += access.read(address, column, self.elements, is_live, is_aligned)
+        return words
 
     def destination(self, stage: SSAValue, piece: Piece) -> ir.Value:
         pitch, start = self.shared.pitch(self.size), shared_pointer(self.emitter, stage)
@@ -78,6 +85,11 @@ class PaddedCopy:
         return emit.when((self.thread.first_row() < rows) & (self.thread.first_column() < chunks))
 
 
+def has_even_rows(op: AccessOp) -> bool:
+    """Whether they lie one stride apart, as pages and packed heads do not."""
+    return len(op.row_axes) == 1 and not any(shape_of(position.type) for position in op.clause("at"))
+
+
 def shared_pointer(emitter: Emitter, tile: SSAValue) -> ir.Value:
     return emit.advance(emitter.entry.shared(), emitter.shared_offset(tile))
 
@@ -89,10 +101,7 @@ def start_copy(emitter: Emitter, op: ThreadReadOp, tile: Attribute) -> tuple[Pad
 
 def _fetch(emitter: Emitter, op: FetchOp) -> Tile:
     copy, access = start_copy(emitter, op, op.tile)
-    words = []
-    for _, address, is_live, column in copy.sources(access):
-        words += access.read(address, column, copy.elements, is_live, bool(op.aligned))
-    return Tile([words])
+    return Tile([copy.fetch(access, bool(op.aligned))])
 
 
 def _deposit(emitter: Emitter, op: DepositOp) -> None:

@@ -21,16 +21,18 @@ from attn_dialect.gpu.copies import CommitGroupOp, LoadSharedOp, NothingFetchedO
 from attn_dialect.gpu.kernel import BarrierOp, KernelOp, SchedulingBarrierOp
 from attn_passes.backends.gpu.passes.addresses import Address, require_addressable
 from attn_passes.backends.gpu.passes.building import Loop, branch, build
+from attn_passes.backends.gpu.passes.pipelining.mma_loop import MmaLoop, overlap_of
 from attn_passes.backends.gpu.passes.pipelining.streams import Stream, insert_streams
 from attn_passes.backends.gpu.passes.slices import Slice, end_of, operands_within, ops_of, prune, users_in
 from attn_passes.build.insertion import before, replace, upstream
-from attn_passes.build.values import Val, constant, select
+from attn_passes.build.values import Val, constant
 from attn_passes.targets import Target
+from attn_passes.targets.mma.resources import overlaps_matmuls
 
 
 def pipeline_copies(kernel: KernelOp, target: Target) -> None:
     require_addressable(Slice(kernel, [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]))
-    _Copies(kernel, insert_streams(kernel, target)).rewrite(kernel.body.block)
+    _Copies(kernel, insert_streams(kernel, target), overlaps_matmuls(target)).rewrite(kernel.body.block)
     prune(kernel)
 
 
@@ -41,8 +43,8 @@ def runs_ahead(load: LoadSharedOp) -> bool:
 
 
 class _Copies:
-    def __init__(self, kernel: KernelOp, streams: dict[LoadSharedOp, Stream]) -> None:
-        self.kernel, self.streams = kernel, streams
+    def __init__(self, kernel: KernelOp, streams: dict[LoadSharedOp, Stream], may_overlap: bool) -> None:
+        self.kernel, self.streams, self.may_overlap = kernel, streams, may_overlap
         self.ahead = set(filter(runs_ahead, streams))
         self.has_groups = any(stream.is_asynchronous for stream in streams.values())
 
@@ -66,13 +68,17 @@ class _Copies:
                     build(BarrierOp)
                 if isinstance(op, LoadSharedOp) and is_copy:
                     unsettled.add(self._copy_now(self.streams[op]))
-                loop = _PipelinedLoop(self, op, ahead) if ahead else None
+                overlap = overlap_of(op, ahead) if ahead and self.may_overlap else None
+                loop = _PipelinedLoop(self, op, ahead) if ahead and not overlap else None
                 fetched = loop.fill() if loop else []
                 if (is_copy and may_run_again) or not unsettled.isdisjoint(operands_within(op)):
                     self.commit()
                     self.wait(0)
                     build(BarrierOp)
                     unsettled.clear()
+            if overlap:
+                MmaLoop(op, overlap, ahead).rewrite()
+                continue
             if loop:
                 loop.rewrite(fetched)
             for body in inner:
@@ -188,12 +194,7 @@ class _PipelinedLoop:
             build(SchedulingBarrierOp)
 
     def _start(self, copy: _CopyInFlight, counter: Val, turn: Val, ahead: int) -> None:
-        """Past the loop's end it copies a tile with no live rows, which spares a branch."""
-        later = counter + Val(self.loop.step) * ahead if ahead else counter
-        exists = later < Val(self.loop.stop) if ahead else None
-        where = copy.address.at(copy.stream.layout, (later if exists is None else select(exists, later, counter)).ssa)
-        if exists is not None:
-            where["live"] = select(exists, Val(where["live"][0]) if where["live"] else copy.stream.rows, 0).ssa
+        where = copy.stream.where(copy.address, counter, ahead)
         copy.fetched = copy.stream.start(
             where, copy.stream.stage(turn + ahead) if copy.stream.is_asynchronous else None
         )

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from attn_dialect.attn.config import Tuning
 from attn_dialect.base import name_of
@@ -17,10 +17,11 @@ from attn_dialect.gpu.kernel import KernelOp, warps_at
 from attn_dialect.gpu.layouts import Blocked, Fetched
 from attn_dialect.gpu.shared import CHUNK, Padded, shared_bytes
 from attn_dialect.types import bytes_of, shape_of
-from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.addresses import Address
+from attn_passes.backends.gpu.passes.building import Loop, build
 from attn_passes.backends.gpu.passes.slices import ops_of
 from attn_passes.build.insertion import before
-from attn_passes.build.values import Val
+from attn_passes.build.values import Val, select
 from attn_passes.targets import Target
 from attn_passes.targets.mma.resources import SharedTile, count_stages
 
@@ -59,6 +60,24 @@ class Stream:
         lanes = min(1 << (self._chunks - 1).bit_length(), _MOST_LANES_PER_ROW)
         return Blocked(warps=warps_at(self.buffer), lanes_per_row=lanes, warp_size=self.warp_size)
 
+    @property
+    def fetched_type(self) -> Attribute:
+        tile = self.load.result.type
+        rows = self.layout.row_offsets(encoding_as(Padded, tile).rows)
+        elements = len(rows) * len(self.layout.column_offsets(self._chunks)) * CHUNK // bytes_of(tile)
+        return Fetched(elements=elements).tile(self.load.tile_type)
+
+    def where(self, address: Address, counter: Val, ahead: int) -> dict[str, Any]:
+        """The tile of so many iterations later. Past the loop's end it has no live rows, which spares a branch."""
+        if not ahead:
+            return address.at(self.layout, counter.ssa)
+        assert address.loop is not None
+        loop = Loop.of(address.loop)
+        later = counter + Val(loop.step) * ahead
+        exists = later < Val(loop.stop)
+        where = address.at(self.layout, select(exists, later, counter).ssa)
+        return where | {"live": select(exists, Val(where["live"][0]) if where["live"] else self.rows, 0).ssa}
+
     def stage(self, turn: Val) -> SSAValue:
         [tile] = build(StageOp, self.load.result.type, buffer=self.buffer.result, turn=turn.ssa).tiles
         tile.name_hint = self.load.result.name_hint
@@ -66,15 +85,14 @@ class Stream:
 
     def start(self, where: dict[str, Any], stage: SSAValue | None) -> SSAValue | None:
         """Gives the tile in registers, unless it is under way to the stage by cp.async."""
-        tile, options = self.load.result.type, {"aligned": self.load.aligned, "threads": self.layout}
-        if self.is_asynchronous:
-            build(CopyOp, **where, into=stage, asynchronous=True, **options)
-            return None
-        rows = self.layout.row_offsets(encoding_as(Padded, tile).rows)
-        elements = len(rows) * len(self.layout.column_offsets(self._chunks)) * CHUNK // bytes_of(tile)
-        return build(
-            FetchOp, Fetched(elements=elements).tile(self.load.tile_type), **where, tile=tile, **options
-        ).result
+        if not self.is_asynchronous:
+            return self.fetch(where)
+        build(CopyOp, **where, into=stage, asynchronous=True, aligned=self.load.aligned, threads=self.layout)
+        return None
+
+    def fetch(self, where: dict[str, Any]) -> SSAValue:
+        options = {"tile": self.load.result.type, "aligned": self.load.aligned, "threads": self.layout}
+        return build(FetchOp, self.fetched_type, **where, **options).result
 
     def land(self, fetched: SSAValue | None, stage: SSAValue) -> None:
         if fetched is not None:
