@@ -36,6 +36,7 @@ def test_a_scale_for_each_token_in_pages(device, v_size):
     check_per_token("paged_attention", *arguments, fp8=E4M3, v_size=v_size, q_offsets=offsets, causal=True)
 
 
+@pytest.mark.slow
 def test_a_scale_for_each_token_without_pages(device, dtype):
     dtype = dtype if device == "cpu" else torch.bfloat16
     check_per_token("attention", *qkv(device, dtype, 40, 150), fp8=E5M2, causal=True)
@@ -74,7 +75,7 @@ def check_mla(device, dtype, heads, latent, rope, kv_dtype=None, **options):
     assert_matches(got, q, cache, k_latent, *tables, compute=reference.paged_attention, q_offsets=offsets, causal=True)
 
 
-@pytest.mark.parametrize("shared_prefix", [False, True])
+@pytest.mark.parametrize("shared_prefix", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_mla_in_latent_and_rotary_parts(device, shared_prefix):
     check_mla(device, torch.bfloat16, 16, 512, 64, shared_prefix=shared_prefix)
 
@@ -103,6 +104,7 @@ def test_v_in_k_on_emulated_gpus(monkeypatch, target, kv_dtype):
     check_mla("cpu", torch.bfloat16, 4, 64, 32, kv_dtype)
 
 
+@pytest.mark.slow
 def test_rotary_keys_may_be_shared_by_all_heads(device, dtype):
     q, k, v = qkv(device, dtype, 70, 70, dim=32)
     q_rope, k_rope = normal(device, dtype, 2, 2, 70, 16), normal(device, dtype, 2, 1, 70, 16).expand(2, 2, 70, 16)
@@ -110,6 +112,7 @@ def test_rotary_keys_may_be_shared_by_all_heads(device, dtype):
     assert_matches(got, torch.cat([q, q_rope], -1), torch.cat([k, k_rope], -1), v)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_mla_on_emulated_gpus(monkeypatch, target):
     Device(monkeypatch, target)

@@ -31,6 +31,7 @@ def test_any_strides(monkeypatch, device, dtype, schedule):
     check_views(monkeypatch, attnc.attention, *qkv(device, dtype, 37, 600, group=2, dim=32), schedule=schedule)
 
 
+@pytest.mark.slow
 def test_packed_and_mixed(monkeypatch, device, dtype):
     check_views(monkeypatch, attnc.varlen_attention, *packed(device, dtype, [5, 30], [9, 30], dim=32))
     *arguments, offsets = mixed_batch(device, dtype, [1, 20], [3000, 70], dim=32)

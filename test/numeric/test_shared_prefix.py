@@ -62,6 +62,7 @@ def test_the_length_that_is_found():
     assert found.tolist() == [13 * 16 // 32 * 32] * 4
 
 
+@pytest.mark.slow
 def test_it_keeps_the_bits_of_batch_invariant(device, dtype):
     q, *cache, _ = sharing_batch(device, dtype, [1] * 3, [700, 400, 640], 20, group=2)
     plain, sharing = (

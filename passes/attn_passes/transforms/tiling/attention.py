@@ -1,6 +1,5 @@
 """Tiles one attn.online_attention, together with the attn.finalize that consumes it."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, f32, i64
@@ -8,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.attn.attention import RESULTS, OnlineAttentionOp
 from attn_dialect.attn.config import CONFIG, TIGHT_SLACK, TUNING_KEYS, entries_of
-from attn_dialect.attn.indexed import Indexed, indexing_maps
+from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.state import STATE
 from attn_passes.build.control import branch, loop
 from attn_passes.build.insertion import before, insert, replace
@@ -57,12 +56,18 @@ def tile_attention(op: OnlineAttentionOp) -> None:
             # Read before the key loop, which then hides their latency.
             extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}
             tiles = tiler.fold_keys(lists)
+
+            def store_results() -> list[Val]:
+                finished = finalize_tiles(tiles, extras, len(names)) if finalize else tiles
+                for name, tile, destination in zip(names, finished, destinations, strict=False):
+                    tiler.result_access(results[name]).store(tile, destination)
+                return []
+
             if states and share:
-                states.store(tiler, share, tiles, destinations[len(names) :])
-            if finalize:
-                tiles = finalize_tiles(tiles, extras, len(names))
-            for name, tile, destination in zip(names, tiles, destinations, strict=False):
-                tiler.store(results[name], tile, destination)
+                branch(share.total > 1, lambda: states.store(tiler, share, tiles, destinations[len(names) :]))
+                branch(share.total <= 1, store_results)
+            else:
+                store_results()
 
         outs += states.destinations() if states else []
         count = work.work_tiles if work else space.item_count
@@ -80,14 +85,6 @@ class _ItemTiler(ItemAccess):
     def __init__(self, space: Space, item: Item, share: Share | None, most_slack: int | None) -> None:
         super().__init__(space, item)
         self.share, self.most_slack = share, most_slack
-
-    def store(self, result: Indexed, tile: Val, destination: SSAValue) -> None:
-        """The results of a split sequence come from the merge."""
-        access = self.result_access(result)
-        if self.share:
-            assert access.live is not None
-            access = dataclasses.replace(access, live=select(self.share.total > 1, 0, access.live))
-        access.store(tile, destination)
 
     def _initial_state(self) -> list[Val]:
         space, state = self.space, []

@@ -13,7 +13,7 @@ from attn_dialect.attn.state import STATE
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import grid, row_numbers
-from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select
+from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import unflatten
@@ -35,14 +35,15 @@ class SplitStates:
         sizes = self.space.sizes | {self.space.query: self.work.most_states}
         return [empty([sizes[dim] for dim in operand.dims], f32) for operand in self.operands]
 
-    def store(self, tiler: ItemAccess, share: Share, state: Sequence[Val], destinations: Sequence[SSAValue]) -> None:
-        """Stores nothing for a sequence that is not split."""
-        first = minimum(share.first_state + tiler.item.first_query, self.work.most_states)
-        queries = select(share.total > 1, minimum(tiler.item.stored_queries, self.work.most_states - first), 0)
+    def store(
+        self, tiler: ItemAccess, share: Share, state: Sequence[Val], destinations: Sequence[SSAValue]
+    ) -> list[Val]:
+        first = clamp(share.first_state + tiler.item.first_query, 0, self.work.most_states - tiler.item.stored_queries)
         for operand, tile, destination in zip(self.operands, state, destinations, strict=True):
-            access = tiler.row_access(operand)
+            access = tiler.result_access(operand)
             at = [first if dim == self.space.query else own for dim, own in zip(operand.dims, access.at, strict=True)]
-            replace(access, at=at, live=queries * self.space.pack).store(tile, destination)
+            replace(access, at=at).store(tile, destination)
+        return []
 
     def merge(
         self, states: Sequence[SSAValue], results: Mapping[str, Indexed], outs: dict[str, SSAValue]
