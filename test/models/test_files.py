@@ -27,6 +27,21 @@ def test_small_weights_in_bf16_compile_and_save(tmp_path):
         torch.testing.assert_close(run(*inputs), module(*inputs).detach(), rtol=0, atol=4e-3)
 
 
+def test_norms_and_sums_in_16_bits_are_computed_in_f32():
+    class Statistics(torch.nn.Module):
+        def forward(self, q, x):
+            functional = torch.nn.functional
+            norms = functional.layer_norm(x, [600]), functional.group_norm(x, 2), functional.rms_norm(x, [600])
+            sums = x.mean(-1), x.std(-1), x.norm(dim=-1), (x / 64).cumsum(-1, dtype=x.dtype), (x / 64).softmax(-1)
+            return sdpa(q, q, q), *norms, *sums, functional.avg_pool1d(x, 600)
+
+    # Both the sums and the squares overflow f16.
+    inputs = (torch.randn(2, 8, 16).half(), (torch.randn(1, 2, 600) * 300 + 400).half())
+    got = attnc.compile_attention(Statistics(), "cpu", example_args=inputs)(*inputs)
+    expected = Statistics()(*(tensor.double() for tensor in inputs))
+    torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-3, check_dtype=False)
+
+
 def test_jax_in_bf16_sums_its_products_in_f32():
     jax = pytest.importorskip("jax")
 

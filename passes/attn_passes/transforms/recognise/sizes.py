@@ -1,14 +1,15 @@
 """Dynamic sizes as products, which is enough to prove what a tensor.reshape does."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, shape_of
-from attn_passes.build.values import constant_of
+from attn_passes.build.values import INT_PREDICATES, constant_of
 from attn_passes.transforms.fold.views import collapse_of
 
 
@@ -41,7 +42,31 @@ def size_of_axis(tensor: SSAValue, axis: int) -> Size:
             return _size_in(listed.operands[axis])  # type: ignore[union-attr]
         if collapse := collapse_of(tensor):
             return product(size_of_axis(collapse[0], inner) for inner in collapse[1][axis])
+    if isinstance(tensor, BlockArgument):
+        for other, other_axis in _asserted_equal(tensor, axis):
+            if isinstance(other, BlockArgument) and (other.index, other_axis) < (tensor.index, axis):
+                return size_of_axis(other, other_axis)
     return Size(1, Counter([(tensor, axis)]))
+
+
+def _asserted_equal(argument: BlockArgument, axis: int) -> Iterator[tuple[SSAValue, int]]:
+    """The axes that the function asserts to be as long as this one."""
+    for op in takewhile(lambda op: not name_of(op).startswith("linalg."), argument.block.ops):
+        if name_of(op) == "cf.assert" and name_of(test := op.operands[0].owner) == "arith.cmpi":
+            assert isinstance(test, Operation)
+            sides = list(map(_axis_measured, test.operands))
+            if test.properties["predicate"].value.data == INT_PREDICATES["eq"] and (argument, axis) in sides:  # type: ignore[attr-defined]
+                yield from filter(None, sides)
+
+
+def _axis_measured(number: SSAValue) -> tuple[SSAValue, int] | None:
+    if isinstance(number, OpResult):
+        name, operands = name_of(number.op), number.op.operands
+        if name in ("arith.index_cast", "arith.extsi"):
+            return _axis_measured(operands[0])
+        if name == "tensor.dim" and isinstance(axis := constant_of(operands[1]), int):
+            return operands[0], axis
+    return None
 
 
 def _size_in(number: SSAValue) -> Size:
@@ -51,6 +76,5 @@ def _size_in(number: SSAValue) -> Size:
         name, operands = name_of(number.op), number.op.operands
         if name in ("arith.index_cast", "arith.muli"):
             return product(map(_size_in, operands))
-        if name == "tensor.dim" and isinstance(axis := constant_of(operands[1]), int):
-            return size_of_axis(operands[0], axis)
-    return Size(1, Counter([number]))
+    measured = _axis_measured(number)
+    return size_of_axis(*measured) if measured else Size(1, Counter([number]))

@@ -17,7 +17,8 @@ from iree.compiler.extras import onnx_importer
 from attnc._frontend.checks import mismatch
 from attnc._frontend.models import Model
 from attnc._frontend.models.archive import Archive, is_weight
-from attnc._frontend.models.weights import load_weight, to_bytecode
+from attnc._frontend.models.onnx_graph import rewritten
+from attnc._frontend.models.weights import load_weight, mark_guards, to_bytecode
 from attnc._runtime.compiler.job import Source
 
 _PACKED = ("INT4", "UINT4", "INT2", "UINT2", "FLOAT4E2M1")
@@ -30,21 +31,13 @@ def import_onnx(program: Any) -> Model:
     else:
         name = os.fspath(program)
         model = _read(name)
-    for node in model.graph.node:
-        if node.op_type == "Attention" and node.domain not in ("", "ai.onnx"):  # The importer drops the domain.
-            raise ValueError(f"{name}: the node {node.name!r} is {node.domain}'s Attention, not the standard operator")
     _constants_to_initializers(model.graph)
-    weights = _take_weights(model.graph, os.path.dirname(name))
-    model.graph.name = "main"
-    try:
-        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-        with ir.Context(), ir.Location.unknown():
-            info = onnx_importer.ModelInfo(model)
-            module = info.create_module(ir.Context.current).operation
-            _import_graph(info.main_graph, module)
-            return Model(Source(to_bytecode(module), name), weights, partial(_call, list(info.main_graph.input_map)))
-    except (onnx_importer.OnnxImportError, onnx.shape_inference.InferenceError) as error:
-        raise ValueError(f"{name} cannot be imported: {error}") from error
+    entries, archive = _take_weights(model.graph, os.path.dirname(name))
+    model, guards = rewritten(model, name)
+    inputs = [value.name for value in model.graph.input if value.name not in entries]
+    with ir.Context(), ir.Location.unknown():
+        module = _import(model, entries, guards, name)
+        return Model(Source(to_bytecode(module), name), archive, partial(_call, inputs))
 
 
 def _call(inputs: list[str], run: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
@@ -75,9 +68,11 @@ def _constants_to_initializers(graph: onnx.GraphProto) -> None:
             del graph.node[number]
 
 
-def _take_weights(graph: onnx.GraphProto, folder: str) -> Archive | None:
-    """Leaves each weight its shape, and its name in the archive as its external location."""
-    spans: dict[str, slice] = {}
+def _take_weights(graph: onnx.GraphProto, folder: str) -> tuple[dict[str, str], Archive | None]:
+    """Makes the weights the graph's last inputs, and returns the name that each has in the archive."""
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in constants]
+    entries, spans, small = {}, {}, []
     # They wait in a file, so that no more than one is in memory twice.
     with tempfile.TemporaryFile() as spilled:
         for tensor in graph.initializer:
@@ -85,31 +80,38 @@ def _take_weights(graph: onnx.GraphProto, folder: str) -> Archive | None:
             copy.CopyFrom(tensor)
             contents = onnx.numpy_helper.to_array(copy, folder)
             if not is_weight(contents.size, contents.nbytes):
-                tensor.CopyFrom(onnx.numpy_helper.from_array(contents, tensor.name))
+                small.append(onnx.numpy_helper.from_array(contents, tensor.name))
                 continue
             if onnx.TensorProto.DataType.Name(tensor.data_type) in _PACKED:
                 raise ValueError(f"the weight {tensor.name} has the type {contents.dtype}, of less than a byte")
-            entry = f"attnc_weight_{len(spans)}"
+            entry = entries[tensor.name] = f"attnc_weight_{len(entries)}"
             spans[entry] = slice(spilled.tell(), spilled.tell() + contents.nbytes)
             spilled.write(contents.reshape(-1).view(np.uint8))
-            stub = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
-            stub.data_location = onnx.TensorProto.EXTERNAL
-            stub.external_data.add(key="location", value=entry)
-            tensor.CopyFrom(stub)
+            inputs.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
         spilled.flush()
         data = np.memmap(spilled, mode="r") if spans else np.empty(0)
-        return Archive.of({entry: data[span] for entry, span in spans.items()})
+        archive = Archive.of({entry: data[span] for entry, span in spans.items()})
+    graph.CopyFrom(onnx.helper.make_graph(graph.node, "main", inputs, graph.output, small, value_info=graph.value_info))
+    return entries, archive
 
 
-def _import_graph(graph: Any, module: ir.Operation) -> None:
+def _import(model: onnx.ModelProto, entries: dict[str, str], guards: list[tuple[str, str]], file: str) -> ir.Operation:
     """The importer gets no weights to import: their values are there before it starts."""
-    importer = onnx_importer.NodeImporter.define_function(graph, module)
-    for name, tensor in list(graph.initializer_map.items()):
-        if tensor.external_data:
-            with ir.InsertionPoint(importer._b):
-                type_ = importer._cc.tensor_proto_to_type(tensor)
-                importer._nv_map[name] = load_weight(module, tensor.external_data[0].value, type_)
-            del graph.initializer_map[name]
-    with warnings.catch_warnings():  # An optional output that a node leaves out has no type, and needs none.
-        warnings.filterwarnings("ignore", "Found a node without a valid type proto")
-        importer.import_all()
+    info = onnx_importer.ModelInfo(model)
+    weights = {name: info.main_graph.input_map.pop(name) for name in entries}
+    module = info.create_module(ir.Context.current).operation
+    try:
+        importer = onnx_importer.NodeImporter.define_function(info.main_graph, module)
+        with ir.InsertionPoint(importer._b):
+            for name, value in weights.items():
+                importer._nv_map[name] = load_weight(module, entries[name], importer._cc.type_proto_to_type(value.type))
+        with warnings.catch_warnings():  # An optional output that a node leaves out has no type, and needs none.
+            warnings.filterwarnings("ignore", "Found a node without a valid type proto")
+            importer.import_all()
+    except onnx_importer.OnnxImportError as error:
+        raise ValueError(f"{file}: error: IREE cannot import this: {error}") from error
+    mark_guards(importer._p, guards)
+    for op in importer._b:  # A node's name is its place, but only the name of a file would reach an error.
+        if isinstance(op.location, ir.NameLoc) and op.location.name_str.endswith(file):
+            op.location = ir.Location.file(op.location.name_str, 0, 0)
+    return module

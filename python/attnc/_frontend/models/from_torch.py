@@ -15,13 +15,13 @@ from torch.utils import _pytree as pytree
 
 from attnc._frontend import arrays
 from attnc._frontend.checks import mismatch
-from attnc._frontend.models import GUARDS, UPDATES, Example, Model
+from attnc._frontend.models import UPDATES, Example, Model
 from attnc._frontend.models.archive import Archive, is_weight
 from attnc._frontend.models.decompositions import decomposed
 from attnc._frontend.models.export_guards import guards_of
 from attnc._frontend.models.flex import replace_flex_attention, with_exportable_masks
 from attnc._frontend.models.torch_calls import TorchCalls
-from attnc._frontend.models.weights import load_weight, to_bytecode
+from attnc._frontend.models.weights import load_weight, mark_guards, to_bytecode
 from attnc._runtime.compiler.job import Source
 
 
@@ -85,8 +85,7 @@ def import_program(program: Any, name: str, prepare: Callable[[Any], Any] | None
         reason = re.sub(r", \{.*", "", str(error), flags=re.DOTALL).removeprefix("FIX ME: ")
         raise ValueError(f"{place}: error: IREE cannot import this: {reason}") from error
     with function.context:
-        pairs = [ir.ArrayAttr.get(list(map(ir.StringAttr.get, guard))) for guard in guards]
-        function.attributes[GUARDS] = ir.ArrayAttr.get(pairs)
+        mark_guards(function, guards)
         function.attributes[UPDATES] = ir.Attribute.parse(str(updates))
     state = {target.removeprefix(prefix): tensor for target, tensor in state.items()}
     return Model(Source(to_bytecode(importer.module_op), name), Archive.of(weights.arrays), calls, state)

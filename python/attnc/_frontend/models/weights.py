@@ -1,10 +1,11 @@
-"""Puts loads of globals where a module would have its weights."""
+"""What the importers add to a module: loads of globals in place of its weights, and its guards."""
 
 import io
 import re
 
 from iree.compiler import ir
 
+from attnc._frontend.models import GUARDS
 from attnc._frontend.models.archive import SCOPE
 
 
@@ -32,6 +33,11 @@ def load_weight(module: ir.Operation, name: str, type_: ir.Type, contents: ir.At
 
 def _body(module: ir.Operation) -> ir.Block:
     return module.regions[0].blocks[0]
+
+
+def mark_guards(function: ir.Operation, guards: list[tuple[str, str]]) -> None:
+    pairs = [ir.ArrayAttr.get(list(map(ir.StringAttr.get, guard))) for guard in guards]
+    function.attributes[GUARDS] = ir.ArrayAttr.get(pairs)
 
 
 def to_bytecode(module: ir.Operation) -> bytes:

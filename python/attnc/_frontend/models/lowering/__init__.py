@@ -16,6 +16,8 @@ from attnc._frontend.models.lowering import interface, repairs
 from attnc._frontend.models.lowering.guards import assert_guards
 from attnc._frontend.models.lowering.index_checks import check_indices
 from attnc._frontend.models.lowering.onnx_attention import take_onnx_attention
+from attnc._frontend.models.lowering.onnx_reshapes import take_reshapes
+from attnc._frontend.models.lowering.precision import compute_in_f32
 from attnc._frontend.models.lowering.torch_attention import take_torch_attention
 from attnc._frontend.models.needs import Needs
 from attnc._frontend.signature import Signature
@@ -50,14 +52,16 @@ def read_model(source: Source) -> Lowered:
 
 
 def _to_linalg(module: ModuleOp) -> tuple[ModuleOp, list[str]]:
+    assert_guards(module)
+    compute_in_f32(module)
     repairs.spell_out_small_resources(module)
     repairs.respell_parameters(module)
     if any("torch.onnx_meta.opset_version" in op.attributes for op in module.body.ops):
+        take_reshapes(module)
         take_onnx_attention(module)
         module = _lowered(module, "torch-onnx-to-torch-backend-pipeline")
     dialects = {name_of(op).partition(".")[0] for op in module.walk()}
     if is_torch := dialects & {"torch", "torch_c"}:
-        assert_guards(module)
         take_torch_attention(module)
         module = _lowered(module, "torch-to-iree{emit-async-entry-points=false}")
     if dialects & {"stablehlo", "chlo"}:

@@ -7,7 +7,7 @@ from functools import partial, reduce
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, i64
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from attn_dialect.base import OpError
 from attn_passes.build.insertion import before, upstream
@@ -43,23 +43,31 @@ def assert_guards(module: ModuleOp) -> None:
             assert isinstance(body.first_op, Operation)
             with before(body.first_op):
                 try:
-                    holds = _evaluate(ast.parse(code.data, mode="eval").body, body)
+                    holds = evaluate(code.data, partial(_argument, body))
                 except NotImplementedError:
                     raise OpError(function, f"{message.data}, which attnc cannot check") from None
                 upstream("cf.assert", [holds.ssa], msg=message)
 
 
-def _evaluate(node: ast.expr, body: Block) -> Val:
+def _argument(body: Block, number: int) -> SSAValue:
+    return plain(body.args[number], body.last_op)  # type: ignore[arg-type,no-any-return]
+
+
+def evaluate(code: str, argument: Callable[[int], SSAValue]) -> Val:
+    """Inserts the ops of a Python expression over sizes such as "arg0.size()[1]"."""
+    return _evaluate(ast.parse(code, mode="eval").body, argument)
+
+
+def _evaluate(node: ast.expr, argument: Callable[[int], SSAValue]) -> Val:
     def apply(function: Callable[..., Any], *operands: ast.expr) -> Val:
-        values = [_evaluate(operand, body) for operand in operands]
+        values = [_evaluate(operand, argument) for operand in operands]
         return reduce(function, values) if len(values) > 1 else function(*values)  # type: ignore[no-any-return]
 
     match node:
         case ast.Constant(int(number)):
             return constant(number, i64)
         case ast.Subscript(ast.Call(ast.Attribute(ast.Name(name), "size")), ast.Constant(int(axis))):
-            tensor = plain(body.args[int(name.removeprefix("arg"))], body.last_op)  # type: ignore[arg-type]
-            return cast(value_of(size_of(tensor, axis)), i64)
+            return cast(value_of(size_of(argument(int(name.removeprefix("arg"))), axis)), i64)
         case ast.Call(ast.Name("min" | "max" as name), operands):
             return apply(minimum if name == "min" else maximum, *operands)
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:

@@ -67,7 +67,8 @@ class _Reach:
 def _attention(
     op: Operation, q: SSAValue, k: SSAValue, v: SSAValue, *optional: SSAValue | None
 ) -> list[SSAValue | None]:
-    mask, past_k, past_v, kv_lens = (*optional, None, None, None, None)[:4]
+    # The sinks are no part of the standard. They come from ONNX Runtime's GroupQueryAttention.
+    mask, past_k, past_v, kv_lens, sinks = (*optional, *[None] * 5)[:5]
     settings = _settings(op, _ATTRIBUTES)
     if (past_k is None) != (past_v is None) or (past_k is not None and kv_lens is not None):
         raise ValueError("past_key and past_value come together, and not with nonpad_kv_seqlen")
@@ -90,7 +91,7 @@ def _attention(
     scale = settings.get("scale", max(shape_of(q.type)[-1], shape_of(k.type)[-1], 1) ** -0.5)
     softcap = settings.get("softcap") or None
 
-    arrays = {name: it for name, it in (("mask", mask), ("kv_lens", kv_lens)) if it is not None}
+    arrays = {name: it for name, it in (("mask", mask), ("kv_lens", kv_lens), ("sinks", sinks)) if it is not None}
     band = reach.as_options(size_of(k, 2))
     [out] = attend(q, k, v, arrays, {}, scale=scale, softcap=softcap, **band or {})
     if band is None:
