@@ -29,7 +29,7 @@ def attend(
 ) -> list[SSAValue]:
     """`arrays` and `options` are named as in a call. A bad one raises ValueError or TypeError."""
     kind = kind_of(arrays)
-    query_axes, key_axes = input_axes(kind, options.get("layout", "bhsd"))
+    query_axes, key_axes = input_axes(kind, options.get("layout", "bhsd"), "q_offsets" in arrays)
     heads, kv_heads = shape_of(q.type)[query_axes.index("heads")], shape_of(k.type)[key_axes.index("kv_heads")]
     depth, width = max(shape_of(q.type)[-1], shape_of(k.type)[-1]), shape_of(v.type)[-1]
     if DYNAMIC in (depth, width):
@@ -43,6 +43,8 @@ def attend(
         kv_dtype=str(element_of(k.type)),
         group_size=group,
         kind=kind,
+        q_offsets=kind == "paged" and "q_offsets" in arrays,
+        rope_head_dim=shape_of(arrays["q_rope"].type)[-1] if "q_rope" in arrays else None,
         mask="mask" in arrays and str(element_of(arrays["mask"].type)),
         **options,
     )

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, bf16, f16, f32
 
 from attn_dialect.base import name_of
 from attn_dialect.types import element_of, shape_of
-from attn_passes.build.insertion import after, upstream
+from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.conversion.text.attributes import Verbatim
 from attn_passes.conversion.text.from_mlir import RESOURCES
 from attn_passes.conversion.text.scanner import STRING
@@ -43,13 +43,8 @@ def accumulate_in_f32(module: ModuleOp) -> None:
     for op in list(module.walk()):
         if name_of(op) in ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution"):
             op.properties.pop("algorithm", None)
-            if element_of(narrow := op.results[0].type) in (f16, bf16):
-                with after(op):
-                    wide = TensorType(f32, shape_of(narrow))
-                    product = upstream(name_of(op), op.operands, [wide], **op.properties)
-                with after(product):
-                    op.results[0].replace_all_uses_with(
-                        upstream("stablehlo.convert", product.results, [narrow]).results[0]
-                    )
-                op.detach()
-                op.erase()
+            narrow = op.results[0].type
+            if element_of(narrow) in (f16, bf16):
+                with before(op):
+                    wide = upstream(name_of(op), op.operands, [TensorType(f32, shape_of(narrow))], (), **op.properties)
+                    replace(op, upstream("stablehlo.convert", wide.results, [narrow]).results)
