@@ -5,6 +5,10 @@ from functools import cache
 
 import torch
 
+import attn_dialect
+from attn_passes.backends.gpu import lowering
+from attn_passes.backends.gpu.passes import finish_kernel, target_of
+from attn_passes.backends.gpu.passes.legality import verify_for_target
 from attn_passes.backends.kernel import backend_for
 from attn_passes.targets import target_named
 from attnc._frontend import specialise
@@ -16,6 +20,13 @@ from support.emulator.hip import HipRuntime
 from support.emulator.kernel import Kernel
 from support.emulator.machine import Machine
 from support.emulator.memory import host_bytes
+
+
+def _finish_and_verify(kernel):
+    """The verifiers are for edits by hand, and must accept whatever the passes make."""
+    finish_kernel(kernel)
+    attn_dialect.verify(kernel)
+    verify_for_target(kernel, target_of(kernel))
 
 
 class Device:
@@ -37,6 +48,7 @@ class Device:
         monkeypatch.setattr(torch.Tensor, "data_ptr", lambda tensor: self._address_of(tensor))
         bind_every_call(monkeypatch)
         monkeypatch.setattr(backend_for(target_named(target)), "link_direct", self._link)
+        monkeypatch.setattr(lowering, "finish_kernel", _finish_and_verify)
 
     def _link(self, kernels, target):
         objects = {name: self.driver.code_object(str(code.module)) for name, code in kernels.items()}
