@@ -11,6 +11,7 @@ from attn_passes.backends.gpu.passes import finish_kernel, target_of
 from attn_passes.backends.gpu.passes.legality import verify_for_target
 from attn_passes.backends.kernel import backend_for
 from attn_passes.targets import target_named
+from attnc import compiled
 from attnc._frontend import specialise
 from attnc._runtime import launchers, machine
 from attnc._runtime.compiler.products import produce
@@ -45,6 +46,8 @@ class Device:
         for module in (machine, launchers):
             monkeypatch.setattr(module, "target_of", lambda device: target)
         monkeypatch.setattr(specialise, "launcher_for", cache(self._launcher))
+        monkeypatch.setattr(compiled, "files_for", self._files_for)
+        monkeypatch.setattr(compiled, "direct_launcher", self._launcher_of)
         monkeypatch.setattr(torch.Tensor, "data_ptr", lambda tensor: self._address_of(tensor))
         bind_every_call(monkeypatch)
         monkeypatch.setattr(backend_for(target_named(target)), "link_direct", self._link)
@@ -54,8 +57,14 @@ class Device:
         objects = {name: self.driver.code_object(str(code.module)) for name, code in kernels.items()}
         return json.dumps(objects).encode(), ""
 
+    def _files_for(self, job):
+        return produce(job, lambda *_: None)
+
     def _launcher(self, job, device):
-        launcher = launchers.direct_launcher(produce(job, lambda *_: None), 0)
+        return self._launcher_of(self._files_for(job), device)
+
+    def _launcher_of(self, files, device):
+        launcher = launchers.direct_launcher(files, 0)
         launcher.torch_device = torch.device("cpu", 0)
         return launcher
 

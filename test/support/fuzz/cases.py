@@ -12,15 +12,19 @@ from random import Random
 from typing import NamedTuple
 
 from attn_dialect.base import OpError
+from attn_dialect.gpu.kernel import STAGES
 from attn_passes.backends.iree import IreeError
 from attn_passes.conversion import text
 from attn_tools.opt.flags import parse_flags
 from attnc._runtime.compiler.job import Job, Source
 from attnc._runtime.compiler.products import produce
+from support.fuzz.kernels import rescheduled
 from support.fuzz.mutations import command_line, mutated, valid_files
+from support.gpu_samples import SAMPLES
 
 SECONDS_FOR_A_CASE = 60
 SHARE_THROUGH_LLVM = 0.03
+ONE_IN_SO_MANY_IS_A_KERNEL = 5
 _TARGETS = ["cpu", "cpu", "sm_90", "sm_90", "sm_80", "gfx942"]
 _valid_files = cache(valid_files)
 
@@ -40,12 +44,24 @@ class Outcome(NamedTuple):
 
 def case_of(seed):
     random = Random(seed)
+    if seed % ONE_IN_SO_MANY_IS_A_KERNEL == 0:
+        return _kernel_case(random)
     source = mutated(random, random.choice(_valid_files()))
     if random.random() < 0.4:
         return Case(source, command_line(random))
     product = random.choice(["runnable", "standalone"]) if random.random() < SHARE_THROUGH_LLVM else "lowered"
     queries = random.choice([None, None, 1])
     return Case(source, Job(Source(source.encode(), "fuzz"), random.choice(_TARGETS), None, queries, product=product))
+
+
+def _kernel_case(random):
+    sample = random.choice(list(SAMPLES.values()))
+    source = sample.text(random.choice(["allocated", "allocated", *STAGES]))
+    source = random.choice([mutated, rescheduled])(random, source)
+    if random.random() < 0.2:
+        return Case(source, command_line(random))
+    product = random.choice(["runnable", "standalone"]) if random.random() < SHARE_THROUGH_LLVM else "lowered"
+    return Case(source, Job(Source(source.encode(), "fuzz"), sample.target, product=product))
 
 
 def outcome_of(seed):

@@ -43,6 +43,11 @@ KINDRED_OPS = [
     "arith.sitofp arith.uitofp arith.bitcast",
     "arith.index_cast arith.index_castui",
     "attn.index attn.extent",
+    "attn_gpu.acquire attn_gpu.wait",
+    "attn_gpu.commit attn_gpu.release",
+    "attn_gpu.buffer attn_gpu.pipeline",
+    "attn_gpu.to_operand attn_gpu.move_operand attn_gpu.convert_layout attn_gpu.lane_sums attn_gpu.vote attn.any",
+    "attn_gpu.mma attn_gpu.blocked attn_gpu.striped attn_gpu.operand attn_gpu.swizzled attn_gpu.padded",
     "slt sle sgt sge ult uge eq ne",
 ]
 _TOKEN = re.compile(r'"[^"\n]*"|[%#!@^]?[\w.$]+|->|\S')
@@ -84,6 +89,10 @@ def change_size(random, text):
 
 def change_type(random, text):
     return _every(random, text, _TYPE, random.choice(TYPES))
+
+
+def change_encoding(random, text):
+    return _every(random, text, r"(?<=, )#[a-z_]+\d*(?=>)", random.choice(re.findall(r"(?m)^#\w+", text) or [""]))
 
 
 def change_tensors_elements(random, text):
@@ -151,6 +160,7 @@ def truncate(random, text):
 
 _WEIGHTS = {change_number: 4, change_size: 5, change_type: 2, change_tensors_elements: 3, change_op: 3}
 _WEIGHTS |= {change_operand: 4, change_map: 3, add_config: 3, drop_part: 3, move_line: 1, garble: 2, truncate: 0.3}
+_WEIGHTS |= {change_encoding: 1}
 
 
 def mutated(random, text):
