@@ -29,7 +29,8 @@ class Handover:
     taken_by: WaitOp | None = None
     written: set[int] = field(default_factory=set)
     """The numbers of the tiles."""
-    by_cp_async: bool = False
+    are_asynchronous: set[bool] = field(default_factory=set)
+    """Whether each write was by cp.async."""
     writers: int = 0
     readers: int = 0
 

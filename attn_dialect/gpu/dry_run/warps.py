@@ -110,8 +110,8 @@ class Warp:
             self._write(op)
         elif isinstance(op, CommitOp):
             stage = self._held(op, op.tile)
-            if stage.handover.by_cp_async and not op.asynchronous:
-                raise OpError(op, "must be asynchronous, as a copy into its stage is")
+            if stage.handover.are_asynchronous - {bool(op.asynchronous)}:
+                raise OpError(op, "must be asynchronous just if the copies into its stage are")
             stage.pipeline.fill(op, stage, _WARP_SIZE)
         elif isinstance(op, ReleaseOp):
             stage = self._held(op, op.tile)
@@ -137,7 +137,7 @@ class Warp:
             raise OpError(op, "writes into a stage that it has not acquired")
         stage = self._held(op, op.into)
         stage.handover.written.add(origin.index)
-        stage.handover.by_cp_async |= is_asynchronous
+        stage.handover.are_asynchronous.add(is_asynchronous)
         if isinstance(op, TmaLoadOp):
             _require_own(op.tensor_map, self.number)
             stage.pipeline.fill(op, stage, 1)
@@ -149,7 +149,7 @@ class Warp:
         if not isinstance(origin, WaitOp):
             raise OpError(op, "reads a stage that it has not waited for")
         stage = self._held(op, tile)
-        if isinstance(op, WgmmaOp) and stage.handover.by_cp_async and not stage.has_proxy_fence:
+        if isinstance(op, WgmmaOp) and any(stage.handover.are_asynchronous) and not stage.has_proxy_fence:
             raise OpError(origin, "needs proxy_fence, since a wgmma reads what cp.async wrote")
 
     def _place(self, tile: SSAValue) -> tuple[Operation, int, int]:
