@@ -1,5 +1,13 @@
 // RUN: attn-opt %s --split-input-file --verify-diagnostics
 
+func.func @bad_encoding() {
+  // expected-error @+1 {{#attn_gpu.mma has more rows than its warps}}
+  %rows = attn.iota -> tensor<64xi32, #attn_gpu.mma<warps = 1, rows = 64, warp_rows = 16>>
+  return
+}
+
+// -----
+
 func.func @no_encoding(%n: i32) {
   attn_gpu.kernel {stage = "pipelined", target = "sm_80", warps = 4} count(%n : i32) {
   ^bb0(%tile: i32):
@@ -124,7 +132,7 @@ func.func @right(%x: tensor<?xf32>, %n: i32) {
       }
       attn_gpu.role {label = "consumer", warps = 1} {
         %full = attn_gpu.wait %pipeline : !attn_gpu.handle -> !vector
-        %first = attn_gpu.read %full : !vector -> f32
+        %row = attn_gpu.read %full : !vector -> tensor<1x64xf32, #attn_gpu.mma<warps = 1, lanes_per_row = 4, run = 2, rows = 16, warp_rows = 16>>
         attn_gpu.release %full : !vector
         attn.yield
       }
@@ -208,7 +216,7 @@ func.func @read_after_release(%x: tensor<?xf32>, %n: i32) {
         %full = attn_gpu.wait %pipeline : !attn_gpu.handle -> !vector
         attn_gpu.release %full : !vector
         // expected-error @+1 {{uses a stage after its release}}
-        %first = attn_gpu.read %full : !vector -> f32
+        %row = attn_gpu.read %full : !vector -> tensor<1x64xf32, #attn_gpu.mma<warps = 1, lanes_per_row = 4, run = 2, rows = 16, warp_rows = 16>>
         attn.yield
       }
       attn.yield

@@ -37,7 +37,7 @@ def _replace_one(random, text, pattern, replacement):
 
 def _near(random, match):
     number = int(match["number"])
-    other = random.choice([number + 1, number - 1, 2 * number, number // 2, number + 8, number - 8, 1])
+    other = random.choice([number + 1, number - 1, 2 * number, number // 2, number + 8, abs(number - 8), 1])
     return f"{match['kind']} = {other}"
 
 
@@ -90,7 +90,7 @@ def without_places(text):
     return re.sub(r"(?:offset|barriers) = -?\d+ : i64, ", "", text)
 
 
-_WEIGHTS = {change_size: 5, change_encoding: 3, drop_flag: 2, drop_or_repeat_op: 3, move_op: 5, change_stage: 0.3}
+_WEIGHTS = {change_size: 5, change_encoding: 2, drop_flag: 2, drop_or_repeat_op: 3, move_op: 5, change_stage: 0.3}
 
 
 def rescheduled(random, text):

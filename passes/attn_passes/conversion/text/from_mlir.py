@@ -4,6 +4,8 @@ xDSL's own parser refuses some valid attributes and changes others, and is sever
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from iree.compiler import ir
@@ -77,16 +79,16 @@ class _Reader(Scanner):
             raise InvalidIR(Diagnostic(place, f"the {name.partition('.')[0]} dialect has no op '{name}'"))
         if not properties.startswith("{"):
             raise InvalidIR(Diagnostic(place, f"'{name}' op must have a dictionary as its properties"))
-        try:
+        with _errors_at(place):
             inherent, discardable = self.attributes.entries(properties), self.attributes.entries(attributes)
-        except ParseError as error:
-            raise InvalidIR(Diagnostic(place, error.msg)) from None
+            operands = list(map(self.use, VALUE.findall(head[3]), inputs))
+            result_types = list(map(self.attributes.attribute, results))
         if name in OP_CLASSES:
             inherent, discardable = {}, inherent | discardable
         kind = OP_CLASSES.get(name) or (ModuleOp if blocks is None else _unregistered(name))
         op = kind.create(
-            operands=list(map(self.use, VALUE.findall(head[3]), inputs)),
-            result_types=list(map(self.attributes.attribute, results)),
+            operands=operands,
+            result_types=result_types,
             properties=inherent,
             attributes=discardable,
             location=_location(place),
@@ -116,8 +118,10 @@ class _Reader(Scanner):
             while not self.take(")"):
                 name = self[self.token(VALUE, "an argument")]
                 self.expect(":")
-                type_ = self.attributes.attribute(self[self.type()])
+                spelling = self[self.type()]
                 place, hint = self.location(is_argument=True)
+                with _errors_at(place):
+                    type_ = self.attributes.attribute(spelling)
                 self.define(name, block.insert_arg(type_, len(block.args), _location(place)), hint)
                 self.take(",")
         self.expect(":")
@@ -140,6 +144,15 @@ class _Reader(Scanner):
         if hint and _MEANINGFUL_NAME.fullmatch(hint):
             value.name_hint = hint
         self.values[name] = value
+
+
+@contextmanager
+def _errors_at(place: Place) -> Iterator[None]:
+    """MLIR does not look into our attributes and types, so a bad one shows only here."""
+    try:
+        yield
+    except ParseError as error:
+        raise InvalidIR(Diagnostic(place, error.msg)) from None
 
 
 def _location(place: Place) -> FileLineColLoc:
