@@ -147,9 +147,9 @@ def _verify_sizes(op: Operation, kernel: KernelOp) -> None:
             columns = shape[1] if isinstance(encoding, Swizzled) else encoding.columns
             require(shape[0] <= rows and shape[1] <= columns, f"has a tile that its encoding cannot hold: {tile}")
     if isinstance(op, WgmmaOp | MmaOp):
-        for tile in filter(is_shared, op.ins):
-            if not isinstance(tile.owner, LoadSharedOp):
-                origin_of(tile)
+        for operand in filter(is_shared, op.ins):
+            if not isinstance(operand.owner, LoadSharedOp):
+                origin_of(operand)
     if isinstance(op, WgmmaOp):
         registers = min(
             role.number("registers", _MOST_REGISTERS) for role in (*_around(op), kernel) if isinstance(role, GpuOp)

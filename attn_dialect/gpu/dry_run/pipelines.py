@@ -102,6 +102,7 @@ class PingPong:
     """Each warpgroup has a named barrier, at which the warps of the one before it arrive."""
 
     def __init__(self) -> None:
+        self._waiting = 0
         self._arrivals: Counter[int] = Counter()
         self._turns: Counter[tuple[int, int]] = Counter()
         """That have ended their wait, by warpgroup and warp."""
@@ -110,7 +111,14 @@ class PingPong:
         count, (own, warp) = warps_at(op) // WARPGROUP_WARPS, divmod(warp_in_role, WARPGROUP_WARPS)
         if op.action.data == "wait":
             needed = (self._turns[own, warp] + 1) * WARPGROUP_WARPS
-            yield Blocked(op, lambda: self._arrivals[own] >= needed, lambda: "nobody passes it the turn", lambda: 0)
+            self._waiting += 1
+            yield Blocked(
+                op,
+                lambda: self._arrivals[own] >= needed,
+                lambda: "nobody passes it the turn",
+                lambda: 0 if self._waiting == warps_at(op) else 4,
+            )
+            self._waiting -= 1
             self._turns[own, warp] += 1
         elif op.action.data == "pass" or own == count - 1:
             following = (own + 1) % count
