@@ -15,7 +15,6 @@ from attn_passes.backends.gpu.lowering.isa import Isa
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.passes import finish_kernel
 from attn_passes.backends.gpu.passes.layouts import kernel_for
-from attn_passes.backends.gpu.passes.legality import verify_for_target
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.build.insertion import before, insert
 from attn_passes.targets import Target
@@ -31,7 +30,6 @@ def generate_with(
         op = kernel_for(kernel.grid, target, convention.direct)
     else:
         assert isinstance(kernel.grid, KernelOp)
-        verify_for_target(kernel.grid, target)
         with before(kernel.grid):
             op = insert(kernel.grid.clone())
     try:

@@ -15,7 +15,7 @@ from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK, Padded, Shared, Swizzled, Vector
 from attn_dialect.types import bytes_of, element_of, shape_of
-from attn_passes.backends.gpu.passes.layouts import store_width
+from attn_passes.backends.gpu.passes.layouts import _store_width
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
 from attn_passes.targets import Target
 from attn_passes.targets.mma.instructions import INSTRUCTIONS, WIDENING
@@ -103,7 +103,7 @@ def _verify_wgmma(op: BaseMmaOp) -> None:
 
 def _verify_vector_width(op: LoadOp | StoreOp) -> None:
     if isinstance(op, StoreOp):
-        widest = store_width(op)
+        widest = _store_width(op)
     else:
         layout, shape = encoding_of(op.result.type), shape_of(op.result.type)
         run = layout.run if isinstance(layout, Layout) and len(shape) == 2 else 1

@@ -66,7 +66,7 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
     for load in plan.vector_loads:
         set_attributes(load, **{VECTOR: plan.layout.run})
     for store in kernel.walk():
-        if isinstance(store, StoreOp) and (width := store_width(store)) > 1:
+        if isinstance(store, StoreOp) and (width := _store_width(store)) > 1:
             set_attributes(store, **{VECTOR: width})
     verify_layouts(kernel)
     return kernel
@@ -142,7 +142,7 @@ def _select_instruction(matmul: MatmulOp, product: Product) -> None:
     replace(matmul, mma.results)
 
 
-def store_width(store: StoreOp) -> int:
+def _store_width(store: StoreOp) -> int:
     """In elements. NVIDIA's four lanes of a row can swap their 16-bit pairs, so that each writes whole chunks."""
     layout, shape, size = encoding_of(store.value.type), shape_of(store.value.type), bytes_of(store.value.type)
     if not isinstance(layout, Mma) or len(shape) != 2:
