@@ -8,8 +8,8 @@ from attn_dialect.gpu.shared import Padded
 from attn_passes.targets import Target
 
 MOST_THREADS = 1024
-OVERLAPPED_REGISTERS = 232
-"""What the tiles of an overlapped loop may take, of the 256 that leave room for a second wave on a SIMD."""
+CDNA_TILE_REGISTERS = (232, 400)
+"""What tiles may take of a thread's 256 registers with two waves on a SIMD, and of its 512 with one."""
 READ_GROUP_REGISTERS = 16
 """An overlapped loop reads so many from shared memory at a time."""
 

@@ -16,6 +16,8 @@ _FENCES = ("llvm.atomicrmw", "llvm.inline_asm")
 _FREE = ("arith.constant", "llvm.bitcast", "llvm.insertelement", "llvm.extractelement", "llvm.mlir")
 _LATENCY = 5
 """About how many instructions should lie between one and the next that needs its result."""
+_RESULT_LAG = 0.3
+"""As a part of the whole matmul."""
 _LEADING_SHARES = 2
 """Of the other ops, so many shares come before the first matrix instruction, while its reads are under way."""
 
@@ -101,6 +103,11 @@ class Interleaving:
             clock += _is_instruction(op)
             latest = max((times[source] for source in self._sources[op] if source in times), default=-_LATENCY)
             times[op] = max(clock, latest + _LATENCY * _is_instruction(op))
+        # Results come later still, so that the next operand can take the registers that this one has finished with.
+        feeding: set[ir.Operation] = set()
+        for op in reversed(times):
+            feeding.update(self._sources[op] if _is_instruction(op) or op in feeding else ())
+            times[op] += 0 if op in feeding else int(clock * _RESULT_LAG)
         shares: list[list[ir.Operation]] = [[] for _ in range(count)]
         done = 0
         for op in sorted(times, key=times.__getitem__):

@@ -10,10 +10,12 @@ With one stage, V lands just after that barrier instead, and a second one follow
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from xdsl.dialects.builtin import i32
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from attn_dialect.attn.tiles import GatherOp, LoadOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import LoadSharedOp
 from attn_dialect.gpu.interleave import INTERLEAVE
@@ -27,31 +29,33 @@ from attn_passes.backends.gpu.passes.pipelining.overlapped_loop import Overlappe
 from attn_passes.backends.gpu.passes.pipelining.streams import Stream
 from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, end_of, ops_of, users_in
 from attn_passes.build.values import Val, constant
-from attn_passes.targets.mma.resources import OVERLAPPED_REGISTERS, READ_GROUP_REGISTERS
+from attn_passes.targets.mma.resources import CDNA_TILE_REGISTERS, READ_GROUP_REGISTERS
 
 _ANY_NUMBER = 2**16
 """`find_overlap` counts registers as they are on Hopper."""
 
 
 def overlap_of(op: Operation, streams: Sequence[Stream]) -> Overlap | None:
-    """For a loop of two matmuls, each with a stream of its own, if registers hold what both need at once."""
+    """For a loop of two matmuls, each with a stream of its own, unless its registers would cost a wave."""
     loop = Loop.of(op)
     matmuls = [inner for inner in ops_of(loop.body) if isinstance(inner, MmaOp)]
-    loads = [inner for inner in op.walk() if isinstance(inner, LoadSharedOp)]
-    readers = [users_in(loop.body, [stream.load.result]) for stream in streams]
-    if (
-        len(matmuls) != 2
-        or len(loads) != 2
-        or sorted(readers, key=lambda own: own != matmuls[:1]) != [matmuls[:1], matmuls[1:]]
-    ):
+    readers = {tuple(users_in(loop.body, [stream.load.result])) for stream in streams}
+    load_count = sum(isinstance(inner, LoadSharedOp) for inner in op.walk())
+    if len(matmuls) != 2 or load_count != 2 or readers != {(matmul,) for matmul in matmuls}:
         return None
     first, second = matmuls
-    tiles = [*loop.carried, first.ins[0], first.result, second.ins[0], second.ins[0]]
-    sizes = map(register_shape, [*(tile.type for tile in tiles), *(stream.fetched_type for stream in streams)])
-    if sum(rows * columns for rows, columns in sizes) + 2 * READ_GROUP_REGISTERS > OVERLAPPED_REGISTERS:
+    read = [inner.result for inner in op.walk() if isinstance(inner, LoadOp | GatherOp)]
+    tiles = [value.type for value in (*loop.carried, *read, first.ins[0], first.result, second.ins[0])]
+    plain = _registers([*tiles, *(stream.fetched_type for stream in streams)])
+    overlapped = plain + _registers([second.ins[0].type]) + 2 * READ_GROUP_REGISTERS
+    if not any(plain > least and overlapped <= most for least, most in pairwise((0, *CDNA_TILE_REGISTERS))):
         return None
     overlap = find_overlap(loop, _ANY_NUMBER)
     return overlap if overlap and overlap.late[-1] is second else None
+
+
+def _registers(types: Iterable[Attribute]) -> int:
+    return sum(rows * columns for rows, columns in map(register_shape, types))
 
 
 class MmaLoop(OverlappedLoop):
