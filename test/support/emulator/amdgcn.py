@@ -9,6 +9,23 @@ from support.emulator.llvm import as_result, bytes_of, plain
 from support.emulator.matrices import ELEMENTS, multiply
 
 
+def _element_named(team, name):
+    """The same instructions take the FNUZ floats on gfx942, and OCP's on later chips."""
+    suffix = "fnuz" * (team.kernel.target == "gfx942")
+    return {"fp8": f"e4m3{suffix}", "bf8": f"e5m2{suffix}"}.get(name, name)
+
+
+def _widen_pair(team, op, word, is_high):
+    first = 2 * team.uniform(is_high)
+    return bytes_of(word).view(ELEMENTS[_element_named(team, op.name[-3:])])[:, first : first + 2].astype(np.float32)
+
+
+def _cut_to_halves(team, op, low, high):
+    singles = np.stack([low, high], 1)
+    halves = singles.astype(np.float16)
+    return np.where(abs(halves) > abs(singles), np.nextafter(halves, np.float16(0)), halves)
+
+
 def _matrix(team, op, a, b, c, *broadcasts):
     name = op.name
     size, depth, element = re.search(r"(\d+)x\d+x(\d+)\.?(f16|bf16|fp8|bf8)", name).groups()
@@ -24,7 +41,7 @@ def _matrix(team, op, a, b, c, *broadcasts):
             return 8 * (i // 4) + 4 * (lane // size) + i % 4, lane % size
         return 2 * i + lane // 16 if is_rdna3 else 8 * (lane // 16) + i, lane % 16
 
-    element = {"fp8": "e4m3", "bf8": "e5m2"}.get(element, element)
+    element = _element_named(team, element)
     places = of_a, lambda lane, i: of_a(lane, i)[::-1], of_c
     if team.kernel.target != "gfx90a":
         return multiply(team, element, (a, b, c), places)
@@ -81,6 +98,8 @@ INTRINSICS = {
     "amdgcn.wmma": _matrix,
     "amdgcn.ds.bpermute": lambda team, op, address, value: team.from_lane(value, address // 4),
     "amdgcn.permlanex16": _permute_across_halves,
+    "amdgcn.cvt.pk.f32": _widen_pair,
+    "amdgcn.cvt.pkrtz": _cut_to_halves,
     "amdgcn.perm": _permute_bytes,
     "amdgcn.ds.read.tr16.b64": _read_transposed,
     "amdgcn.make.buffer.rsrc": _describe_buffer,

@@ -6,7 +6,7 @@ import numpy as np
 from support.emulator.llvm import bytes_of
 
 ELEMENTS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "e4m3": ml_dtypes.float8_e4m3fn}
-ELEMENTS["e5m2"] = ml_dtypes.float8_e5m2
+ELEMENTS |= {name: getattr(ml_dtypes, f"float8_{name}") for name in ("e5m2", "e4m3fnuz", "e5m2fnuz")}
 
 
 def multiply(team, element, operands, places):

@@ -15,8 +15,9 @@ from attn_dialect.types import bits_of, bytes_of, element_of, is_float
 from attn_passes.backends.cpu.exp2 import exp2
 from attn_passes.backends.cpu.formulas import F64_FORMULAS, FORMULAS, MISSING
 from attn_passes.backends.cpu.vectors import apply, compare, element_type, f32, first_lane, intrinsic, select, splat
-from attn_passes.backends.elementwise import Elementwise, widen_fp8, with_element
+from attn_passes.backends.elementwise import Elementwise
 from attn_passes.backends.emit import create, integer, machine_type
+from attn_passes.backends.fp8 import narrow_to_fp8, widen_fp8, with_element
 from attn_passes.build.values import constant_of
 from attn_passes.targets.cpus import Cpu
 
@@ -57,9 +58,7 @@ def to_memory(value: ir.Value, element: Attribute) -> ir.Value:
         return apply("arith.trunci", select(compare("eq", value, value), rounded, 0x7FC0), to=integer(16))
     if element == f16:
         return apply("llvm.bitcast", apply("llvm.fptrunc", value, to=ir.F16Type.get()), to=integer(16))
-    if is_narrow(element):
-        raise ValueError(f"cannot give {element}: 8-bit floats are for inputs only")
-    return value
+    return narrow_to_fp8(value, str(element)) if is_narrow(element) else value
 
 
 def compute(result: OpResult, operands: Sequence[ir.Value], cpu: Cpu) -> ir.Value:

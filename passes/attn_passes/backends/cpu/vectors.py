@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from iree.compiler import ir
 
-from attn_passes.backends.elementwise import with_element
 from attn_passes.backends.emit import Word, constant, create, integer, load, loop, store
+from attn_passes.backends.fp8 import with_element
 from attn_passes.build.values import FLOAT_PREDICATES, INT_PREDICATES
 
 Index = Word | int

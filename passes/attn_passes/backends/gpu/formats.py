@@ -10,7 +10,10 @@ from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.types import bytes_of, element_of
 
-PTX_NAMES = {"f16": "f16", "bf16": "bf16", "f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
+FNUZ_NAMES = {"f8E4M3FNUZ": "e4m3fnuz", "f8E5M2FNUZ": "e5m2fnuz"}
+"""MI300's own 8-bit floats, which no other chip multiplies."""
+SHORT_NAMES = {"f16": "f16", "bf16": "bf16", "f8E4M3FN": "e4m3", "f8E5M2": "e5m2", **FNUZ_NAMES}
+"""As in PTX."""
 
 
 class Format(NamedTuple):
@@ -25,16 +28,16 @@ class Format(NamedTuple):
 
     @property
     def name(self) -> str:
-        return PTX_NAMES.get(str(self.element), str(self.element))
+        return SHORT_NAMES.get(str(self.element), str(self.element))
 
     @property
     def size(self) -> int:
         return bytes_of(self.element)
 
 
-def format_of(matmul: MatmulOp) -> Format:
+def format_of(matmul: MatmulOp, takes_fnuz: bool = False) -> Format:
     lhs, rhs = (element_of(value.type) for value in matmul.ins)
-    if not all(element == f32 or str(element) in PTX_NAMES for element in (lhs, rhs)):
+    if not all(element == f32 or str(element) in SHORT_NAMES for element in (lhs, rhs)):
         raise OpError(
             matmul, f"cannot multiply {lhs} by {rhs} on this target; it takes f32, f16, bf16 and 8-bit floats"
         )
@@ -45,7 +48,7 @@ def format_of(matmul: MatmulOp) -> Format:
     if lhs == f32 or {lhs, rhs} == {f16, bf16}:
         return Format(bf16, split=3)
     # 8-bit instructions take both operands with the reduction innermost only.
-    if lhs == rhs and (bytes_of(lhs) == 2 or matmul.transpose_rhs):
+    if lhs == rhs and (bytes_of(lhs) == 2 or (matmul.transpose_rhs and (takes_fnuz or str(lhs) not in FNUZ_NAMES))):
         return Format(lhs)
     return Format(next((element for element in (lhs, rhs) if bytes_of(element) == 2), f16))
 

@@ -12,6 +12,7 @@ from attn_dialect.gpu.encodings import round_up
 from attn_dialect.gpu.lanes import Lanes
 
 _IREE_TYPES = {"f16": "F16", "bf16": "BF16", "e4m3": "F8E4M3FN", "e5m2": "F8E5M2"}
+_IREE_TYPES |= {"e4m3fnuz": "F8E4M3FNUZ", "e5m2fnuz": "F8E5M2FNUZ"}
 _HALVES, _BYTES = ("f16", "bf16"), ("e4m3", "e5m2")
 
 
@@ -70,9 +71,8 @@ _WMMA_LANES = Lanes(2, run=8, stride=16)
 INSTRUCTIONS = {
     "ampere": _mma_sync(16, _HALVES),
     "ada": _mma_sync(16, _HALVES) + _mma_sync(32, _BYTES),
-    # CDNA 3 multiplies 8-bit floats of the FNUZ kinds only, which are not those that attnc takes.
     "cdna2": _mfma(4, _HALVES),
-    "cdna3": _mfma(4, _HALVES),
+    "cdna3": _mfma(4, _HALVES) + _mfma(8, ("e4m3fnuz", "e5m2fnuz")),
     "cdna4": _mfma(8, _HALVES + _BYTES) + _mfma(4, _HALVES),
     "rdna3": [Instruction("WMMAR3", 16, 16, 16, it, _WMMA_LANES, 1, is_replicated=True) for it in _HALVES],
     "rdna4": [Instruction("WMMAR4", 16, 16, 16, it, _WMMA_LANES, 8) for it in _HALVES + _BYTES],

@@ -15,12 +15,14 @@ from attn_passes.backends.gpu.lowering.emitter import Lowering
 from attn_passes.backends.iree import compile_each
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets import Target
+from attn_passes.targets.mma.instructions import INSTRUCTIONS
 
 
 def generate(kernel: Kernel, target: Target, convention: Convention) -> KernelCode:
     is_cdna4 = target.family == "cdna4"
-    isa, cores = Amdgcn(target.warp, converts_bf16=is_cdna4), MatrixCores(has_transposing_reads=is_cdna4)
-    lowerings: dict[str, Lowering] = {MmaOp.name: cores.lower}
+    formats = {instruction.format for instruction in INSTRUCTIONS[target.family]}
+    isa = Amdgcn(target.warp, converts_bf16=is_cdna4, formats=formats)
+    lowerings: dict[str, Lowering] = {MmaOp.name: MatrixCores(has_transposing_reads=is_cdna4).lower}
     if target.family.startswith("cdna"):
         lowerings[FetchOp.name] = buffer_loads.fetch
     return generate_with(isa, lowerings, kernel, target, convention)

@@ -1,7 +1,7 @@
 """AMD's instruction set, through LLVM's intrinsics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -12,9 +12,11 @@ from attn_passes.backends import emit
 from attn_passes.backends.emit import Word, create, integer
 from attn_passes.backends.gpu.lowering.entry import Entry
 from attn_passes.backends.gpu.lowering.isa import Formula, Isa, times
-from attn_passes.backends.gpu.lowering.words import intrinsic
+from attn_passes.backends.gpu.lowering.words import elements_of, intrinsic
 from attn_passes.backends.kernel import Convention, Kernel
 
+FP8_NAMES = {"e4m3": "fp8", "e4m3fnuz": "fp8", "e5m2": "bf8", "e5m2fnuz": "bf8"}
+"""In instructions, where they mean whichever kind the chip has."""
 _SMALL_TANH = 2**-5
 """Below this, tanh(x) is x to 11 bits."""
 
@@ -24,6 +26,8 @@ class Amdgcn(Isa):
     warp: int
     converts_bf16: bool
     """Whether an instruction rounds to it."""
+    formats: Collection[str]
+    """Those that it multiplies, and so can convert."""
 
     def entry(self, op: KernelOp, kernel: Kernel, convention: Convention) -> Entry:
         # This stops LLVM's vectorizer, which would undo the order, and whose packed floats cannot run beside an MFMA.
@@ -72,6 +76,14 @@ class Amdgcn(Isa):
             return super().pack_halves(low, high, half_type)
         upper_halves = Word(0x07060302).value
         return intrinsic("amdgcn.perm", _ready_to_cut(high), _ready_to_cut(low), upper_halves)
+
+    def widen_fp8(self, word: Word, format_: str) -> list[ir.Value]:
+        if format_ not in self.formats or format_ == "e5m2":  # That is only a shift.
+            return super().widen_fp8(word, format_)
+        singles, halves = (ir.VectorType.get([2], type_) for type_ in (ir.F32Type.get(), ir.F16Type.get()))
+        name = f"amdgcn.cvt.pk.f32.{FP8_NAMES[format_]}"
+        pairs = (elements_of(intrinsic(name, word.value, Word(high, 1).value, result=singles)) for high in (0, 1))
+        return [emit.bitcast(intrinsic("amdgcn.cvt.pkrtz", *pair, result=halves), integer(32)) for pair in pairs]
 
     def approximations(self, is_coarse: bool) -> dict[str, Formula]:
         table = super().approximations(is_coarse)

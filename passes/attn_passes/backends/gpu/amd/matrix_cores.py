@@ -12,6 +12,7 @@ from attn_dialect.gpu.matmuls import MmaOp
 from attn_dialect.gpu.shared import Padded
 from attn_passes.backends.emit import Word, bitcast
 from attn_passes.backends.gpu.amd.interleaving import Interleaving, movable_ops
+from attn_passes.backends.gpu.amd.isa import FP8_NAMES
 from attn_passes.backends.gpu.amd.transposing_reads import TransposingReads
 from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.lowering.mma import Registers, TensorCores
@@ -21,8 +22,6 @@ from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import elements_of, intrinsic, vector_of
 from attn_passes.targets.mma.instructions import Instruction
-
-_FP8_SUFFIXES = {"e4m3": "fp8.fp8", "e5m2": "bf8.bf8"}
 
 
 @dataclass
@@ -61,8 +60,8 @@ def _spelling(instruction: Instruction) -> tuple[str, str]:
     format_, is_mfma = instruction.format, instruction.kind == "MFMA"
     stem = f"{'mfma' if is_mfma else 'wmma'}.f32.{instruction.rows}x{instruction.columns}x{instruction.k}"
     length = instruction.k if instruction.is_replicated else instruction.lane_k
-    if format_ in _FP8_SUFFIXES:
-        return f"{stem}.{_FP8_SUFFIXES[format_]}", "i64" if is_mfma else "vector<2xi32>"
+    if name := FP8_NAMES.get(format_):
+        return f"{stem}.{name}.{name}", "i64" if is_mfma else "vector<2xi32>"
     if is_mfma and length == 8:
         return f"{stem}.{format_}", f"vector<8x{format_}>"
     suffix = f".{format_}" if not is_mfma else "f16" if format_ == "f16" else "bf16.1k"

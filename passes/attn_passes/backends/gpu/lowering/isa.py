@@ -11,12 +11,13 @@ from xdsl.ir import Operation
 from attn_dialect.base import name_of
 from attn_dialect.gpu.kernel import KernelOp
 from attn_dialect.types import element_of
-from attn_passes.backends import emit
+from attn_passes.backends import emit, fp8
 from attn_passes.backends.elementwise import Elementwise
 from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.formats import FNUZ_NAMES
 from attn_passes.backends.gpu.lowering.entry import Entry, zeros
 from attn_passes.backends.gpu.lowering.tiles import Tile
-from attn_passes.backends.gpu.lowering.words import intrinsic, load_adjacent, store_adjacent, vector_of
+from attn_passes.backends.gpu.lowering.words import intrinsic, load_adjacent, pack_words, store_adjacent, vector_of
 from attn_passes.backends.kernel import Convention, Kernel
 
 Formula = Callable[[Sequence[ir.Value]], ir.Value]
@@ -112,7 +113,10 @@ class Isa(ABC):
         return emit.create("llvm.fptrunc", [value], [to]).result
 
     def widen_fp8(self, word: Word, format_: str) -> list[ir.Value]:
-        """Four 8-bit floats, "e4m3" or "e5m2", as two words of f16. See `elementwise.widen_fp8` for the method."""
+        """Four 8-bit floats, such as "e4m3", as two words of f16. This is `fp8.widen_fp8`, on two at a time."""
+        if name := next((name for name, short in FNUZ_NAMES.items() if short == format_), None):
+            codes = [(word >> shift).to(8).value for shift in range(0, 32, 8)]
+            return pack_words([fp8.widen_fp8(code, name, ir.F16Type.get()) for code in codes])
         spread = [half & 0xFF | (half & 0xFF00) << 8 for half in (word, word >> 16)]
         if format_ == "e5m2":
             return [(pair << 8).value for pair in spread]

@@ -15,7 +15,8 @@ from attn_passes.targets.mma.instructions import INSTRUCTIONS, Instruction
 
 def _exact_format(matmul: MatmulOp, target: Target) -> Format:
     """Where f16 would be flushed, two bf16 parts hold it exactly. Asking for an f16 instruction overrides that."""
-    own, wanted = format_of(matmul), Request.of(matmul.attributes, matmul).instruction or ""
+    own = format_of(matmul, takes_fnuz=True)
+    wanted = Request.of(matmul.attributes, matmul).instruction or ""
     is_split = target.flushes_f16 and own.element != bf16 and not wanted.endswith("_F16")
     return Format(bf16, split=2) if is_split else own
 
