@@ -10,9 +10,9 @@ from attnc._frontend.key_indices import checked_block
 from attnc._frontend.options import Takes, options_taking
 
 FP8 = "f8E4M3FN"
-FP8_TYPES = (FP8, "f8E5M2")
+FP8_TYPES = (FP8, "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
 """Of K and V."""
-INPUT_TYPES = ("f32", "f16", "bf16", FP8)
+INPUT_TYPES = ("f32", "f16", "bf16", *FP8_TYPES)
 MASK_TYPES = ("i1", "f32", "f16", "bf16", "f64")
 PER_TOKEN = "per_token"
 LAYOUTS = ("bhsd", "bshd")

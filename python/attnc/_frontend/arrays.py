@@ -19,7 +19,7 @@ _DLPACK_HOSTS = (1, 3, 11)
 """Ordinary memory, and the pinned memory of CUDA and of ROCm."""
 _ABOVE_ANY_OFFSET = 2**42
 """A tensor that has no memory gives its offset as its address."""
-_NOT_IN_NUMPY = ("bf16", "f8E4M3FN", "f8E5M2")
+_NOT_IN_NUMPY = ("bf16", "f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
 _type_name = cache(type_name)
 
 

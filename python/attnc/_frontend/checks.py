@@ -12,6 +12,8 @@ _TYPE_SPELLINGS = {
     "bf16": ("bfloat16",),
     "f8E4M3FN": ("float8_e4m3fn", "fp8", "e4m3"),
     "f8E5M2": ("float8_e5m2",),
+    "f8E4M3FNUZ": ("float8_e4m3fnuz",),
+    "f8E5M2FNUZ": ("float8_e5m2fnuz",),
     "i1": ("bool",),
     "i8": ("int8",),
     **{f"uint{bits}": (f"uint{bits}",) for bits in (8, 16, 32, 64)},

@@ -10,7 +10,7 @@ from attnc._frontend import key_indices
 from attnc._frontend.checks import real
 from attnc._frontend.options import OPTIONS, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.signature import Axis, Parameter, Signature
-from attnc.description import FP8, PER_TOKEN, Attention
+from attnc.description import FP8_TYPES, PER_TOKEN, Attention
 
 
 class Training(NamedTuple):
@@ -60,7 +60,9 @@ def variant_of(attention: Attention, graphs: Mapping[str, Any]) -> Variant:
             axes = None if rank is None else (None,) * rank  # A Python number that changes is a scalar.
             parameters.append(Parameter(capture_name(function, number), type_, axes))
     rows = _query_axes(attention.is_packed, attention.layout)
-    results = [Parameter("out", "bf16" if attention.dtype == FP8 else attention.dtype, (*rows, attention.v_head_dim))]
+    results = [
+        Parameter("out", "bf16" if attention.dtype in FP8_TYPES else attention.dtype, (*rows, attention.v_head_dim))
+    ]
     if attention.return_lse:
         results.append(Parameter("lse", "f32", _lse_axes(attention.is_packed)))
     return Variant(

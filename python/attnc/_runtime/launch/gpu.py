@@ -18,6 +18,7 @@ _WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
 _DTYPES = {
     **{"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16},
     **{"f8E4M3FN": torch.float8_e4m3fn, "f8E5M2": torch.float8_e5m2, "i1": torch.bool, "i8": torch.int8},
+    **{"f8E4M3FNUZ": torch.float8_e4m3fnuz, "f8E5M2FNUZ": torch.float8_e5m2fnuz},
     **{"i16": torch.int16, "i32": torch.int32, "i64": torch.int64, "index": torch.int64},
 }
 

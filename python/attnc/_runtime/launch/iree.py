@@ -22,6 +22,7 @@ from attnc._runtime.launch.waiting import invoke_and_wait
 _ELEMENT_TYPES = {
     **{"f64": "FLOAT_64", "f32": "FLOAT_32", "f16": "FLOAT_16", "bf16": "BFLOAT_16"},
     **{"f8E4M3FN": "FLOAT_8_E4M3_FN", "f8E5M2": "FLOAT_8_E5M2", "i1": "BOOL_8"},
+    **{"f8E4M3FNUZ": "FLOAT_8_E4M3_FNUZ", "f8E5M2FNUZ": "FLOAT_8_E5M2_FNUZ"},
     **{f"{kind}{bits}": f"INT_{bits}" for kind in ("i", "uint") for bits in (8, 16, 32, 64)},
 }
 _ALIGNMENT = 64
