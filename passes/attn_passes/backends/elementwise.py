@@ -8,15 +8,12 @@ from xdsl.ir import Operation
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import bits_of, element_of, is_float
 from attn_passes.backends.emit import constant, create, machine_type
+from attn_passes.backends.fp8 import narrow_to_fp8, widen_fp8, with_element
 from attn_passes.build.values import constant_of
 
 
 def is_elementwise(op: Operation) -> bool:
     return name_of(op).startswith(("arith.", "math."))
-
-
-def with_element(like: ir.Type, element: ir.Type) -> ir.Type:
-    return ir.VectorType.get(like.shape, element) if isinstance(like, ir.VectorType) else element
 
 
 class Elementwise:
@@ -44,34 +41,7 @@ class Elementwise:
                 raise OpError(op, f"cannot compute in {element_of(source)}: extend it first")
             return widen_fp8(operands[0], str(element_of(source)), self.element)
         if is_float(op.results[0].type) and bits_of(op.results[0].type) == 8:
-            raise OpError(op, f"cannot give {element_of(op.results[0].type)}: 8-bit floats are for inputs only")
+            if name != "arith.truncf":
+                raise OpError(op, f"cannot give {element_of(op.results[0].type)}: compute in f32, and truncate that")
+            return narrow_to_fp8(operands[0], str(element_of(op.results[0].type)))
         return create(name, operands, [result], **self.attributes).result
-
-
-def widen_fp8(bits: ir.Value, format_: str, to: ir.Type) -> ir.Value:
-    """An 8-bit float's exponent and mantissa, put in an f16's place, are the same number but for the bias."""
-    if format_ not in ("f8E4M3FN", "f8E5M2"):
-        raise ValueError(f"8-bit floats must be f8E4M3FN or f8E5M2, got {format_}")
-    words, halves = (with_element(bits.type, ir.Type.parse(name)) for name in ("i16", "f16"))
-
-    def apply(name: str, value: ir.Value, number: float, result: ir.Type | None = None, **attributes: str) -> ir.Value:
-        is_vector = isinstance(value.type, ir.VectorType)
-        other = constant(number, value.type.element_type if is_vector else value.type)
-        other = create("vector.broadcast", [other], [value.type]).result if is_vector else other
-        return create(name, [value, other], [result or value.type], **attributes).result
-
-    signed = create("arith.extsi", [bits], [words]).result
-    if format_ == "f8E5M2":
-        half = create("arith.bitcast", [apply("arith.shli", signed, 8)], [halves]).result
-    else:
-        moved = apply("arith.andi", apply("arith.shli", signed, 7), ~0x4000)
-        flags = with_element(bits.type, ir.IntegerType.get_signless(1))
-        is_nan = apply("arith.cmpi", apply("arith.andi", signed, 0x7F), 0x7F, flags, predicate="0 : i64")
-        moved = create("arith.select", [is_nan, apply("arith.ori", moved, 0x7E00), moved], [words]).result
-        half = apply("arith.mulf", create("arith.bitcast", [moved], [halves]).result, 256.0)
-    if half.type == with_element(bits.type, to):
-        return half
-    single = create("arith.extf", [half], [with_element(bits.type, ir.F32Type.get())]).result
-    if to == ir.F32Type.get():
-        return single
-    return create("arith.extf" if to.width > 32 else "arith.truncf", [single], [with_element(bits.type, to)]).result
