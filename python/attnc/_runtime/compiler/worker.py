@@ -12,6 +12,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 _GRACE_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""More than the usual kernel takes."""
 
 
 def serve(connection: Connection) -> None:
@@ -28,6 +30,7 @@ def serve(connection: Connection) -> None:
     # Ops are built by name. Importing each dialect's Python classes would take a sixth of a compilation.
     _mlir.globals.dialect_search_modules = []
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     while True:
         job, seconds = connection.recv()
