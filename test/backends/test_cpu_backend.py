@@ -15,7 +15,8 @@ from attn_passes.build.control import loop
 from attn_passes.build.tiles import Access, matmul, read, reduce_rows, row_numbers
 from attn_passes.build.values import broadcast, cast, constant, elementwise
 from attnc._frontend.arrays import numpy_type
-from support.cpu_helpers import WIDTHS, call, grid_module, launcher_for, plane
+from attnc.description import FP8_TYPES
+from support.cpu_helpers import FLOATS, WIDTHS, call, grid_module, launcher_for, plane
 
 
 def mapped(functions, array, target="cpu", result=None):
@@ -80,7 +81,19 @@ def test_each_16_bit_op_rounds_to_nearest_even(dtype):
         np.testing.assert_array_equal(got.astype(np.float32), np.float32([(x * dtype(3) + dtype(1)) - x, -x]))
 
 
-@pytest.mark.parametrize("name", ["f8E4M3FN", "f8E5M2"])
+@pytest.mark.parametrize("name", FP8_TYPES)
+def test_rounding_to_an_8_bit_float(name):
+    """Each value, each tie and both ends of the range, and the f32 on either side of those."""
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    with np.errstate(invalid="ignore"):
+        x = np.stack([halves, np.nextafter(halves, 0), np.nextafter(halves, np.inf)])[:, ::64].reshape(-1, 64).copy()
+        x[0, 1:3] = 3e38, -65536
+        expected = x.astype(numpy_type(name))
+    [got] = mapped([lambda tile: cast(tile, FLOATS[expected.dtype.name])], x, result=expected.dtype)
+    np.testing.assert_array_equal(got.astype(np.float32), expected.astype(np.float32))
+
+
+@pytest.mark.parametrize("name", FP8_TYPES)
 def test_every_8_bit_float_is_widened_exactly(name):
     x = np.arange(256, dtype=np.uint8).view(numpy_type(name)).reshape(8, 32)
     [got] = mapped([lambda tile: cast(tile, f32)], x, result=np.float32)

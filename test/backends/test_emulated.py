@@ -12,6 +12,7 @@ from support.gradient_checks import check_gradients
 from support.numerics import VIEWS, assert_matches, ints, normal, packed, paged, qkv
 
 F16, BF16, F32, FP8 = torch.float16, torch.bfloat16, torch.float32, torch.float8_e4m3fn
+FNUZ, WIDE_FNUZ = torch.float8_e4m3fnuz, torch.float8_e5m2fnuz
 TALL, SHORT = "MFMA_F32_32x32x8_F16", "MFMA_F32_16x16x16_F16"
 
 
@@ -53,25 +54,28 @@ def test_each_instruction(gpu, dtype, q_len, dim, instruction):
 
 
 @pytest.mark.parametrize(
-    ("target", "instruction"),
+    ("target", "dtype", "instruction"),
     [
-        ("sm_80", "mma.m16n8k16.f16"),
-        ("sm_89", "mma.m16n8k32.e4m3"),
-        ("gfx942", "mfma.f32.32x32x8f16"),
-        ("gfx950", "mfma.f32.32x32x16.fp8.fp8"),
-        ("gfx1201", "wmma.f32.16x16x16.fp8.fp8"),
+        ("sm_80", FP8, "mma.m16n8k16.f16"),
+        ("sm_89", FP8, "mma.m16n8k32.e4m3"),
+        ("sm_89", FNUZ, "mma.m16n8k16.f16"),
+        ("gfx942", FP8, "mfma.f32.32x32x8f16"),
+        ("gfx942", FNUZ, "mfma.f32.32x32x16.fp8.fp8"),
+        ("gfx942", WIDE_FNUZ, "mfma.f32.32x32x16.bf8.bf8"),
+        ("gfx950", FP8, "mfma.f32.32x32x16.fp8.fp8"),
+        ("gfx1201", FP8, "wmma.f32.16x16x16.fp8.fp8"),
     ],
 )
-def test_fp8_is_multiplied_as_it_is_where_the_chip_can(gpu, instruction):
-    small = [it.to(FP8) for it in inputs(F32, dim=80)]
+def test_fp8_is_multiplied_as_it_is_where_the_chip_can(gpu, dtype, instruction):
+    small = [tensor.to(dtype) for tensor in inputs(F32, dim=80)]
     assert_matches(attnc.attention(*small, causal=True), *(it.float() for it in small), causal=True)
     assert instruction in gpu.matrix_instructions
 
 
-@pytest.mark.parametrize("target", ["gfx942"])
-def test_every_fp8_value_is_widened_exactly(gpu):
-    v = torch.arange(256, dtype=torch.uint8).view(FP8).view(2, 1, 1, 128)
-    out = attnc.attention(torch.zeros(v.shape, dtype=F16), torch.zeros(v.shape).to(FP8), v)
+@pytest.mark.parametrize(("target", "dtype"), [("gfx942", FP8), ("gfx942", WIDE_FNUZ), ("gfx950", WIDE_FNUZ)], ids=str)
+def test_every_fp8_value_is_widened_exactly(gpu, dtype):
+    v = torch.arange(256, dtype=torch.uint8).view(dtype).view(2, 1, 1, 128)
+    out = attnc.attention(torch.zeros(v.shape, dtype=F16), torch.zeros(v.shape).to(dtype), v)
     torch.testing.assert_close(out.float(), v.float(), rtol=0, atol=0, equal_nan=True)
 
 

@@ -2,6 +2,8 @@
 
 from xdsl.dialects.builtin import (
     Float8E4M3FNType,
+    Float8E4M3FNUZType,
+    Float8E5M2FNUZType,
     Float8E5M2Type,
     IntegerType,
     ModuleOp,
@@ -26,6 +28,7 @@ from attnc._runtime.launch.plan import Layout
 
 FLOATS = {"float16": f16, "bfloat16": bf16, "float32": f32, "float64": f64}
 FLOATS |= {"float8_e4m3fn": Float8E4M3FNType(), "float8_e5m2": Float8E5M2Type()}
+FLOATS |= {"float8_e4m3fnuz": Float8E4M3FNUZType(), "float8_e5m2fnuz": Float8E5M2FNUZType()}
 RUNNABLE = [name for name, cpu in CPUS.items() if not cpu.missing_features()]
 WIDTHS = list({CPUS[name].lanes: name for name in RUNNABLE}.values())
 """One target for each vector width that this machine runs."""
