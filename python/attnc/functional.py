@@ -53,16 +53,8 @@ def _call(kind: str, values: Values, out: Array = None) -> Any:
 
 def _call_into(kind: str, values: Values, out: Array) -> Any:
     check_is_writable(out)
-    if _is_watched(values["q"]) and is_recording(sys.modules["torch"]):
-        # A graph's compiler decides where its results lie.
-        results = _call(kind, values)
-        result = results[0] if isinstance(results, tuple) else results
-        if (out.shape, out.dtype) != (result.shape, result.dtype):
-            raise ValueError(mismatch("out", f"{out.dtype}{list(out.shape)}", f"{result.dtype}{list(result.shape)}"))
-        out.copy_(result)
-    else:
-        values["out"] = out
-        results = _call(kind, values)
+    values["out"] = out
+    results = _call(kind, values)
     return (out, *results[1:]) if isinstance(results, tuple) else out
 
 

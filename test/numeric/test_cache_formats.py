@@ -127,3 +127,6 @@ def test_bad_formats_are_refused():
         attnc.attention(q, q, q, q_rope=q, k_rope=q[:, :, 1:])
     with pytest.raises(ValueError, match="for K and V in FP8"):
         attnc.attention(q, q, q, k_scale=q[..., :1])
+    small = torch.zeros(q.shape).to(E4M3)
+    with pytest.raises(ValueError, match="all four axes"):
+        attnc.attention(torch.zeros(q.shape), small, small, v_scale=torch.ones(2, 1, 1))

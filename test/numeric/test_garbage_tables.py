@@ -53,3 +53,18 @@ def test_garbage_offsets_stay_in_bounds(device, dtype, monkeypatch):
         out, _ = attnc.varlen_attention(*inputs, garbage_like(offsets), garbage_like(offsets), return_lse=True)
         assert out.isfinite().all()
     assert moats and not any(moat[0].any() or moat[2].any() for moat in moats)
+
+
+def test_wide_indices_do_not_wrap_on_their_way_into_a_compiled_module():
+    q = torch.randn(1, 1, 4, 8)
+    kernel = attnc.compile_attention(attnc.Attention(8, key_indices=True), "cpu")
+    indices = torch.tensor([3, -(2**32), -(2**63)]).expand(1, 1, 4, 3)
+    torch.testing.assert_close(kernel(q, q, q, key_indices=indices), q[:, :, 3:].expand_as(q))
+
+
+def test_a_score_that_key_indices_hides_may_index_out_of_range():
+    q, table = torch.randn(1, 1, 20, 8), torch.zeros(3)
+    got = attnc.attention(
+        q, q, q, key_indices=torch.arange(20)[:, None], score_mod=lambda s, b, h, i, j: s + table[i - j + 1]
+    )
+    torch.testing.assert_close(got, q)

@@ -58,6 +58,13 @@ def test_numpy_arrays_may_run_backwards():
     np.testing.assert_array_equal(out, attnc.attention(q, k, v))
 
 
+def test_axes_may_interleave():
+    q, k, v = qkv("cpu", torch.float32, 600, 600, dim=32)
+    out = torch.zeros(10**5).as_strided((2, 1, 600, 32), (96, 1, 64, 1))
+    assert not destination._overlaps_itself(out)
+    assert torch.equal(attnc.attention(q[:, :1], k[:, :1], v[:, :1], out=out), attnc.attention(q, k, v)[:, :1])
+
+
 def test_autograd_sees_the_write():
     q, k, v = qkv("cpu", torch.float32, 600, 600, dim=32)
     out, factor = torch.ones_like(q), torch.ones(1, requires_grad=True)
@@ -84,6 +91,7 @@ def test_in_a_compiled_graph():
         (lambda q: q.tolist(), "NumPy or torch"),
         (lambda q: np.broadcast_to(q, q.shape), "read-only"),
         (lambda q: torch.zeros(32).expand(q.shape), "own memory"),
+        (lambda q: torch.zeros(10**5).as_strided(q.shape, (16, 8, 32, 1)), "own memory"),
         (lambda q: np.zeros(q.shape), "out: got type f64"),
         (lambda q: np.zeros_like(q[1:]), "out: got shape"),
     ],

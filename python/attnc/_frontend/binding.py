@@ -67,7 +67,7 @@ class Binding:
         given = {name for name, value in values.items() if value is not None}
         unknown = {axis for axis, tables in _TABLES_WITH_LENGTH.items() if not given.isdisjoint(tables)}
         sizes = tuple(None if axis in unknown else self.sizes[axis] for axis in ("batch", "heads", "q_len", "kv_len"))
-        scores = Scores(sizes, variant.reach, variant.align_end, has_mask="mask" in given)
+        scores = Scores(sizes, variant.reach, variant.align_end, has_mask=not given.isdisjoint(("mask", "key_indices")))
         names = {role: [capture_name(role, n) for n in range(len(graphs[role].capture_types))] for role in graphs}
         captures = [name for role in graphs for name in names[role]]
         shapes = {name: tuple(values[name].shape) for name in captures if arrays.is_array(values[name])}
@@ -155,6 +155,8 @@ class Binding:
         if name in TABLES and facts.device is None:
             self._host_tables.append(name)
         if facts.type != parameter.type:
+            if name in INTEGERS and parameter.type == "i32" and facts.type in ("i64", "uint32", "uint64"):
+                apply(_within_i32)
             facts = apply(partial(arrays.converted, type_=parameter.type))
         if self._needs_upload(name, facts.device):
             facts = apply(partial(arrays.to_torch, device=self.device))
@@ -213,6 +215,11 @@ class Binding:
     def _shown_shape(self, parameter: Parameter) -> str:
         axes = ("?" if axis is None else axis for axis in parameter.axes or ())
         return "[" + ", ".join(f"{it} = {self.sizes[it]}" if it in self.sizes else str(it) for it in axes) + "]"
+
+
+def _within_i32(integers: Array) -> Array:
+    """Wrapped instead, an index that stands for none could become a valid one."""
+    return arrays.converted(integers, "i64").clip(-(2**31), 2**31 - 1)
 
 
 def _check_type(parameter: Parameter, facts: Facts) -> None:

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def bind_into(
     signature, facts = variant.signature, arrays.facts_of("out", values["out"])
     with_out = signature._replace(parameters=(*signature.parameters, signature.results[0]))
     binding_with_out = Binding(with_out, values, variant)
-    if 0 not in facts.layout.shape and any(size > 1 and not stride for size, stride in zip(*facts.layout, strict=True)):
+    if _overlaps_itself(values["out"]):
         raise ValueError(mismatch("out", f"strides {list(facts.layout.strides)}", "its own memory for each element"))
     direct = binding_with_out.finish(launcher, fixed) if _is_addressable(values["out"], facts) else None
     into_new_array = cache(lambda: binding.finish(launcher, fixed))
@@ -73,10 +74,27 @@ def _is_addressable(out: Array, facts: Facts) -> bool:
     return all(step * out.itemsize % ALIGNMENT == 0 for step in steps)
 
 
+def _axes_in_bytes(array: Array) -> list[tuple[int, int]]:
+    """The size and the stride of each."""
+    strides = array.strides if type(array) is np.ndarray else [stride * array.itemsize for stride in array.stride()]
+    return list(zip(array.shape, strides, strict=True))
+
+
+def _overlaps_itself(array: Array) -> bool:
+    axes = sorted((abs(stride), size) for size, stride in _axes_in_bytes(array) if size > 1)
+    spans = accumulate(((size - 1) * stride for stride, size in axes), initial=array.itemsize)
+    if 0 in array.shape or all(stride >= span for (stride, _), span in zip(axes, spans, strict=False)):
+        return False
+    if axes[0][0] == 0:
+        return True
+    # Axes that interleave may still keep their elements apart.
+    offsets = reduce(np.add.outer, (np.arange(size) * stride for stride, size in axes))
+    return bool((np.diff(np.sort(offsets, axis=None)) < array.itemsize).any())
+
+
 def _extent(array: Array) -> tuple[int, int]:
     """The bytes that it spans, from its address."""
-    strides = array.strides if type(array) is np.ndarray else [stride * array.itemsize for stride in array.stride()]
-    reaches = [(size - 1) * stride for size, stride in zip(array.shape, strides, strict=True)]
+    reaches = [(size - 1) * stride for size, stride in _axes_in_bytes(array)]
     return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
 
 

@@ -59,7 +59,7 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     options = _sizes_and_types(kind, given.get("layout", "bhsd"), is_packed, *(facts[name] for name in inputs))
     options |= {name: True for name in options_taking(Takes.ARRAY, Takes.NUMBER_OR_ARRAY) if name in facts}
     for name in ("k_scale", "v_scale"):
-        if name in facts and is_per_token(facts[name].layout.shape, facts[inputs[1]].layout.shape):
+        if name in facts and _is_per_token(name, facts[name].layout.shape, facts[inputs[1]].layout.shape):
             options[name] = PER_TOKEN
     if "q_rope" in given or "k_rope" in given:
         options["rope_head_dim"] = _rope_head_dim(facts)
@@ -165,6 +165,12 @@ def _sizes_and_types(kind: str, layout: Any, is_packed: bool, q: Facts, k: Facts
         "dtype": element_type("q", q.type, INPUT_TYPES),
         "kv_dtype": element_type(key_name, k.type, dict.fromkeys((q.type, *FP8_TYPES))),
     }
+
+
+def _is_per_token(name: str, scale: tuple[int, ...], keys: tuple[int, ...]) -> bool:
+    if len(scale) == 3 < len(keys) and scale[-1] == 1 and scale not in (keys[:-1], (1, 1, 1)):
+        raise ValueError(mismatch(name, f"shape {list(scale)}", "all four axes of K, since that last 1 is ambiguous"))
+    return is_per_token(scale, keys)
 
 
 def _rope_head_dim(facts: Mapping[str, Facts]) -> int:
