@@ -41,6 +41,8 @@ class Tuning:
     """The most parts that the keys are split into; 1 leaves them whole."""
     cache_kib: int | None = None
     """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
+    dies: int | None = None
+    """Dies that take the workgroups in turn, each with its own cache, as AMD's XCDs do. A head then keeps to one."""
     rescale_slack: int | None = None
     """The running maximum may lag, at most until the weights of a tile add up to 2 to this power; 0 never lags.
     Up to 8 it also moves for a weight that stands out. An op that returns its LSE takes 8 at most."""

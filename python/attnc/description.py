@@ -172,6 +172,7 @@ class Schedule:
     dkv: "Schedule | None" = None
     widen: int | None = None
     with_dq: int | None = None
+    dies: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():

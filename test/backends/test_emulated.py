@@ -179,3 +179,9 @@ def test_the_emulator_notices_a_missing_barrier(gpu):
     gpu.edit = lambda text: re.sub(r"rocdl\.s\.barrier|bar(rier)?\.sync[^;]*;", "", text)
     with pytest.raises(AssertionError, match="no barrier between"):
         attnc.attention(*inputs(F16))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_heads_that_the_dies_do_not_divide(causal):
+    q, k, v = qkv("cpu", F32, 40, 40, batch=1, heads=11)
+    check(q, k, v, causal=causal, schedule=Schedule(block_m=16, dies=4, cache_kib=1, workers=1))

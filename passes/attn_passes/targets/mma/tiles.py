@@ -23,6 +23,8 @@ _RDNA_TILE_REGISTERS = 176
 _ACCUMULATOR_REGISTERS = 128
 _PORTABLE_HELD_REGISTERS = 160
 """For the accumulators and the tiles that stay in registers, where no shared memory holds those."""
+_XCDS = {"cdna3": 8, "cdna4": 8}
+"""Of an MI300X and an MI355X."""
 _KEY_TILES = (64, 32, 16)
 _HEIGHTS = (16, 32, 64, 128, 256)
 _COST_OF_A_COPY = 32
@@ -117,6 +119,7 @@ class Loop:
             stages=self.stages,
             workers=self.target.workers,
             cache_kib=self.target.cache_kib // 2,
+            dies=_XCDS.get(self.target.family),
         )
 
 

@@ -102,18 +102,23 @@ def flatten(digits: Mapping[int, Int], counts: Mapping[int, Int]) -> Int:
 def heads_per_section(space: Space, tiles: Int | None = None, keys: Int | None = None) -> Int:
     """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one.
 
+    A section's heads take turns, so with a multiple of the number of dies, each head's tiles all run on one die.
+
     `tiles` and `keys` are those of one head; by default, the whole space's.
     """
     is_banded = space.band.right is not None or _falls_in_cost(space)
     uneven = is_banded or space.packed is not None or space.op.regions[1].blocks
-    if not uneven or not space.tuning.cache_kib:
+    dies = space.tuning.dies or 1
+    if not space.tuning.cache_kib or (not uneven and dies == 1):
         return 1
+    if not uneven:
+        return clamp(space.heads, 1, dies)
     cached_keys = space.tuning.cache_kib * 1024 // space.bytes_per_key() * (space.group_size // space.pack)
     cached = min(cached_keys, 2**30) // maximum(space.key_count if keys is None else keys, 1)
     # A section needs enough work to fill the time that its longest tile takes, or the last leaves workers idle.
     tiles = space.query_tiles if tiles is None else tiles
     busy = ceil_div(_ITEMS_PER_WORKER * (space.tuning.workers or 1), maximum(tiles, 1))
-    return clamp(maximum(cached, busy), 1, space.heads)
+    return clamp(ceil_div(maximum(cached, busy), dies) * dies, 1, space.heads)
 
 
 def locate(space: Space, section_heads: Int, number: Val) -> Item:
