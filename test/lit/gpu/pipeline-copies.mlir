@@ -3,7 +3,7 @@
 // RUN: attn-opt "%S/Inputs/backward.mlir" --attn-gpu-assign-layouts=target=sm_80 --attn-gpu-pipeline \
 // RUN:   | FileCheck %s --check-prefix=AMPERE -DFIRST=q -DSECOND=do
 // RUN: attn-opt "%S/Inputs/forward.mlir" --attn-gpu-assign-layouts=target=gfx942 --attn-gpu-pipeline | attn-opt \
-// RUN:   | FileCheck %s --check-prefix=CDNA -DFIRST=k -DSECOND=v
+// RUN:   | FileCheck %s --check-prefix=OVERLAP
 // RUN: attn-opt "%S/Inputs/backward.mlir" --attn-gpu-assign-layouts=target=gfx942 --attn-gpu-pipeline \
 // RUN:   | FileCheck %s --check-prefix=CDNA -DFIRST=q -DSECOND=do
 // RUN: sed 's/stages = 2/stages = 1/' "%S/Inputs/forward.mlir" \
@@ -40,6 +40,18 @@
 // CDNA:          attn_gpu.fetch {{.*}} %[[SECOND]]s :
 // CDNA-NEXT:     attn_gpu.scheduling_barrier
 // CDNA-NEXT:     attn_gpu.mma
+
+// On CDNA, PV is put off into the next iteration, where it alternates with the ops after QK. So V lands a step late.
+// OVERLAP:      scf.for {{.*}}#fetched
+// OVERLAP:        attn_gpu.deposit {{.*}} into(%k
+// OVERLAP:        attn_gpu.deposit {{.*}} into(%[[V:v[^ ]*]] :
+// OVERLAP-NEXT:   attn_gpu.barrier
+// OVERLAP:        attn_gpu.fetch {{.*}} %vs :
+// OVERLAP:        attn_gpu.fetch {{.*}} %ks :
+// OVERLAP-NEXT:   attn_gpu.mma {attn_gpu.interleave = 16
+// OVERLAP-NOT:    attn_gpu.barrier
+// OVERLAP:        attn_gpu.to_operand
+// OVERLAP-NEXT:   attn_gpu.mma {attn_gpu.interleave = 16{{.*}}, %[[V]] :
 
 // With one stage, V loads during the first matmul and the next K during the second.
 // SINGLE:      scf.for
