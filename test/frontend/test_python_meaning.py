@@ -27,6 +27,18 @@ def test_float64_survives_meeting_the_score(device, dtype, library):
     assert_matches(got, q, k, v, mask=TIMES[COLUMNS] - TIMES[ROWS])
 
 
+def test_float64_survives_terms_that_cancel_or_outgrow_f32(device, dtype):
+    def score_mod(score, b, h, i, j):
+        return (score * TIMES[j] - score * TIMES[0]) / 20 + (j < 9) * np.exp(j * 5.0) * 1e-17
+
+    q, k, v = qkv(device, dtype, 64, 64)
+    got = attnc.attention(q, k, v, score_mod=score_mod)
+    keys = k.double().cpu() * torch.tensor((TIMES - TIMES[0]) / 20)[:, None]
+    bias = torch.tensor(score_mod(0, 0, 0, ROWS, COLUMNS))
+    expected = F.scaled_dot_product_attention(q.double().cpu(), keys, v.double().cpu(), bias, enable_gqa=True)
+    torch.testing.assert_close(got.double().cpu(), expected, rtol=0, atol=0.03 if device == "cuda" else 1e-4)
+
+
 def test_float64_functions_have_float64s_digits(device, dtype):
     functions = [torch.exp, torch.log, torch.tanh, torch.sin, torch.cos, torch.tan, torch.atan, torch.erf]
     functions += [lambda x: x**1.7, lambda x: torch.fmod(x * 2**30, 0.37)]
@@ -88,6 +100,8 @@ def test_a_function_of_no_library_goes_by_that_of_the_arrays():
         (lambda score, b, h, i, j: score + i * 0.1 - j * 0.1, True),
         (lambda score, b, h, i, j: score + np.floor(i * 0.7), True),
         (lambda score, b, h, i, j: score + i * 1e300 * 1e-300, True),
+        (lambda score, b, h, i, j: score + 0.5 * np.exp(-np.abs(i - j) / 8), False),
+        (lambda score, b, h, i, j: score + np.exp(j * -6.0) ** 0.01, True),
     ],
 )
 def test_float64_is_kept_only_where_it_shows(score_mod, is_wide):

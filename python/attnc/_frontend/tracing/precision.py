@@ -11,7 +11,8 @@ from attnc._frontend.tracing.graph import Graph, Node, Nodes, operands_of, renum
 from attnc._frontend.tracing.ranges import ranges_of
 
 _F32 = ("float32", SCORE)
-_WELL_CONDITIONED = ("where", "abs", "min", "max", "detach", "tanh", "erf", "atan", "exp", "exp2", "expm1")
+_EXPONENTIALS = ("exp", "exp2", "expm1")
+_WELL_CONDITIONED = ("where", "abs", "min", "max", "detach", "tanh", "erf", "atan", *_EXPONENTIALS)
 _LOGARITHMS = ("log", "log2", "log10", "log1p")
 
 # Bounds on the size of a value's binary exponent, to keep products within f32's range.
@@ -82,14 +83,14 @@ class _Analysis:
 
     def _takes_rounded_operands(self, number: int, node: Node) -> bool:
         name, operands = node[0], operands_of(node)
-        has_inexact = not self.inexact.isdisjoint(operands)
-        if name in ("add", "sub"):
-            return has_inexact
-        if name in ("mul", "div", "sqrt", "rsqrt", "pow"):
-            scales_score = (
-                name != "pow" and has_inexact and any(self.nodes[operand][0] == "load" for operand in operands)
-            )
+        inexact_count = sum(operand in self.inexact for operand in operands)
+        if name in ("add", "sub"):  # Two terms that carry the score's error may cancel it, as in s * t[j] - s * t[i].
+            return inexact_count == 1
+        if name in ("mul", "div"):
+            scales_score = inexact_count > 0 and any(self.nodes[operand][0] == "load" for operand in operands)
             return scales_score or self.exponents[number] < _F32_EXPONENT
+        if name in ("sqrt", "rsqrt", "pow"):  # A root would bring back an exponential that f32 has made zero.
+            return self.exponents[number] < _F32_EXPONENT and self.exponents[operands[0]] < _EXPONENTIAL_EXPONENT
         if name in _LOGARITHMS:  # Where one is near zero it needs every digit, and a narrower type has no more.
             return self.nodes[operands[0]][0] == "cast" and self.exponents[number] < _F32_EXPONENT
         return name in _WELL_CONDITIONED or name == "cast"
@@ -115,7 +116,18 @@ class _Analysis:
             return self.exponents[node[2]] * max(abs(float(power[2])), 1) if abs(float(power[2])) < 8 else _F64_EXPONENT
         if name in ("load", "number", "pow"):
             return _F64_EXPONENT
-        if name in ("exp", "exp2", "expm1"):
-            return _EXPONENTIAL_EXPONENT
+        if name in _EXPONENTIALS:  # One that decays may vanish in f32, which is harmless. Any other may overflow.
+            return _EXPONENTIAL_EXPONENT if self._sign(node[2]) < 0 else _F64_EXPONENT
         exponents = [self.exponents[operand] for operand in operands_of(node)]
         return sum(exponents) if name in ("mul", "div") else max(exponents) + (name in ("add", "sub"))
+
+    def _sign(self, number: int) -> int:
+        """1 if the value is never negative, -1 if it is never positive, and 0 if neither is known."""
+        node = self.nodes[number]
+        if range_ := self.ranges[number]:
+            return -1 if range_[1] <= 0 else int(range_[0] >= 0)
+        if node[0] == "constant":
+            return -1 if float(node[2]) <= 0 else 1
+        if node[0] in ("cast", "mul", "div"):
+            return math.prod(map(self._sign, operands_of(node)))
+        return int(node[0] == "abs")
