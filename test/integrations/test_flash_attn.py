@@ -154,3 +154,12 @@ def test_what_is_lacking_raises_by_name_and_leaves_the_cache():
     with pytest.raises(ValueError, match=r"v: got shape \[1, 1, 1, 32\]"):
         flash_attn.flash_attn_with_kvcache(q, cache, cache, q, q[:, :, :1], cache_seqlens=0)
     assert not cache.any()
+
+
+@pytest.mark.parametrize("place", [{"cache_seqlens": [-1]}, {"cache_batch_idx": [-1]}, {"block_table": [[0, -1]]}])
+def test_a_negative_place_is_refused_before_anything_is_written(place):
+    q, cache = torch.ones(1, 1, 2, 32), torch.zeros(3, 8, 2, 32)
+    tables = {"cache_seqlens": [8 if "block_table" in place else 0]} | place
+    with pytest.raises(RuntimeError, match="no place in the cache"):
+        flash_attn.flash_attn_with_kvcache(q, cache, cache, q, q, **{n: torch.tensor(t) for n, t in tables.items()})
+    assert not cache.any()

@@ -10,6 +10,8 @@ from attnc._frontend.checks import mismatch
 from attnc.flash_attn.options import attend, per_sequence, translated
 from attnc.functional import attention, paged_attention
 
+_NEGATIVE_PLACE = "k and v have no place in the cache: cache_seqlens, cache_batch_idx or block_table is negative there"
+
 
 @torch.no_grad()
 def flash_attn_with_kvcache(
@@ -71,9 +73,12 @@ def flash_attn_with_kvcache(
             # Queries that all see the same keys also share one position.
             is_ordered = causal or "window" in options or options.get("mask_mod") is not None
             q = _rotated(q, rotary_cos, rotary_sin, starts[q_sequences] + q_steps * is_ordered, rotary_interleaved)
-        rows, slots = sequences, lengths[sequences] + steps
+        positions = lengths[sequences] + steps
+        rows, slots = sequences, positions
         if page_table is not None:
-            rows, slots = page_table[sequences, slots // k_cache.shape[1]], slots % k_cache.shape[1]
+            rows, slots = page_table[sequences, positions // k_cache.shape[1]], positions % k_cache.shape[1]
+        # torch counts a negative index from the end, so the write would land among other keys.
+        torch._assert_async(torch.minimum(rows, positions).ge(0).all(), _NEGATIVE_PLACE)
         k_cache[rows, slots], v_cache[rows, slots] = k, v
 
     if cu_seqlens_q is not None:
