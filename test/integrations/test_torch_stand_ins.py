@@ -57,6 +57,7 @@ def test_under_vmap_a_function_sees_its_own_batch(device, dtype):
     q, tables = tensors(device, dtype, SHAPE, (3, 2, 20))
     out = torch.vmap(partial(biased, attnc.attention, q))(tables)
     assert_close(out, torch.stack([biased(by_definition, q, table) for table in tables]))
+    assert torch.vmap(partial(biased, attnc.attention, q))(tables[:0]).shape == (0, *q.shape)
 
 
 def test_a_second_derivative_is_refused():

@@ -91,6 +91,9 @@ def _mapped(op: Callable[..., Any], q_place: int, info: Any, in_dims: Any, *argu
         results = op(*pytree.tree_map_only(Tensor, lambda tensor: tensor.flatten(0, 1), stacked))
         # A result that was not asked for has one empty axis.
         return type(results)(part.unflatten(0, (count, q.shape[1] if part.dim() > 1 else 0)) for part in results), 0
+    if not count:  # A call on zeros gives the results' shapes.
+        results = op(*pytree.tree_map_only(Tensor, lambda tensor: tensor.new_zeros(tensor.shape[1:]), stacked))
+        return type(results)(part.new_empty(0, *part.shape) for part in results), 0
     calls = [op(*pytree.tree_map_only(Tensor, itemgetter(index), stacked)) for index in range(count)]
     return type(calls[0])(map(torch.stack, zip(*calls, strict=True))), 0
 
