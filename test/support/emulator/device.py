@@ -6,6 +6,7 @@ from functools import cache
 import torch
 
 import attn_dialect
+from attn_dialect.gpu.verify import verify_kernel
 from attn_passes.backends.gpu import lowering
 from attn_passes.backends.gpu.passes import finish_kernel, target_of
 from attn_passes.backends.gpu.passes.legality import verify_for_target
@@ -26,7 +27,9 @@ from support.emulator.memory import host_bytes
 def _finish_and_verify(kernel):
     """The verifiers are for edits by hand, and must accept whatever the passes make."""
     finish_kernel(kernel)
-    attn_dialect.verify(kernel)
+    for op in kernel.body.block.ops:  # The kernel itself is a copy, which shares its outs with the grid beside it.
+        attn_dialect.verify(op)
+    verify_kernel(kernel)
     verify_for_target(kernel, target_of(kernel))
 
 
