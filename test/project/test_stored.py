@@ -15,6 +15,8 @@ from attnc._runtime import machine
 from attnc._runtime.tuning import store
 from attnc.compiled import job_for
 from support.api_helpers import assert_close, inputs
+from support.emulator.device import Device
+from support.gpu_samples import SAMPLES
 from support.numerics import assert_matches, qkv
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -29,7 +31,7 @@ def ints(*values):
 
 
 def test_every_op_is_in_a_stored_file():
-    names = {name for path in STORED.glob("*.mlir") for name in re.findall(r"attn\.\w+", path.read_text())}
+    names = {name for path in STORED.rglob("*.mlir") for name in re.findall(r"attn(?:_gpu)?\.\w+", path.read_text())}
     assert names >= {op.name for op in attn_dialect.OPS}
 
 
@@ -73,6 +75,13 @@ def test_a_decomposed_stage():
     arrays, bias = inputs(keys=150, dim=8), np.linspace(-2, 2, 150, dtype=np.float32)
     expected = reference.attention(*arrays, causal=True, mask=bias).out
     assert_close(stored("decomposed")(*arrays, bias), expected)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("gpu/*.mlir")), ids=lambda path: path.stem)
+def test_a_gpu_stage(monkeypatch, path):
+    sample = SAMPLES[path.stem]
+    Device(monkeypatch, sample.target)
+    sample.check(path.read_text())
 
 
 def test_gradients():

@@ -1,4 +1,7 @@
-"""Kernels at the `gpu` stage that between them have every op, each with a check of its numbers."""
+"""Kernels at the `gpu` stage that between them have every op, each with a check of its numbers.
+
+The files in `stored/gpu` are checked as the sample of their name, so a sample's attention must stay as it is.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -82,4 +85,5 @@ SAMPLES = {
     "sm_80": Sample("sm_80", _CAUSAL, Schedule(block_m=64, block_n=64, stages=3)),
     "sm_80-backward": Sample("sm_80", Attention(32, "f16", causal=True), is_backward=True),
     "gfx942": Sample("gfx942", _CAUSAL, _TWO_SHAPES),
+    "gfx1100": Sample("gfx1100", Attention(32, "f16")),
 }
