@@ -8,7 +8,7 @@ import torch
 
 import attnc
 from support.emulator.device import Device
-from support.numerics import assert_matches, check, ints, mixed_batch, normal
+from support.numerics import TARGETS, assert_matches, check, ints, mixed_batch, normal
 
 BIAS = np.cos(np.arange(37, dtype=np.float32))
 
@@ -50,15 +50,15 @@ def test_mixed_batches(device, dtype, q_lengths):
     check(*arguments, entry="paged_attention", q_offsets=offsets, **position_dependent_options(device, 5))
 
 
-def test_the_length_that_is_found():
+def test_the_length_that_is_found(device):
     """The split stage, with its result replaced by where each sequence's own keys start."""
-    q, k, v, table, lengths, _ = sharing_batch("cpu", torch.float32, [1] * 4, [300, 290, 0, 280], 13)
+    q, k, v, table, lengths, _ = sharing_batch(device, torch.float32, [1] * 4, [300, 290, 0, 280], 13)
     description = attnc.Attention(32, kind="paged", shared_prefix=True)
-    text = attnc.compile_attention(description, "cpu", schedule=attnc.Schedule(block_n=32)).ir("split")
+    text = attnc.compile_attention(description, TARGETS[device], schedule=attnc.Schedule(block_n=32)).ir("split")
     starts = re.search(r"key_starts\((\S+) :", text)[1]
     text = re.sub(r"return .*", f"return {starts} : tensor<?xi32>", text)
     text = re.sub(r"(@main.* -> )tensor<\S+>", r"\1tensor<?xi32>", text)
-    found = attnc.compile_attention(text, "cpu")(unpacked(q, 4), k, v, table, lengths)
+    found = attnc.compile_attention(text, TARGETS[device])(unpacked(q, 4), k, v, table, lengths)
     assert found.tolist() == [13 * 16 // 32 * 32] * 4
 
 

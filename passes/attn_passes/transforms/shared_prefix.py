@@ -174,11 +174,17 @@ def _least(count: Int, most: Int, values_at: Callable[[Val], Val]) -> Val:
     """For each row, the least of `most` and of the values at the positions up to `count`, and at a few past it."""
 
     def step(number: Val, negated: Val) -> list[Val]:
-        values = cast(0 - values_at(column_numbers(_COLUMNS) + number * _COLUMNS), f32)
+        values = _negated(values_at(column_numbers(_COLUMNS) + number * _COLUMNS))
         return [elementwise("arith.maxnumf", negated, reduce_rows("max", broadcast(values, [_ROWS, _COLUMNS])))]
 
-    start = broadcast(cast(0 - value_of(most), f32), [_ROWS])
-    return 0 - cast(loop(0, ceil_div(count, _COLUMNS), [start], step)[0], i32)
+    start = broadcast(_negated(value_of(most)), [_ROWS])
+    [negated] = loop(0, ceil_div(count, _COLUMNS), [start], step)
+    return cast(elementwise("arith.negf", negated), i32)
+
+
+def _negated(integers: Val) -> Val:
+    """As floats: a maximum of negated integers is not safe from ptxas."""
+    return elementwise("arith.negf", cast(integers, f32))
 
 
 def _attend_to_prefix(space: Space, prefix: _Prefix, tuning: Tuning) -> list[SSAValue]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import StringAttr, f32, i32
+from xdsl.dialects.builtin import StringAttr, f32, i32, i64
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.config import Tuning
@@ -48,6 +48,7 @@ _ROWS = 4
 _COLUMNS = 128
 """The planning grid compares that many sequences with that many others at once."""
 _EXACT_IN_F32 = 2**24
+_MOST_DECODING_PER_PREFILL = 2
 _PREFILL = 2**30
 """More than any number of keys."""
 
@@ -205,7 +206,9 @@ class WorkList:
         part, shares = packed_part(space, self._read(_Field.PART, rank)), self._read(_Field.SHARES, rank)
         slots = maximum(space.query_cut.count(part.queries.length) * shares, 1)
         within = clamp(place - self._read(_Field.FIRST_SLOT, rank) * space.heads, 0, slots * space.heads - 1)
-        section_heads = heads_per_section(space, slots, self._keys_seen(part))
+        # A late chunk's tiles cost about the same. Head by head, their keys stay cached while decoding streams by.
+        keys = value_of(self._keys_seen(part))
+        section_heads = select(keys // 2 >= part.queries.length, 1, heads_per_section(space, slots, keys))
         head, slot = head_and_tile(space, section_heads, value_of(within), slots)
         tile = slot // shares
         share = slot - tile * shares
@@ -215,15 +218,22 @@ class WorkList:
         return item_at(space, head, own_tile, part), Share(share, shares, first_state)
 
     def _interleaved(self, number: Val) -> Val:
-        """Prefill waits for the tensor cores and decoding for memory, so their work tiles take turns.
+        """Prefill waits for the tensor cores and decoding for memory, so decoding tiles go evenly among the others.
 
-        At least half of the decoding ones are left for the end, where they fill the last wave.
+        A wave of them is left for the end, where the workers become free one by one. So are any that would make a long
+        tile of prefill start late.
         """
         prefill = self._read(_Field.PREFILL_SLOTS, 0) * self.space.heads
         decoding = self._read(_Field.FIRST_SLOT, self.parts) * self.space.heads - prefill
-        pairs = clamp(maximum(decoding, 0) // 2, 0, prefill)
-        alternating = number // 2 + number % 2 * prefill
-        return select(number < 2 * pairs, alternating, select(number < prefill + pairs, number - pairs, number))
+        mixed_in = value_of(clamp(decoding - self.workers, 0, _MOST_DECODING_PER_PREFILL * prefill))
+
+        def mixed_in_before(place: Val) -> Val:
+            both = value_of(maximum(prefill + mixed_in, 1))
+            return cast(cast(place, i64) * cast(mixed_in, i64) // cast(both, i64), i32)
+
+        earlier = mixed_in_before(number)
+        mixed = select(mixed_in_before(number + 1) > earlier, prefill + earlier, number - earlier)
+        return select(number < prefill + mixed_in, mixed, number)
 
     def split_queries(self) -> Val:
         return self._read(_Field.FIRST_MERGED, self.parts)
