@@ -65,9 +65,9 @@ class BaseMmaOp(GpuOp):
         require(reduction == shape_of(rhs)[1 if self.transpose_rhs else 0], "reduces over tiles of different lengths")
         columns = shape_of(rhs)[0 if self.transpose_rhs else 1]
         if self.first_column is not None:
-            first = self.number("first_column")
+            start = self.number("first_column")
             is_part = isinstance(encoding_of(rhs), Swizzled) and not self.transpose_rhs and len(shape_of(result)) == 2
-            is_inside = is_part and 0 <= first <= columns - self.columns and first * bytes_of(rhs) % PANEL == 0
+            is_inside = is_part and 0 <= start <= columns - self.columns and start * bytes_of(rhs) % PANEL == 0
             require(is_inside, "first_column must start a panel of a swizzled tile that has the result's columns")
             columns = self.columns
         is_right = shape_of(result) == (rows, columns) and element_of(result) == f32

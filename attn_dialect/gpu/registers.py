@@ -14,7 +14,8 @@ from attn_dialect.gpu.layouts import Layout, Mma
 from attn_dialect.types import element_of, shape_of
 
 VECTOR = "attn_gpu.vector"
-"""On an attn.load or attn.store: how many adjacent elements one access moves. The rows must be aligned to that."""
+"""On an attn.load or attn.store: how many adjacent elements one access moves. The rows must be aligned to that.
+On an attn.gather whose last position counts the columns: the same, for each warp that finds its rows aligned."""
 
 
 @irdl_op_definition

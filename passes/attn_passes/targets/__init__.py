@@ -24,6 +24,11 @@ class Target:
     """Its kernels use plain loads and stores only. On CUDA, this runs the code that AMD gets."""
 
     @property
+    def warp_family(self) -> str:
+        """That of the matrix instructions which a single warp can run. Hopper has kept Ampere's."""
+        return self.family or "ampere"
+
+    @property
     def flushes_f16(self) -> bool:
         """Its matrix instructions take a subnormal f16, which is any under 6.1e-5, for zero."""
         return self.family == "cdna2"

@@ -6,20 +6,24 @@ from dataclasses import replace
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
+import attn_dialect
 from attn_dialect.attn.tiles import GridOp, LoadOp
 from attn_dialect.gpu.copies import TensorMapOp, TileReadOp
 from attn_dialect.gpu.kernel import KernelOp
-from attn_passes.backends.gpu.lowering import control, memory, padded_copies, registers
+from attn_passes.backends.gpu.lowering import control, gathers, memory, padded_copies, registers
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.isa import Isa
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.passes import finish_kernel
 from attn_passes.backends.gpu.passes.layouts import kernel_for
+from attn_passes.backends.gpu.passes.legality import verify_for_target
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.build.insertion import before, insert
 from attn_passes.targets import Target
 
-COMMON_LOWERINGS = control.LOWERINGS | registers.LOWERINGS | memory.LOWERINGS | padded_copies.LOWERINGS
+COMMON_LOWERINGS = (
+    control.LOWERINGS | registers.LOWERINGS | memory.LOWERINGS | gathers.LOWERINGS | padded_copies.LOWERINGS
+)
 
 
 def generate_with(
@@ -30,10 +34,13 @@ def generate_with(
         op = kernel_for(kernel.grid, target, convention.direct)
     else:
         assert isinstance(kernel.grid, KernelOp)
+        verify_for_target(kernel.grid, target)
         with before(kernel.grid):
             op = insert(kernel.grid.clone())
     try:
         finish_kernel(op)
+        if isinstance(kernel.grid, KernelOp) and kernel.grid.stage.data != "allocated":
+            attn_dialect.verify(op)  # An edit before pipelining can be a deadlock only now.
         return _translate(op, replace(kernel, grid=op), isa, COMMON_LOWERINGS | dict(lowerings), convention)
     finally:
         Rewriter.erase_op(op)

@@ -6,16 +6,15 @@ from iree.compiler import ir
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation
 
-from attn_dialect.attn.tiles import FetchAddOp, GatherOp, LoadOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import LoadOp, StoreOp
 from attn_dialect.gpu.copies import LoadOperandOp
 from attn_dialect.gpu.encodings import ceil_div, encoding_as
 from attn_dialect.gpu.lanes import Lanes
 from attn_dialect.gpu.layouts import Operand
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK
-from attn_dialect.types import bits_of, bytes_of, element_of, shape_of, tile_shape
+from attn_dialect.types import bits_of, bytes_of, element_of, shape_of
 from attn_passes.backends import emit
-from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.formats import Format
 from attn_passes.backends.gpu.lowering.access import Access
@@ -34,56 +33,6 @@ def vector_width(op: Operation) -> int:
 
 def from_memory(bits: ir.Value, type_: Attribute) -> ir.Value:
     return Word(bits).compare("ne", 0).value if bits_of(type_) == 1 else emit.bitcast(bits, emit.machine_type(type_))
-
-
-def _gather(emitter: Emitter, op: GatherOp) -> Tile:
-    size = bytes_of(op.source.type)
-
-    def element(address: Sequence[ir.Value]) -> ir.Value:
-        return from_memory(emit.load(address[0], emit.integer(8 * size), size), op.result.type)
-
-    return Tile.map(element, [_addresses(emitter.buffers[op.source], emitter.all(op.at))])
-
-
-def _scatter_add(emitter: Emitter, op: ScatterAddOp) -> None:
-    """Padding, and the lanes that repeat a row's value, add nothing."""
-    addresses, terms = _addresses(emitter.buffers[op.into], emitter.all(op.at)), emitter.tiles[op.value]
-    (rows, columns), thread = tile_shape(op.value.type), emitter.thread_of(op.value.type)
-    for i, row in enumerate(thread.row_offsets(rows)):
-        for j, column in enumerate(thread.layout.column_offsets(columns)):
-            exists = (thread.first_row() + row < rows) & (thread.first_column() + column < columns)
-            only_if = exists & Word(terms.at(i, j)).compare("ne", 0)
-            emitter.isa.add_if(only_if, addresses.at(i, j), terms.at(i, j))
-
-
-def _fetch_add(emitter: Emitter, op: FetchAddOp) -> Tile:
-    address = _addresses(emitter.buffers[op.into], emitter.all(op.at))
-    return Tile.map(lambda operands: emit.atomic_add(*operands), [emitter.tiles[op.value], address])
-
-
-def _addresses(buffer: Buffer, at: Sequence[Tile]) -> Tile:
-    """Sums the offsets that vary by row and by column apart, so that each element costs one addition."""
-    parts: dict[tuple[bool, bool], Tile] = {(False, False): Tile.of(Word(0, 64))}
-    for axis, position in enumerate(at):
-        offset = Tile.map(lambda xs, axis=axis: _axis_offset(buffer, axis, xs[0]), [position])  # type: ignore[misc]
-        varies = position.shape[1] > 1, position.shape[0] > 1
-        parts[varies] = Tile.map(_sum, [parts[varies], offset]) if varies in parts else offset
-
-    def element(offsets: Sequence[ir.Value]) -> ir.Value:
-        address = buffer.pointer
-        for offset in offsets:
-            address = emit.advance(address, Word(offset))
-        return address
-
-    return Tile.map(element, [parts[varies] for varies in sorted(parts)])
-
-
-def _axis_offset(buffer: Buffer, axis: int, position: ir.Value) -> ir.Value:
-    return buffer.offset([Word(position) if other == axis else 0 for other in range(len(buffer.strides))]).value
-
-
-def _sum(values: Sequence[ir.Value]) -> ir.Value:
-    return (Word(values[0]) + Word(values[1])).value
 
 
 def _load(emitter: Emitter, op: LoadOp) -> Tile:
@@ -150,28 +99,35 @@ def _store(emitter: Emitter, op: StoreOp) -> None:
 def _swap_and_store(
     isa: Isa, thread: Thread, address: ir.Value, is_live: Word, words: list[ir.Value], row_bytes: int
 ) -> None:
-    """The four lanes of a row each hold a quarter of every chunk. They swap, so that each writes whole chunks."""
-    lanes = thread.layout.lanes_per_row
-    lane = thread.number % lanes
+    """The two or four lanes of a row each hold a part of every chunk. They swap, so that each writes whole chunks."""
+    lanes, lane, count = thread.layout.lanes_per_row, place_in_row(thread), CHUNK // 4
     own = emit.advance(address, lane * CHUNK)
-    for group in range(ceil_div(len(words), lanes)):
-        block = (words[group * lanes :] + words[-1:] * lanes)[:lanes]
-        for bit in (1, 2):
-            is_high = (lane & bit) >= 1
-            for low in (index for index in range(lanes) if not index & bit):
-                a, b = block[low], block[low | bit]
-                received = isa.shuffle(is_high.choose(a, b), "bfly", bit)
-                block[low], block[low | bit] = is_high.choose(received, a), is_high.choose(b, received)
+    for group in range(ceil_div(len(words), count)):
+        block = swapped(isa, thread, (words[group * count :] + words[-1:] * count)[:count])
         start = group * lanes * CHUNK
         only_if = is_live if start + lanes * CHUNK <= row_bytes else is_live & (lane * CHUNK < row_bytes - start)
         isa.store_if(only_if, emit.advance(own, start), block)
 
 
+def place_in_row(thread: Thread) -> Word:
+    stride = thread.layout.lane_stride
+    return (thread.number // stride if stride > 1 else thread.number) % thread.layout.lanes_per_row
+
+
+def swapped(isa: Isa, thread: Thread, words: Sequence[ir.Value]) -> list[ir.Value]:
+    """Among the lanes of a row, lane i gets the i-th part of everyone's words. Doing it again undoes it."""
+    block, lanes, lane = list(words), thread.layout.lanes_per_row, place_in_row(thread)
+    for bit in range(1, lanes // 2 + 1):
+        is_high, apart = (lane & bit) >= 1, bit * len(block) // lanes
+        for low in (index for index in range(len(block)) if not index & apart):
+            a, b = block[low], block[low | apart]
+            received = isa.shuffle(is_high.choose(a, b), "bfly", bit * thread.layout.lane_stride)
+            block[low], block[low | apart] = is_high.choose(received, a), is_high.choose(b, received)
+    return block
+
+
 LOWERINGS: dict[str, Lowering] = {
     LoadOp.name: _load,
     StoreOp.name: _store,
-    GatherOp.name: _gather,
-    ScatterAddOp.name: _scatter_add,
-    FetchAddOp.name: _fetch_add,
     LoadOperandOp.name: _load_operand,
 }

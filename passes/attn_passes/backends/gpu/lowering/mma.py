@@ -52,7 +52,7 @@ def _product_of(op: MmaOp, target: str) -> Product:
     fitting = {
         instruction.name: instruction
         for instruction in (
-            *INSTRUCTIONS.get(TARGETS[target].family, ()),
+            *INSTRUCTIONS[TARGETS[target].warp_family],
             *[WIDENING] * (not TARGETS[target].is_portable),
         )
         if (instruction.format, instruction.lanes) == (format_.name, layout.lanes)

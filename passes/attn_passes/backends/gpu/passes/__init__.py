@@ -23,6 +23,7 @@ from attn_passes.backends.gpu.passes.building import set_attributes
 from attn_passes.backends.gpu.passes.layouts import kernel_for
 from attn_passes.backends.gpu.passes.pipelining import pipeline
 from attn_passes.backends.gpu.passes.rewrites.column_masks import form_column_masks
+from attn_passes.backends.gpu.passes.rewrites.gathers import coalesce_gathers
 from attn_passes.backends.gpu.passes.rewrites.lane_sums import spread_row_sums
 from attn_passes.backends.gpu.passes.rewrites.operands import mask_packed_operands, pack_operands_in_branches
 from attn_passes.backends.gpu.passes.rewrites.shared_tiles import share_tiles
@@ -43,7 +44,7 @@ def target_of(kernel: KernelOp) -> Target:
 def finish_kernel(kernel: KernelOp) -> None:
     """Runs the passes that have not run yet."""
     if kernel.stage.data == "layouts":
-        for rewrite in (share_tiles, form_column_masks, spread_row_sums, pack_operands_in_branches):
+        for rewrite in (share_tiles, form_column_masks, coalesce_gathers, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
         if not target_of(kernel).family:  # Only with wgmma was it measured to pay.
             mask_packed_operands(kernel)
@@ -122,6 +123,14 @@ class FormColumnMasks(_Rewrite):
 
 
 @dataclass(frozen=True)
+class CoalesceGathers(_Rewrite):
+    """Marks each attn.gather whose last position counts the columns, to read vectors where they are aligned."""
+
+    name = "attn-gpu-coalesce-gathers"
+    rewrite = coalesce_gathers
+
+
+@dataclass(frozen=True)
 class SpreadRowSums(_Rewrite):
     """Keeps row sums that a `math.fma` with `reassoc` accumulates spread over the row's lanes, until they are read."""
 
@@ -177,6 +186,7 @@ GPU_PASSES = (
     AssignLayouts,
     ShareTiles,
     FormColumnMasks,
+    CoalesceGathers,
     SpreadRowSums,
     PackOperandsInBranches,
     MaskPackedOperands,

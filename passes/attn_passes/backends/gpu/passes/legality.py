@@ -1,10 +1,10 @@
 """What a target asks of a kernel that was written or edited by hand. The passes' own kernels meet it by design."""
 
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
-from attn_dialect.attn.tiles import LoadOp, StoreOp
+from attn_dialect.attn.tiles import GatherOp, LoadOp, StoreOp
 from attn_dialect.base import OpError, require
 from attn_dialect.gpu.base import require_encoding
 from attn_dialect.gpu.copies import CopyOp, DepositOp, FetchOp, LoadSharedOp, TensorMapOp, TileReadOp, is_shared
@@ -15,8 +15,9 @@ from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK, Padded, Shared, Swizzled, Vector
 from attn_dialect.types import bytes_of, element_of, shape_of
-from attn_passes.backends.gpu.passes.layouts import _store_width
+from attn_passes.backends.gpu.passes.layouts import store_width
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
+from attn_passes.backends.gpu.passes.rewrites.gathers import gather_width
 from attn_passes.targets import Target
 from attn_passes.targets.mma.instructions import INSTRUCTIONS, WIDENING
 
@@ -57,6 +58,8 @@ def _verify(op: Operation, kernel: KernelOp, target: Target) -> None:
         require(shared.rows <= _MOST_BOX_ROWS, f"copies at most {_MOST_BOX_ROWS} rows")
     elif isinstance(op, LoadOp | StoreOp) and VECTOR in op.attributes:
         _verify_vector_width(op)
+    elif isinstance(op, GatherOp) and VECTOR in op.attributes:
+        require(op.attributes[VECTOR] == IntegerAttr(gather_width(op), i64), f"{VECTOR} must be {gather_width(op)}")
     if isinstance(op, TileReadOp):
         _verify_alignment(op)
     if isinstance(op, FetchOp | DepositOp) or (isinstance(op, CopyOp) and _is_padded(op.into.type)):
@@ -68,7 +71,7 @@ def _is_padded(tile: Attribute) -> bool:
 
 
 def _verify_mma(op: MmaOp, target: Target) -> None:
-    known = {instruction.name: instruction for instruction in (*INSTRUCTIONS.get(target.family, ()), WIDENING)}
+    known = {instruction.name: instruction for instruction in (*INSTRUCTIONS[target.warp_family], WIDENING)}
     if target.backend == "amd" or target.is_portable:
         del known[WIDENING.name]
     require(op.instruction.data in known, f"asks for {op.instruction}, but {target.name} has {', '.join(known)}")
@@ -103,7 +106,7 @@ def _verify_wgmma(op: BaseMmaOp) -> None:
 
 def _verify_vector_width(op: LoadOp | StoreOp) -> None:
     if isinstance(op, StoreOp):
-        widest = _store_width(op)
+        widest = store_width(op)
     else:
         layout, shape = encoding_of(op.result.type), shape_of(op.result.type)
         run = layout.run if isinstance(layout, Layout) and len(shape) == 2 else 1

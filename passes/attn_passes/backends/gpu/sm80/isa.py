@@ -67,7 +67,7 @@ class Ptx(Cuda):
         return ptx.compute(f"cvt.rn.{half_type}x2.f32", high, low, result=integer(32))
 
     def widen_fp8(self, word: Word, format_: str) -> list[ir.Value]:
-        if not self.converts_fp8:
+        if not self.converts_fp8 or format_.endswith("fnuz"):
             return super().widen_fp8(word, format_)
         return [ptx.compute(f"cvt.rn.f16x2.{format_}x2", it.to(16), result=integer(32)) for it in (word, word >> 16)]
 

@@ -4,13 +4,12 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, Region
 
 from attn_dialect.attn.backward import MatmulAddOp
-from attn_dialect.attn.config import CONFIG
+from attn_dialect.attn.config import CONFIG, Tuning
 from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.gpu.copies import LoadOperandOp, LoadSharedOp
 from attn_dialect.gpu.encodings import encoding_of
-from attn_dialect.gpu.kernel import KernelOp
-from attn_dialect.gpu.lanes import Lanes
+from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
 from attn_dialect.gpu.layouts import Layout, Mma
 from attn_dialect.gpu.matmuls import MmaOp, ToOperandOp
 from attn_dialect.gpu.registers import VECTOR
@@ -66,7 +65,7 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
     for load in plan.vector_loads:
         set_attributes(load, **{VECTOR: plan.layout.run})
     for store in kernel.walk():
-        if isinstance(store, StoreOp) and (width := _store_width(store)) > 1:
+        if isinstance(store, StoreOp) and (width := store_width(store)) > 1:
             set_attributes(store, **{VECTOR: width})
     verify_layouts(kernel)
     return kernel
@@ -83,7 +82,8 @@ def _plan(kernel: KernelOp, target: Target) -> Plan:
         return plan_mma(kernel, matmuls(), target, widens=True)
     if not matmuls():
         return plan_blocked(kernel, target)
-    return (plan_mma if target.family else plan_wgmma)(kernel, matmuls(), target)
+    has_a_warpgroup = (Tuning.of(kernel).warps or WARPGROUP_WARPS) >= WARPGROUP_WARPS
+    return (plan_wgmma if has_a_warpgroup and not target.family else plan_mma)(kernel, matmuls(), target)
 
 
 def _broadcast_constant_tiles(kernel: KernelOp) -> None:
@@ -142,11 +142,11 @@ def _select_instruction(matmul: MatmulOp, product: Product) -> None:
     replace(matmul, mma.results)
 
 
-def _store_width(store: StoreOp) -> int:
-    """In elements. NVIDIA's four lanes of a row can swap their 16-bit pairs, so that each writes whole chunks."""
+def store_width(store: StoreOp) -> int:
+    """In elements. Lanes that share each chunk of a 16-bit row can swap their parts, so that each writes whole ones."""
     layout, shape, size = encoding_of(store.value.type), shape_of(store.value.type), bytes_of(store.value.type)
     if not isinstance(layout, Mma) or len(shape) != 2:
         return 1
     own = min(layout.run, CHUNK // size)
-    widths = [CHUNK // size, own] if size == 2 and layout.lanes == Lanes(per_row=4, run=2) else [own]
+    widths = [CHUNK // size, own] if size == 2 and layout.lanes.period * size == CHUNK and own > 1 else [own]
     return next((width for width in widths if has_aligned_rows(store, store.into, shape[1], width * size)), 1)

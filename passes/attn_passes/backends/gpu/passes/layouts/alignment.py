@@ -1,10 +1,12 @@
 """What the IR shows about the alignment of a tile's rows in global memory."""
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from attn_dialect.attn.tiles import AccessOp
 from attn_dialect.base import name_of
+from attn_dialect.gpu.kernel import ForEachTileOp
 from attn_dialect.types import bytes_of, shape_of
+from attn_passes.backends.gpu.passes.slices import end_of
 from attn_passes.build.values import constant_of
 
 _KEEP_MULTIPLES = ("arith.muli", "arith.addi", "arith.subi", "arith.minsi", "arith.maxsi")
@@ -33,6 +35,15 @@ def _is_multiple(value: SSAValue, factor: int) -> bool:
     if (number := constant_of(value)) is not None:
         return number % factor == 0
     op = value.owner
+    if isinstance(value, BlockArgument) and isinstance(tiles := value.block.parent_op(), ForEachTileOp) and value.index:
+        return _is_multiple(_described(tiles, tiles.fields.get_values()[value.index]), factor)
     if not isinstance(op, Operation) or name_of(op) not in _KEEP_MULTIPLES:
         return False
     return (any if name_of(op) == "arith.muli" else all)(_is_multiple(operand, factor) for operand in op.operands)
+
+
+def _described(tiles: ForEachTileOp, field: int) -> SSAValue:
+    """Where that field of a work tile is computed."""
+    users = (use.operation for use in tiles.scheduler.uses)
+    describe = next(user.describe for user in users if isinstance(user, ForEachTileOp) and user.describe.blocks)
+    return end_of(describe.block).operands[field - 1]

@@ -23,7 +23,7 @@ def _exact_format(matmul: MatmulOp, target: Target) -> Format:
 
 def candidates(matmul: MatmulOp, target: Target) -> list[Instruction]:
     """The instructions that may do this matmul, best first. 8-bit floats can always be widened to f16."""
-    own, available = _exact_format(matmul, target), INSTRUCTIONS[target.family]
+    own, available = _exact_format(matmul, target), INSTRUCTIONS[target.warp_family]
     formats = [own.name, "f16"] if own.size == 1 else [own.name]
     fitting = [instruction for name in formats for instruction in available if instruction.format == name]
     wanted = Request.of(matmul.attributes, matmul).instruction
