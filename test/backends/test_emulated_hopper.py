@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import attnc
+from attn_passes.targets.sm90 import calls
 from attnc import Schedule, reference
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients
@@ -37,6 +38,12 @@ def test_causal_with_one_to_four_consumers(gpu, dtype, dim, block_m):
     check(*inputs(dtype, 300, 330, dim=dim), causal=True, schedule=Schedule(block_m=block_m))
     assert gpu.matrix_instructions == {"wgmma.k16.f16" if dtype == F16 else "wgmma.k16.bf16"}
     assert has_run(gpu, "cp.async.bulk.tensor")
+
+
+def test_many_small_windows_take_mma_sync(gpu, monkeypatch):
+    monkeypatch.setattr(calls, "MMA_SYNC_WARPS_PER_SM", 0)
+    check(*inputs(BF16, 49, 49, heads=3, dim=32), mask=normal("cpu", BF16, 49, 49))
+    assert gpu.matrix_instructions and not has_run(gpu, "wgmma")
 
 
 def test_a_consumer_without_rows_only_keeps_the_pipelines_going(gpu):
@@ -113,6 +120,12 @@ def test_a_cluster_shares_its_keys(gpu, cluster, block_m):
 
 def test_a_mask():
     check(*inputs(F16), mask=torch.rand(200, 330) < 0.7)
+
+
+@pytest.mark.parametrize(("dtype", "start", "width"), [(BF16, 0, 336), (BF16, 1, 336), (F16, 0, 334)])
+def test_an_additive_mask_is_read_in_vectors_where_it_is_aligned(gpu, dtype, start, width):
+    mask = normal("cpu", dtype, 70, width)[:, start : start + 330]
+    check(*inputs(dtype, 70), mask=mask, schedule=Schedule(max_splits=1))
 
 
 def test_a_mask_function_skips_tiles():

@@ -56,6 +56,13 @@ def test_a_graph_replays_on_new_values(device, dtype, sizes):
         assert_matches(out, *inputs, causal=True)
 
 
+@pytest.mark.parametrize(("length", "dim"), [(49, 32), (64, 64)])
+def test_many_small_windows_with_a_bias(device, length, dim):
+    q, k, v = qkv("cuda", torch.bfloat16, length, length, batch=300, heads=4, dim=dim)
+    mask = torch.randn(1, 4, length, length, device="cuda", dtype=torch.bfloat16)
+    assert_matches(attnc.attention(q, k, v, mask=mask, return_lse=True), q, k, v, mask=mask)
+
+
 def test_the_first_call_is_made_during_capture(device, dtype):
     """No other test has this head size, so the kernel is compiled and loaded inside the capture."""
     inputs = qkv(device, dtype, **PREFILL, dim=56)

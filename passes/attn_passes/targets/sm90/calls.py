@@ -27,6 +27,9 @@ MOST_HEAD_DIM_FOR_TWO_CTAS = 128
 MMA_SYNC_WARPS_PER_SM = 8
 """Where 8-bit keys widen in registers. From 8 to 12 took the same time on an H200."""
 _MOST_ROWS_FOR_MMA_SYNC = 32
+WARP_TILE_ROWS = 32
+"""As a class's `rows`, these are too few for wgmma: each warp takes so many, with mma.sync."""
+_LARGEST_SMALL_TILE = 64
 
 # These were measured on an H200.
 _SPEED_OF_ONE_CTA = 0.68
@@ -43,6 +46,8 @@ def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
     widen = pays_to_widen(call.queries, call.group, keys, call.is_triangular) if call.has_fp8_keys else None
     if typical and call.queries <= FEW_QUERIES:
         return 64 if typical * call.group <= 64 else 128, widen
+    if call.is_dense and _are_small_windows(call, target):
+        return WARP_TILE_ROWS, widen
     # Prompts come in every length, and should share a compilation. A large call is worth one of its own.
     is_small = call.heads < _LARGE_BATCH * target.workers and keys <= QUERY_CLASSES[-1][0]
     length_varies = not call.is_dense or (is_small and not call.is_encoder)
@@ -51,6 +56,12 @@ def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
     return best_rows(
         call.head_dim, target.workers, heads, queries, call.group, keys, call.is_triangular, call.window
     ), widen
+
+
+def _are_small_windows(call: Call, target: Target) -> bool:
+    """Many heads of one small tile each. A producer and its pipelines would take longer to start than the work does."""
+    is_small = max(call.queries * call.group, call.keys, call.head_dim) <= _LARGEST_SMALL_TILE
+    return is_small and call.heads >= MMA_SYNC_WARPS_PER_SM * target.workers and not call.has_fp8_keys
 
 
 def widens_in_registers(head_dim: int, rows: int) -> bool:

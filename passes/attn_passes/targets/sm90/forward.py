@@ -15,6 +15,7 @@ from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.calls import (
     MMA_SYNC_WARPS_PER_SM,
     MOST_HEAD_DIM_FOR_TWO_CTAS,
+    WARP_TILE_ROWS,
     best_rows,
     pays_to_widen,
     row_choices,
@@ -44,6 +45,10 @@ def choose(problem: Problem, target: Target) -> Tuning:
     given = problem.given
     if _widens_in_registers(problem):
         return _with_mma_sync(problem, target)
+    if problem.caller.rows == WARP_TILE_ROWS:
+        if problem.query_bytes == problem.key_bytes == 2 and not (given.chosen() or problem.gathers_keys):
+            return _for_small_windows(problem, target)
+        problem = replace(problem, caller=problem.caller._replace(rows=WARPGROUP_ROWS))
     if block_n := _keys_with_divided_columns(problem, target):
         return _with_divided_columns(problem, target, block_n)
     widens = _widens(problem)
@@ -114,6 +119,21 @@ def _with_mma_sync(problem: Problem, target: Target) -> Tuning:
     )
 
 
+def _for_small_windows(problem: Problem, target: Target) -> Tuning:
+    rows = 2 * WARP_TILE_ROWS
+    return Tuning(
+        block_m=rows,
+        block_n=keys_for_blocks(problem, 64 if problem.score_cost * 64 <= CODE_BUDGET // 2 else 16),
+        block_v=problem.v_head_dim,
+        pack=problem.best_pack(rows),
+        warps=2,
+        stages=1,
+        workers=target.workers,
+        cache_kib=target.cache_kib // 4,
+        rescale_slack=0,
+    )
+
+
 def _keys_with_divided_columns(problem: Problem, target: Target) -> int:
     """Of a tile, if two consumers should divide a wide head's columns, so that QK is computed once. Else 0."""
     given = problem.given
@@ -156,7 +176,7 @@ def split_of(problem: Problem) -> int:
 def _usual_keys(problem: Problem, ctas_per_sm: int) -> int:
     """Two CTAs halve the shared memory. They serve odd lengths, which 96 pads least, but masks come in round blocks."""
     if ctas_per_sm == 1:
-        return 128
+        return 160 if problem.paged and not problem.is_decoding and not _converts(problem) else 128
     has_mask = problem.has_drawn_mask or problem.reads_each_score
     if not problem.is_decoding and not has_mask:
         return 96
@@ -240,8 +260,10 @@ def _rows(problem: Problem, target: Target) -> int:
     elif problem.query_bytes == 1 and rows >= 128 and not (problem.paged or problem.reads_each_score):
         # The producer widens V, and more rows give it more time for each tile.
         rows = 192
-    elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
+    elif problem.paged or problem.gathers_keys or _converts(problem):
         most = min(most, 128)
+    elif problem.reads_each_score:
+        most = min(most, 192 if head_dim <= 32 else 128)
     elif problem.has_drawn_mask and head_dim > 96 and not (problem.query_blocks and problem.query_blocks.are_picked):
         most = min(most, 128)  # Taller tiles are hardly faster, and more of them are partial.
     rows = min(rows, most)
