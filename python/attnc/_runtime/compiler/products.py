@@ -19,9 +19,6 @@ from attn_passes.targets import target_named
 from attn_passes.targets.schedules import SelectSchedule
 from attn_passes.transforms.tiling.space import is_tiled
 from attnc._frontend.build import FUNCTION_NAME, build
-from attnc._frontend.models.lowering import read_model
-from attnc._frontend.models.lowering.interface import protect_arguments
-from attnc._frontend.models.lowering.weightless import without_weights
 from attnc._runtime.compiler.job import Files, Job, Source
 from attnc.description import Schedule
 
@@ -30,6 +27,11 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     """`report` hears what a crash report needs: each "stage" that begins, and the "input" once it is built."""
     program, target = job.program, target_named(job.target)
     if isinstance(program, Source):
+        # Only here, to keep them out of the first call of `attention`.
+        from attnc._frontend.models.lowering import read_model
+        from attnc._frontend.models.lowering.interface import protect_arguments
+        from attnc._frontend.models.lowering.weightless import without_weights
+
         if job.product == "weightless":
             return {"module.mlirbc": without_weights(program, job.weights[0][1])}
         module, functions, left, needs = read_model(program)

@@ -17,11 +17,14 @@ from attnc._runtime.machine import target_of
 _LINKER_EMULATIONS = {"x86_64": "elf_x86_64", "aarch64": "aarch64linux"}
 
 
+@cache
 def gpu_device(index: int) -> Any:
     if _is_amd(index):
         return runtime.get_device(f"hip://{index}")
     provide_library("libcuda.so", "libcuda.so.1")
-    return runtime.get_device(f"cuda://{index}")
+    # IREE's own pools give their memory back after each call, and take milliseconds to get it again.
+    runtime.flags.parse_flags("--cuda_async_allocations=false")
+    return runtime.get_driver("cuda").create_device_by_uri(f"cuda://{index}", allocators=["caching"])
 
 
 def keeping_context(gpu: int | None) -> AbstractContextManager[None]:
@@ -31,6 +34,13 @@ def keeping_context(gpu: int | None) -> AbstractContextManager[None]:
     from attnc._runtime.launch.cuda_context import in_primary_context
 
     return in_primary_context(gpu)
+
+
+def release(contexts: list[Any], gpu: int) -> None:
+    """Drops them, and gives the memory of their weights back to the driver."""
+    with keeping_context(gpu):
+        contexts.clear()
+        gpu_device(gpu).allocator.trim()
 
 
 def _is_amd(index: int) -> bool:
