@@ -1,6 +1,6 @@
 """A grid as a kernel: what it takes from the host, and what a back end makes of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol
@@ -59,6 +59,26 @@ def outline(grid: BaseGridOp, name: str) -> Kernel:
         for operand in op.operands:
             capture(operand)
     return kernel
+
+
+def fingerprint(kernel: Kernel) -> Hashable:
+    """Equal for kernels that get the same code. A back end may look at the arithmetic and views that lead into one."""
+    numbers: dict[SSAValue, int] = {}
+
+    def described(op: Operation) -> Hashable:
+        details = tuple((key, str(value)) for key, value in (op.attributes | op.properties).items())
+        arguments = [argument for region in op.regions for block in region.blocks for argument in block.args]
+        defined = tuple((numbers.setdefault(value, len(numbers)), value.type) for value in (*op.results, *arguments))
+        return name_of(op), details, defined, tuple(map(used, op.operands))
+
+    def used(value: SSAValue) -> Hashable:
+        if value in numbers:
+            return numbers[value]
+        if isinstance(op := value.owner, Operation) and name_of(op).startswith(("arith.", "math.", "tensor.")):
+            return described(op)
+        return numbers.setdefault(value, len(numbers)), value.type
+
+    return tuple(map(described, kernel.grid.walk()))
 
 
 def gather_constants(grid: BaseGridOp) -> None:

@@ -1,6 +1,6 @@
 """Modules that any IREE runtime can run: each grid becomes a dispatch, and IREE compiles whatever else is there."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from iree.compiler import ir
 from xdsl.dialects.builtin import (
@@ -16,19 +16,21 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import SSAValue
 
+import attn_dialect
 from attn_dialect.attn.tiles import BaseGridOp
 from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
 from attn_passes.backends.arguments import word_count
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.iree import Binary, executable, run_iree
 from attn_passes.backends.iree_limits import assert_sizes_fit, check_dispatch
-from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, generate, outline
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, fingerprint, generate, outline
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.tensors import filled, size_of
 from attn_passes.build.values import INDEX, Val, cast, ceil_div, elementwise, minimum, value_of
 from attn_passes.conversion.text.to_mlir import generic_text
 from attn_passes.targets import Target
 from attn_passes.transforms.cleanup import tidy
+from attn_passes.transforms.contractions import TileContractions
 
 _CONVENTION = Convention(direct=False)
 
@@ -36,23 +38,23 @@ _CONVENTION = Convention(direct=False)
 def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
     """A decomposed module as input for IREE, with `locations` for its errors. The module itself is left as it is."""
     module, backend = module.clone(), backend_for(target)
+    TileContractions(target.name).apply(attn_dialect.new_context(), module)
     with mlir_context():
         executables: list[ir.Operation] = []
-        names: dict[str, str] = {}
+        generated: dict[Hashable, tuple[str, KernelCode]] = {}
         grids = [op for op in module.walk() if isinstance(op, BaseGridOp)]
         blocks = {grid.parent: None for grid in grids if grid.parent}
         for grid in grids:
             kernel = outline(grid, f"attn_kernel_{len(executables)}")
-            code = generate(kernel, target, _CONVENTION)
-            writes = [False] * len(kernel.inputs) + [True] * (bool(code.scratch_bytes) + len(kernel.destinations))
-            constants = word_count(kernel, _CONVENTION)
-            check_dispatch(grid, len(writes), constants, target)
-            source = executable(kernel.name, {kernel.name: (code, writes, constants)})
-            # A model's layers mostly come out as the same code, which LLVM then compiles once.
-            name = names.setdefault(source.get_asm(use_local_scope=True).replace(kernel.name, ""), kernel.name)
-            if name == kernel.name:
-                executables.append(source)
-            kernel.name = name
+            # A model's layers mostly come out as the same code, which is then generated and compiled once.
+            if (key := fingerprint(kernel)) not in generated:
+                code = generate(kernel, target, _CONVENTION)
+                writes = [False] * len(kernel.inputs) + [True] * (bool(code.scratch_bytes) + len(kernel.destinations))
+                constants = word_count(kernel, _CONVENTION)
+                check_dispatch(grid, len(writes), constants, target)
+                executables.append(executable(kernel.name, {kernel.name: (code, writes, constants)}))
+                generated[key] = kernel.name, code
+            kernel.name, code = generated[key]
             with before(grid):
                 replace(grid, _dispatch(kernel, code))
         tidy(module)

@@ -17,6 +17,7 @@ from attn_passes.conversion.text.scanner import ScanError, Scanner
 from attn_passes.pipeline import Lower
 from attn_passes.targets.schedules import SelectSchedule
 from attn_passes.transforms.cleanup import tidy
+from attn_passes.transforms.contractions import TileContractions
 from attn_passes.transforms.convert_to_online import ConvertToOnline
 from attn_passes.transforms.decompose import Decompose
 from attn_passes.transforms.differentiate import Differentiate
@@ -39,6 +40,7 @@ PASSES: Passes = {
         SplitKV,
         Tile,
         Decompose,
+        TileContractions,
         *GPU_PASSES,
         Lower,
         ExportIree,
