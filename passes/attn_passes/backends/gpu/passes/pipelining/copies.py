@@ -8,6 +8,8 @@ to be free. With two stages or more an iteration has one barrier, where the tile
 With one stage, there is a barrier before each tile's first reader, and a tile starts at the one after its last:
 
     land K(i) | barrier | start V(i) | first matmul ... | land V(i) | barrier | start K(i + 1) | second matmul
+
+Where a loop's matmuls can overlap the code between them, `mma_loop.py` takes it instead.
 """
 
 from collections.abc import Sequence

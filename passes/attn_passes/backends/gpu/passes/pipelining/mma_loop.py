@@ -27,7 +27,7 @@ from attn_passes.backends.gpu.passes.building import Loop, branch, build, set_at
 from attn_passes.backends.gpu.passes.pipelining.overlap import Overlap, find_overlap
 from attn_passes.backends.gpu.passes.pipelining.overlapped_loop import OverlappedLoop
 from attn_passes.backends.gpu.passes.pipelining.streams import Stream
-from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, end_of, ops_of, users_in
+from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, dependents, end_of, ops_of, users_in
 from attn_passes.build.values import Val, constant
 from attn_passes.targets.mma.resources import CDNA_TILE_REGISTERS, READ_GROUP_REGISTERS
 
@@ -51,7 +51,13 @@ def overlap_of(op: Operation, streams: Sequence[Stream]) -> Overlap | None:
     if not any(plain > least and overlapped <= most for least, most in pairwise((0, *CDNA_TILE_REGISTERS))):
         return None
     overlap = find_overlap(loop, _ANY_NUMBER)
-    return overlap if overlap and overlap.late[-1] is second else None
+    if overlap is None or overlap.late[-1] is not second:
+        return None
+    return overlap if any(map(_packs, dependents([first.result], overlap.early.rest))) else None
+
+
+def _packs(op: Operation) -> bool:
+    return any(isinstance(inner, ToOperandOp) for inner in op.walk())
 
 
 def _registers(types: Iterable[Attribute]) -> int:
@@ -64,12 +70,11 @@ class MmaLoop(OverlappedLoop):
     def __init__(self, op: Operation, overlap: Overlap, streams: Sequence[Stream]) -> None:
         loop = Loop.of(op)
         self.early_matmul, self.late_matmul = (inner for inner in ops_of(loop.body) if isinstance(inner, MmaOp))
-        by_tile = {stream.load.result: stream for stream in streams}
+        by_tile: dict[SSAValue, Stream] = {stream.load.result: stream for stream in streams}
         self.early_stream, self.late_stream = by_tile[self.early_matmul.ins[1]], by_tile[self.late_matmul.ins[1]]
         self.addresses = {stream.load: Address(stream.load, op) for stream in streams}
-        super().__init__(
-            op, replace(overlap, handed_on=list(dict.fromkeys([*overlap.handed_on, *by_tile, loop.counter])))
-        )
+        handed_on = dict.fromkeys([*overlap.handed_on, *by_tile, loop.counter])
+        super().__init__(op, replace(overlap, handed_on=list(handed_on)))
         early = {*overlap.early.start, *overlap.early.meanwhile, *overlap.early.rest}
         ops = [inner for inner in ops_of(loop.body) if inner in early and not isinstance(inner, LoadSharedOp)]
         cut = ops.index(self.early_matmul)
@@ -77,9 +82,8 @@ class MmaLoop(OverlappedLoop):
         self.has_one_stage = min(stream.stages for stream in streams) == 1
 
     def prologue(self, early: Renaming) -> None:
-        late: Renaming = {}
-        self._start(self.early_stream, early, 0, into=late)
-        self._land(self.early_stream, early, late)
+        self._start(self.early_stream, early, 0, into=early)
+        self._land(self.early_stream, early, early)
         build(BarrierOp)
         self._run_early_matmul(early)
         _copy(self.rest, early)
@@ -90,8 +94,7 @@ class MmaLoop(OverlappedLoop):
         self._run_early_matmul(early)
         _copy(self.overlap.late[:-1], late)
         # The bulk of the work between the matmuls ends where it first packs the operand of the late one.
-        packings = (op for op in self.rest if any(isinstance(inner, ToOperandOp) for inner in op.walk()))
-        cut = next((self.rest.index(op) for op in packings), len(self.rest) - 1)
+        cut = next(place for place, op in enumerate(self.rest) if _packs(op))
         _copy(self.rest[:cut], early)
         self._with_late_matmul(self.rest[cut], early, late)
         _copy(self.rest[cut + 1 :], early)
