@@ -149,3 +149,35 @@ def test_a_bad_call_is_refused_while_tracing():
     times = 1.7e9 + np.arange(30.0)
     with pytest.raises(TypeError, match="jax_enable_x64"):
         attnc.jax.attention(q, k, k, layout="bshd", score_mod=lambda score, b, h, i, j: score + (times[j] - times[i]))
+
+
+def test_gradients_at_ties_are_jaxs():
+    kinks = [jnp.abs, jax.nn.relu, jax.nn.leaky_relu, jax.nn.softplus, jax.nn.log_sigmoid, jax.nn.celu]
+    kinks += [
+        lambda x: jnp.clip(x, 0, 1),
+        lambda x: jax.lax.clamp(-1.0, x, 0.0),
+        lambda x: jnp.logaddexp(x, 0.0),
+        lambda x: jax.nn.hard_tanh(x + 1),
+        lambda x: jax.nn.hard_sigmoid(x - 3),
+        lambda x: jax.nn.relu6(x + 6),
+    ]
+
+    def by_function(q, k, v, table):
+        def score_mod(score, b, h, i, j):
+            return score + sum(jnp.where(h == head, kink(table[h, j]), 0) for head, kink in enumerate(kinks))
+
+        return attnc.jax.attention(q, k, v, score_mod=score_mod, layout="bshd")
+
+    def by_bias(q, k, v, table):
+        return theirs(q, k, v, jnp.stack([kink(row) for kink, row in zip(kinks, table, strict=True)])[:, None])
+
+    inputs = *normal(*[(1, 8, len(kinks), 16)] * 3), jnp.zeros((len(kinks), 8))
+    assert_close(with_gradients(by_function)(*inputs), in_f64(jax.jit(with_gradients(by_bias)), *inputs))
+
+
+def test_numpys_64_bit_integers_are_not_wrapped():
+    q, k, v = normal(*[(1, 2, 8, 16)] * 3)
+    options = {"dropout_p": 0.5, "seed": np.int64(2**40 + 1)}
+    assert_close(attnc.jax.attention(q, k, v, **options), attnc.attention(q, k, v, **options))
+    with pytest.raises(ValueError, match="key_indices: got an integer that JAX would wrap"):
+        attnc.jax.attention(q, k, v, key_indices=np.array([3, np.iinfo(np.int64).min]))

@@ -18,7 +18,7 @@ from attnc._frontend.binding import Binding, Values
 from attnc._frontend.calls import DISPATCHERS
 from attnc._frontend.checks import mismatch
 from attnc._frontend.dispatch import FUNCTIONS, trace
-from attnc._frontend.options import ARRAYS
+from attnc._frontend.options import ARRAYS, INTEGERS
 from attnc._frontend.signature import Parameter
 from attnc._frontend.specialise import variant_for
 from attnc._frontend.training_variants import check_differentiable, forward_variant
@@ -38,12 +38,12 @@ class _Call:
 
 
 def call(values: Values) -> Any:
-    values = {name: value for name, value in values.items() if value is not None}
+    values = {name: _plain(value) for name, value in values.items() if value is not None}
     if "out" in values:
         raise TypeError(mismatch("out", "an array", "none, since JAX's arrays cannot be written to"))
     if values.get("dropout_p") and "seed" not in values:
         raise ValueError(mismatch("seed", None, "one for dropout, such as jax.random.bits(key)"))
-    if isinstance(values.get("scale"), jax.Array):  # Under jit, even 1 / jnp.sqrt(dim) has no value yet.
+    if isinstance(values.get("scale"), jax.Array | np.ndarray):  # Under jit, even 1 / jnp.sqrt(dim) has no value yet.
         values |= {"scale": 1.0, "q_scale": values["scale"] * values.get("q_scale", 1.0)}
     given: Arrays = {}
     for name in FUNCTIONS:
@@ -52,8 +52,8 @@ def call(values: Values) -> Any:
             given |= {capture_name(name, number): _captured(name, array) for number, array in enumerate(captures)}
     for name in ("q", *key_names(kind_of(values)), *ARRAYS):
         if name in values and not isinstance(values[name], int | float):
-            given[name] = jnp.asarray(values.pop(name))
-    options = tuple((name, _hashable(value)) for name, value in values.items())
+            given[name] = _argument(name, values.pop(name))
+    options = tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in values.items())
     types = tuple((name, jax.ShapeDtypeStruct(array.shape, array.dtype)) for name, array in given.items())
     results = _compiled(_Call(options, types), _varying_like(given, given))
     return tuple(results) if len(results) > 1 else results[0]
@@ -70,8 +70,16 @@ def _captured(function: str, array: Any) -> jax.Array:
     return jax.lax.stop_gradient(converted) if function == "mask_mod" else converted
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value.item() if isinstance(value, np.generic) else value
+def _plain(value: Any) -> Any:
+    """A number of NumPy's as one of Python's, which JAX does not cut to 32 bits."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _argument(name: str, value: Any) -> jax.Array:
+    converted = jnp.asarray(value)
+    if name in INTEGERS and isinstance(value, np.ndarray) and not np.array_equal(value.astype(converted.dtype), value):
+        raise ValueError(mismatch(name, "an integer that JAX would wrap", f"{converted.dtype}, or jax_enable_x64"))
+    return converted
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

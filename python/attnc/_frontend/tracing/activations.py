@@ -1,4 +1,4 @@
-"""The activations of torch.nn.functional and jax.nn. At a kink, each has the gradient that torch gives it."""
+"""The activations of torch.nn.functional and jax.nn. At a kink, each has the gradient that its library gives it."""
 
 import math
 from typing import Any
@@ -10,7 +10,9 @@ from attnc._frontend.tracing.functions import (
     exp,
     expm1,
     has_gradient,
+    has_jax_gradient,
     log1p,
+    magnitude,
     maximum,
     real,
     tanh,
@@ -32,7 +34,7 @@ def _hardtanh(x: Any, min_val: float = -1.0, max_val: float = 1.0, inplace: bool
 
 
 def _leaky_relu(x: Any, negative_slope: float = 0.01, inplace: bool = False) -> Any:
-    return where(x > 0, x, x * negative_slope)
+    return where(x >= 0 if has_jax_gradient(x) else x > 0, x, x * negative_slope)
 
 
 def _elu(x: Any, alpha: float = 1.0, inplace: bool = False) -> Any:
@@ -48,14 +50,14 @@ def _hardsigmoid(x: Any, inplace: bool = False) -> Any:
 
 
 def _logaddexp(a: Any, b: Any) -> Any:
-    gap = where(a == b, 0.0, abs(a - b))  # Of two equal infinities too.
+    gap = where(a == b, 0.0, magnitude(a - b))  # Of two equal infinities too.
     return maximum(a, b) + log1p(exp(gap * -1.0))
 
 
 def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
     """From the default threshold on, the smooth formula is x itself in f32."""
     scaled = x if beta == 1 else x * beta
-    smooth = maximum(scaled, 0.0) + log1p(exp(abs(scaled) * -1.0))
+    smooth = maximum(scaled, 0.0) + log1p(exp(magnitude(scaled) * -1.0))
     smooth = smooth if beta == 1 else smooth / beta
     return smooth if threshold >= 20 else where(scaled > threshold, x, smooth)
 
@@ -75,7 +77,8 @@ def _dropout(x: Any, p: float = 0.5, training: bool = True, inplace: bool = Fals
 
 define("relu", _relu)
 define("relu6", lambda x, inplace=False: _hardtanh(x, 0, 6))
-define("hardtanh hard_tanh", real(_hardtanh))
+define("hardtanh", real(_hardtanh))
+define("hard_tanh", real(lambda x: where(x < -1, -1.0, where(x > 1, 1.0, x))))
 define("leaky_relu", real(_leaky_relu))
 define("elu", real(_elu))
 define("celu", real(lambda x, alpha=1.0, inplace=False: where(x > 0, x, expm1(x / alpha) * alpha)))

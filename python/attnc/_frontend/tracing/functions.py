@@ -159,8 +159,6 @@ register("unsqueeze expand_dims", _with_an_axis)
 define("view_as", lambda x, other: x)
 detach = define("detach lax.stop_gradient", lambda x: Tracer("detach", x.kind, x.number) if x.kind in FLOATS else x)
 neg = define("__neg__ neg negative", lambda x: mul(x, -1.0) if x.kind in FLOATS else sub(0, x))
-absolute = define("__abs__ abs absolute lax.abs", lambda x: x if x.kind == "bool" else Tracer("abs", x.kind, x.number))
-define("fabs", real(absolute))
 define("__invert__ invert bitwise_not", lambda x: bitwise_xor(x, True if x.kind == "bool" else -1))
 define("logical_not", lambda x: bitwise_xor(to(x, bool), True))
 define("logical_and", lambda a, b: bitwise_and(to(a, bool), to(b, bool)))
@@ -173,8 +171,21 @@ define("square", lambda x: mul(x, x))
 define("reciprocal", lambda x: true_divide(1.0, x))
 define("numpy.reciprocal", lambda x: divide(1, x, None if x.kind in FLOATS else "trunc"))
 isnan = define("isnan", lambda x: ne(x, x))
-define("isinf", lambda x: eq(absolute(x), math.inf))
-isfinite = define("isfinite", lambda x: lt(absolute(x), math.inf))
+define("isinf", lambda x: eq(magnitude(x), math.inf))
+isfinite = define("isfinite", lambda x: lt(magnitude(x), math.inf))
+
+
+def magnitude(x: Tracer) -> Tracer:
+    """It has no gradient at 0."""
+    return x if x.kind == "bool" else Tracer("abs", x.kind, x.number)
+
+
+@defined("__abs__ abs absolute lax.abs")
+def absolute(x: Tracer) -> Tracer:
+    return where(eq(x, 0), add(x, 0), magnitude(x)) if has_jax_gradient(x) else magnitude(x)
+
+
+define("fabs", real(absolute))
 
 
 @defined("where lax.select")
@@ -190,6 +201,11 @@ Traceable.where = _method("where", lambda x, condition, other: FUNCTIONS["where"
 def has_gradient(*operands: Any) -> bool:
     """If not, a minimum or maximum can stand for a choice, which gives tighter bounds on a tile."""
     return recording.get().differentiable and promoted(*operands) in FLOATS
+
+
+def has_jax_gradient(*operands: Any) -> bool:
+    """At a kink, JAX often takes another side than torch."""
+    return _library() == "jax" and has_gradient(*operands)
 
 
 @defined("sign sgn")
@@ -210,7 +226,7 @@ def clamp(x: Any, min: Any = None, max: Any = None, *, a_min: Any = None, a_max:
         if bound is None:
             continue
         x, bound = operand(x), operand(bound)
-        if not has_gradient(x, bound):
+        if not has_gradient(x, bound) or has_jax_gradient(x, bound):
             x = extreme(x, bound)
         elif type(bound) is Tracer or math.isnan(bound):
             x = where(bitwise_or(is_beyond(x, bound), isnan(bound)), bound, x)
@@ -219,7 +235,12 @@ def clamp(x: Any, min: Any = None, max: Any = None, *, a_min: Any = None, a_max:
     return x
 
 
-define("lax.clamp", lambda min, x, max: clamp(x, min, max))
+@defined("lax.clamp")
+def _strict_clamp(min: Any, x: Any, max: Any) -> Any:
+    """Where x equals a bound, neither gets a gradient."""
+    x = as_tracer(x)
+    clamped = clamp(x, min, max)
+    return where(bitwise_or(eq(x, min), eq(x, max)), detach(clamped), clamped) if has_gradient(x) else clamped
 
 
 @defined("div divide")
