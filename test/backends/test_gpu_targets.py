@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from itertools import cycle, product
 from pathlib import Path
 
+import numpy as np
 import pytest
 from iree.compiler.dialects.iree_gpu import MMAIntrinsic
 
@@ -198,3 +199,13 @@ def test_amd_loop_alternates_softmax_with_matmuls(target, most_valu):
     mix = instruction_mix(listing)
     assert mix["matrix"] == 32 and mix["VALU"] <= most_valu and mix["longest VALU run"] <= 40 and mix["wait"] <= 10
     assert listing.registers <= 256 and not listing.spilled_bytes
+
+
+def test_no_negation_meets_an_integer_maximum_in_a_kernel_or_a_saved_module(tmp_path):
+    a, b, c = np.zeros((3, 64), np.int32)
+    description = Attention(64, "f16", mask_mod=lambda _, h, i, j: np.maximum(np.maximum(a[j], -b[j]), c[j]) < i)
+    kernel = attnc.compile_attention(description, "sm_90")
+    kernel.save(tmp_path / "saved.vmfb")
+    attnc.load(tmp_path / "saved.vmfb")
+    for text in (kernel.asm(), (tmp_path / "saved.vmfb").read_bytes().decode("latin-1")):
+        assert re.search(r"neg\.s32 (%r\d+),%r\d+; prmt\.b32 \1,\1,0,0x3210;", text)

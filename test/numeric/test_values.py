@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -69,3 +70,12 @@ def test_memory_past_a_length_is_ignored(device, dtype, q_len, garbage):
     options = {"causal": True, "kv_lens": ints(device, lengths)}
     out = call(attnc.attention, q, k.masked_fill(dead, garbage), v.masked_fill(dead, garbage), **options)
     assert_matches(out, q, k, v, **options)
+
+
+def test_a_maximum_of_negated_integers(device, dtype):
+    a, b, c, d = np.random.default_rng(0).integers(-50, 50, (4, 200), np.int32)
+
+    def mask_mod(batch, head, i, j):
+        return np.maximum(np.maximum(-a[j], -b[j]), np.maximum(-c[j], -d[j])) < i
+
+    check(*qkv(device, dtype, 40, 200), mask_mod=mask_mod)

@@ -18,6 +18,7 @@ from iree.compiler.api.ctypes_dl import PipelineType
 
 from attn_passes.backends.iree_flags import set_flags
 from attn_passes.backends.kernel import KernelCode
+from attn_passes.backends.ptxas_faults import without_faulty_patterns
 from attn_passes.conversion.text import Diagnostic, InvalidIR, Place
 from attn_passes.conversion.text.from_mlir import place_in
 from attn_passes.conversion.text.source import PARSED_FILE
@@ -117,7 +118,17 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
         listings = sorted(path for path in Path(folder).iterdir() if path.suffix in (".ptx", ".s", ".rocmasm"))
         code_object = next((path.read_bytes() for path in Path(folder).glob("*.hsaco")), b"")
         vmfb = b"" if executable_only else bytes(output.map_memory())
-        return Binary(vmfb, "\n".join(path.read_text() for path in listings), code_object)
+        return _mended(vmfb, [path.read_text() for path in listings], code_object)
+
+
+def _mended(vmfb: bytes, listings: Sequence[str], code_object: bytes) -> Binary:
+    mended = list(map(without_faulty_patterns, listings))
+    for old, new in zip(listings, mended, strict=True):
+        if vmfb and new != old:
+            if len(new) != len(old) or old.encode() not in vmfb:
+                raise IreeError("a kernel needs a change for ptxas that does not fit in IREE's module")
+            vmfb = vmfb.replace(old.encode(), new.encode())
+    return Binary(vmfb, "\n".join(mended), code_object)
 
 
 @contextmanager

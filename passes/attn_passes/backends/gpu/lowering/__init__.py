@@ -6,10 +6,10 @@ from dataclasses import replace
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-import attn_dialect
 from attn_dialect.attn.tiles import GridOp, LoadOp
 from attn_dialect.gpu.copies import TensorMapOp, TileReadOp
 from attn_dialect.gpu.kernel import KernelOp
+from attn_dialect.gpu.verify import verify_kernel
 from attn_passes.backends.gpu.lowering import control, gathers, memory, padded_copies, registers
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.isa import Isa
@@ -40,7 +40,7 @@ def generate_with(
     try:
         finish_kernel(op)
         if isinstance(kernel.grid, KernelOp) and kernel.grid.stage.data != "allocated":
-            attn_dialect.verify(op)  # An edit before pipelining can be a deadlock only now.
+            verify_kernel(op)  # An edit before pipelining can be a deadlock only now.
         return _translate(op, replace(kernel, grid=op), isa, COMMON_LOWERINGS | dict(lowerings), convention)
     finally:
         Rewriter.erase_op(op)
