@@ -53,8 +53,9 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
     _broadcast_constant_tiles(kernel)
     plan = _plan(kernel, target)
     cluster = plan.layout.ctas if isinstance(plan.layout, Mma) else 1
-    has_16_bit_inputs = bool(plan.products) and all(bits_of(load.source.type) <= 16 for load in plan.placements)
-    set_attributes(kernel, warps=plan.layout.warps, cluster=cluster > 1 and cluster, coarse_math=has_16_bit_inputs)
+    # Scores may be coarse where they feed another matmul in 16 bits. A plain matmul's epilogue may not.
+    is_coarse = len(plan.products) > 1 and all(bits_of(load.source.type) <= 16 for load in plan.placements)
+    set_attributes(kernel, warps=plan.layout.warps, cluster=cluster > 1 and cluster, coarse_math=is_coarse)
     if not tallest_tile(kernel):
         _give_each_thread_a_tile(kernel)
     assign_register_layouts(kernel, plan)
