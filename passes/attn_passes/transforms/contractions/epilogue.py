@@ -38,7 +38,7 @@ class Epilogue:
         return [tensor for op in loops for tensor in _reads(op) if tensor.owner not in self.ops]
 
     def apply(self, product: Val, load: Callable[[SSAValue], Val]) -> Val:
-        tiles = {self.ops[0].results[0]: product}
+        tiles: dict[SSAValue, Val] = {self.ops[0].results[0]: product}
         for op in self.ops[1:]:
             if name_of(op) in _RESHAPES:
                 tiles[op.results[0]] = tiles[op.operands[0]]

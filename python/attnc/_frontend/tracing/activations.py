@@ -57,7 +57,8 @@ def _logaddexp(a: Any, b: Any) -> Any:
 def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
     """From the default threshold on, the smooth formula is x itself in f32."""
     scaled = x if beta == 1 else x * beta
-    smooth = maximum(scaled, 0.0) + log1p(exp(magnitude(scaled) * -1.0))
+    size: Any = magnitude(scaled)
+    smooth = maximum(scaled, 0.0) + log1p(exp(size * -1.0))
     smooth = smooth if beta == 1 else smooth / beta
     return smooth if threshold >= 20 else where(scaled > threshold, x, smooth)
 
