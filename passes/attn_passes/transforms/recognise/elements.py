@@ -14,7 +14,7 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, bits_of, shape_of
 from attn_passes.transforms.fold.views import collapse_of, groups_of, view_of
-from attn_passes.transforms.recognise.sizes import product, size_of_axis
+from attn_passes.transforms.recognise.sizes import Size, product, size_of_axis
 
 _SAME_SHAPE = "add sub mul div max min exp tanh negf select reciprocal"
 _NAMED_ELEMENTWISE = {f"linalg.{name}" for name in _SAME_SHAPE.split()}
@@ -193,16 +193,30 @@ def _split(axes: Sequence[Axis], expanded: SSAValue, groups: Sequence[Sequence[i
 
 
 def _reshaped(element: Element, tensor: SSAValue) -> Element | None:
-    """In a tensor that has the same elements in the same order, if each of its axes is provably some whole dims."""
-    dims, axes = element.dims, []
-    for axis in range(len(shape_of(tensor.type))):
-        sizes, wanted = [size_of_axis(dim.tensor, dim.axis) for dim in dims], size_of_axis(tensor, axis)
-        count = next((count for count in range(len(dims) + 1) if product(sizes[:count]) == wanted), None)
+    """In a tensor that has the same elements in the same order, if each of its axes is provably some whole dims.
+
+    One axis needs no proof, since it holds whatever the others leave. Often it is the -1 of a reshape.
+    """
+    sizes = [size_of_axis(tensor, axis) for axis in range(len(shape_of(tensor.type)))]
+    first, rest = _leading_axes(element.dims, sizes)
+    last, rest = _leading_axes(rest[::-1], sizes[len(first) :][::-1])
+    unproven = len(sizes) - len(first) - len(last)
+    if unproven != bool(rest):
+        return None
+    return Element(tensor, (*first, *[tuple(rest[::-1])] * unproven, *(axis[::-1] for axis in last[::-1])))
+
+
+def _leading_axes(dims: list[Dim], sizes: Sequence[Size]) -> tuple[list[Axis], list[Dim]]:
+    """The dims of as many axes of these sizes as can be proved, and the dims that are left."""
+    axes = []
+    for wanted in sizes:
+        known = [size_of_axis(dim.tensor, dim.axis) for dim in dims]
+        count = next((count for count in range(len(dims) + 1) if product(known[:count]) == wanted), None)
         if count is None:
-            return None
+            break
         axes.append(tuple(dims[:count]))
         dims = dims[count:]
-    return None if dims else Element(tensor, tuple(axes))
+    return axes, dims
 
 
 def origin(element: Element) -> Element:

@@ -50,7 +50,7 @@ class WithCaches(torch.nn.Module):
         names = {key: [*signature.parameters][key] if isinstance(key, int) else key for key in arguments}
         if dynamic_shapes is None:  # The tokens lie along axis 1, or along the only one.
             tensors = {key: value for key, value in arguments.items() if isinstance(value, Tensor) and value.dim()}
-            sizes: Arguments = {key: {min(tensor.dim() - 1, 1): Dim.AUTO} for key, tensor in tensors.items()}
+            sizes: Arguments = {key: _automatic(tensor, min(tensor.dim() - 1, 1)) for key, tensor in tensors.items()}
         else:
             if not isinstance(dynamic_shapes, dict):
                 dynamic_shapes = dict(zip(_apply(signature.bind, arguments).arguments, dynamic_shapes, strict=False))
@@ -60,11 +60,11 @@ class WithCaches(torch.nn.Module):
             given = int(arguments[key].get_seq_length())
             past = max(given, _LEAST_EXAMPLE_PAST)
             arguments[key] = [_example_tensors(layer, past) for layer in cache.layers]
-            growing = {0: Dim.AUTO, 2: Dim.DYNAMIC}
+            growing = _automatic(cache.layers[0].keys, 0) | {2: Dim.DYNAMIC}
             sizes[key] = [[growing] * 2 if type(layer) in _DYNAMIC else [None] * 3 for layer in cache.layers]
             if mask is not None and type(cache.layers[0]) in _DYNAMIC:  # It covers the past too.
                 arguments[mask] = pad(arguments[mask], (past - given, 0), value=1)
-                sizes[mask] = {0: Dim.AUTO, arguments[mask].dim() - 1: Dim.DYNAMIC}
+                sizes[mask] = _automatic(arguments[mask], 0) | {arguments[mask].dim() - 1: Dim.DYNAMIC}
         shapes = _apply(signature.bind, {key: sizes.get(key) for key in arguments}).arguments
         return _apply(lambda *args, **kwargs: Example(args, kwargs, dict(shapes)), arguments)
 
@@ -116,13 +116,20 @@ class CacheCalls:
         if not isinstance(cache, Cache):
             raise TypeError(mismatch(name, shown(cache), "a cache like the example's"))
         kinds = [(type(layer), getattr(layer, "sliding_window", None)) for layer in cache.layers]
-        if (kinds or [(cache.layer_class_to_replicate, None)] * len(expected)) != [layer[:2] for layer in expected]:
+        if (kinds or [(cache.layer_class_to_replicate, None)] * len(expected)) != [
+            (layer.kind, layer.sliding_window) for layer in expected
+        ]:
             raise TypeError(mismatch(name, f"a {type(cache).__name__} with other layers", "those of the example"))
         batch = next(value.shape[0] for value in arguments.values() if isinstance(value, Tensor) and value.dim() > 1)
         for number, layer in enumerate(expected):
             if not kinds or not cache.layers[number].is_initialized or not cache.layers[number].keys.numel():
                 cache.update(*(empty.expand(batch, -1, -1, -1) for empty in (layer.no_keys, layer.no_values)), number)
         return cache
+
+
+def _automatic(example: Tensor, axis: int) -> dict[int, Any]:
+    """Dynamic if the model allows it. Export would warn of a size of 1, which never is."""
+    return {axis: Dim.AUTO} if example.shape[axis] > 1 else {}
 
 
 def _keyed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
