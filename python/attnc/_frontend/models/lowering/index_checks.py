@@ -5,7 +5,8 @@ language model, the tokens and all the positions in a cache are checked first, a
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, i32, i64
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -18,6 +19,7 @@ from attn_passes.build.linalg import generic, position, sizes_of
 from attn_passes.build.tensors import empty, extract, filled
 from attn_passes.build.values import INDEX, Val, cast, compare, select, value_of
 from attn_passes.conversion.text import Place
+from attn_passes.transforms.fold.views import view_of
 from attn_passes.transforms.recognise.elements import Loops
 
 _PURE = ("arith.", "math.", "affine.apply", "tensor.", "linalg.", "iree_linalg_ext.", "attn.", "cf.assert")
@@ -33,20 +35,19 @@ def check_indices(module: ModuleOp) -> None:
 
 
 def _check_block(block: Block) -> None:
-    for op in list(block.ops):
-        if name_of(op) == "iree_linalg_ext.scatter":
-            _wrap_negative_indices(op)
+    columns = {op: _columns(op) for op in list(block.ops) if name_of(op) == "iree_linalg_ext.scatter"}
+    for op in columns:
+        _wrap_negative_indices(op)
     *ops, end = block.ops
     round_of: dict[object, int] = {}
-    checks: dict[int, dict[str, list[Check]]] = defaultdict(lambda: defaultdict(list))
+    checks: dict[int, dict[str, dict[Hashable, Check]]] = defaultdict(lambda: defaultdict(dict))
     earliest = 0
     for op in ops:
         used = [operand for inner in op.walk() for operand in inner.operands]
         round_of[op] = max([earliest, *(round_of.get(value.owner, 0) for value in used)])
-        if found := _check_of(op):
-            check, needed = found
+        for key, check, needed in _checks_of(op, columns.get(op)):
             checked_in = max([earliest, *(round_of.get(value.owner, 0) for value in needed)])
-            checks[checked_in][_kind(op)].append(check)
+            checks[checked_in][_kind(op)].setdefault(key, check)
             round_of[op] = max(round_of[op], checked_in + 1)
         if not name_of(op).startswith(_PURE) and "is_immutable" not in op.properties:
             earliest = round_of[op] = max(round_of.values())
@@ -55,7 +56,7 @@ def _check_block(block: Block) -> None:
             op.detach()
             block.insert_op_before(op, end)
         with before(end):
-            flags = {kind: _any_of(group) for kind, group in checks[number].items()}
+            flags = {kind: _any_of(group.values()) for kind, group in checks[number].items()}
             for kind, flag in flags.items():
                 message = StringAttr(f"an index of {kind} is out of range")
                 upstream("cf.assert", [compare("eq", extract(flag, []), 0).ssa], msg=message)
@@ -67,58 +68,76 @@ def _kind(op: Operation) -> str:
     return kind if is_named else "a gather or a scatter"
 
 
-def _any_of(checks: list[Check]) -> SSAValue:
+def _any_of(checks: Iterable[Check]) -> SSAValue:
     flag = filled([], 0, i32)
     for check in checks:
         flag = check(flag)
     return flag
 
 
-def _is_outside(index: Val, size: int | Val) -> Val:
-    index = cast(index, i64)
-    return (index < 0) | (index >= cast(value_of(size, INDEX), i64))
+def _raised(flag: Val, index: Val, size: Val) -> Val:
+    return flag | cast((index < 0) | (index >= size), i32)
 
 
-def _check_of(op: Operation) -> tuple[Check, list[SSAValue]] | None:
-    """The check, and the values that it needs."""
-    if name_of(op) == "iree_linalg_ext.scatter":
-        return _scatter_check(op)
-    if name_of(op) == "linalg.generic" and (loops := Loops.of(op)):
-        return _gather_check(loops)
-    return None
+def _checks_of(op: Operation, columns: list[SSAValue] | None) -> Iterator[tuple[Hashable, Check, list[SSAValue]]]:
+    """Each check comes with a key that equal ones share, and with the values that it needs."""
+    if columns:
+        target = op.operands[-1]
+        for column, axis in zip(columns, _scattered_axes(op), strict=True):
+            size = shape_of(target.type)[axis]
+            key = (column, target, axis) if size == DYNAMIC else (column, size)
+            yield key, partial(_scatter_check, column, target, axis), [column, *_if_dynamic(target)]
+    elif name_of(op) == "linalg.generic" and (loops := Loops.of(op)) and (found := _gather_check(loops)):
+        yield op, *found
 
 
-def _scattered_size(op: Operation) -> Callable[[], Val]:
-    """For the body of a loop over a scatter's indices: the size of the axis that the index at hand is for."""
-    indices, target = op.operands[1], op.operands[-1]
-    sizes = sizes_of(target, op.properties["dimension_map"].get_values())  # type: ignore[attr-defined]
-
-    def size() -> Val:
-        chosen = value_of(sizes[0], INDEX)
-        for number, other in list(enumerate(sizes))[1:]:
-            chosen = select(compare("eq", position(len(shape_of(indices.type)) - 1), number), other, chosen)
-        return chosen
-
-    return size
+def _scattered_axes(op: Operation) -> tuple[int, ...]:
+    return op.properties["dimension_map"].get_values()  # type: ignore[attr-defined,no-any-return]
 
 
 def _wrap_negative_indices(op: Operation) -> None:
     """They count from the end, which the lowering of index_put forgets."""
     with before(op):
-        indices, size = _whole(op.operands[1]), _scattered_size(op)
+        indices, sizes = _whole(op.operands[1]), sizes_of(op.operands[-1], _scattered_axes(op))
+
+        def wrapped(index: Val, _: Val) -> Val:
+            size = value_of(sizes[0], INDEX)
+            for number, other in list(enumerate(sizes))[1:]:
+                size = select(compare("eq", position(indices.dims[-1]), number), other, size)
+            return select(index < 0, index + cast(size, index.type), index)
+
         out = Indexed(empty(sizes_of(indices.value), Val(indices.value).element), indices.dims)
-        op.operands[1] = generic([indices], out, lambda i, _: select(i < 0, i + cast(size(), i.type), i))
+        op.operands[1] = generic([indices], out, wrapped)
 
 
-def _scatter_check(op: Operation) -> tuple[Check, list[SSAValue]]:
-    def check(flag: SSAValue) -> SSAValue:
-        size = _scattered_size(op)
-        return generic(
-            [_whole(op.operands[1])], Indexed(flag, ()), lambda i, raised: raised | cast(_is_outside(i, size()), i32)
-        )
+def _columns(scatter: Operation) -> list[SSAValue]:
+    """For each axis that it indexes, the indices as the model gave them, before any broadcast."""
+    indices, count = scatter.operands[1], len(_scattered_axes(scatter))
+    dims, joined = _whole(indices).dims, indices.owner
+    if count == 1:
+        return [_before_copies(indices)]
+    is_joined = name_of(joined) == "tensor.concat" and joined.properties["dim"].value.data == dims[-1]  # type: ignore[union-attr]
+    if is_joined and isinstance(joined, Operation) and len(joined.operands) == count:
+        return list(map(_before_copies, joined.operands))
+    with before(scatter):
+        out = Indexed(empty(sizes_of(indices, dims[:-1]), Val(indices).element), dims[:-1])
+        return [
+            generic([], out, lambda _, column=column: extract(indices, [*map(position, out.dims), column]))
+            for column in range(count)
+        ]
 
-    target = op.operands[-1]
-    return check, [op.operands[1], *_if_dynamic(target)]
+
+def _before_copies(tensor: SSAValue) -> SSAValue:
+    if name_of(tensor.owner) in ("tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape"):
+        return _before_copies(tensor.owner.operands[0])  # type: ignore[union-attr]
+    return _before_copies(view.source) if (view := view_of(tensor)) else tensor
+
+
+def _scatter_check(column: SSAValue, target: SSAValue, axis: int, flag: SSAValue) -> SSAValue:
+    size = cast(value_of(sizes_of(target, [axis])[0], INDEX), i64)
+    return generic(
+        [_whole(column)], Indexed(flag, ()), lambda index, raised: _raised(raised, cast(index, i64) + size, size * 2)
+    )
 
 
 def _gather_check(loops: Loops) -> tuple[Check, list[SSAValue]] | None:
@@ -147,7 +166,7 @@ def _gather_check(loops: Loops) -> tuple[Check, list[SSAValue]] | None:
             for inner in (inner for inner in body.ops if any(result in steps for result in inner.results)):
                 insert(inner.clone(known))
             for (_, _, index), size in zip(reads, sizes, strict=True):
-                raised |= cast(_is_outside(Val(known[index]), size), i32)
+                raised = _raised(raised, cast(Val(known[index]), i64), cast(value_of(size, INDEX), i64))
             return raised
 
         inputs = [Indexed(op.operands[number], tuple(loops.maps[number])) for number in numbers]  # type: ignore[arg-type]
