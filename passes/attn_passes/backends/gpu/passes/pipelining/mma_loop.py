@@ -15,7 +15,7 @@ from itertools import pairwise
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from attn_dialect.attn.tiles import GatherOp, LoadOp
+from attn_dialect.attn.tiles import GatherOp, IotaOp, LoadOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import LoadSharedOp
 from attn_dialect.gpu.interleave import INTERLEAVE
@@ -45,7 +45,8 @@ def overlap_of(op: Operation, streams: Sequence[Stream]) -> Overlap | None:
         return None
     first, second = matmuls
     read = [inner.result for inner in op.walk() if isinstance(inner, LoadOp | GatherOp)]
-    tiles = [value.type for value in (*loop.carried, *read, first.ins[0], first.result, second.ins[0])]
+    positions = [inner.result for inner in loop.body.ops if isinstance(inner, IotaOp)]
+    tiles = [value.type for value in (*loop.carried, *read, *positions, first.ins[0], first.result, second.ins[0])]
     plain = _registers([*tiles, *(stream.fetched_type for stream in streams)])
     overlapped = plain + _registers([second.ins[0].type]) + 2 * READ_GROUP_REGISTERS
     if not any(plain > least and overlapped <= most for least, most in pairwise((0, *CDNA_TILE_REGISTERS))):
