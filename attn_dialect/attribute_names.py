@@ -1,7 +1,8 @@
 """The names that an op's attributes may have. A misspelt one must not pass for a tag, which nothing reads."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 CONFIG = "decomposition_config"
 KEY_CONFIG = "key_config"
@@ -35,6 +36,14 @@ def unknown_attribute(op_name: str, declared: Collection[str], names: Iterable[s
             listed = ", ".join(sorted(set(known) - {SEGMENTS, *_IREE_MARKS})) or "none"
             advice = f"did you mean '{meant}'?" if meant else f"it takes {listed}."
             return f"has an unknown attribute '{name}': {advice} A tag needs a dialect prefix, as in 'my.tag'"
+    return None
+
+
+def misplaced_band(declared: Collection[str], attributes: Mapping[str, Any]) -> str | None:
+    """The complaint about a band under a name that would pass for a tag, such as `atn.band`."""
+    for name, value in attributes.items():
+        if name not in declared and value.name == "attn.band":
+            return f"has a band in '{name}', where nothing reads it: it must be the attention's own attribute 'band'"
     return None
 
 

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
-from attn_dialect.attribute_names import unknown_attribute
+from attn_dialect.attribute_names import misplaced_band, unknown_attribute
 from attn_dialect.types import shape_of
 
 MAX_AXIS = 2**30 - 1
@@ -79,7 +79,8 @@ class AttnOp(IRDLOperation):
         return () if group is None else (group,) if isinstance(group, SSAValue) else tuple(group)
 
     def verify(self, verify_nested_ops: bool = True) -> None:
-        if complaint := unknown_attribute(self.name, self.get_irdl_definition().attributes, self.attributes):
+        declared, given = self.get_irdl_definition().attributes, self.attributes
+        if complaint := unknown_attribute(self.name, declared, given) or misplaced_band(declared, given):
             raise OpError(self, complaint)
         super().verify(verify_nested_ops)
 

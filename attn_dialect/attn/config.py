@@ -7,7 +7,7 @@ from xdsl.ir import Attribute, Operation
 
 from attn_dialect.attribute_names import CONFIG as CONFIG
 from attn_dialect.attribute_names import KEY_CONFIG as KEY_CONFIG
-from attn_dialect.attribute_names import MATMUL_REQUESTS, TUNED_CONFIG, likely_meant
+from attn_dialect.attribute_names import MATMUL_REQUESTS, TUNED_CONFIG, likely_meant, misplaced_band
 from attn_dialect.base import require
 
 MATMUL_KEYS = ("qk_attrs", "pv_attrs")
@@ -110,6 +110,8 @@ def _verify_matmul_attributes(key: str, attributes: Attribute) -> None:
     """Any name is a tag there, unless it looks like one that has a meaning."""
     require(isinstance(attributes, DictionaryAttr), f"{key} must be a dictionary, got {attributes}")
     assert isinstance(attributes, DictionaryAttr)
+    complaint = misplaced_band((), attributes.data)
+    require(not complaint, f"{key} {complaint}")
     for name in attributes.data:
         if name not in MATMUL_REQUESTS and "." not in name:
             require(name not in TUNING_KEYS, f"'{name}' belongs beside {key}, not in it")

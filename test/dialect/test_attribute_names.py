@@ -23,6 +23,8 @@ def attention_with(attributes, op="attn.attention"):
     [
         ("bnad = #attn.band<right = 0>", "unknown attribute 'bnad': did you mean 'band'"),
         ("attn.band = #attn.band<right = 0>", "did you mean 'band'"),
+        ("atn.band = #attn.band<right = 0>", "has a band in 'atn.band', where nothing reads it"),
+        ("decomposition_config = {qk_attrs = {band = #attn.band<right = 0>}}", "qk_attrs has a band in 'band'"),
         ("is_causal = true", "unknown attribute 'is_causal': it takes band, .* dialect prefix"),
         ("split_dim = 0", "unknown attribute 'split_dim'"),
         ("band = #attn.band<rihgt = 0>", "got 'rihgt'"),
