@@ -7,6 +7,7 @@ import weakref
 from contextlib import nullcontext
 from queue import SimpleQueue
 from types import SimpleNamespace
+from unittest.mock import Mock, call
 
 import numpy as np
 import pytest
@@ -28,6 +29,16 @@ def test_a_library_that_has_only_its_versioned_name_is_found():
     iree_gpu.provide_library(name, "libm.so.6")
     square_root = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(("sqrt", ctypes.CDLL(name)))
     assert square_root(9) == 3
+
+
+def test_libcuda_is_provided_before_iree_looks_for_it(monkeypatch):
+    steps = Mock()
+    monkeypatch.setattr(iree_gpu, "target_of", lambda device: "sm_90")
+    monkeypatch.setattr(iree_gpu, "provide_library", steps.provide)
+    monkeypatch.setattr(iree_gpu, "runtime", steps.runtime)
+    iree_gpu.gpu_device.__wrapped__(0)
+    assert steps.mock_calls[0] == call.provide("libcuda.so", "libcuda.so.1")
+    assert call.runtime.get_driver("cuda") in steps.mock_calls
 
 
 def test_iree_leaves_the_callers_context_current(monkeypatch):
