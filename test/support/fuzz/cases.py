@@ -8,11 +8,11 @@ import signal
 import sys
 import traceback
 from functools import cache
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from attn_dialect.base import OpError
-from attn_dialect.gpu.kernel import STAGES
 from attn_passes.backends.iree import IreeError
 from attn_passes.conversion import text
 from attn_tools.opt.flags import parse_flags
@@ -55,13 +55,12 @@ def case_of(seed):
 
 
 def _kernel_case(random):
-    sample = random.choice(list(SAMPLES.values()))
-    source = sample.text(random.choice(["allocated", "allocated", *STAGES]))
-    source = random.choice([mutated, rescheduled])(random, source)
+    path = random.choice(sorted(Path(__file__).parents[2].glob("stored/gpu/*.mlir")))
+    source = random.choice([mutated, rescheduled])(random, path.read_text())
     if random.random() < 0.2:
         return Case(source, command_line(random))
     product = random.choice(["runnable", "standalone"]) if random.random() < SHARE_THROUGH_LLVM else "lowered"
-    return Case(source, Job(Source(source.encode(), "fuzz"), sample.target, product=product))
+    return Case(source, Job(Source(source.encode(), "fuzz"), SAMPLES[path.stem].target, product=product))
 
 
 def outcome_of(seed):
