@@ -92,3 +92,20 @@ def test_a_call_is_checked_with_its_own_band_and_numbers():
         assert_matches(got, q, k, v, mask=table[:, (distance + centre).clip(0, 62)], window=(31, 20))
     with pytest.raises(ValueError, match="reads index 63"):
         attnc.attention(q, k, v, score_mod=centred_at(32), window=(31, 20))
+
+
+@pytest.mark.parametrize("kind", ["padded", "packed"])
+def test_lengths_on_the_host_are_checked_at_every_call(kind):
+    rng = np.random.default_rng(0)
+    q, table = rng.standard_normal((2, 1, 12, 8), np.float32), rng.standard_normal(15, np.float32)
+    options = {"score_mod": lambda score, b, h, i, j: score + table[i - j + 7]}
+
+    def second_sequence(length):
+        if kind == "padded":
+            return attnc.attention(q, q, q, q_lens=[3, length], kv_lens=[3, length], **options)[1, 0, :length]
+        tokens, offsets = q.reshape(24, 1, 8), [9, 12, 12 + length]
+        return attnc.varlen_attention(tokens, tokens, tokens, offsets, offsets, **options)[12 : 12 + length, 0]
+
+    assert_matches(second_sequence(8)[None, None], *[q[1:, :, :8]] * 3, **options)
+    with pytest.raises(ValueError, match="reads index 15 on axis 0"):
+        second_sequence(9)

@@ -12,7 +12,7 @@ from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Array, Facts
 from attnc._frontend.checks import integer, mismatch, real, shown
 from attnc._frontend.options import BROADCAST, INTEGERS, SMALL
-from attnc._frontend.sequences import TABLES, check_tables
+from attnc._frontend.sequences import TABLES, check_tables, longest_sequence
 from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.tracing.graph import Graph
 from attnc._frontend.variant import Variant, capture_name
@@ -74,14 +74,24 @@ class Binding:
         scalars = [name for name in captures if name not in shapes]
 
         @lru_cache(maxsize=64)
-        def check(*numbers: float) -> None:
+        def check(scores: Scores, *numbers: float) -> None:
             known = shapes | dict(zip(scalars, numbers, strict=True))
             check_indices({role: Function(graphs[role], [known[n] for n in names[role]]) for role in graphs}, scores)
 
+        lengths = {name for tables in _TABLES_WITH_LENGTH.values() for name in tables} & given
+        knows_lengths, all_sizes = lengths and lengths <= set(self._host_tables) and self.sizes["batch"], self.sizes
+
+        def check_call(values: Values) -> None:
+            numbers = [values[name] for name in scalars]
+            check(scores, *numbers)
+            if knows_lengths:
+                sequence, q_len, kv_len = longest_sequence(values, all_sizes)
+                check(scores._replace(sizes=(*sizes[:2], q_len, kv_len), sequence=sequence), *numbers)
+
         if shapes:
-            check(*[values[name] for name in scalars])
-        if shapes and scalars:  # An index may depend on them, and one binding serves all their values.
-            self._check_numbers = lambda values: check(*[values[name] for name in scalars])
+            check(scores, *[values[name] for name in scalars])
+        if shapes and (scalars or knows_lengths):  # One binding serves all values of those.
+            self._check_numbers = check_call
 
     def strided(self) -> tuple[int, ...]:
         found = (number for number, layout in enumerate(self.layouts) if layout and layout.is_strided())

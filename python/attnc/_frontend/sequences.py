@@ -26,10 +26,23 @@ def check_tables(on_host: Mapping[str, Array], sizes: Mapping[str, int], behind:
         _check_range("page_table", tables["page_table"], sizes["pages"] - 1, "a page", _is_read(tables, sizes, behind))
 
 
+def longest_sequence(tables: Mapping[str, Array], sizes: Mapping[str, int]) -> tuple[int, int, int]:
+    """Its number, its live queries and its live keys."""
+    queries, keys = np.broadcast_arrays(*(np.atleast_1d(_lengths(side, tables, sizes)) for side in ("q", "kv")))
+    number = int(np.argmax(np.minimum(queries, 1) * np.minimum(keys, 1) * (queries + keys)))
+    return number, int(queries[number]), int(keys[number])
+
+
+def _lengths(side: str, tables: Mapping[str, Array], sizes: Mapping[str, int]) -> np.ndarray:
+    if (lengths := tables.get(f"{side}_lens")) is None:
+        offsets = tables.get(f"{side}_offsets")
+        lengths = sizes[f"{side}_len"] if offsets is None else np.diff(np.asarray(offsets))
+    return np.asarray(lengths).astype(np.int64)
+
+
 def _is_read(tables: Mapping[str, np.ndarray], sizes: Mapping[str, int], behind: int | None) -> np.ndarray:
     """For each entry of the page table. The others may hold anything."""
-    keys = tables["kv_lens"].astype(np.int64)
-    queries = tables.get("q_lens", np.diff(tables["q_offsets"]) if "q_offsets" in tables else sizes["q_len"])
+    queries, keys = _lengths("q", tables, sizes), _lengths("kv", tables, sizes)
     first = np.zeros_like(keys) if behind is None else keys - queries - behind
     starts = np.arange(sizes["max_pages"]) * sizes["page_size"]
     return (starts + sizes["page_size"] > first[:, None]) & (starts < np.where(queries > 0, keys, 0)[:, None])

@@ -1,4 +1,4 @@
-"""Finds a visible score that indexes a captured array out of range, where the shapes alone show one.
+"""Finds a visible score that indexes a captured array out of range, where the shapes and lengths show one.
 
 Interval arithmetic clears most indices. For any other, the graph is run on a sample of the scores, so an error always
 names a score that has the fault. The kernel clamps whatever is left.
@@ -31,6 +31,8 @@ class Scores(NamedTuple):
     reach: tuple[int | None, int | None] = (None, None)
     align_end: bool = True
     has_mask: bool = False
+    sequence: int | None = None
+    """The one value of b that the lengths hold for, if sequences differ."""
 
 
 class Function(NamedTuple):
@@ -126,7 +128,8 @@ def _sample(sizes: Sequence[int], scores: Scores) -> list[Any]:
         q, kv = np.concatenate([np.broadcast_arrays(*line) for line in lines], axis=1)
         kv = kv.clip(0, kv_len - 1)
     count = max(2, math.isqrt(_MAX_SAMPLE // len(q)))
-    return [_spread(batch, count)[:, None, None], _spread(heads, count)[:, None], q, kv]
+    sequences = _spread(batch, count) if scores.sequence is None else np.array([scores.sequence])
+    return [sequences[:, None, None], _spread(heads, count)[:, None], q, kv]
 
 
 def _spread(size: int, most: int) -> np.ndarray:
