@@ -57,9 +57,10 @@ _TYPE = r"(?:(?<=x)|\b)(?:b?f\d+|i\d+|index)\b"
 def valid_files():
     """The stored files and the inputs of the lit tests, without their comments."""
     tests = Path(__file__).parents[2]
-    paths = [*tests.glob("stored/*.mlir"), *tests.glob("lit/*/*.mlir"), *tests.parent.glob("examples/*.mlir")]
+    paths = [*tests.glob("stored/*.mlir"), *tests.glob("lit/**/*.mlir"), *tests.parent.glob("examples/*.mlir")]
     texts = [path.read_text() for path in sorted(paths)]
-    return [re.sub(r"(?m)^\s*//.*\n", "", text) for text in texts if "expected-error" not in text]
+    sources = [re.sub(r"(?m)^\s*//.*\n", "", text) for text in texts if "expected-error" not in text]
+    return [source for source in sources if source.strip()]  # Some tests only name their inputs.
 
 
 def _one(random, text, pattern, replacement):
