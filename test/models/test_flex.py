@@ -66,6 +66,7 @@ def test_the_lists_and_the_function_of_a_block_mask_both_apply(qkv):
         torch.testing.assert_close(got, truth(*qkv, seen)[0])
 
 
+@pytest.mark.slow
 def test_a_block_mask_made_in_the_model_with_shared_keys_typed_constants_and_the_lse(qkv):
     q, k, v = torch.randn(2, 2, QUERIES, 16), *qkv[1:]
     table = torch.randn(2, QUERIES)

@@ -62,6 +62,7 @@ def test_opset_11_with_shapes_that_are_worked_out_at_run_time():
         compiled(normal(3, 9, 32), normal(3, 8))
 
 
+@pytest.mark.slow
 def test_norms_and_sums_in_16_bits_are_computed_in_f32():
     graph = """g (float16[1, 2, 8, 16] q, float16[1, 2, 600] x)
         => (float16[1, 2, 8, 16] out, float16[1, 2, 600] normed, float16[1, 2, 1] mean, float16[1, 2, 1] pooled) {
@@ -76,6 +77,18 @@ def test_norms_and_sums_in_16_bits_are_computed_in_f32():
     mean, deviation = (function(x, -1, np.float64, keepdims=True) for function in (np.mean, np.std))
     for got, expected in zip(results, ((x - mean) / deviation + 1, mean, mean), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-3)
+
+
+def test_operators_that_are_newer_than_iree():
+    graph = """g (float[B, 2, S, 16] x, int64[B, S] positions, float[B, 2, 9, 16] cache, int64[B] starts)
+        => (float[B, 2, S, 16] out) {
+      normed = RMSNormalization(x, gamma)
+      q = RotaryEmbedding(normed, cos, sin, positions)
+      k = TensorScatter(cache, q, starts)
+      out = Attention(q, k, k)
+    }"""
+    call = (normal(2, 2, 3, 16), RANDOM.integers(9, size=(2, 3)), normal(2, 2, 9, 16), [6, 1])
+    assert_matches_its_runtime(parsed(graph, 24, gamma=normal(16), cos=normal(9, 8), sin=normal(9, 8)), 1, call)
 
 
 def test_attention_and_multi_head_attention_of_onnx_runtime():
@@ -177,7 +190,7 @@ def exported(name, exporter, *marks, **options):
     ("name", "exporter", "options"),
     [
         exported("bert", "torchscript", opset_version=14),
-        exported("qwen3", "dynamo", opset_version=23),
+        exported("qwen3", "dynamo", pytest.mark.slow, opset_version=23),
         *(exported(name, it, pytest.mark.slow) for name in CONFIGS for it in ("torch.export", "torchscript", "dynamo")),
     ],
 )

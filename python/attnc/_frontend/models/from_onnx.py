@@ -72,7 +72,9 @@ def _take_weights(graph: onnx.GraphProto, folder: str) -> tuple[dict[str, str], 
     """Makes the weights the graph's last inputs, and returns the name that each has in the archive."""
     constants = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in constants]
-    entries, spans, small = {}, {}, []
+    entries: dict[str, str] = {}
+    spans: dict[str, slice] = {}
+    small = []
     # They wait in a file, so that no more than one is in memory twice.
     with tempfile.TemporaryFile() as spilled:
         for tensor in graph.initializer:

@@ -29,7 +29,7 @@ def attention(
     projected = standard_op(graph, "MatMul", x, weights)
     q, k, v = _split(graph, projected, qkv_hidden_sizes or [graph.shape(weights)[1] // 3] * 3)
     pasts = [graph.op("Gather", past, number) for number in range(2)] if past else []
-    options = {"unidirectional": unidirectional, "scale": scale, "mask_filter_value": mask_filter_value}
+    options: dict[str, Any] = {"unidirectional": unidirectional, "scale": scale, "mask_filter_value": mask_filter_value}
     out, *present = multi_head_attention(
         graph, q, k, v, bias, mask, attention_bias, *pasts, num_heads=num_heads, **options
     )
@@ -50,7 +50,7 @@ def multi_head_attention(
     past_values: Optional = None,
     *,
     num_heads: int,
-    unidirectional: Any = 0,
+    unidirectional: int = 0,
     scale: float = 0.0,
     mask_filter_value: float = -10000.0,
 ) -> list[Any]:
