@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import TypeGuard
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
@@ -52,11 +53,20 @@ def size_of_axis(tensor: SSAValue, axis: int) -> Size:
 def _asserted_equal(argument: BlockArgument, axis: int) -> Iterator[tuple[SSAValue, int]]:
     """The axes that the function asserts to be as long as this one."""
     for op in takewhile(lambda op: not name_of(op).startswith("linalg."), argument.block.ops):
-        if name_of(op) == "cf.assert" and name_of(test := op.operands[0].owner) == "arith.cmpi":
-            assert isinstance(test, Operation)
+        if name_of(op) == "cf.assert" and _is_comparison(test := op.operands[0].owner, "eq"):
             sides = list(map(_axis_measured, test.operands))
-            if test.properties["predicate"].value.data == INT_PREDICATES["eq"] and (argument, axis) in sides:  # type: ignore[attr-defined]
+            if (argument, axis) in sides:
                 yield from filter(None, sides)
+
+
+def _is_comparison(op: object, predicate: str) -> TypeGuard[Operation]:
+    if not isinstance(op, Operation) or name_of(op) != "arith.cmpi":
+        return False
+    return bool(op.properties["predicate"].value.data == INT_PREDICATES[predicate])  # type: ignore[attr-defined]
+
+
+def _tests_for_a_negative_size(op: object) -> bool:
+    return _is_comparison(op, "lt") and constant_of(op.operands[1]) == 0 and bool(_axis_measured(op.operands[0]))
 
 
 def _axis_measured(number: SSAValue) -> tuple[SSAValue, int] | None:
@@ -76,5 +86,7 @@ def _size_in(number: SSAValue) -> Size:
         name, operands = name_of(number.op), number.op.operands
         if name in ("arith.index_cast", "arith.muli"):
             return product(map(_size_in, operands))
+        if name == "arith.select" and _tests_for_a_negative_size(operands[0].owner):  # As a view does, for its -1.
+            return _size_in(operands[2])
     measured = _axis_measured(number)
     return size_of_axis(*measured) if measured else Size(1, Counter([number]))

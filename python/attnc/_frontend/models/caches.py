@@ -133,7 +133,7 @@ def _automatic(example: Tensor, axis: int) -> dict[int, Any]:
 
 
 def _keyed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
-    return {**dict(enumerate(args)), **kwargs}
+    return dict([*enumerate(args), *kwargs.items()])
 
 
 def _apply(function: Callable[..., Any], arguments: Arguments) -> Any:
