@@ -109,8 +109,8 @@ def test_gradients_are_not_dropped_in_silence():
     k.requires_grad_()
     with torch.no_grad():
         assert torch.equal(attnc.attention(q, k, v), expected)
-    with raises(NotImplementedError, "outs requires grad"):
-        attnc.merge(k[None], k[None, ..., 0])
+    with raises(NotImplementedError, "requires grad"):
+        attnc.attention(q, k, v, out=expected)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,8 @@ def test_random_combination(device, draw):
     variant = draw_variant(rng, device)
     options = variant["options"]
     if variant["entry"] == "paged_attention":
-        variant["entry"] = "attention"
+        variant |= {"entry": "attention", "is_mixed": False}
+        options.pop("shared_prefix", None)
     if "score_mod" in options:
         options["score_mod"] = rng.choice(SCORE_MODS)
     if "schedule" in options and device == "cpu":

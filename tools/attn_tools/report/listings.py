@@ -37,7 +37,7 @@ _AMD_KINDS = {
     MATRIX: "v_mfma|v_wmma",
     EXPONENTIAL: "v_exp",
     VALU: "v_",
-    "shared memory": "ds_",
+    "shared accesses": "ds_",
     "global memory": "global_load|global_store|global_atomic|buffer_load|scratch_",
     "wait": "s_wait",
     "barrier": "s_barrier",
@@ -47,7 +47,7 @@ _AMD_KINDS = {
 _PTX_KINDS = {
     MATRIX: r"mma\.|wgmma\.mma",
     EXPONENTIAL: "ex2",
-    "shared memory": r"ld\.shared|st\.shared|ldmatrix|shfl",
+    "shared accesses": r"ld\.shared|st\.shared|ldmatrix|shfl",
     "global memory": r"ld\.|st\.|red\.|cp\.async\.[bc][uga]",
     "wait": r"wgmma\.|cp\.async|fence",
     "barrier": "m?bar",

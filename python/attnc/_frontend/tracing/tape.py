@@ -13,7 +13,8 @@ from attnc._frontend.tracing.precision import is_moderate, narrowed
 from attnc._frontend.tracing.ranges import MAX_POSITION
 
 MAX_REMEMBERED = 1024
-_DIVISIONS = ("floordiv", "truncdiv", "mod", "fmod")
+_QUOTIENTS = ("floordiv", "truncdiv")
+_DIVISIONS = (*_QUOTIENTS, "mod", "fmod")
 _MOST_BLOCK_SIZES, _MOST_BLOCK_OFFSETS = 16, 4
 """The tiles follow a mask's blocks only if those are compiled in, so that many values of each get their own kernels."""
 
@@ -90,9 +91,13 @@ def _slots(tape: Tape) -> list[tuple[str, bool]]:
 
 @lru_cache(maxsize=MAX_REMEMBERED)
 def _block_slots(tape: Tape) -> dict[int, int]:
-    """Those in `(index + offset) // size` in a mask, with how many values of each are compiled in."""
+    """Those in `(index + offset) // size` in a mask, with how many values of each are compiled in.
+
+    Beside such a quotient, a remainder counts too. By itself it makes no blocks.
+    """
     nodes, found = tape.nodes, {}
-    for name, dtype, *operands in nodes if nodes[tape.result][1] == "bool" else ():
+    has_blocks = nodes[tape.result][1] == "bool" and any(node[0] in _QUOTIENTS for node in nodes)
+    for name, dtype, *operands in nodes if has_blocks else ():
         if name in _DIVISIONS and dtype not in FLOATS and nodes[operands[1]][0] == "constant":
             dividend = nodes[operands[0]]
             terms = [nodes[number] for number in dividend[2:]] if dividend[0] in ("add", "sub") else [dividend]
