@@ -28,11 +28,11 @@ test-ir: .venv/has-dev
 	$(BIN)/cmake --build build --target check-attn
 
 test-python: .venv/has-dev
-	$(BIN)/python -m pytest -n $(JOBS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist worksteal
 
 # .venv has the oldest supported release of transformers.
 test-newest-transformers: .venv/has-dev .venv/has-newest-transformers
-	PYTHONPATH=.venv/newest-transformers $(BIN)/python -m pytest test/integrations/test_transformers*.py
+	PYTHONPATH=.venv/newest-transformers $(BIN)/python -m pytest -n $(JOBS) test/integrations/test_transformers*.py
 
 test-gpu: .venv/has-dev
 	$(BIN)/python -m pytest -n $(JOBS) -m gpu
