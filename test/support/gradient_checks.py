@@ -40,7 +40,8 @@ def check_gradients(*arguments, entry="attention", captured=None, **options):
     incoming = incoming[: 1 + options.get("return_lse", False)]
     got = gradients(getattr(attnc, entry), arguments, options, captured, incoming)
 
-    plain = {name: it for name, it in options.items() if name not in ("schedule", "return_lse", "seed")}
+    ours_alone = "schedule", "batch_invariant", "return_lse", "seed"
+    plain = {name: it for name, it in options.items() if name not in ours_alone}
     if options.get("dropout_p"):
         sizes = (*rows, v.shape[2]) if entry == "attention" else (len(arguments[3]) - 1, *rows, len(v))
         plain["kept"] = torch.from_numpy(keep_mask(int(options["seed"]), options["dropout_p"], *sizes)).to(q.device)
