@@ -113,6 +113,10 @@ def outcomes(seeds):
             child.join()
 
 
+def all_outcomes(seeds):
+    return list(outcomes(seeds))
+
+
 def _crashes_mlir(source):
     """Some of MLIR's own parsers crash on bad text. That is not ours to mend, and is why the tools use a subprocess."""
 

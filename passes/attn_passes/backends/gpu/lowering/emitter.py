@@ -80,6 +80,9 @@ class Emitter:
 
     def shared_offset(self, tile: SSAValue) -> Word:
         """In bytes, from the start of shared memory."""
-        buffer = buffer_of(tile)
-        earlier = sum(map(shared_bytes, buffer.tile_types[: origin_of(tile).index]))
-        return self.word(tile) * buffer.stage_bytes + (buffer.number("offset") + earlier)
+        return self.word(tile) * buffer_of(tile).stage_bytes + offset_in_first_stage(tile)
+
+
+def offset_in_first_stage(tile: SSAValue) -> int:
+    buffer = buffer_of(tile)
+    return buffer.number("offset") + sum(map(shared_bytes, buffer.tile_types[: origin_of(tile).index]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from iree.compiler import ir
 from xdsl.ir import SSAValue
 
+from attn_dialect.gpu.buffers import buffer_of
 from attn_dialect.gpu.copies import is_shared
 from attn_dialect.gpu.encodings import ceil_div, encoding_as, round_up
 from attn_dialect.gpu.matmuls import MoveOperandOp, WgmmaOp, WgmmaWaitOp
@@ -12,10 +13,10 @@ from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.formats import Format, split_products
-from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
+from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering, offset_in_first_stage
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.backends.gpu.sm90.pipelines import shared_address
+from attn_passes.backends.gpu.sm90.mbarriers import shared_base
 from attn_passes.backends.gpu.sm90.roles import own_warpgroup
 from attn_passes.targets.sm90.resources import WARPGROUP_ROWS
 
@@ -33,27 +34,22 @@ def _unknown_zero() -> Word:
     return ptx.special("ctaid.y")
 
 
-def _descriptor(address: Word, leading_byte_offset: int, stride_byte_offset: int) -> Word:
+def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, first_column: int = 0) -> Word:
     """A shared-memory matrix descriptor, with the PTX manual's fields.
 
     A tile of 128 rows at byte 1024 has panels 16,384 bytes apart, and groups of eight rows 1,024 apart. So its address
     is 64, its leading offset 1024 and its stride offset 64, and with the swizzle it is 0x4000_0040_0400_0040.
     """
-    fields = (
-        leading_byte_offset // _UNIT << _LEADING_OFFSET_BIT
-        | stride_byte_offset // _UNIT << _STRIDE_OFFSET_BIT
-        | _SWIZZLE_128 << _SWIZZLE_BIT
-    )
+    panel_bytes = encoding_as(Swizzled, tile.type).panel_bytes
+    start = offset_in_first_stage(tile) + first_column * bytes_of(tile.type) // PANEL * panel_bytes
+    # Only two additions are left between the wait for a tile and its first wgmma, where the tensor cores may idle.
+    low = (shared_base(emitter) & _ADDRESS_MASK) // _UNIT + first_row * (PANEL // _UNIT)
+    low += emitter.word(tile) * (buffer_of(tile).stage_bytes // _UNIT)
+    low += start // _UNIT | panel_bytes // _UNIT << _LEADING_OFFSET_BIT
     # With a high word that it knows, ptxas would take four instructions for each step along the tile instead of one.
     hidden = _unknown_zero().to(64, signed=False) << _STRIDE_OFFSET_BIT
-    return ((address & _ADDRESS_MASK) // _UNIT).to(64, signed=False) | (hidden | fields)
-
-
-def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, first_column: int = 0) -> Word:
-    panel_bytes = encoding_as(Swizzled, tile.type).panel_bytes
-    first_panel = first_column * bytes_of(tile.type) // PANEL
-    address = shared_address(emitter, tile) + first_row * PANEL + first_panel * panel_bytes
-    return _descriptor(address, panel_bytes, SWIZZLE_ROWS * PANEL)
+    high = hidden | (SWIZZLE_ROWS * PANEL // _UNIT << _STRIDE_OFFSET_BIT | _SWIZZLE_128 << _SWIZZLE_BIT)
+    return low.to(64, signed=False) | high
 
 
 def _distance(tile: SSAValue, part: int, step: int, is_k_major: bool) -> int:
