@@ -260,10 +260,8 @@ def _rows(problem: Problem, target: Target) -> int:
     elif problem.query_bytes == 1 and rows >= 128 and not (problem.paged or problem.reads_each_score):
         # The producer widens V, and more rows give it more time for each tile.
         rows = 192
-    elif problem.paged or problem.gathers_keys or _converts(problem):
+    elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
         most = min(most, 128)
-    elif problem.reads_each_score:
-        most = min(most, 192 if head_dim <= 32 else 128)
     elif problem.has_drawn_mask and head_dim > 96 and not (problem.query_blocks and problem.query_blocks.are_picked):
         most = min(most, 128)  # Taller tiles are hardly faster, and more of them are partial.
     rows = min(rows, most)
