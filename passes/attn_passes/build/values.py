@@ -1,6 +1,7 @@
 """Arithmetic on scalars and tiles. Operands broadcast, and Python numbers take the other operand's type."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -206,6 +207,11 @@ def clamp(value: Int, least: Int, most: Int) -> Int:
 
 def ceil_div(dividend: Int, divisor: Int) -> Int:
     return (dividend + (divisor - 1)) // divisor
+
+
+def product_of(factors: Iterable[Int]) -> Int:
+    """The known ones are multiplied now."""
+    return math.prod(sorted(factors, key=lambda factor: isinstance(factor, Val)))  # type: ignore[arg-type]
 
 
 def cast(value: Val, to: Attribute) -> Val:
