@@ -252,6 +252,16 @@ def test_random_workloads_follow_their_seed(device):
     assert all(it.flops() > 0 and it.bytes() < 2**32 for it in drawn)
 
 
+@pytest.mark.parametrize("device", BUILT_IN)
+def test_random_workloads_come_from_the_suites_asked_for(device):
+    drawn = random_workloads(600, 1, device, ["serving", "training"])
+    serving, training = drawn[::2], drawn[1::2]
+    assert all(workload.page_size and workload.flops() > 0 for workload in serving)
+    for column in ("decodes", "v_in_k", "kv_dtype", "window", "ragged"):
+        assert any(getattr(workload, column) for workload in serving[:20])
+    assert {workload.head_dim for workload in training if workload.backward} == {64, 80, 96, 128, 256}
+
+
 def results_file(path, *rows, of_limit=0.5):
     lines = [",".join(CSV_COLUMNS), *(f"{row},2,30,{of_limit},,," for row in rows), ",,,"]
     path.write_text("\r\n".join(lines), "utf-8-sig", newline="")

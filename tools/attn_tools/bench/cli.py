@@ -12,7 +12,7 @@ from attn_tools.bench.contestants import OURS, Contestants
 from attn_tools.bench.jobs import Job
 from attn_tools.bench.machine import has_cuda, machine_for
 from attn_tools.bench.peers import PEERS, installed_peers
-from attn_tools.bench.random_workloads import random_workloads
+from attn_tools.bench.random_workloads import RANDOM_SUITES, random_workloads
 from attn_tools.bench.report import Report, flop_rate
 from attn_tools.bench.results import markdown, read_results
 from attn_tools.bench.workloads import BUILT_IN, Workload, read_workloads
@@ -52,7 +52,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> bool:
         jobs = 0 if args.jobs is None else integer("--jobs", args.jobs, 1)
         timeout = integer("--timeout", args.timeout, 1)
         machine = machine_for(device)
-        workloads = _select(_workloads(args, device), args.suite, args.name)
+        workloads = _workloads(args, device)
         peers = installed_peers(device, args.peers)
         csv_file = args.csv.open("w", buffering=1, newline="", encoding="utf-8") if args.csv else nullcontext()
     except (OSError, ValueError) as error:
@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--device", choices=list(PEERS), help="default: cuda if there is a GPU")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--workloads", type=Path, metavar="FILE", help="a CSV file in place of the built-in one")
-    source.add_argument("--random", type=int, metavar="N", help="draw that many workloads instead")
+    source.add_argument("--random", type=int, metavar="N", help="draw that many workloads instead, of any --suite")
     source.add_argument("--results", type=Path, nargs="+", metavar="FILE", help="time nothing: read what --csv wrote")
     parser.add_argument("--seed", type=int, default=0, help="of --random (default: 0)")
     parser.add_argument("--suite", type=names, action="extend", default=[], help="suites, separated by commas")
@@ -99,16 +99,21 @@ def _parser() -> argparse.ArgumentParser:
 
 def _workloads(args: argparse.Namespace, device: str) -> list[Workload]:
     if args.random is None:
-        return read_workloads(args.workloads or BUILT_IN[device])
-    return random_workloads(integer("--random", args.random, 1), args.seed, device)
+        workloads = _select(read_workloads(args.workloads or BUILT_IN[device]), "suite", args.suite)
+    else:
+        suites = _matching("suite", RANDOM_SUITES, args.suite)
+        workloads = random_workloads(integer("--random", args.random, 1), args.seed, device, suites)
+    return _select(workloads, "name", args.name)
 
 
-def _select(workloads: list[Workload], suites: list[str], names: list[str]) -> list[Workload]:
-    for column, patterns in (("suite", suites), ("name", names)):
-        present = list(dict.fromkeys(getattr(workload, column) for workload in workloads))
-        for pattern in patterns:
-            if not any(fnmatch(value, pattern) for value in present):
-                raise ValueError(f"--{column}: got {pattern!r}, expected one of {', '.join(present)}")
-        chosen = {value for value in present if any(fnmatch(value, pattern) for pattern in patterns or ["*"])}
-        workloads = [workload for workload in workloads if getattr(workload, column) in chosen]
-    return workloads
+def _select(workloads: list[Workload], column: str, patterns: list[str]) -> list[Workload]:
+    present = list(dict.fromkeys(getattr(workload, column) for workload in workloads))
+    chosen = _matching(column, present, patterns) or present
+    return [workload for workload in workloads if getattr(workload, column) in chosen]
+
+
+def _matching(option: str, values: Sequence[str], patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        if not any(fnmatch(value, pattern) for value in values):
+            raise ValueError(f"--{option}: got {pattern!r}, expected one of {', '.join(values)}")
+    return [value for value in values if any(fnmatch(value, pattern) for pattern in patterns)]
