@@ -15,6 +15,7 @@ from attn_passes.conversion import text
 from attn_tools import opt
 from attn_tools.opt.flags import parse_flags
 from attn_tools.opt.steps import PASSES
+from support.api_helpers import mlir
 
 TOOL = Path(sysconfig.get_path("scripts")) / "attn-opt"
 EXAMPLE = (Path(__file__).parents[2] / "examples" / "attention.mlir").read_bytes()
@@ -69,6 +70,13 @@ def test_weights_in_resources_and_long_constants_reach_the_kernel():
       {{-# dialect_resources: {{builtin: {{values: "0x40000000{digits}"}}}} #-}}"""
     got = attnc.compile_attention(source, target="cpu")(np.ones_like(values))
     np.testing.assert_allclose(got, np.broadcast_to(values[-1], values.shape), rtol=1e-6)
+
+
+def test_a_signature_with_a_type_that_only_mlir_can_read():
+    encoded = "tensor<8xf32, #iree_encoding.testing<>>"
+    identity = f"func.func @identity(%x: {encoded}) -> {encoded} {{ return %x : {encoded} }}"
+    with pytest.raises(attnc.InvalidProgram, match="unsupported encoding"):
+        attnc.compile_attention(mlir() + identity, "cpu")
 
 
 def test_a_failed_run_leaves_the_output_alone(tmp_path):

@@ -69,11 +69,6 @@ class Word:
     def choose(self, if_true: ir.Value, if_false: ir.Value) -> ir.Value:
         return create("arith.select", [self.value, if_true, if_false], [if_true.type]).result
 
-    def plus_in_range(self, other: "Word") -> "Word":
-        """A sum that does not overflow, which lets LLVM step from one address to the next."""
-        flags = "#arith.overflow<nsw>"
-        return Word(create("arith.addi", [self.value, other.value], [self.value.type], overflowFlags=flags).result)
-
     def __add__(self, other: "Word | int") -> "Word":
         return self if isinstance(other, int) and other == 0 else self.apply("addi", other)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from iree.compiler import ir
-from xdsl.dialects.builtin import ArrayAttr, BuiltinAttribute, DictionaryAttr, TensorType, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, BuiltinAttribute, DictionaryAttr, FunctionType, TensorType, UnitAttr
 from xdsl.ir import Attribute, Data, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser, Parser
@@ -15,7 +15,7 @@ from attn_dialect import new_context
 from attn_passes.conversion.text.scanner import STRING, Scanner
 
 LONGEST_PARSED = 2048
-"""Longer text is a payload, such as a model's weights, that no pass looks into, unless it is a function's type."""
+"""Longer text is a payload, such as a model's weights, that no pass looks into."""
 
 _ENTRY = re.compile(rf"({STRING}|[\w$.]+)(?: = )?")
 
@@ -66,6 +66,9 @@ class AttributeReader:
             return DictionaryAttr(self.entries(text))
         if text.startswith("["):
             return ArrayAttr(map(self.attribute, Scanner(text).texts("[")))
+        if text.startswith("("):
+            inputs, results = (list(map(self.attribute, types)) for types in Scanner(text).signature())
+            return FunctionType.from_lists(inputs, results)
         if text.startswith("tensor<") and "," in text:
             # An encoding that xDSL cannot hold must not hide the shape.
             shape, *encoding = Scanner(text, len("tensor")).texts("<")
@@ -73,7 +76,7 @@ class AttributeReader:
                 return TensorType(plain.element_type, plain.get_shape(), self.attribute(encoding[0]))
         if text.startswith(("#attn.", "#attn_gpu.", "!attn_gpu.")):
             return Parser(self._context, text).parse_attribute()
-        if (len(text) > LONGEST_PARSED and not text.startswith("(")) or "dense_resource<" in text:
+        if len(text) > LONGEST_PARSED or "dense_resource<" in text:
             return Verbatim(text)
         try:
             parsed = Parser(self._context, text).parse_attribute()
