@@ -5,9 +5,11 @@ import re
 import numpy as np
 import pytest
 import torch
+from numpy.lib.stride_tricks import as_strided
 
 import attnc
 from attnc import reference
+from attnc._frontend.v_in_k import may_hold_v_in_k
 from attnc.reference.spot_check import SpotCheck
 from support.emulator.device import Device
 from support.numerics import assert_matches, mixed_batch, normal, packed, qkv, quantised
@@ -93,6 +95,13 @@ def test_v_may_be_the_leading_columns_of_k(device):
     description = attnc.Attention(576, "bf16", v_head_dim=512, v_in_k=True, kind="paged")
     text = attnc.compile_attention(description, "cpu").ir("decomposed")
     assert re.findall(r"attn.load .*%k_pages .*x(\d+)xbf16>\n", text) == ["576", "512"]
+
+
+def test_v_is_found_in_k_whatever_the_stride_of_a_single_head():
+    cache = np.zeros((1, 40, 1, 48), np.float32)
+    v = as_strided(cache, (1, 40, 1, 32), (0, 48 * 4, 32 * 4, 4))
+    assert may_hold_v_in_k("dense", {"k": cache, "v": v})
+    assert not may_hold_v_in_k("dense", {"k": cache, "v": as_strided(v, strides=(0, 32 * 4, 32 * 4, 4))})
 
 
 @pytest.mark.slow

@@ -19,8 +19,11 @@ def may_hold_v_in_k(kind: str, values: Values) -> bool:
     # Beside rotary parts V may be all of K. But the two matmuls widen FP8 differently, and cannot share that tile.
     may_be_all = values.get("k_rope") is not None and k.type not in FP8_TYPES
     narrower = v.layout.shape[-1] < k.layout.shape[-1] + may_be_all
-    as_wide_as_k = v._replace(layout=v.layout._replace(shape=(*v.layout.shape[:-1], k.layout.shape[-1])))
-    return narrower and as_wide_as_k == k and all(arrays.has_plain_memory(values[name]) for name in (key, value))
+    is_alike = (v.type, v.device, v.layout.shape[:-1]) == (k.type, k.device, k.layout.shape[:-1])
+    # An axis of one element may have any stride, and a reshape gives K and V different ones.
+    axes = zip(k.layout.shape, k.layout.strides, v.layout.strides, strict=False)
+    has_same_rows = is_alike and all(size == 1 or k_stride == v_stride for size, k_stride, v_stride in axes)
+    return narrower and has_same_rows and all(arrays.has_plain_memory(values[name]) for name in (key, value))
 
 
 def as_held(variant: Variant, values: Values) -> Variant:
