@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import product
 
 from iree.compiler import ir
 
@@ -10,6 +11,7 @@ from attn_dialect.types import bytes_of, tile_shape
 from attn_passes.backends import emit
 from attn_passes.backends.arguments import Buffer
 from attn_passes.backends.emit import Word
+from attn_passes.backends.gpu.lowering.diagonals import Diagonals
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.memory import from_memory, place_in_row, swapped, vector_width
 from attn_passes.backends.gpu.lowering.tiles import Tile
@@ -19,16 +21,40 @@ from attn_passes.backends.gpu.lowering.words import elements_of, load_adjacent, 
 def _gather(emitter: Emitter, op: GatherOp) -> Tile:
     if vector_width(op) > 1:
         return _gather_in_vectors(emitter, op)
+    if diagonals := Diagonals.of(emitter, op.at, op.result.type):
+        return _gather_by_diagonals(emitter, op, diagonals)
     return _one_by_one(emitter, op)
 
 
 def _one_by_one(emitter: Emitter, op: GatherOp) -> Tile:
+    addresses = _addresses(emitter.buffers[op.source], emitter.all(op.at))
+    return Tile.map(lambda address: _element(op, address[0]), [addresses])
+
+
+def _element(op: GatherOp, address: ir.Value) -> ir.Value:
     size = bytes_of(op.source.type)
+    return from_memory(emit.load(address, emit.integer(8 * size), size), op.result.type)
 
-    def element(address: Sequence[ir.Value]) -> ir.Value:
-        return from_memory(emit.load(address[0], emit.integer(8 * size), size), op.result.type)
 
-    return Tile.map(element, [_addresses(emitter.buffers[op.source], emitter.all(op.at))])
+def _gather_by_diagonals(emitter: Emitter, op: GatherOp, diagonals: Diagonals) -> Tile:
+    """One read for each. Where they turn out to be neighbours in the tensor, all take the same address register."""
+    buffer = emitter.buffers[op.source]
+    addresses = _addresses(buffer, emitter.all(op.at))
+    first = addresses.at(*diagonals.slots[0][0])
+
+    def anywhere() -> list[ir.Value]:
+        return [_element(op, addresses.at(*slots[0])) for slots in diagonals.slots]
+
+    if (run := diagonals.run(emitter, op.at)) is None:
+        return diagonals.spread(anywhere())
+    is_broken = run.is_broken | Word(buffer.strides[-1], 64).compare("ne", 1)
+
+    def in_a_run() -> list[ir.Value]:
+        elements = [_element(op, emit.advance(first, step * bytes_of(op.source.type))) for step in run.steps]
+        emitter.isa.opaque(Word(0))  # Or LLVM merges the two arms' loads, and gives each an address register again.
+        return elements
+
+    return diagonals.spread(emit.branch_like(emitter.isa.any_lane(is_broken), anywhere, in_a_run))
 
 
 def _gather_in_vectors(emitter: Emitter, op: GatherOp) -> Tile:
@@ -68,11 +94,17 @@ def _scatter_add(emitter: Emitter, op: ScatterAddOp) -> None:
     """Padding, and the lanes that repeat a row's value, add nothing."""
     addresses, terms = _addresses(emitter.buffers[op.into], emitter.all(op.at)), emitter.tiles[op.value]
     (rows, columns), thread = tile_shape(op.value.type), emitter.thread_of(op.value.type)
-    for i, row in enumerate(thread.row_offsets(rows)):
-        for j, column in enumerate(thread.layout.column_offsets(columns)):
-            exists = (thread.first_row() + row < rows) & (thread.first_column() + column < columns)
-            only_if = exists & Word(terms.at(i, j)).compare("ne", 0)
-            emitter.isa.add_if(only_if, addresses.at(i, j), terms.at(i, j))
+    row_offsets, column_offsets = thread.row_offsets(rows), thread.layout.column_offsets(columns)
+
+    def term(i: int, j: int) -> Word:
+        exists = (thread.first_row() + row_offsets[i] < rows) & (thread.first_column() + column_offsets[j] < columns)
+        return Word(exists.choose(terms.at(i, j), Word(0, 64).value))
+
+    diagonals = Diagonals.of(emitter, op.at, op.value.type)
+    apart = [[slot] for slot in product(range(len(row_offsets)), range(len(column_offsets)))]
+    for slots in diagonals.slots if diagonals else apart:
+        total = reduce(Word.__add__, (term(*slot) for slot in slots))
+        emitter.isa.add_if(total.compare("ne", 0), addresses.at(*slots[0]), total.value)
 
 
 def _fetch_add(emitter: Emitter, op: FetchAddOp) -> Tile:
