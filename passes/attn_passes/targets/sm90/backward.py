@@ -19,6 +19,7 @@ _CODE_WITH_DERIVATIVE = 2
 _TILE_REGISTERS = {2: 192, 3: 128}
 """Of a thread, for the accumulators, the scores and their gradient, by the number of consumers."""
 _NARROW_WINDOW = 384
+_COST_OF_A_BIAS = 16
 _SPEED_OF_ROWS = {64: 0.8, 128: 1.0, 192: 1.05}
 """Estimated from the forward pass's."""
 
@@ -31,6 +32,8 @@ def by_queries(problem: Problem, target: Target) -> Tuning:
         block_m = WARPGROUP_ROWS * consumers
         keys = problem.keys_seen(block_m // problem.best_pack(block_m))
         tuning = replace(tuning, block_m=block_m, block_n=even_tiles(keys, _widest(consumers, problem.head_dim)))
+    elif _only_adds_a_bias(problem) and problem.larger_head_dim <= 64:
+        tuning = replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
     tuning = _following_blocks(problem, target, tuning)
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
 
@@ -42,6 +45,8 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
 def _usual_by_keys(problem: Problem, target: Target) -> Tuning:
     columns = problem.head_dim + problem.v_head_dim
     tuning = _tiles_that_fit(problem, target, columns, widest=64)
+    if _only_adds_a_bias(problem) and columns <= 64:
+        return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
     if not _is_light(problem):
         return tuning
     if problem.band.width is None or problem.band.width > _NARROW_WINDOW:
@@ -74,6 +79,13 @@ def _is_light(problem: Problem) -> bool:
     has_code = problem.reads_each_score or problem.has_weight_region or problem.score_cost
     is_small = problem.query_bytes == 2 and problem.larger_head_dim <= 128
     return is_small and not has_code and not problem.given.chosen()
+
+
+def _only_adds_a_bias(problem: Problem) -> bool:
+    """A mask, or one read from a table. Small heads then leave room for a third consumer, which hides its latency."""
+    is_plain = problem.band.width is None and not (problem.has_drawn_mask or problem.has_weight_region)
+    is_cheap = problem.reads_each_score and problem.score_cost <= _COST_OF_A_BIAS
+    return is_plain and is_cheap and problem.query_bytes == 2 and problem.given.chosen().keys() <= {"with_dq"}
 
 
 def _tiles_that_fit(problem: Problem, target: Target, columns: int, widest: int) -> Tuning:
