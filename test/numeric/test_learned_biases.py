@@ -21,6 +21,10 @@ def shared_buckets(table):
     return lambda score, b, h, i, j: score * table[0, abs(j - i) // 7] + table[1, 0]
 
 
+def from_the_end(table):
+    return lambda score, b, h, i, j: score + table[h, j - i] + table[1, (i - j).clamp(-40, 75) + 40]
+
+
 def by_key(table):
     return lambda score, b, h, i, j: score + table[b, j]
 
@@ -69,6 +73,36 @@ def test_a_broadcast_mask(device, dtype, shape):
     check_gradients(*qkv(device, dtype, 70, 90, batch=40, dim=32), mask=normal(device, F32, *shape))
 
 
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((3, 2, 0, 0), {"causal": True, "window": 19}),
+        pytest.param((1, 1, 0, 0), {"causal": True}, marks=pytest.mark.slow),
+        pytest.param((3, 1, 1, 0), {"window": (9, 20)}, marks=pytest.mark.slow),
+        pytest.param((1, 2, 0, 1), {}, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_a_mask_has_a_gradient_of_zero_where_it_is_hidden(device, shape, options):
+    """A size of 0 stands for the length."""
+    for q_len, kv_len in ((150, 131), (33, 97), (5, 0), (0, 5)):
+        inputs = qkv(device, BF16, q_len, kv_len, batch=3, heads=2, group=1, dim=32)
+        mask = normal(device, BF16, *shape[:2], shape[2] or q_len, shape[3] or kv_len)
+        check_gradients(*inputs, mask=mask, **options)
+
+
+@pytest.mark.slow
+def test_a_mask_beside_a_table_with_padding(device, dtype):
+    lengths = {"q_lens": ints(device, [70, 0]), "kv_lens": ints(device, [41, 100])}
+    check_table(device, dtype, relative, 90, 100, mask=normal(device, F32, 1, 1, 90, 100), causal=True, **lengths)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("score_mod", [from_the_end, shared_buckets])
+def test_positions_that_jump_within_a_tile(score_mod):
+    check_table("cuda", BF16, score_mod, 190, 333)
+
+
 @pytest.mark.parametrize("huge", [1e18, torch.inf])
 def test_one_head_costs_another_no_precision(device, huge):
     inputs, d_out = qkv(device, BF16, 90, 100, heads=1, group=2, dim=32), normal(device, BF16, 2, 2, 90, 32)
@@ -95,3 +129,10 @@ def test_a_table_that_alone_is_learned(device, dtype):
 def test_in_the_emulator(target, monkeypatch):
     Device(monkeypatch, target)
     check_table("cpu", BF16, relative, 140, 100, causal=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["sm_90", "sm_80", "gfx942"])
+def test_jumps_and_a_mask_in_the_emulator(target, monkeypatch):
+    Device(monkeypatch, target)
+    check_table("cpu", BF16, from_the_end, 140, 100, mask=normal("cpu", BF16, 1, 2, 140, 100))

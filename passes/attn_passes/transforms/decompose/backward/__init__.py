@@ -18,8 +18,7 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_passes.build.tensors import assert_sizes_agree
-from attn_passes.transforms.decompose.backward.learned import learned_gradients
-from attn_passes.transforms.decompose.backward.learned.survey import Survey
+from attn_passes.transforms.decompose.backward.learned import learned_gradients, survey_for
 from attn_passes.transforms.decompose.backward.one_sweep import in_one_sweep, takes_one_sweep
 from attn_passes.transforms.decompose.backward.products import input_gradients
 from attn_passes.transforms.decompose.backward.scores import Sweeps
@@ -28,12 +27,11 @@ from attn_passes.transforms.decompose.backward.scores import Sweeps
 def decompose_backward(op: AttentionBackwardOp) -> list[SSAValue]:
     assert_sizes_agree(op)
     sweeps, wanted = Sweeps(op), op.wanted()
-    masks = [op.indexed()["mask"].value] if "mask" in wanted else []
-    survey = Survey(sweeps, [*masks, *op.captured]) if masks or op.captured else None
+    survey = survey_for(sweeps)
     found = in_one_sweep(sweeps) if takes_one_sweep(op) else input_gradients(sweeps, survey)
     if "sinks" in wanted:
         found["sinks"] = sweeps.statistics.sink_gradient()
-    learned = learned_gradients(sweeps, survey) if survey else []
-    if masks:
+    learned = learned_gradients(sweeps, survey)
+    if "mask" in wanted:
         found["mask"] = learned.pop(0)
     return [*(found[name] for name in wanted), *learned]

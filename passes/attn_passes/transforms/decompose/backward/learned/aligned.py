@@ -2,7 +2,6 @@
 diagonal for a table of relative positions. Such a walk adds up its tiles in registers, and goes to memory once.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
@@ -10,20 +9,35 @@ from enum import Enum, auto
 from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 
+from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.config import Tuning
 from attn_passes.build.control import loop
-from attn_passes.build.tiles import grid
-from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select, value_of
-from attn_passes.transforms.decompose.backward.learned.reads import Read
-from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
+from attn_passes.build.tiles import grid, read
+from attn_passes.build.values import (
+    Int,
+    Val,
+    broadcast,
+    ceil_div,
+    clamp,
+    constant,
+    maximum,
+    minimum,
+    product_of,
+    select,
+    value_of,
+)
+from attn_passes.transforms.decompose.backward.learned.reads import Read, terms_of
+from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps, reads_in
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.tiling.items import flatten, item_at, unflatten
 from attn_passes.transforms.tiling.keys import BandWalk, share_of
 
-_QUERY_TILE, _KEY_TILE = -5, -6
+QUERY_TILE, KEY_TILE = -5, -6
 """These stand for dimensions that count tiles."""
 _STEPS_PER_SHARE = 32
 _MOST_SHARES = 16
+_MOST_ITEMS = 1024
+"""Walks are divided only up to this many, since each share sends a tile to memory."""
 
 
 class Slide(Enum):
@@ -34,10 +48,14 @@ class Slide(Enum):
     DIAGONAL = auto()
 
 
-def slide_for(space: GradientSpace, reads: Sequence[Read]) -> Slide | None:
-    """None for the usual walk. Only that one skips what a `visible` region hides, or finds packed sequences."""
-    is_regular = space.packed is None and not space.op.regions[1].blocks and "key_indices" not in space.operands
-    if not is_regular or space.outer_keys() or not any(read.follows_keys for read in reads):
+def may_align(op: AttentionBackwardOp) -> bool:
+    """Only the usual walk skips what a `visible` region hides, follows lists of keys, or finds packed sequences."""
+    return op.packed_dim() is None and not op.regions[1].blocks and not op.key_indices and len(op.roles().k2) == 1
+
+
+def slide_for(op: AttentionBackwardOp, space: GradientSpace, reads: Sequence[Read]) -> Slide | None:
+    """None for the usual walk."""
+    if not may_align(op) or not any(read.follows_keys for read in reads):
         return None
     followed = _followed_dims(reads)
     if space.query not in followed:
@@ -56,29 +74,37 @@ class AlignedWalks:
     """A grid with an item for each share of each walk."""
 
     def __init__(self, sweeps: Sweeps, slide: Slide, reads: Sequence[Read]) -> None:
-        self.statistics, self.slide = sweeps.statistics, slide
+        self.statistics, self.slide, self.reads = sweeps.statistics, slide, reads
+        self.tensors = {read.tensor for read in reads}
         self.space = space = GradientSpace(sweeps.op, by_keys=False, tuning=_square_tuning(sweeps))
         followed = _followed_dims(reads)
         self.free = {dim: count for dim, count in space.steps.items() if dim not in followed}
-        self.free_count: Int = math.prod(self.free.values())  # type: ignore[arg-type]
+        self.free_count = product_of(self.free.values())
         self.diagonals_below: Int = 0
         if slide is Slide.DIAGONAL:
             self.diagonals_below = maximum(space.query_tiles - 1, 0) * (space.block_m // space.block_n)
-        longest = self.free_count * (1 if slide is Slide.STILL else space.query_tiles)
-        self.counts = {
-            **{dim: count for dim, count in space.steps.items() if dim in followed},
-            SHARE: clamp(ceil_div(longest, _STEPS_PER_SHARE), 1, _MOST_SHARES),
-            _QUERY_TILE: space.query_tiles if slide is Slide.STILL else 1,
-            _KEY_TILE: ceil_div(space.key_count, space.block_n) + self.diagonals_below,
+        across = {dim: count for dim, count in space.steps.items() if dim in followed}
+        tiles = {
+            QUERY_TILE: space.query_tiles if slide is Slide.STILL else 1,
+            KEY_TILE: ceil_div(space.key_count, space.block_n) + self.diagonals_below,
         }
+        walks = product_of((across | tiles).values())
+        longest = self.free_count * (1 if slide is Slide.STILL else space.query_tiles)
+        shares = minimum(ceil_div(longest, _STEPS_PER_SHARE), _MOST_ITEMS // maximum(walks, 1))
+        self.counts = across | {SHARE: clamp(shares, 1, _MOST_SHARES)} | tiles
 
-    def run(self, zeros: Sequence[SSAValue], body: Callable[..., None]) -> Sequence[SSAValue]:
-        count: Int = math.prod(self.counts.values())  # type: ignore[arg-type]
-        count *= minimum(self.space.key_count, self.free_count, 1)  # With no scores, an item could not be located.
-        return grid(count, zeros, self.space.back_end_tuning, body, in_place=True).results
+    def run(self, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False) -> Sequence[SSAValue]:
+        """The results of a grid that runs `body(AlignedWalk, *destinations)`."""
 
-    def walk(self, number: Val) -> "AlignedWalk":
-        return AlignedWalk(self, unflatten(number, self.counts))
+        def run_item(number: Val, *destinations: SSAValue) -> None:
+            body(AlignedWalk(self, unflatten(number, self.counts)), *destinations)
+
+        count = product_of(self.counts.values())
+        return grid(count * self.has_scores(), outs, self.space.back_end_tuning, run_item, in_place).results
+
+    def has_scores(self) -> Int:
+        """1 or 0. With no scores there are no items, since they could not be located."""
+        return minimum(self.space.query_count, self.space.key_count, self.free_count, 1)
 
 
 def _square_tuning(sweeps: Sweeps) -> Tuning:
@@ -91,39 +117,45 @@ def _square_tuning(sweeps: Sweeps) -> Tuning:
 class AlignedWalk:
     def __init__(self, walks: AlignedWalks, at: dict[int, Int]) -> None:
         self.walks, self.at = walks, at
-        self.origin = value_of((at[_KEY_TILE] - walks.diagonals_below) * walks.space.block_n)
+        self.origin = value_of((at[KEY_TILE] - walks.diagonals_below) * walks.space.block_n)
         """Its first key: in every tile of queries, or on a diagonal in the very first."""
         self.first_tile, end = self._query_tiles()
         self.tiles = maximum(end - self.first_tile, 0)
         steps = share_of(self.tiles * walks.free_count, at[SHARE], walks.counts[SHARE])
         self.start, self.stop = map(value_of, steps)
+        item, first_key = self._step(0)
+        self.positions = item.read_positions(walks.tensors, first_key)
+        """Of each read. They hold for every step."""
 
-    def fold(
-        self,
-        shapes: Sequence[Sequence[int]],
-        prepare: Callable[[GradientItem], None],
-        body: Callable[..., Sequence[Val]],
-    ) -> list[Val]:
-        """As `GradientItem.fold`. Each step has an item of its own, which `prepare` sees first."""
+    def totals(self, prepare: Callable[[GradientItem], None] | None = None) -> list[Val]:
+        """Of each read's terms. Each step has an item of its own, which `prepare` sees first."""
+        space, reads = self.walks.space, self.walks.reads
+        elements = [read(read_.tensor, at) for read_, at in zip(reads, self.positions, strict=True)]
 
-        def step(number: Val, *sums: Val) -> Sequence[Val]:
-            item, first_key = self.step(number)
-            prepare(item)
+        def step(number: Val, *totals: Val) -> Sequence[Val]:
+            item, first_key = self._step(number)
+            if prepare:
+                prepare(item)
             walk = BandWalk(item.space, item.item)
             keys = walk.tile_from(first_key, {})
             tile = ScoreTile(item, walk, keys if keys.live is None else replace(keys, live=maximum(keys.live, 0)))
-            sums_after = body(tile, *sums)
+            totals_after = [total + terms for total, terms in zip(totals, terms_of(tile, reads), strict=True)]
+            for op, element in zip(reads_in(tile.score, self.walks.tensors), elements, strict=True):
+                tile.values[op.results[0]].ssa.replace_all_uses_with(element.ssa)
             tile.close()
-            return sums_after
+            return totals_after
 
+        shapes = [[space.block_m, space.block_n][: 1 + read_.follows_keys] for read_ in reads]
         return loop(self.start, self.stop, [broadcast(constant(0, f32), shape) for shape in shapes], step)
 
-    def step(self, number: Int) -> tuple[GradientItem, Val]:
+    def _step(self, number: Int) -> tuple[GradientItem, Val]:
         """Its tile of queries, and its first key."""
         walks, space = self.walks, self.walks.space
-        counts = {dim: maximum(count, 1) for dim, count in (walks.free | {_QUERY_TILE: self.tiles}).items()}
+        tiles = 1 if walks.slide is Slide.STILL else self.tiles
+        counts = {dim: maximum(count, 1) for dim, count in (walks.free | {QUERY_TILE: tiles}).items()}
         at = self.at | unflatten(number, counts)
-        item = item_at(space, value_of(flatten(at, space.steps)), value_of(self.first_tile + at[_QUERY_TILE]))
+        tile = self.at[QUERY_TILE] if walks.slide is Slide.STILL else self.first_tile + at[QUERY_TILE]
+        item = item_at(space, value_of(flatten(at, space.steps)), value_of(tile))
         first_key = self.origin + item.first_query if walks.slide is Slide.DIAGONAL else self.origin
         return GradientItem(space, walks.statistics, None, item), first_key
 
@@ -141,7 +173,7 @@ class AlignedWalk:
         first, end = tiles_before(self.origin - most), tiles_before(self.origin - least + 1)
         if slide is Slide.DOWN:
             return first, end
-        return maximum(first, self.at[_QUERY_TILE]), minimum(end, self.at[_QUERY_TILE] + 1)
+        return maximum(first, self.at[QUERY_TILE]), minimum(end, self.at[QUERY_TILE] + 1)
 
     def _visible_gaps(self) -> tuple[Int, Int]:
         """The least and the most that a tile's first key lies past its first query, if the band shows any of it."""

@@ -9,34 +9,29 @@ that each cover eight powers of two.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import f32, i32, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
-from attn_dialect.attn.config import Tuning
-from attn_dialect.types import DYNAMIC, element_of, shape_of
+from attn_dialect.types import element_of, shape_of
 from attn_passes.build.control import loop
-from attn_passes.build.tensors import empty, size_of
-from attn_passes.build.tiles import Access, clamped_positions, grid, read, scatter_add
+from attn_passes.build.tiles import Access, clamped_positions, read, scatter_add
 from attn_passes.build.values import (
     Int,
     Val,
     cast,
-    ceil_div,
-    clamp,
     compare,
     constant,
     elementwise,
     maximum,
     select,
-    value_of,
 )
+from attn_passes.transforms.decompose.backward.learned.elementwise import sizes_of, tabulated
 from attn_passes.transforms.decompose.backward.learned.reads import Read
 from attn_passes.transforms.decompose.backward.learned.survey import Survey
 from attn_passes.transforms.decompose.backward.scores import GradientItem, Sweeps
 from attn_passes.transforms.decompose.backward.spaces import GradientSpace
-from attn_passes.transforms.tiling.items import unflatten
 
 _UNITS = 2.0**58
 _LEAST_BOUND = 2.0**-64
@@ -45,13 +40,11 @@ _LEAST_EXPONENT = -72
 """Bin b counts in units of 2^(_LEAST_EXPONENT + _BIN_BITS · b)."""
 _FINITE_BINS = 24
 """One more counts what is too large for them."""
-_ELEMENTS_PER_ITEM = 32
-_LEAST_LANES = 32
 
 
 class FixedPointSums:
     def __init__(self, sweeps: Sweeps, space: GradientSpace, survey: Survey) -> None:
-        self.tensors = list(survey.tensors)
+        self.tensors, self.reads = list(survey.tensors), survey.reads
         self.slice_axes = {tensor: _slice_axes(tensor, survey.reads) for tensor in self.tensors}
 
         def count_rows(item: GradientItem, *bins: SSAValue) -> None:
@@ -68,10 +61,18 @@ class FixedPointSums:
         }
 
     def zeros(self) -> list[SSAValue]:
-        return [_zeros(_sizes_of(tensor)) for tensor in self.tensors]
+        return [_zeros(sizes_of(tensor)) for tensor in self.tensors]
 
-    def add(self, read_: Read, terms: Val, positions: Sequence[Val], destinations: Sequence[SSAValue]) -> None:
-        tensor = read_.tensor
+    def add(
+        self, terms: Mapping[Read, Val], positions: Sequence[Sequence[Val]], destinations: Sequence[SSAValue]
+    ) -> list[Val]:
+        """`terms` has some of the survey's reads, and `positions` all. It gives nothing, as a branch's body."""
+        for read_, at in zip(self.reads, positions, strict=True):
+            if read_ in terms:
+                self._add(read_.tensor, terms[read_], at, destinations)
+        return []
+
+    def _add(self, tensor: SSAValue, terms: Val, positions: Sequence[Val], destinations: Sequence[SSAValue]) -> None:
         bound = read(self.bounds[tensor], self._slice_at(tensor, positions))
         # The bound was found before δ was refined, so terms that are mere rounding errors may pass it.
         units = elementwise("arith.minnumf", terms * (_UNITS / bound), 4 * _UNITS)
@@ -84,7 +85,7 @@ class FixedPointSums:
                 bound = Access([at[axis] for axis in self.slice_axes[tensor]]).load(self.bounds[tensor])
                 return cast(Access(at).load(integers), f32) * (bound * (1 / _UNITS))
 
-            return _tabulated(_sizes_of(tensor), element_of(tensor.type), element)
+            return tabulated(sizes_of(tensor), element_of(tensor.type), element)
 
         return list(map(converted, self.tensors, sums))
 
@@ -94,7 +95,7 @@ class FixedPointSums:
 
     def _slice_counts(self, tensor: SSAValue) -> list[Int]:
         """Rows that are not live add their zeros somewhere too."""
-        sizes = _sizes_of(tensor)
+        sizes = sizes_of(tensor)
         return [maximum(sizes[axis], 1) for axis in self.slice_axes[tensor]]
 
 
@@ -128,34 +129,8 @@ def _bounds(bins: SSAValue, slice_counts: list[Int]) -> SSAValue:
         [total] = loop(0, _FINITE_BINS, [constant(_LEAST_BOUND, f32)], add)
         return select(count(_FINITE_BINS) > 0.0, math.nan, total)
 
-    return _tabulated(slice_counts, f32, bound)
-
-
-def _sizes_of(tensor: SSAValue) -> list[Int]:
-    return [
-        value_of(size_of(tensor, axis)) if size == DYNAMIC else size for axis, size in enumerate(shape_of(tensor.type))
-    ]
+    return tabulated(slice_counts, f32, bound)
 
 
 def _zeros(sizes: list[Int]) -> SSAValue:
-    return _tabulated(sizes, i64, lambda at: constant(0, i64))
-
-
-def _tabulated(sizes: list[Int], type_: Attribute, element: Callable[[list[Int]], Val]) -> SSAValue:
-    """A tensor with `element(positions)` everywhere. Neighbouring items take neighbouring elements."""
-    *outer, length = sizes or [1]
-    lanes = clamp(length, 1, maximum(ceil_div(length, _ELEMENTS_PER_ITEM), _LEAST_LANES))
-    counts = dict(enumerate([*outer, lanes]))
-
-    def body(number: Val, destination: SSAValue) -> None:
-        digits = unflatten(number, counts)
-        *line, lane = (digits[axis] for axis in counts)
-
-        def write(step: Val) -> list[Val]:
-            at = [*line, step * lanes + lane][: len(sizes)]
-            Access(at).store(element(at), destination)
-            return []
-
-        loop(0, ceil_div(length - lane, lanes), [], write)
-
-    return grid(math.prod(counts.values()), [empty(sizes, type_)], Tuning(), body).results[0]  # type: ignore[arg-type]
+    return tabulated(sizes, i64, lambda at: constant(0, i64))

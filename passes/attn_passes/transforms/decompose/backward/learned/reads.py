@@ -1,4 +1,4 @@
-"""Which of the op's dimensions decide where score code reads a tensor."""
+"""Where score code reads a tensor, and what a tile adds to the gradient there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ from xdsl.ir import Operation, SSAValue
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.regions import DimensionOp, IndexOp
 from attn_dialect.base import name_of
-from attn_passes.build.values import constant_of
-from attn_passes.transforms.decompose.backward.scores import reads_in
+from attn_passes.build.control import branch
+from attn_passes.build.tiles import reduce_rows, row_numbers
+from attn_passes.build.values import Val, constant_of, select, value_of
+from attn_passes.transforms.decompose.backward.scores import ScoreTile, reads_in
 
 _CASTS = ("arith.index_cast", "arith.extsi", "arith.trunci")
 
@@ -46,17 +48,36 @@ def reads_of(op: AttentionBackwardOp, tensors: Sequence[SSAValue]) -> list[Read]
         operands = [motions.get(operand, _Motion()) for operand in inner.operands]
         motions |= dict.fromkeys(inner.results, _motion_of(inner, operands, op))
 
-    def read_at(tensor: SSAValue, positions: list[_Motion]) -> Read:
-        is_diagonal = all(position.slope == 0 for position in positions)
-        return Read(tensor, [position.dims for position in positions], is_diagonal, frozenset(op.roles().k2))
-
     found = [
-        read_at(read.operands[0], [motions.get(position, _Motion()) for position in read.operands[1:]])
+        _read_at(op, read.operands[0], [motions.get(position, _Motion()) for position in read.operands[1:]])
         for read in reads_in(op.score, tensors)
     ]
     if (mask := op.indexed().get("mask")) and mask.value in tensors:
-        found.append(read_at(mask.value, [_index_motion(dim, op) for dim in mask.dims]))
+        found.append(mask_read(op))
     return found
+
+
+def mask_read(op: AttentionBackwardOp) -> Read:
+    mask = op.indexed()["mask"]
+    return _read_at(op, mask.value, [_index_motion(dim, op) for dim in mask.dims])
+
+
+def _read_at(op: AttentionBackwardOp, tensor: SSAValue, positions: list[_Motion]) -> Read:
+    is_diagonal = all(position.slope == 0 for position in positions)
+    return Read(tensor, [position.dims for position in positions], is_diagonal, frozenset(op.roles().k2))
+
+
+def terms_of(tile: ScoreTile, reads: Sequence[Read]) -> list[Val]:
+    """What the tile adds at each read's positions."""
+    space = tile.item.space
+    gradients = zip(reads, tile.read_gradients({read.tensor for read in reads}), strict=True)
+    terms = [gradient if read.follows_keys else reduce_rows("add", gradient) for read, gradient in gradients]
+    live_rows = value_of(tile.item.item.live_queries * space.pack)
+
+    def without_dead_rows() -> list[Val]:
+        return [select(row_numbers(space.block_m) < live_rows, term, 0.0) for term in terms]
+
+    return branch(live_rows < space.block_m, without_dead_rows, terms)
 
 
 def _index_motion(dim: int, attention: AttentionBackwardOp) -> _Motion:
