@@ -50,7 +50,8 @@ class Stages:
         return self._stage.get()
 
     def full(self, stage: Word | int) -> Word:
-        return self.barriers + stage * BARRIER_BYTES
+        # Were LLVM to share this product with code after a loop, ptxas would hold the address in each lane.
+        return self.barriers + (stage if isinstance(stage, int) else ptx.opaque(stage)) * BARRIER_BYTES
 
     def empty(self, stage: Word | int) -> Word:
         return self.full(stage) + self.count * BARRIER_BYTES
