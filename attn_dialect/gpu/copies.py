@@ -22,7 +22,8 @@ from attn_dialect.attn.tiles import AccessOp
 from attn_dialect.base import require
 from attn_dialect.gpu.base import GpuOp, HandleType, require_encoding, require_owner
 from attn_dialect.gpu.buffers import AcquireOp, origin_of
-from attn_dialect.gpu.encodings import EncodingAttr
+from attn_dialect.gpu.encodings import EncodingAttr, encoding_of
+from attn_dialect.gpu.kernel import RoleOp, kernel_of
 from attn_dialect.gpu.layouts import Fetched, Layout, Mma, Operand
 from attn_dialect.gpu.shared import Padded, Shared, Swizzled, Vector
 from attn_dialect.types import element_of, shape_of, tile_shape
@@ -55,6 +56,7 @@ class LoadSharedOp(TileReadOp):
     """Loads a tile into shared memory. The later passes turn it into a buffer, a copy and a wait.
 
     `engine` is "tma", "cp_async", or "registers" for a tile that threads convert or must read element by element.
+    By TMA and without `aligned`, its tensor map is `guarded`.
     """
 
     name = "attn_gpu.load_shared"
@@ -205,7 +207,9 @@ class WaitGroupOp(GpuOp):
 class TensorMapOp(AccessOp, GpuOp):
     """Describes, for TMA, tiles of the type `tile` in a tensor. The CTA's warp `warp` prepares it, and alone uses it.
 
-    With `multicast`, each CTA of the cluster loads its share of the rows for all.
+    With `multicast`, each CTA of the cluster loads its share of the rows for all. A map for stores has no `warp`: it
+    stands at the start of a role, and serves all of its warps. A `guarded` one takes any tensor, but a load may have
+    live rows only if `attn_gpu.has_aligned_rows`, and if its columns exist and start at a multiple of 16 bytes.
     """
 
     name = "attn_gpu.tensor_map"
@@ -213,10 +217,19 @@ class TensorMapOp(AccessOp, GpuOp):
     source = operand_def(TensorType)
     result = result_def(HandleType)
     tile = attr_def(TensorType)
-    warp = attr_def(IntegerAttr)
+    warp = opt_attr_def(IntegerAttr)
     multicast = opt_attr_def(UnitAttr)
+    guarded = opt_attr_def(UnitAttr)
+
+    @property
+    def is_for_stores(self) -> bool:
+        return self.warp is None
 
     def verify_(self) -> None:
+        if self.is_for_stores:
+            require(self.source in kernel_of(self).body.block.args, "has no warp, so it must describe a destination")
+            is_in_role = isinstance(self.parent_op(), RoleOp) and not self.multicast
+            require(is_in_role, "has no warp, so it must be directly inside an attn_gpu.role, without multicast")
         require_encoding(self.tile, Swizzled)
         self.verify_axes_of(self.source, self.tile)
         is_box = self.row_axes and self.column_axes == (len(shape_of(self.source.type)) - 1,)
@@ -224,7 +237,36 @@ class TensorMapOp(AccessOp, GpuOp):
 
 
 @irdl_op_definition
-class TmaLoadOp(GpuOp):
+class HasAlignedRowsOp(GpuOp):
+    """Whether a tensor, with the address and the strides that it has at run time, suits TMA."""
+
+    name = "attn_gpu.has_aligned_rows"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)
+    result = result_def(i1)
+
+    def verify_(self) -> None:
+        require(shape_of(self.source.type) and not encoding_of(self.source.type), "expects a tensor in global memory")
+
+
+class MappedOp(GpuOp):
+    """Addresses a tile through a tensor map."""
+
+    @property
+    def tensor_map(self) -> TensorMapOp:
+        owner = self.clause("map")[0].owner
+        assert isinstance(owner, TensorMapOp)
+        return owner
+
+    def verify_(self) -> None:
+        require_owner(self.clause("map")[0], TensorMapOp)
+        rank, at = len(shape_of(self.tensor_map.source.type)), self.clause("at")
+        require(len(at) == rank, f"expects {rank} positions in at, got {len(at)}")
+
+
+@irdl_op_definition
+class TmaLoadOp(MappedOp):
     """One thread starts a TMA copy `into` an acquired stage, which becomes full when the bytes have landed.
 
     Where `evict_first` is true, the L2 cache drops them before anything else.
@@ -240,17 +282,11 @@ class TmaLoadOp(GpuOp):
 
     irdl_options = (AttrSizedOperandSegments(),)
 
-    @property
-    def tensor_map(self) -> TensorMapOp:
-        assert isinstance(self.map.owner, TensorMapOp)
-        return self.map.owner
-
     def verify_(self) -> None:
-        require_owner(self.map, TensorMapOp)
+        super().verify_()
+        require(not self.tensor_map.is_for_stores, "needs a tensor map with a warp")
         require_owner(self.into, AcquireOp)
         require(self.into.type == self.tensor_map.tile, "must fill a tile of its tensor map's type")
-        rank = len(shape_of(self.tensor_map.source.type))
-        require(len(self.at) == rank, f"expects {rank} positions in at, got {len(self.at)}")
 
 
 @irdl_op_definition

@@ -75,11 +75,16 @@ def kernel_of(op: Operation) -> KernelOp:
     return parent if isinstance(parent, KernelOp) else kernel_of(parent)  # type: ignore[arg-type]
 
 
-def warps_at(op: Operation) -> int:
-    """How many of a CTA's warps run the op."""
+def role_of(op: Operation) -> "RoleOp | KernelOp":
+    """The kernel, for an op that all warps run."""
     parent = op.parent_op()
     require(parent is not None, "must be inside an attn_gpu.kernel")
-    return parent.number("warps") if isinstance(parent, KernelOp | RoleOp) else warps_at(parent)  # type: ignore[arg-type]
+    return parent if isinstance(parent, KernelOp | RoleOp) else role_of(parent)  # type: ignore[arg-type]
+
+
+def warps_at(op: Operation) -> int:
+    """How many of a CTA's warps run the op."""
+    return role_of(op).number("warps")
 
 
 def _require_plain_end(op: Operation) -> None:

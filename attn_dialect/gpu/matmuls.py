@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     attr_def,
@@ -221,3 +221,8 @@ class MoveOperandOp(GpuOp):
     def verify_(self) -> None:
         require_encoding(self.source.type, Operand)
         require(self.result.type == self.source.type, "must keep the type")
+
+
+def has_wgmma(scope: Operation) -> bool:
+    """Before pipelining."""
+    return any(isinstance(op, MmaOp) and op.instruction.data == "WGMMA" for op in scope.walk())

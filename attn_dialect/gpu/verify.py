@@ -15,8 +15,10 @@ from attn_dialect.gpu.buffers import BaseBufferOp, BufferOp, PipelineOp, Release
 from attn_dialect.gpu.copies import (
     CommitGroupOp,
     FetchOp,
+    HasAlignedRowsOp,
     LoadOperandOp,
     LoadSharedOp,
+    MappedOp,
     TensorMapOp,
     ThreadReadOp,
     TmaLoadOp,
@@ -38,6 +40,7 @@ from attn_dialect.gpu.kernel import (
 )
 from attn_dialect.gpu.layouts import Layout, Mma, Operand
 from attn_dialect.gpu.matmuls import MmaOp, PingPongOp, WgmmaOp
+from attn_dialect.gpu.matrices import ReadTileOp
 from attn_dialect.gpu.shared import Padded, Swizzled
 from attn_dialect.types import shape_of
 
@@ -87,7 +90,7 @@ def verify_layouts(kernel: KernelOp) -> None:
 def _verify_layouts_of(op: Operation) -> None:
     if isinstance(op, MatmulOp):
         raise VerifyException("cannot be inside an attn_gpu.kernel, which has attn_gpu.mma")
-    addresses_memory = isinstance(op, AccessOp | GatherOp | WriteOp)
+    addresses_memory = isinstance(op, AccessOp | GatherOp | WriteOp | HasAlignedRowsOp)
     memory = getattr(op, "source", None) or getattr(op, "into", None) if addresses_memory else None
     values = [*op.operands, *op.results]
     tiles = [value.type for value in values if isinstance(value.type, TensorType) and value is not memory]
@@ -146,8 +149,8 @@ def _verify_sizes(op: Operation, kernel: KernelOp) -> None:
             rows = encoding.rows * (encoding.ctas if isinstance(encoding, Swizzled) else 1)
             columns = shape[1] if isinstance(encoding, Swizzled) else encoding.columns
             require(shape[0] <= rows and shape[1] <= columns, f"has a tile that its encoding cannot hold: {tile}")
-    if isinstance(op, WgmmaOp | MmaOp):
-        for operand in filter(is_shared, op.ins):
+    if isinstance(op, WgmmaOp | MmaOp | ReadTileOp):
+        for operand in filter(is_shared, op.operands):
             if not isinstance(operand.owner, LoadSharedOp):
                 origin_of(operand)
     if isinstance(op, WgmmaOp):
@@ -162,7 +165,7 @@ def _verify_cluster(op: Operation, cluster: int) -> None:
     for encoding in map(encoding_of, op.result_types):
         if isinstance(encoding, Mma | Operand):
             require(encoding.ctas == cluster, f"has a layout for {encoding.ctas} CTAs, in a cluster of {cluster}")
-    if isinstance(op, TensorMapOp):
+    if isinstance(op, TensorMapOp) and not op.is_for_stores:
         ctas = encoding_as(Swizzled, op.tile).ctas
         is_right = ctas == 1 < cluster if op.multicast else ctas == cluster
         require(is_right, "needs multicast just if every CTA of a cluster holds the whole tile")
@@ -204,7 +207,7 @@ def _verify_start_and_end(kernel: KernelOp, ops: list[Operation]) -> None:
             raise OpError(owner, "needs an attn_gpu.barrier {cluster} after its last use")
     dependencies = [op for op in ops if isinstance(op, GridDependencyOp)]
     for op in ops if dependencies else ():
-        if isinstance(op, AccessOp | GatherOp | WriteOp | TmaLoadOp) and not isinstance(op, TensorMapOp):
+        if isinstance(op, AccessOp | GatherOp | WriteOp | MappedOp) and not isinstance(op, TensorMapOp):
             path = (op, *_around(op))
             if not any(
                 wait.parent is outer.parent and wait.is_before_in_block(outer)

@@ -241,8 +241,9 @@ def _gives_a_row(team, op):
 @gives_result
 def _load_matrices(team, op, address):
     gives_a_row = _gives_a_row(team, op)
-    banks = np.sort(address[team.active & gives_a_row].reshape(-1, 8) // 16 % 8)
-    assert (banks == np.arange(8)).all(), "a bank conflict in ldmatrix"
+    chunks = address[team.active & gives_a_row].reshape(-1, 8, 1) // 16
+    others = chunks.swapaxes(1, 2)
+    assert ((chunks == others) | (chunks % 8 != others % 8)).all(), "a bank conflict in ldmatrix"
     squares = team.read(address, 16, "shared", gives_a_row).view(np.uint16).reshape(-1, 4, 8, 8)
     squares = squares.swapaxes(2, 3) if "trans" in words_of(op) else squares
     count = len(op.attributes["instruction"].operands[0])

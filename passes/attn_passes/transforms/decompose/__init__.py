@@ -87,7 +87,8 @@ def _decompose_attention(op: OnlineAttentionOp) -> list[Val]:
         state, weights = state.update(scores, gains, in_order=op.batch_invariant is not None)
     if op.weight.blocks and gains is None:
         weights = vectorize(op.weight, [weights], weights.shape)
-    return [matmul(weights, value, state.accumulator, False, tags_of(op, "pv_attrs")).named("pv"), state.max, state.sum]
+    accumulator = None if state.has_no_values else state.accumulator
+    return [matmul(weights, value, accumulator, False, tags_of(op, "pv_attrs")).named("pv"), state.max, state.sum]
 
 
 def _gains(op: OnlineAttentionOp, shape: tuple[int, ...]) -> Val:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import f32
 from attn_dialect.attn.config import TIGHT_SLACK
 from attn_passes.build.control import branch
 from attn_passes.build.tiles import any_row, reduce_rows
-from attn_passes.build.values import Number, Val, broadcast, compare, constant, elementwise, select
+from attn_passes.build.values import Number, Val, broadcast, compare, constant, constant_of, elementwise, select
 from attn_passes.transforms.decompose.vectorize import ANY_ORDER, APPROXIMATE
 
 LOG2_E = math.log2(math.e)
@@ -37,6 +37,11 @@ class State(NamedTuple):
     max: Val
     sum: Val
 
+    @property
+    def has_no_values(self) -> bool:
+        """Whether the IR shows that the accumulator is still zero."""
+        return constant_of(self.accumulator.ssa) == 0
+
     def update(self, scores: Scores, gains: Val | None = None, in_order: bool = False) -> tuple["State", Val]:
         """Takes in a tile of scores. Returns the state, still without the tile's values, and their weights.
 
@@ -46,7 +51,8 @@ class State(NamedTuple):
         weights, total, new_max, rescale = self._move_max(scores, gains)
         if gains is not None:  # A hidden key's gain may be NaN.
             weights = select(compare("eq", weights, 0.0), 0.0, weights * gains)
-        return self._advanced(self.accumulator * rescale, total, new_max, rescale, in_order), weights
+        accumulator = self.accumulator if self.has_no_values else self.accumulator * rescale
+        return self._advanced(accumulator, total, new_max, rescale, in_order), weights
 
     def update_lazily(self, scores: Scores, slack: int) -> tuple["State", Val]:
         """As `update`, but most tiles need no maximum and no rescaling.

@@ -12,7 +12,7 @@ from cuda.bindings import driver
 
 from attnc._runtime.launch.cuda_context import Context, checked, relaxed_capture
 from attnc._runtime.launch.gpu import scalar_formats, strides_of
-from attnc._runtime.launch.plan import Launch, Passed
+from attnc._runtime.launch.plan import ALIGNMENT, Launch, Passed
 
 _TENSOR_MAP_BYTES = 128
 _MOST_CTAS = 2**31 - 1
@@ -114,6 +114,8 @@ class BoundKernel:
         for tensor_map in details.get("tensor_maps", ()):
             element_bytes = tensor_map["element_bytes"]
             steps = [strides[tensor_map["buffer"]][axis] * element_bytes for axis in tensor_map["row_axes"]]
+            # Only a guarded map meets other steps, and its kernel then reads nothing through it.
+            steps = [step if step >= 0 and step % ALIGNMENT == 0 else ALIGNMENT for step in steps]
             maps += _tensor_map(
                 self._origin,
                 element_bytes,

@@ -70,4 +70,6 @@ def _translate(
 def _needs_aligned_rows(op: Operation) -> bool:
     if isinstance(op, TileReadOp):
         return op.aligned is not None
-    return isinstance(op, TensorMapOp) or (isinstance(op, LoadOp) and memory.vector_width(op) > 1)
+    if isinstance(op, TensorMapOp):
+        return not (op.is_for_stores or op.guarded)
+    return isinstance(op, LoadOp) and memory.vector_width(op) > 1

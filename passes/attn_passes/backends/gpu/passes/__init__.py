@@ -27,6 +27,8 @@ from attn_passes.backends.gpu.passes.rewrites.gathers import coalesce_gathers
 from attn_passes.backends.gpu.passes.rewrites.lane_sums import spread_row_sums
 from attn_passes.backends.gpu.passes.rewrites.operands import mask_packed_operands, pack_operands_in_branches
 from attn_passes.backends.gpu.passes.rewrites.shared_tiles import share_tiles
+from attn_passes.backends.gpu.passes.rewrites.staged_gathers import stage_gathers
+from attn_passes.backends.gpu.passes.rewrites.stores import store_by_tma
 from attn_passes.backends.gpu.passes.roles import specialize_warps
 from attn_passes.backends.gpu.passes.slices import prune
 from attn_passes.backends.kernel import gather_constants
@@ -46,6 +48,8 @@ def finish_kernel(kernel: KernelOp) -> None:
     if kernel.stage.data == "layouts":
         for rewrite in (share_tiles, form_column_masks, coalesce_gathers, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
+        stage_gathers(kernel)
+        store_by_tma(kernel)
         if not target_of(kernel).family:  # Only with wgmma was it measured to pay.
             mask_packed_operands(kernel)
         prune(kernel)
@@ -155,6 +159,22 @@ class MaskPackedOperands(_Rewrite):
 
 
 @dataclass(frozen=True)
+class StageGathers(_Rewrite):
+    """On Hopper, has TMA load each 16-bit attn.gather of a loop that reads a box, if shared memory has room."""
+
+    name = "attn-gpu-stage-gathers"
+    rewrite = stage_gathers
+
+
+@dataclass(frozen=True)
+class StoreByTma(_Rewrite):
+    """On Hopper, marks each attn.store of a box to go through shared memory, as an attn_gpu.tma_store."""
+
+    name = "attn-gpu-store-by-tma"
+    rewrite = store_by_tma
+
+
+@dataclass(frozen=True)
 class SpecializeWarps(_Step):
     """On Hopper, makes a kernel with matmuls persistent, with a producer and consumers that pipelines join."""
 
@@ -190,6 +210,8 @@ GPU_PASSES = (
     SpreadRowSums,
     PackOperandsInBranches,
     MaskPackedOperands,
+    StageGathers,
+    StoreByTma,
     SpecializeWarps,
     Pipeline,
     AllocateSharedMemory,

@@ -125,7 +125,10 @@ def _verify_alignment(op: TileReadOp) -> None:
     is_asynchronous = op.engine.data != "registers" if isinstance(op, LoadSharedOp) else "asynchronous" in op.attributes
     if is_asynchronous and not isinstance(encoding_of(tile), Vector):
         is_as_stored = element_of(tile) == element_of(op.source.type) and encoding_as(Shared, tile).split == 1
-        require(op.aligned and is_as_stored, "must be aligned and convert nothing, unless it goes through registers")
+        require(
+            (op.aligned or is_by_tma) and is_as_stored,
+            "must be aligned and convert nothing, unless it goes through registers",
+        )
 
 
 def _verify_padded_copy(op: FetchOp | DepositOp | CopyOp, kernel: KernelOp) -> None:

@@ -43,6 +43,9 @@ class HopperEntry(CudaEntry):
         return emit.advance(aligned, (ptx.special("ctaid.x") * len(self.maps) + (number + 1)) * TENSOR_MAP_BYTES)
 
     def finish(self) -> KernelCode:
+        if any(tensor_map.is_for_stores for tensor_map in self.maps):
+            with self.body():
+                ptx.asm("cp.async.bulk.wait_group 0;")
         if self.starts_early:
             # A kernel outlasts those that it runs beside, because the next one waits for it alone.
             with self.body():

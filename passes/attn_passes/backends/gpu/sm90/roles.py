@@ -18,6 +18,7 @@ from attn_passes.targets.sm90.resources import registers_at_launch
 
 _FIRST_PING_PONG_BARRIER = 1
 """Named barrier 0 is the whole CTA's."""
+_FIRST_ROLE_BARRIER = 8
 
 
 def warp_id(emitter: Emitter) -> Word:
@@ -27,6 +28,11 @@ def warp_id(emitter: Emitter) -> Word:
 def own_warpgroup(emitter: Emitter) -> Word:
     """Counted within the role."""
     return emitter.role.warpgroup or ptx.uniform(emitter.thread_id // ptx.WARPGROUP)
+
+
+def meet_in_role(emitter: Emitter) -> None:
+    role = emitter.role
+    ptx.asm(f"bar.sync {_FIRST_ROLE_BARRIER + role.first_warp // WARPGROUP_WARPS}, {role.warps * ptx.WARP};")
 
 
 def _specialize(emitter: Emitter, op: SpecializeOp) -> None:

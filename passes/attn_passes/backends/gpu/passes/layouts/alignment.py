@@ -28,18 +28,20 @@ def has_aligned_rows(op: AccessOp, tensor: SSAValue, columns: int, alignment: in
         return False
     width, size = shape_of(tensor.type)[-1], bytes_of(tensor.type)
     is_whole = width > 0 and width * size % alignment == 0 and columns * size % alignment == 0
-    return is_whole and _is_multiple(op.clause("at")[-1], max(alignment // size, 1))
+    return is_whole and is_multiple(op.clause("at")[-1], max(alignment // size, 1))
 
 
-def _is_multiple(value: SSAValue, factor: int) -> bool:
+def is_multiple(value: SSAValue, factor: int) -> bool:
+    if factor == 1:
+        return True
     if (number := constant_of(value)) is not None:
         return number % factor == 0
     op = value.owner
     if isinstance(value, BlockArgument) and isinstance(tiles := value.block.parent_op(), ForEachTileOp) and value.index:
-        return _is_multiple(_described(tiles, tiles.fields.get_values()[value.index]), factor)
+        return is_multiple(_described(tiles, tiles.fields.get_values()[value.index]), factor)
     if not isinstance(op, Operation) or name_of(op) not in _KEEP_MULTIPLES:
         return False
-    return (any if name_of(op) == "arith.muli" else all)(_is_multiple(operand, factor) for operand in op.operands)
+    return (any if name_of(op) == "arith.muli" else all)(is_multiple(operand, factor) for operand in op.operands)
 
 
 def _described(tiles: ForEachTileOp, field: int) -> SSAValue:

@@ -6,6 +6,7 @@ from attn_dialect.gpu.matmuls import MmaOp
 from attn_passes.backends.gpu.passes.pipelining.copies import pipeline_copies
 from attn_passes.backends.gpu.passes.pipelining.loads import launch_early, unroll_loops
 from attn_passes.backends.gpu.passes.pipelining.wgmma import pipeline_consumer
+from attn_passes.backends.gpu.passes.rewrites.stores import insert_tma_stores
 from attn_passes.targets import Target
 
 
@@ -14,6 +15,7 @@ def pipeline(kernel: KernelOp, target: Target) -> None:
     if roles:
         for consumer in [role for role in roles if any(isinstance(op, MmaOp) for op in role.walk())]:
             pipeline_consumer(consumer)
+        insert_tma_stores(kernel, target)
         return
     has_copies = any(isinstance(op, LoadSharedOp) for op in kernel.walk())
     if kernel.direct and not target.family:

@@ -39,7 +39,7 @@ def pipeline_consumer(role: RoleOp) -> None:
             _wait_for_tiles_late(block)
     for block in _blocks(role):
         for stage in _stages_taken_in(block):
-            _release(stage, block, overlapped)
+            _release(stage, block)
     skip_idle_warpgroups(role)
     prune(role)
 
@@ -95,7 +95,7 @@ def _stages_taken_in(block: Block) -> list[Sequence[SSAValue]]:
     return stages
 
 
-def _release(stage: Sequence[SSAValue], block: Block, overlapped: Sequence[Block]) -> None:
+def _release(stage: Sequence[SSAValue], block: Block) -> None:
     """After the last op that reads the stage, unless a loop carries it on."""
     users = users_in(block, stage)
     if any(name_of(user) in ("scf.for", "scf.yield") and stage[0] in user.operands for user in users):
@@ -103,10 +103,10 @@ def _release(stage: Sequence[SSAValue], block: Block, overlapped: Sequence[Block
     users += users_in(block, [user.result for user in users if isinstance(user, WgmmaOp)])
     users += [tile.owner for tile in stage if isinstance(tile.owner, Operation) and tile.owner.parent is block]
     last = next((op for op in reversed(ops_of(block)) if op in users), None)
-    # An overlapped loop's epilogue may not need the tile, and the producer can load the next one meanwhile.
-    if last is not None and name_of(last) == "scf.if" and last.regions[0].block in overlapped:
+    # A branch's later matmuls may not need the tile, and the producer can load the next one meanwhile.
+    if last is not None and name_of(last) == "scf.if" and last.results and has_inner_matmul(last):
         for arm in last.regions:
-            _release(stage, arm.block, overlapped)
+            _release(stage, arm.block)
         return
     following = (last.next_op if last else block.first_op) or end_of(block)
     if isinstance(encoding_of(stage[0].type), Vector):

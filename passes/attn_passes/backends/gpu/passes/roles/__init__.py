@@ -29,7 +29,7 @@ from attn_dialect.gpu.kernel import (
     TileSchedulerOp,
     WarpIdOp,
 )
-from attn_dialect.gpu.matmuls import MmaOp
+from attn_dialect.gpu.matmuls import has_wgmma
 from attn_dialect.gpu.shared import Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.gpu.passes.addresses import require_addressable
@@ -51,7 +51,7 @@ LoadT = TypeVar("LoadT", LoadOp, LoadSharedOp)
 
 
 def specialize_warps(kernel: KernelOp, target: Target) -> None:
-    if any(isinstance(op, MmaOp) and op.instruction.data == "WGMMA" for op in kernel.walk()):
+    if has_wgmma(kernel):
         with before(end_of(kernel.body.block)):
             _Specialization(kernel, target).rewrite()
 
@@ -137,7 +137,7 @@ class _Specialization:
                     Rewriter.erase_op(vector)
 
     def _tensor_map(self, load: LoadSharedOp) -> SSAValue:
-        details = {"tile": load.result.type, "warp": self.warp_of[load], **axes_of(load)}
+        details = {"tile": load.result.type, "warp": self.warp_of[load], "guarded": not load.aligned, **axes_of(load)}
         op = build(
             TensorMapOp, HANDLE, source=load.source, multicast=self.pipelines.of_tiles[load].multicast, **details
         )

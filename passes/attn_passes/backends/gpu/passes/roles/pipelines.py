@@ -15,10 +15,11 @@ from attn_dialect.gpu.handoffs import stage_type_for
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
 from attn_dialect.gpu.shared import Swizzled, shared_bytes
 from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.rewrites.stores import staging_bytes
 from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit
 from attn_passes.backends.gpu.passes.roles.vectors import shared_type, vector_loads
 from attn_passes.targets import Target
-from attn_passes.targets.sm90.resources import count_stages, room_for_tiles
+from attn_passes.targets.sm90.resources import Stages, count_stages, room_for_tiles
 
 _MOST_VECTOR_STAGES = 4
 
@@ -34,24 +35,46 @@ class Pipelines:
     """From the first consumer to the second, where they divide the columns."""
 
 
+def _tile_sizes(kernel: KernelOp) -> tuple[list[int], list[int]]:
+    """Of those that a loop streams, and of those that a work tile holds."""
+    loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
+    streamed = [shared_bytes(load.result.type) for load in loads if load.parent_op() is not kernel]
+    return streamed, [shared_bytes(load.result.type) for load in loads if load.parent_op() is kernel]
+
+
+def _fits(kernel: KernelOp, target: Target, ctas_per_sm: int, more: int = 0) -> bool:
+    streamed, held = _tile_sizes(kernel)
+    fewest = Stages(streamed=Tuning.of(kernel).stages or 2, held=1)
+    return fewest.size([*streamed, more], held) <= room_for_tiles(target.shared_bytes, ctas_per_sm)
+
+
+def _ctas_per_sm(kernel: KernelOp, target: Target) -> int:
+    """Two CTAs of one consumer overlap their work as two consumers of one CTA would."""
+    wants_pairs = kernel.number("warps") == WARPGROUP_WARPS and (Tuning.of(kernel).workers or 0) >= 2 * target.workers
+    return 2 if wants_pairs and _fits(kernel, target, 2) else 1
+
+
+def has_room_to_stream(kernel: KernelOp, target: Target, tile_bytes: int) -> bool:
+    """One more tile, without a CTA fewer on the SM."""
+    return _fits(kernel, target, _ctas_per_sm(kernel, target), tile_bytes)
+
+
 def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None) -> Pipelines:
     """The kernel's `warps` are still those of its consumers."""
     tuning, warps = Tuning.of(kernel), kernel.number("warps")
     loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
-    streamed = [shared_bytes(load.result.type) for load in loads if load.parent_op() is not kernel]
-    held = [shared_bytes(load.result.type) for load in loads if load.parent_op() is kernel]
+    streamed, held = _tile_sizes(kernel)
     vectors = [] if split else vector_loads(kernel, loads)
     vector_types = list(map(shared_type, vectors))
     vector_bytes = sum(map(shared_bytes, vector_types))
 
-    # Two CTAs of one consumer overlap their work as two consumers of one CTA would.
-    half = room_for_tiles(target.shared_bytes, 2)
-    wants_pairs = warps == WARPGROUP_WARPS and split is None and (tuning.workers or 0) >= 2 * target.workers
-    fits_twice = count_stages(streamed, held, half, tuning.stages or 2).size(streamed, held) <= half
-    ctas_per_sm = 2 if wants_pairs and fits_twice else 1
+    ctas_per_sm = 1 if split else _ctas_per_sm(kernel, target)
     handed_over = split.handed_over.values() if split else []
     handoff_types = [stage_type_for([value.type for value in values], warps) for values in handed_over]
     room = room_for_tiles(target.shared_bytes, ctas_per_sm) - sum(map(shared_bytes, handoff_types))
+    # Stores come after double buffering, and before any further stage.
+    doubled = Stages(tuning.stages or 2, 2).size(streamed, held)
+    room -= staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes)
     stages = count_stages(streamed, held, room, tuning.stages, spare=2 * vector_bytes)
 
     of_tiles = {}
