@@ -38,10 +38,16 @@ def pytest_runtest_logfinish():
 def device(request, monkeypatch):
     """Also fills every new output and workspace with NaN, so that an element which no kernel writes shows."""
     monkeypatch.setattr(np, "empty", _poisoned(np.empty, lambda array: array.ravel("K").view(np.uint8).fill(255)))
-    monkeypatch.setattr(
-        torch, "empty", _poisoned(torch.empty, lambda tensor: tensor.view(-1).view(torch.uint8).fill_(255))
-    )
+    monkeypatch.setattr(torch, "empty", _poisoned(torch.empty, _set_all_bits))
+    if request.param == "cuda":
+        from attnc._runtime.launch import cuda
+
+        monkeypatch.setattr(cuda, "empty_on_current_device", _poisoned(cuda.empty_on_current_device, _set_all_bits))
     return request.param
+
+
+def _set_all_bits(tensor):
+    tensor.view(-1).view(torch.uint8).fill_(255)
 
 
 def _poisoned(allocate, set_all_bits):

@@ -39,6 +39,8 @@ _NAMES_BY_MODULE = {
 }
 _SUBMODULES = ("distributed", "flash_attn", "jax", "reference", "torch", "transformers")
 
+__version__: str
+
 if TYPE_CHECKING:
     from attnc import distributed as distributed
     from attnc import flash_attn as flash_attn
@@ -62,9 +64,11 @@ else:
             if name in names:
                 globals()[name] = value = getattr(import_module(f"attnc.{module}"), name)
                 return value
-        if name not in _SUBMODULES:
+        if name not in (*_SUBMODULES, "__version__"):
             raise AttributeError(f"module 'attnc' has no attribute {name!r}")
         try:
+            if name == "__version__":
+                return import_module("importlib.metadata").version("attnc")
             return import_module(f"attnc.{name}")
         except ModuleNotFoundError as error:  # `help(attnc)` asks for every name, and expects no other error.
             raise AttributeError(f"attnc.{name} needs {error.name}, which is not installed") from error

@@ -40,6 +40,11 @@ def test_dir_has_the_public_names_and_no_others():
     assert all(hasattr(attnc, name) for name in attnc.__all__)
 
 
+def test_the_version_is_that_of_the_installed_package(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", {"attnc": "1.2.3"}.get)
+    assert attnc.__version__ == "1.2.3"
+
+
 def test_an_integration_whose_library_is_missing_is_a_missing_attribute(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "attnc.distributed", raising=False)

@@ -49,6 +49,9 @@ def test_garbage_offsets_stay_in_bounds(device, dtype, monkeypatch):
         return moats[-1][1]
 
     monkeypatch.setattr(torch, "empty", empty)
+    if device == "cuda":
+        allocator = "attnc._runtime.launch.cuda.empty_on_current_device"
+        monkeypatch.setattr(allocator, lambda size, _, dtype: empty(size, dtype=dtype, device=device))
     for _ in range(30):
         out, _ = attnc.varlen_attention(*inputs, garbage_like(offsets), garbage_like(offsets), return_lse=True)
         assert out.isfinite().all()

@@ -64,6 +64,7 @@ class Driver:
             if name.startswith("cu"):
                 monkeypatch.setattr(driver, name, getattr(self, name))
         monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", self.streams.get, raising=False)
+        monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: None, raising=False)  # CPU tensors are on none.
         for module in (machine, launchers):
             monkeypatch.setattr(module, "target_of", lambda device: "sm_90")
         launcher_on = cache(self._launcher)
@@ -119,7 +120,7 @@ class Driver:
         return OK, self.contexts[-1] if self.contexts else driver.CUcontext(0)
 
     def cuCtxGetId(self, context):
-        return OK, context.id
+        return (OK, self.contexts[-1].id) if self.contexts else (driver.CUresult.CUDA_ERROR_INVALID_CONTEXT, None)
 
     def cuCtxGetDevice(self):
         return OK, self.contexts[-1].device

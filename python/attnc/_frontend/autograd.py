@@ -9,7 +9,7 @@ import torch
 from attnc._frontend import training
 from attnc._frontend.arrays import KEYS, adopt
 from attnc._frontend.binding import Values
-from attnc._frontend.seeds import with_seed, with_stand_in_seed
+from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
 from attnc._frontend.snapshots import snapshot, snapshot_if_shared
 from attnc._frontend.specialise import bind_attention, bind_merge, variant_for
 from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, check_differentiable
@@ -37,7 +37,8 @@ def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[V
         tensors = [name for name, value in seeded.items() if isinstance(value, torch.Tensor)]
         numpy_arrays = [name for name, value in seeded.items() if isinstance(value, np.ndarray)]
         plan = _Plan(training.bind_forward(_detached(seeded)), tensors, numpy_arrays, wrt, {})
-        return lambda values: _Attention.apply(plan, with_seed(values), *[values[name] for name in wrt])
+        draws_seed = lacks_seed(values)
+        return lambda values: _attend(plan, with_seed(values) if draws_seed else values, *map(values.get, wrt))
 
     def call(values: Values) -> Any:
         is_training = torch.is_grad_enabled()
@@ -67,6 +68,10 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         return None, None, *first_derivative(_attention_gradients, ctx, (*ctx.saved_tensors, *incoming))
+
+
+_attend = super(torch.autograd.Function, _Attention).apply  # type: ignore[attr-defined]
+"""`_Attention.apply`, without its Python code for torch.func, under which no call comes here."""
 
 
 def _attention_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:

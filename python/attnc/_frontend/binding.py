@@ -1,7 +1,7 @@
 """Checks a call's arguments against a signature, and works out what each needs before a launch."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, Protocol
@@ -50,6 +50,8 @@ class Binding:
         self._host_tables: list[str] = []
         self._keys_behind = variant.reach[0] if variant and variant.align_end else None
         self._steps: list[tuple[str, Callable[[Any], Any]]] = []
+        self._views: list[tuple[str, Callable[[Any], Any]]] = []
+        """The steps that leave an array's address as it is."""
         self.layouts: list[Layout | None] = []
         for parameter in signature.parameters:
             if (value := values.get(parameter.name)) is None:
@@ -93,6 +95,28 @@ class Binding:
         if shapes and (scalars or knows_lengths):  # One binding serves all values of those.
             self._check_numbers = check_call
 
+    def converts(self, names: Collection[str]) -> bool:
+        """Whether a launch reads a copy of any of these arrays."""
+        return any(step[0] in names for step in self._steps if step not in self._views)
+
+    def with_key_count(self, values: Values, growing: Collection[str]) -> "Binding":
+        """For a call whose tensors in `growing` have another number of keys and other outer strides, and nothing else.
+
+        This binding must not convert them, and the new one must be finished `by_address`.
+        """
+        other = object.__new__(Binding)
+        vars(other).update(vars(self), sizes=self.sizes.copy(), layouts=self.layouts.copy())
+        for number, parameter in enumerate(self.signature.parameters):
+            if parameter.name in growing:
+                tensor = values[parameter.name]
+                layout = Layout(tuple(tensor.shape), tensor.stride())
+                if parameter.name in BROADCAST:
+                    layout = other._broadcast(parameter, layout)
+                else:
+                    other.sizes["kv_len"] = layout.shape[parameter.kept_axes().index("kv_len")]
+                other.layouts[number] = layout
+        return other
+
     def strided(self) -> tuple[int, ...]:
         found = (number for number, layout in enumerate(self.layouts) if layout and layout.is_strided())
         return tuple(sorted({*found, *always_strided(self.signature)}))
@@ -105,9 +129,13 @@ class Binding:
             self._steps.append((name, arrays.contiguous))
             self.layouts[number] = Layout.contiguous(layout.shape)
 
-    def finish(self, launcher: Launcher, fixed: Values) -> Callable[[Values], Any]:
-        """The call itself. `fixed` overrides some of its values."""
-        run, steps, tables, sizes = launcher.bind(self.layouts), self._steps, self._host_tables, self.sizes
+    def finish(self, launcher: Launcher, fixed: Values, by_address: bool = False) -> Callable[[Values], Any]:
+        """The call itself. `fixed` overrides some of its values.
+
+        A launcher that goes `by_address` takes shapes and strides from the layouts, so it needs no views.
+        """
+        run, tables, sizes = launcher.bind(self.layouts), self._host_tables, self.sizes
+        steps = [step for step in self._steps if not (by_address and step in self._views)]
         check_numbers, behind = self._check_numbers, self._keys_behind
         names = [parameter.name for parameter in self.signature.parameters]
         in_order = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
@@ -172,6 +200,7 @@ class Binding:
             facts = apply(partial(arrays.to_torch, device=self.device))
         if name in BROADCAST and (layout := self._broadcast(parameter, facts.layout)) != facts.layout:
             facts = apply(partial(arrays.viewed, layout=layout))
+            self._views.append(self._steps[-1])
         if 0 in facts.layout.shape and self._is_read_when_empty(parameter):
             facts = apply(partial(arrays.zeros_like, shape=[max(size, 1) for size in facts.layout.shape]))
         return facts.layout

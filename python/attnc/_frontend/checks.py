@@ -47,7 +47,8 @@ def library_name(type_: str) -> str:
 
 def element_type(name: str, dtype: object, allowed: Collection[str]) -> str:
     if (found := type_name(dtype)) not in allowed:
-        raise TypeError(mismatch(name, f"type {found}", " or ".join(allowed)))
+        got, *expected = ("bool" if type_ == "i1" else type_ for type_ in (found, *allowed))
+        raise TypeError(mismatch(name, f"type {got}", " or ".join(expected)))
     return found
 
 

@@ -1,6 +1,6 @@
 """Finds the kernel for the arguments of one call, and compiles it on first use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
 from attnc._frontend.destination import bind_into
 from attnc._frontend.dispatch import FUNCTIONS
+from attnc._frontend.growing_cache import GROWING, outline_of
 from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
@@ -25,14 +26,27 @@ from attnc._runtime.tuning import store
 from attnc.description import FP8_TYPES, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, PER_TOKEN, Attention, Schedule
 
 _ARRAY_OPTIONS = options_taking(Takes.ARRAY, Takes.INPUT)
+_MOST_OUTLINES = 256
+_outlined: dict[Hashable, tuple[Variant, Binding, Values]] = {}
 
 
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
+    outline = outline_of(values) if kind == "dense" else None
+    if earlier := _outlined.get(outline):
+        variant, binding, fixed = earlier
+        return _finish(variant, binding.with_key_count(values, GROWING), values, fixed)
     seeded = with_stand_in_seed(values)
     variant, fixed = variant_for(kind, {name: value for name, value in seeded.items() if name != "out"})
     bind = partial(bind_variant, into_out="out" in values)
     if may_hold_v_in_k(kind, values):
         call = bind_by_address(lambda chosen, values: bind(chosen, values | fixed, fixed), variant)
+    elif outline:
+        binding = Binding(variant.signature, values | fixed, variant)
+        if len(_outlined) >= _MOST_OUTLINES:
+            _outlined.clear()
+        if not binding.converts(GROWING):
+            _outlined[outline] = variant, binding, fixed
+        call = _finish(variant, binding, values, fixed)
     else:
         call = bind(variant, seeded | fixed, fixed)
     return (lambda values: call(with_seed(values))) if lacks_seed(values) else call
@@ -80,6 +94,8 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
         options["key_indices"] = "heads" if heads > kv_heads else True
         dropped["key_indices"] = ("kv_heads",) * (heads == 1)
 
+    if "scale" in facts:
+        raise TypeError(mismatch("scale", "an array", "a number; q_scale takes an array, and can be learned"))
     # Numbers stay out of the compiled code, so that a new one costs no compilation.
     numbers = (None if name in facts else given.get(name) for name in ("q_scale", "k_scale"))
     fixed = {"scale": total_scale(options["head_dim"] + options.get("rope_head_dim", 0), given.get("scale"), *numbers)}
@@ -119,8 +135,16 @@ def merge_variant_for(values: Values) -> Variant:
 
 def bind_variant(variant: Variant, values: Values, fixed: Values, into_out: bool = False) -> Callable[[Values], Any]:
     binding = Binding(variant.signature, values, variant)
+    return _finish(variant, binding, values, fixed, into_out)
+
+
+def _finish(
+    variant: Variant, binding: Binding, values: Values, fixed: Values, into_out: bool = False
+) -> Callable[[Values], Any]:
     launcher = launcher_for(job_of(variant, binding, values.get("schedule")), binding.device)
-    return bind_into(variant, binding, launcher, values, fixed) if into_out else binding.finish(launcher, fixed)
+    if into_out:
+        return bind_into(variant, binding, launcher, values, fixed)
+    return binding.finish(launcher, fixed, by_address=True)
 
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:

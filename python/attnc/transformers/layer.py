@@ -54,7 +54,7 @@ def attention_forward(
     if softcap is not None:
         options["softcap"] = softcap
     if s_aux is not None:
-        options["sinks"] = s_aux
+        options["sinks"] = s_aux if torch.is_grad_enabled() else s_aux.detach()  # Autograd's path takes longer.
     if dropout:
         options["dropout_p"] = dropout
     if position_bias is not None:

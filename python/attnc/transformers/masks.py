@@ -20,6 +20,7 @@ _METADATA = (
 )
 """Methods that tell of a tensor, but not of its elements. So do the predicates, and attributes that are no tensors."""
 _COPIES = ("contiguous", "detach", "clone", "cpu", "cuda")
+_CAUSAL = Band(None, 0, is_exact=True)
 
 
 @dataclass
@@ -127,7 +128,8 @@ def make_mask(
     **others: Any,
 ) -> StructuredMask:
     """transformers asks once for each kind of layer, and hands the answer to every such layer's attention."""
-    band = Band(*_band_in(trace_function("mask_mod", mask_function).text))
+    is_causal = mask_function is masking_utils.causal_mask_function
+    band = _CAUSAL if is_causal else Band(*_band_in(trace_function("mask_mod", mask_function).text))
     # A band is aligned to the last live key, so that must be the last query's own.
     live_keys = q_offset + q_length - kv_offset
     kv_lens = None
@@ -142,10 +144,11 @@ def make_mask(
     padding = None
     if attention_mask is not None:
         padding = masking_utils.prepare_padding_mask(attention_mask, kv_length, kv_offset)
-        padding = padding[:, None, None, kv_offset : kv_offset + kv_length].bool()
+        if kv_offset or padding.shape[1] != kv_length:
+            padding = padding[:, kv_offset : kv_offset + kv_length]
         # As for SDPA, one wait for the device spares every layer a mask that hides nothing.
-        if (allow_is_causal_skip or allow_is_bidirectional_skip) and can_read_values(padding) and padding.all():
-            padding = None
+        may_skip = (allow_is_causal_skip or allow_is_bidirectional_skip) and can_read_values(padding)
+        padding = None if may_skip and padding.all() else padding[:, None, None].bool()
 
     shape = (batch_size, 1, q_length, kv_length)
     mask = _without_elements(shape, dtype, device)

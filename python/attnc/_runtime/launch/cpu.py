@@ -14,7 +14,7 @@ from iree import runtime
 from attn_passes.targets.cpus import require_host_runs
 from attnc._frontend.arrays import numpy_type
 from attnc._runtime.launch import threads
-from attnc._runtime.launch.plan import Call, Layout, Passed, evaluate
+from attnc._runtime.launch.plan import Call, Layout, Passed, Plan
 from attnc._runtime.launch.waiting import invoke_and_wait
 
 INLINE_WORK = 2**23
@@ -26,10 +26,11 @@ class CpuLauncher:
         for kernel in plan["kernels"]:
             require_host_runs(kernel["cpu"])
         self.plan, self.code = plan, code
+        self._evaluate = Plan(plan).evaluate
         self._idle: dict[tuple[int, int], list[_Context]] = {}
 
     def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
-        call = evaluate(self.plan, layouts)
+        call = self._evaluate(layouts)
         block = _ArgumentBlock(call, self.plan["kernels"])
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
         work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)

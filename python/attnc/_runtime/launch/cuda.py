@@ -1,6 +1,7 @@
 """Launches direct kernels in the caller's CUDA context, on torch's current stream."""
 
 import json
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,8 +9,11 @@ import torch
 
 from attnc._runtime.launch.cuda_context import Context, current_context, in_primary_context, start_driver
 from attnc._runtime.launch.cuda_kernel import BoundKernel, Kernel
-from attnc._runtime.launch.gpu import GpuLauncher, Start
+from attnc._runtime.launch.gpu import Allocator, GpuLauncher, Start
 from attnc._runtime.launch.plan import Launch
+
+empty_on_current_device = torch._C._dynamo.guards._empty_strided_cuda
+"""What torch.compile's own code allocates with. It skips the dispatcher, which takes most of `torch.empty`'s time."""
 
 
 class CudaLauncher(GpuLauncher):
@@ -19,24 +23,31 @@ class CudaLauncher(GpuLauncher):
         listings = json.loads(code)
         self.kernels = [Kernel(details, listings[details["name"]]) for details in plan["kernels"]]
 
+    def allocator(self) -> Allocator:
+        is_current = torch._C._cuda_getDevice() == self.torch_device.index
+        return empty_on_current_device if is_current else super().allocator()
+
     def prepare(self, launches: Sequence[Launch]) -> Start:
         index = self.torch_device.index
         bound: dict[Context, list[BoundKernel]] = {}
+        lock = threading.Lock()
 
-        def start(addresses: Sequence[int], arguments: Sequence[Any]) -> None:
+        def start(addresses: list[Any]) -> None:
             context = current_context()
             if context is None or context.device_index != index:
                 # This is the context that torch's own kernels would take.
                 with in_primary_context(index):
-                    return start(addresses, arguments)
+                    return start(addresses)
             if (kernels := bound.get(context)) is None:
                 pairs = zip(launches, self._independent_runs(launches), strict=True)
                 kernels = bound[context] = [
                     BoundKernel(self.kernels[launch.kernel], context, launch, beside) for launch, beside in pairs
                 ]
             stream = torch._C._cuda_getCurrentRawStream(index)
-            for kernel in kernels:
-                kernel.launch(stream, addresses, arguments)
+            counters = context.counters_for(stream)
+            with lock:
+                for kernel in kernels:
+                    kernel.launch(stream, counters, addresses)
 
         return start
 

@@ -5,7 +5,8 @@ Each has a default stream of its own, so only a launch in the caller's context i
 """
 
 import threading
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -74,7 +75,7 @@ class Context:
         self._lock = threading.Lock()
         self._origin = 0
         self._free_counters: list[int] = []
-        self._counter_of_stream: dict[object, int] = {}
+        self._counters_of_stream: defaultdict[object, Mapping[int, int]] = defaultdict(self._new_counters)
 
     def origin(self) -> int:
         """The address that tensor maps count from. Its contents do not matter."""
@@ -84,16 +85,18 @@ class Context:
                     self._origin = int(checked(driver.cuMemAlloc(_ORIGIN_BYTES)))
             return self._origin
 
-    def counter_for(self, stream: int, beside: int) -> int:
-        """The address of a tile scheduler's counter that no launch at the same time uses. Kernels leave it at zero.
+    def counters_for(self, stream: int) -> Mapping[int, int]:
+        """The addresses of tile schedulers' counters that no other stream uses. Kernels leave them at zero.
 
-        A stream's launches share one, unless they run `beside` others. A graph may be replayed anywhere, so each
-        captured launch keeps its own for good. Stream 0 cannot be captured.
+        A launch takes the one for the number of launches that it runs beside. A graph may be replayed anywhere, so
+        each captured call keeps its own for good. Stream 0 cannot be captured.
         """
         if stream and checked(driver.cuStreamIsCapturing(stream)):
-            return self._new_counter()
-        key = stream, beside, stream == _PER_THREAD_STREAM and threading.get_ident()
-        return self._counter_of_stream.get(key) or self._counter_of_stream.setdefault(key, self._new_counter())
+            return self._new_counters()
+        return self._counters_of_stream[(stream, threading.get_ident()) if stream == _PER_THREAD_STREAM else stream]
+
+    def _new_counters(self) -> Mapping[int, int]:
+        return defaultdict(self._new_counter)
 
     def _new_counter(self) -> int:
         with self._lock:
@@ -109,14 +112,16 @@ class Context:
             return self._free_counters.pop()
 
 
-_contexts: dict[tuple[int, int], Context] = {}
+_contexts: dict[int, Context] = {}
+_CURRENT = driver.CUcontext(0)
+_NO_CONTEXT = driver.CUresult.CUDA_ERROR_INVALID_CONTEXT
 
 
 def current_context() -> Context | None:
     """None in a thread that has not used CUDA yet."""
-    handle = driver.cuCtxGetCurrent()[1]
-    if not (address := int(handle)):
-        return None
     # A new context may get the address of one that was destroyed, but never its ID.
-    key = address, driver.cuCtxGetId(handle)[1]
-    return _contexts.get(key) or _contexts.setdefault(key, Context())
+    outcome = driver.cuCtxGetId(_CURRENT)
+    if outcome[0] == _NO_CONTEXT:
+        return None
+    number = checked(outcome)
+    return _contexts.get(number) or _contexts.setdefault(number, Context())

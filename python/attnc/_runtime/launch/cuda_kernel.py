@@ -2,8 +2,8 @@
 
 import ctypes
 import struct
-import threading
-from collections.abc import Sequence
+from array import array
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any
@@ -48,6 +48,23 @@ class Kernel:
         cluster = self.details["cluster"]
         config = self.config(cluster, [_cluster_attribute(cluster)])
         return cluster * checked(driver.cuOccupancyMaxActiveClusters(function, config))
+
+    def tensor_maps(self, origin: int, strides: list[tuple[int, ...]]) -> bytes:
+        """`strides` has those of each buffer."""
+        maps = b""
+        for tensor_map in self.details.get("tensor_maps", ()):
+            element_bytes = tensor_map["element_bytes"]
+            steps = [strides[tensor_map["buffer"]][axis] * element_bytes for axis in tensor_map["row_axes"]]
+            # Only a guarded map meets other steps, and its kernel then reads nothing through it.
+            steps = [step if step >= 0 and step % ALIGNMENT == 0 else ALIGNMENT for step in steps]
+            maps += _tensor_map(
+                origin,
+                element_bytes,
+                tuple(tensor_map["sizes"]),
+                (*steps, *tensor_map["address_strides"]),
+                tuple(tensor_map["box"]),
+            )
+        return maps
 
     def config(self, ctas: int, attributes: list[Any]) -> Any:
         config = driver.CUlaunchConfig()
@@ -103,54 +120,41 @@ class BoundKernel:
         """`beside` counts the launches just before it that it need not wait for."""
         details = kernel.details
         self._function, most_ctas = kernel.loaded_in(context)
-        self._context = context
         self._origin = context.origin()
         self._beside = beside
         self._has_counter = bool(details["max_workgroups"])
-        memories = [buffer.memory for buffer in launch.buffers]
-        self._own = itemgetter(*memories) if len(memories) > 1 else lambda addresses: [addresses[memories[0]]]
-        strides = [strides_of(buffer.layout) for buffer in launch.buffers]
-        maps = b""
-        for tensor_map in details.get("tensor_maps", ()):
-            element_bytes = tensor_map["element_bytes"]
-            steps = [strides[tensor_map["buffer"]][axis] * element_bytes for axis in tensor_map["row_axes"]]
-            # Only a guarded map meets other steps, and its kernel then reads nothing through it.
-            steps = [step if step >= 0 and step % ALIGNMENT == 0 else ALIGNMENT for step in steps]
-            maps += _tensor_map(
-                self._origin,
-                element_bytes,
-                tuple(tensor_map["sizes"]),
-                (*steps, *tensor_map["address_strides"]),
-                tuple(tensor_map["box"]),
-            )
+        strides = [strides_of(layout) for _, layout in launch.buffers]
 
-        self._scalars: list[Any] = list(launch.scalars)
-        self._passed = [
-            (place, scalar.argument) for place, scalar in enumerate(launch.scalars) if isinstance(scalar, Passed)
-        ]
-        self._head = struct.Struct(f"<{2 + len(memories)}Q{scalar_formats(launch)}")
-        flat = [stride for buffer in strides for stride in buffer]
-        self._words = ctypes.create_string_buffer(bytes(self._head.size) + struct.pack(f"<{len(flat)}q", *flat))
-        self._maps = ctypes.create_string_buffer(maps, len(maps) + _TENSOR_MAP_BYTES)
-        self._blocks = (ctypes.c_void_p * 2)(ctypes.addressof(self._maps), ctypes.addressof(self._words))
-        self._parameters = ctypes.addressof(self._blocks)
+        # A launch picks each word from the call's addresses, or from its own scalars after them.
+        self._scalars = launch.scalars
+        from_end = enumerate(launch.scalars, -len(launch.scalars))
+        self._pick = itemgetter(
+            *[memory for memory, _ in launch.buffers],
+            *[scalar.argument if isinstance(scalar, Passed) else place for place, scalar in from_end],
+        )
+        head = f"<{2 + len(strides)}Q{scalar_formats(launch)}"
+        self._pack_head = struct.Struct(head).pack_into
+        self._words = array("q", sum(strides, (0,) * (2 + len(strides) + len(launch.scalars))))
+        self._maps = array("B", kernel.tensor_maps(self._origin, strides) + bytes(_TENSOR_MAP_BYTES))
+        self._blocks = array("Q", (_address_of(self._maps), _address_of(self._words)))
+        self._parameters = _address_of(self._blocks)
 
         ctas = launch.workgroups(details) * details["cluster"]
         attributes = [_DEPENDENT_LAUNCH] * details["starts_early"]
         self._config = kernel.config(min(ctas, most_ctas), attributes)
         self._stream = 0
-        self._lock = threading.Lock()
 
-    def launch(self, stream: int, addresses: Sequence[int], arguments: Sequence[Any]) -> None:
-        """`addresses` are those of all the call's memories. The context must be current."""
-        own = self._own(addresses)
-        counter = self._context.counter_for(stream, self._beside) if self._has_counter else 0
-        with self._lock:
-            for place, argument in self._passed:
-                self._scalars[place] = arguments[argument]
-            self._head.pack_into(self._words, 0, counter | (self._beside > 0), self._origin, *own, *self._scalars)
-            if stream != self._stream:
-                self._config.hStream = self._stream = stream
-            outcome = driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0)
+    def launch(self, stream: int, counters: Mapping[int, int], addresses: list[Any]) -> None:
+        """`addresses` are as for `Start`. The context must be current, and no other thread may be in here."""
+        counter = counters[self._beside] if self._has_counter else 0
+        own = self._pick(addresses + self._scalars)
+        self._pack_head(self._words, 0, counter | (self._beside > 0), self._origin, *own)
+        if stream != self._stream:
+            self._config.hStream = self._stream = stream
+        outcome = driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0)
         if outcome[0]:
             checked(outcome)
+
+
+def _address_of(words: "array[int]") -> int:
+    return words.buffer_info()[0]

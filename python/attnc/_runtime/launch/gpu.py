@@ -8,10 +8,12 @@ from typing import Any
 
 import torch
 
-from attnc._runtime.launch.plan import ALIGNMENT, Call, Launch, Layout, Passed, evaluate
+from attnc._runtime.launch.plan import ALIGNMENT, Call, Launch, Layout, Passed, Plan, View
 
-Start = Callable[[Sequence[int], Sequence[Any]], None]
-"""Takes the addresses of a call's memories, and its arguments."""
+Start = Callable[[list[Any]], None]
+"""Takes the addresses of a call's memories, with each scalar argument's value in its place."""
+Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
+"""Takes a shape, strides and a type."""
 
 _SPACING = 256
 _WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
@@ -26,66 +28,79 @@ _DTYPES = {
 class GpuLauncher(ABC):
     def __init__(self, plan: dict[str, Any], device: torch.device) -> None:
         self.plan, self.torch_device = plan, device
+        self._evaluate = Plan(plan).evaluate
+        self._element_bytes = [_DTYPES[argument["type"]].itemsize for argument in plan["arguments"]]
 
     @abstractmethod
     def prepare(self, launches: Sequence[Launch]) -> Start:
         """The result puts the launches on torch's current stream."""
 
+    def allocator(self) -> Allocator:
+        """For one call's new, contiguous tensors."""
+        # By keyword, torch finds the right overload at once.
+        return lambda shape, _, dtype: torch.empty(size=shape, dtype=dtype, device=self.torch_device)
+
     def bind(self, layouts: Sequence[Layout | None], copied: frozenset[int] = frozenset()) -> Callable[..., list[Any]]:
         """`copied` numbers the arguments that the kernels cannot address as they are."""
-        sizes = [_DTYPES[argument["type"]].itemsize for argument in self.plan["arguments"]]
-        usable = [_padded(it, sizes[i]) if it and i in copied else it for i, it in enumerate(layouts)]
-        call = evaluate(self.plan, usable)
+        sizes, usable = self._element_bytes, layouts
+        if copied:
+            usable = [_padded(it, sizes[i]) if it and i in copied else it for i, it in enumerate(layouts)]
+        call = self._evaluate(usable)
         aligned = self._aligned_views(call)
         if awkward := {i for i, layout in aligned if not _has_aligned_rows(layout, sizes[i])}:
             if awkward & copied:
                 raise ValueError(f"argument {min(awkward & copied)} is viewed with rows that are not whole 16 bytes")
             return self.bind(layouts, copied | awkward)
 
-        start, device = self.prepare(call.launches), self.torch_device
-        results, offsets, scratch_bytes = _place(call, len(layouts))
+        start, allocator = self.prepare(call.launches), self.allocator
+        results, offsets, scratch_bytes = _place(call)
         must_be_aligned = dict(aligned)
         tensors = [(number, number in must_be_aligned) for number, layout in enumerate(layouts) if layout is not None]
-        blank = [0] * (len(layouts) + len(call.allocations))
+        allocations = [0] * len(call.allocations)
 
         def run(*arguments: Any) -> list[Any]:
-            addresses = [*blank]
-            sources = _with_copies(arguments, copied, usable) if copied else arguments
+            addresses = [*arguments, *allocations]
+            sources = _with_copies(arguments, copied, layouts, usable) if copied else arguments
             for number, must_align in tensors:
                 addresses[number] = address = sources[number].data_ptr()
                 if must_align and address % ALIGNMENT:
                     return self.bind(layouts, copied | {number})(*arguments)
-            outputs = {}
-            for number, shape, dtype in results:
-                # By keyword, torch finds the right overload at once.
-                outputs[number] = output = torch.empty(size=shape, dtype=dtype, device=device)
+            empty, outputs = allocator(), {}
+            for number, shape, strides, dtype in results:
+                outputs[number] = output = empty(shape, strides, dtype)
                 addresses[number] = output.data_ptr()
             if scratch_bytes:
-                workspace = torch.empty(size=(scratch_bytes,), dtype=torch.uint8, device=device)
+                workspace = empty((scratch_bytes,), (1,), torch.uint8)
                 base = workspace.data_ptr()
-                for number, offset in offsets.items():
+                for number, offset in offsets:
                     addresses[number] = base + offset
-            start(addresses, arguments)
+            start(addresses)
             return [*map(outputs.get, call.results)]
 
         return run
 
-    def _aligned_views(self, call: Call) -> list[tuple[int, Layout]]:
+    def _aligned_views(self, call: Call) -> list[View]:
         """The views of arguments whose rows a kernel reads in whole chunks."""
         views = [it.buffers[i] for it in call.launches for i in self.plan["kernels"][it.kernel].get("aligned", ())]
-        return [(view.memory, view.layout) for view in views if view.memory < len(self.plan["arguments"])]
+        return [view for view in views if view.memory < len(self._element_bytes)]
 
 
-def _place(call: Call, first: int) -> tuple[list[tuple[int, tuple[int, ...], Any]], dict[int, int], int]:
+def _place(call: Call) -> tuple[list[tuple[int, Any, Any, torch.dtype]], list[tuple[int, int]], int]:
     """The results, then the offset of every other allocation in one workspace, and its size."""
-    results, offsets, end = [], {}, 0
-    for number, (type_, shape) in enumerate(call.allocations, first):
+    results, offsets, end = [], [], 0
+    for number, (type_, shape) in enumerate(call.allocations, call.first_allocation):
         if number in call.results:
-            results.append((number, shape, _DTYPES[type_]))
+            results.append((number, shape, _torch_strides(shape), _DTYPES[type_]))
         else:
-            offsets[number] = end
+            offsets.append((number, end))
             end += _round_up(math.prod(shape) * _DTYPES[type_].itemsize, _SPACING)
     return results, offsets, end
+
+
+@lru_cache(maxsize=256)
+def _torch_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Of a contiguous tensor. torch counts an empty axis as one element."""
+    return Layout.contiguous([max(size, 1) for size in shape]).strides
 
 
 def _round_up(number: int, multiple: int) -> int:
@@ -100,7 +115,7 @@ def strides_of(layout: Layout) -> tuple[int, ...]:
 
 def scalar_formats(launch: Launch) -> str:
     """For `struct`: each scalar lies in the low bytes of a 64-bit word."""
-    return "".join(_WORD_FORMATS.get(it.type, "q") if isinstance(it, Passed) else "q" for it in launch.scalars)
+    return "".join([_WORD_FORMATS.get(it.type, "q") if isinstance(it, Passed) else "q" for it in launch.scalars])
 
 
 @lru_cache(maxsize=256)
@@ -113,9 +128,10 @@ def _padded(layout: Layout, element_bytes: int) -> Layout:
     return Layout(layout.shape, Layout.contiguous([*layout.shape[:-1], _round_up(layout.shape[-1], chunk)]).strides)
 
 
-def _with_copies(arguments: Sequence[Any], copied: frozenset[int], layouts: Sequence[Layout | None]) -> list[Any]:
-    return [_copy(tensor, layouts[number]) if number in copied else tensor for number, tensor in enumerate(arguments)]
-
-
-def _copy(tensor: Any, layout: Any) -> Any:
-    return torch.empty_strided(layout.shape, layout.strides, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
+def _with_copies(arguments: Sequence[Any], copied: frozenset[int], given: Any, wanted: Any) -> list[Any]:
+    """`given` has the arguments' layouts, and `wanted` those of the copies."""
+    sources = [*arguments]
+    for number in copied:
+        tensor = arguments[number].as_strided(*given[number])
+        sources[number] = tensor.new_empty_strided(*wanted[number]).copy_(tensor)
+    return sources

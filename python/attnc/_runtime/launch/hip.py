@@ -65,11 +65,11 @@ class HipLauncher(GpuLauncher):
     def prepare(self, launches: Sequence[Launch]) -> Start:
         kernels = [_BoundKernel(self._functions[it.kernel], self.plan["kernels"][it.kernel], it) for it in launches]
 
-        def start(memories: Sequence[int], arguments: Sequence[Any]) -> None:
+        def start(memories: list[Any]) -> None:
             with torch.cuda.device(self._index):
                 stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
                 for kernel in kernels:
-                    kernel.launch(stream, memories, arguments)
+                    kernel.launch(stream, memories)
 
         return start
 
@@ -89,9 +89,9 @@ class _BoundKernel:
         self._strides = [stride for buffer in launch.buffers for stride in strides_of(buffer.layout)]
         self._words = struct.Struct(f"<{len(launch.buffers)}Q{scalar_formats(launch)}{len(self._strides)}q")
 
-    def launch(self, stream: ctypes.c_void_p, memories: Sequence[int], arguments: Sequence[Any]) -> None:
+    def launch(self, stream: ctypes.c_void_p, memories: list[Any]) -> None:
         addresses = [memories[buffer.memory] for buffer in self._launch.buffers]
-        scalars = [arguments[it.argument] if isinstance(it, Passed) else it for it in self._launch.scalars]
+        scalars = [memories[it.argument] if isinstance(it, Passed) else it for it in self._launch.scalars]
         words = ctypes.create_string_buffer(self._words.pack(*addresses, *scalars, *self._strides))
         places = range(ctypes.addressof(words), ctypes.addressof(words) + self._words.size, 8)
         parameters = (ctypes.c_void_p * len(places))(*places)

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -46,25 +45,28 @@ class Passed(NamedTuple):
     type: str
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     kernel: int
     buffers: list[View]
     scalars: list[int | Passed]
     """The first is the number of work tiles."""
 
+    @property
+    def work_tiles(self) -> int:
+        assert isinstance(self.scalars[0], int)
+        return self.scalars[0]
+
     def workgroups(self, details: dict[str, Any]) -> int:
         """Enough for every work tile. `details` is the kernel's entry in the plan."""
-        work_tiles = self.scalars[0]
-        assert isinstance(work_tiles, int)
-        return math.ceil(work_tiles / details["items_per_workgroup"])
+        return math.ceil(self.work_tiles / details["items_per_workgroup"])
 
     def strides(self) -> list[int]:
         return [stride for buffer in self.buffers for stride in buffer.layout.strides]
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
+    first_allocation: int
+    """The number of its memory."""
     allocations: list[tuple[str, tuple[int, ...]]]
     """The element type and shape of each tensor to allocate. A result's has the result's shape."""
     launches: list[Launch]
@@ -84,35 +86,43 @@ _OPS: dict[str, Callable[..., Any]] = {
     "arith.maxsi": max,
     "arith.andi": operator.and_,
     "arith.ori": operator.or_,
-    "arith.select": lambda condition, a, b: a if condition else b,
 }
 
+_Step = Callable[[list[Any], Call], Any]
+"""Gives the next value from those so far."""
 
-def evaluate(plan: dict[str, Any], layouts: Sequence[Layout | None]) -> Call:
-    """`layouts` has None for each scalar argument. One more at the end is the caller's array for the first result."""
-    count = len(plan["arguments"])
-    values: list[Any] = [
-        Passed(number, plan["arguments"][number]["type"]) if layout is None else View(number, layout)
-        for number, layout in enumerate(layouts[:count])
-    ]
-    call = Call([], [], [])
-    for name, *operands in plan["steps"]:
-        if name in _OPS:
-            values.append(_OPS[name](*map(values.__getitem__, operands)))
-        else:
-            values.append(operands[0] if name == "const" else _step(name, operands, values, call, len(layouts)))
-    for view in (values[number] for number in plan["returns"]):
-        allocation = view.memory - len(layouts)
-        call.allocations[allocation] = call.allocations[allocation][0], view.layout.shape
-        call.results.append(view.memory)
-    if destination := len(layouts) > count and layouts[count]:
-        _redirect_first_result(call, View(count, destination))
-    return call
+
+class Plan:
+    """Reads the steps once, since a decoding loop comes with new shapes for each token."""
+
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._passed = [Passed(number, argument["type"]) for number, argument in enumerate(plan["arguments"])]
+        self._steps = [_read_step(*step) for step in plan["steps"]]
+        self._returns = plan["returns"]
+
+    def evaluate(self, layouts: Sequence[Layout | None]) -> Call:
+        """`layouts` has None for each scalar. One more at the end is the caller's array for the first result."""
+        values: list[Any] = [
+            passed if layout is None else View(passed.argument, layout)
+            for passed, layout in zip(self._passed, layouts, strict=False)
+        ]
+        count = len(values)
+        call = Call(len(layouts), [], [], [])
+        for step in self._steps:
+            values.append(step(values, call))
+        for number in self._returns:
+            memory, layout = values[number]
+            allocation = memory - call.first_allocation
+            call.allocations[allocation] = call.allocations[allocation][0], layout.shape
+            call.results.append(memory)
+        if destination := len(layouts) > count and layouts[count]:
+            _redirect_first_result(call, View(count, destination))
+        return call
 
 
 def _redirect_first_result(call: Call, destination: View) -> None:
     memory, call.results[0] = call.results[0], destination.memory
-    allocation = memory - destination.memory - 1
+    allocation = memory - call.first_allocation
     call.allocations[allocation] = call.allocations[allocation][0], (0,)
     for launch in call.launches:
         for place, view in enumerate(launch.buffers):
@@ -120,34 +130,60 @@ def _redirect_first_result(call: Call, destination: View) -> None:
                 launch.buffers[place] = View(destination.memory, _reshaped(destination.layout, view.layout.shape))
 
 
-def _step(name: str, operands: list[Any], values: list[Any], call: Call, first_allocation: int) -> Any:
+def _read_step(name: str, *operands: Any) -> _Step:
     match name, operands:
+        case "const", [number]:
+            return lambda values, call: number
         case "dim", [tensor, axis]:
-            if (size := values[tensor].layout.shape[axis]) >= SIZE_BOUND:
-                raise ValueError(f"an axis has {size} elements; the limit is {SIZE_BOUND - 1}")
-            return size
+            return lambda values, call: _size(values[tensor].layout, axis)
         case "cmp", [predicate, a, b]:
-            return getattr(operator, predicate)(values[a], values[b])
+            return _binary(getattr(operator, predicate), a, b)
+        case "arith.select", [condition, a, b]:
+            return lambda values, call: values[a if values[condition] else b]
         case "assert", [condition, message, got, expected]:
-            if not values[condition]:
-                sizes = "" if values[got] == values[expected] else f": got {values[got]}, expected {values[expected]}"
-                raise ValueError(message + sizes)
+            return lambda values, call: values[condition] or _refuse(message, values[got], values[expected])
         case "empty", [type_, sizes]:
-            shape = tuple([values[size] for size in sizes])
-            call.allocations.append((type_, shape))
-            return View(first_allocation + len(call.allocations) - 1, Layout.contiguous(shape))
+            return lambda values, call: _allocate(call, type_, tuple([values[size] for size in sizes]))
         case "view", [tensor, sizes]:
-            view, shape = values[tensor], tuple([values[size] for size in sizes])
-            return View(view.memory, _reshaped(view.layout, shape))
+            return lambda values, call: _view(values[tensor], tuple([values[size] for size in sizes]))
         case "launch", [kernel, buffers, scalars]:
-            if (count := max([values[it] for it in scalars if isinstance(values[it], int)])) > MAX_COUNT:
-                raise ValueError(f"the call has {count} tiles or rows; the limit is {MAX_COUNT}")
-            if values[scalars[0]] > 0:
-                call.launches.append(Launch(kernel, [values[it] for it in buffers], [values[it] for it in scalars]))
-    return None
+            return lambda values, call: _launch(
+                call, Launch(kernel, [values[number] for number in buffers], [values[number] for number in scalars])
+            )
+    return _binary(_OPS[name], *operands)
+
+
+def _binary(operation: Callable[[int, int], Any], a: int, b: int) -> _Step:
+    return lambda values, call: operation(values[a], values[b])
+
+
+def _size(layout: Layout, axis: int) -> int:
+    if (size := layout.shape[axis]) >= SIZE_BOUND:
+        raise ValueError(f"an axis has {size} elements; the limit is {SIZE_BOUND - 1}")
+    return size
+
+
+def _refuse(message: str, got: int, expected: int) -> None:
+    raise ValueError(message if got == expected else f"{message}: got {got}, expected {expected}")
+
+
+def _allocate(call: Call, type_: str, shape: tuple[int, ...]) -> View:
+    call.allocations.append((type_, shape))
+    return View(call.first_allocation + len(call.allocations) - 1, _contiguous(shape))
 
 
 @lru_cache(maxsize=256)
+def _view(source: View, shape: tuple[int, ...]) -> View:
+    return View(source.memory, _reshaped(source.layout, shape))
+
+
+def _launch(call: Call, launch: Launch) -> None:
+    if (count := max([scalar for scalar in launch.scalars if isinstance(scalar, int)])) > MAX_COUNT:
+        raise ValueError(f"the call has {count} tiles or rows; the limit is {MAX_COUNT}")
+    if launch.work_tiles > 0:
+        call.launches.append(launch)
+
+
 def _reshaped(layout: Layout, shape: tuple[int, ...]) -> Layout:
     """Plans only split the axes of an argument, and join only those of a contiguous allocation."""
     if math.prod(shape) != math.prod(layout.shape):
