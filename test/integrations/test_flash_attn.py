@@ -153,6 +153,8 @@ def test_what_is_lacking_raises_by_name_and_leaves_the_cache():
             flash_attn.flash_attn_with_kvcache(q, cache, cache, q, q, cache_seqlens=0, **later)
     with pytest.raises(ValueError, match=r"v: got shape \[1, 1, 1, 32\]"):
         flash_attn.flash_attn_with_kvcache(q, cache, cache, q, q[:, :, :1], cache_seqlens=0)
+    with pytest.raises(ValueError, match=r"cache_seqlens: got shape \[7\]"):
+        flash_attn.flash_attn_with_kvcache(q, cache, cache, q, q, cache_seqlens=torch.zeros(7, dtype=torch.int32))
     assert not cache.any()
 
 

@@ -1,6 +1,7 @@
 """attnc's calls as custom ops, which torch.compile and torch.export record without looking inside."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -8,7 +9,10 @@ from torch import Tensor
 
 from attnc._frontend import calls, training
 from attnc._frontend.binding import Values
-from attnc._frontend.op_options import SCHEMA, graph_of, options_of
+from attnc._frontend.dispatch import FUNCTIONS
+from attnc._frontend.op_options import IN_SCHEMA, SCHEMA, graph_of, options_of
+from attnc._frontend.op_registration import define_op
+from attnc._frontend.options import OPTIONS
 from attnc._frontend.variant import key_names, kind_of
 
 _ARGUMENTS = f"Tensor q, Tensor k, Tensor v, {SCHEMA}"
@@ -16,12 +20,23 @@ _KEEPS_STATE = 13
 """Its place among the arguments that follow Q, K and V."""
 
 
-def _values(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> Values:
-    arrays, plain = options_of(*options)
-    values = dict(zip(("q", *key_names(kind_of(arrays))), (q, k, v), strict=True)) | arrays | plain
-    for name in ("score_mod", "mask_mod"):
-        values[name] = graph_of(values[name]) if values[name] else None
-    return {name: it.detach() if isinstance(it, Tensor) and it.requires_grad else it for name, it in values.items()}
+def _values(q: Tensor, k: Tensor, v: Tensor, arrays: list[Tensor], names: str, *plain: Any) -> Values:
+    array_names, options = _parsed(names, *plain)
+    return dict(zip(array_names, map(_detached, (q, k, v, *arrays)), strict=True), **options)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _parsed(names: str, *plain: Any) -> tuple[tuple[str, ...], Values]:
+    """The names of all tensors, and the plain options that differ from their defaults: each costs host time."""
+    array_names = names.split()
+    options = options_of(array_names, names, *plain)[1]
+    options |= {name: graph_of(options[name]) if options[name] else None for name in FUNCTIONS}
+    given = {name: value for name, value in options.items() if name not in IN_SCHEMA or value != OPTIONS[name].default}
+    return ("q", *key_names(kind_of(array_names)), *array_names), given
+
+
+def _detached(tensor: Tensor) -> Tensor:
+    return tensor.detach() if tensor.requires_grad else tensor
 
 
 def _rows(q: Tensor, options: dict[str, Any]) -> tuple[int, ...]:
@@ -31,21 +46,17 @@ def _rows(q: Tensor, options: dict[str, Any]) -> tuple[int, ...]:
     return (q.shape[0], q.shape[2], q.shape[1]) if options["layout"] == "bshd" else tuple(q.shape[:3])
 
 
-@torch.library.custom_op(
-    "attnc::attention", mutates_args=(), schema=f"({_ARGUMENTS}) -> (Tensor, Tensor, Tensor, Tensor)"
-)
 def _attention(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
     """The output, the LSE, and the softmax's max and sum for the backward pass. What was not asked for is empty."""
     values = _values(q, k, v, *arguments)
-    returns_lse, rows = values["return_lse"], _rows(q, values)
+    returns_lse = "return_lse" in values
     results = training.forward(values) if arguments[_KEEPS_STATE] else calls.DISPATCHERS[kind_of(values)](values)
     out, *rest = results if isinstance(results, tuple) else (results,)
     nothing = [q.new_empty(0, dtype=torch.float32) for _ in range(3 - len(rest))]
-    rest = [it.view(rows) for it in rest]
+    rest = [it if it.dim() < q.dim() else it.flatten(-3, -2) for it in rest]  # The state has an axis for the group.
     return (out, *rest, *nothing) if returns_lse else (out, nothing[0], *rest, *nothing[1:])
 
 
-@_attention.register_fake
 def _attention_shapes(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
     _, options = options_of(*arguments)
     out = q.new_empty((*q.shape[:-1], v.shape[-1]), dtype=torch.bfloat16 if q.element_size() == 1 else q.dtype)
@@ -53,25 +64,19 @@ def _attention_shapes(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple
     return out, *(q.new_empty(_rows(q, options) if it else (0,), dtype=torch.float32) for it in wanted)
 
 
-@torch.library.custom_op(
-    "attnc::attention_backward",
-    mutates_args=(),
-    schema=f"(str wrt, Tensor[] incoming, Tensor[] saved, {_ARGUMENTS}) -> Tensor[]",
-)
 def _backward(wrt: str, incoming: list[Tensor], saved: list[Tensor], *arguments: Any) -> list[Tensor]:
-    values, (out, *state) = _values(*arguments), (it.detach() for it in saved)
+    values, (out, *state) = _values(*arguments), map(_detached, saved)
     if kind_of(values) == "paged":
         raise NotImplementedError("paged_attention has no backward pass")
     if not state:  # The forward pass was recorded under no_grad.
         state = list(training.forward(values)[-2:])
     else:
-        kv_heads = values["k"].shape[2 if values["k"].dim() == 4 and values["layout"] == "bshd" else 1]
+        kv_heads = values["k"].shape[2 if values["k"].dim() == 4 and values.get("layout") == "bshd" else 1]
         state = [it if it.shape[-2] == kv_heads else it.unflatten(-2, (kv_heads, -1)) for it in state]
-    found = training.backward(values, (out, *state), [it.detach() for it in incoming], wrt.split())
+    found = training.backward(values, (out, *state), list(map(_detached, incoming)), wrt.split())
     return [it.to(values[name].dtype).contiguous() for name, it in zip(wrt.split(), found, strict=True)]
 
 
-@_backward.register_fake
 def _backward_shapes(
     wrt: str, incoming: Any, saved: Any, q: Tensor, k: Tensor, v: Tensor, *options: Any
 ) -> list[Tensor]:
@@ -102,11 +107,24 @@ def gradients(
 
 def _differentiate(ctx: Any, d_out: Tensor, d_lse: Tensor, *_: Tensor) -> tuple[Any, ...]:
     needed = ctx.needs_input_grad
-    d_q, d_k, d_v, *d_arrays = gradients(ctx, (*needed[:3], *needed[3]), d_out, d_lse, _backward)
+    d_q, d_k, d_v, *d_arrays = gradients(ctx, (*needed[:3], *needed[3]), d_out, d_lse, backward_op)
     return d_q, d_k, d_v, d_arrays, *[None] * len(needed[4:])
 
 
-_attention.register_autograd(_differentiate, setup_context=save_for_gradients)
+attention_op = define_op(
+    "attention",
+    f"({_ARGUMENTS}) -> (Tensor, Tensor, Tensor, Tensor)",
+    _attention,
+    _attention_shapes,
+    _differentiate,
+    save_for_gradients,
+)
+backward_op = define_op(
+    "attention_backward",
+    f"(str wrt, Tensor[] incoming, Tensor[] saved, {_ARGUMENTS}) -> Tensor[]",
+    _backward,
+    _backward_shapes,
+)
 
 
 @torch.library.custom_op("attnc::snapshot", mutates_args=())
@@ -150,7 +168,5 @@ def _differentiate_merge(ctx: Any, d_out: Tensor, d_lse: Tensor) -> tuple[Any, .
 
 _merge.register_autograd(_differentiate_merge, setup_context=_save_parts)
 
-attention_op = torch.ops.attnc.attention.default
-backward_op = torch.ops.attnc.attention_backward.default
 merge_op = torch.ops.attnc.merge.default
 snapshot_op = torch.ops.attnc.snapshot.default

@@ -1,6 +1,7 @@
 """flash_attn_with_kvcache. Rotating and appending are a few ops of torch's, ahead of the attention."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -49,6 +50,9 @@ def flash_attn_with_kvcache(
     lengths: Any = capacity if cache_seqlens is None else cache_seqlens
     if not isinstance(lengths, Tensor):
         lengths = per_sequence(lengths, batch, q.device)
+    for name, given in (("cache_seqlens", lengths), ("rotary_seqlens", rotary_seqlens)):
+        if given is not None and given.shape != (batch,):
+            raise ValueError(mismatch(name, f"shape {list(given.shape)}", f"[batch = {batch}]"))
     if page_table is not None and cache_batch_idx is not None:
         page_table = page_table[cache_batch_idx]
     elif page_table is None and not (cache_batch_idx is cache_leftpad is cu_seqlens_q is None):
@@ -65,20 +69,24 @@ def flash_attn_with_kvcache(
         for name, new, cache in (("k", k, k_cache), ("v", v, v_cache)):
             if new.shape != (*tokens, *cache.shape[2:]):  # The write would broadcast it.
                 raise ValueError(mismatch(name, f"shape {list(new.shape)}", str([*tokens, *cache.shape[2:]])))
-        sequences, steps = _places(k, cu_seqlens_k_new)
+        positions = _positions(lengths, k, cu_seqlens_k_new)
         if rotary_cos is not None and rotary_sin is not None:
             starts = lengths if rotary_seqlens is None else rotary_seqlens
-            k = _rotated(k, rotary_cos, rotary_sin, starts[sequences] + steps, rotary_interleaved)
-            q_sequences, q_steps = _places(q, cu_seqlens_q)
+            rotated = partial(_rotated, cos=rotary_cos, sin=rotary_sin, is_interleaved=rotary_interleaved)
+            k_positions = positions if rotary_seqlens is None else _positions(starts, k, cu_seqlens_k_new)
             # Queries that all see the same keys also share one position.
             is_ordered = causal or "window" in options or options.get("mask_mod") is not None
-            q = _rotated(q, rotary_cos, rotary_sin, starts[q_sequences] + q_steps * is_ordered, rotary_interleaved)
-        positions = lengths[sequences] + steps
-        rows, slots = sequences, positions
+            are_alike = cu_seqlens_q is cu_seqlens_k_new and q.shape[:-2] == k.shape[:-2] and q.dtype == k.dtype
+            if are_alike and (is_ordered or (cu_seqlens_q is None and q.shape[1] == 1)):
+                q, k = rotated(torch.cat([q, k], -2), k_positions).split([q.shape[-2], k.shape[-2]], -2)
+            else:
+                q, k = rotated(q, _positions(starts, q, cu_seqlens_q, is_ordered)), rotated(k, k_positions)
+        rows, slots = _sequences(k, cu_seqlens_k_new), positions
         if page_table is not None:
-            rows, slots = page_table[sequences, positions // k_cache.shape[1]], positions % k_cache.shape[1]
+            rows, slots = page_table[rows, positions // k_cache.shape[1]], positions % k_cache.shape[1]
+            positions = torch.minimum(rows, positions)
         # torch counts a negative index from the end, so the write would land among other keys.
-        torch._assert_async(torch.minimum(rows, positions).ge(0).all(), _NEGATIVE_PLACE)
+        torch._assert_async(positions.ge(0).all(), _NEGATIVE_PLACE)
         k_cache[rows, slots], v_cache[rows, slots] = k, v
 
     if cu_seqlens_q is not None:
@@ -112,25 +120,34 @@ def _count(tokens: Tensor, offsets: Tensor | None) -> Any:
     return tokens.shape[1] if offsets is None else offsets.diff()
 
 
-def _places(tokens: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Each token's sequence, and its place there. They broadcast to the axes before the heads."""
+def _sequences(tokens: Tensor, offsets: Tensor | None) -> Tensor:
+    """That of each token. It broadcasts to the axes before the heads."""
     numbers = torch.arange(tokens.shape[0], device=tokens.device)
+    return numbers[:, None] if offsets is None else torch.searchsorted(offsets[1:], numbers, right=True)
+
+
+def _positions(starts: Tensor, tokens: Tensor, offsets: Tensor | None, advances: bool = True) -> Tensor:
+    """That of each token, where each sequence's first is at its entry of `starts`."""
     if offsets is None:
-        return numbers[:, None], torch.arange(tokens.shape[1], device=tokens.device)
-    sequences = torch.searchsorted(offsets[1:], numbers, right=True)
-    return sequences, numbers - offsets[sequences]
+        first = starts[:, None]
+        advances = advances and tokens.shape[1] != 1
+        return first + torch.arange(tokens.shape[1], device=tokens.device) if advances else first
+    if not advances:
+        return starts[_sequences(tokens, offsets)]
+    return (starts - offsets[:-1])[_sequences(tokens, offsets)] + torch.arange(tokens.shape[0], device=tokens.device)
 
 
-def _rotated(x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor, is_interleaved: bool) -> Tensor:
+def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, is_interleaved: bool) -> Tensor:
     cos, sin = cos[positions].unsqueeze(-2).float(), sin[positions].unsqueeze(-2).float()
     half = cos.shape[-1]
     if is_interleaved:
         first, second = slice(0, 2 * half, 2), slice(1, 2 * half, 2)
     else:
         first, second = slice(half), slice(half, 2 * half)
-    wide, rotated = x.float(), x.clone()
-    rotated[..., first] = wide[..., first] * cos - wide[..., second] * sin
-    rotated[..., second] = wide[..., first] * sin + wide[..., second] * cos
+    wide = x.float()
+    a, b, rotated = wide[..., first], wide[..., second], x.clone()
+    rotated[..., first] = torch.addcmul(a * cos, b, sin, value=-1)
+    rotated[..., second] = torch.addcmul(a * sin, b, cos)
     return rotated
 
 
