@@ -32,7 +32,7 @@ def step(device, keys, room=0):
 
 
 def assert_right(arguments):
-    expected = torch.from_numpy(reference.attention(**arguments).out)
+    expected = torch.from_numpy(reference.attention(**{name: tensor.cpu() for name, tensor in arguments.items()}).out)
     torch.testing.assert_close(attnc.attention(**arguments).double().cpu(), expected, atol=3e-3, rtol=0)
 
 
