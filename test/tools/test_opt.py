@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import attnc
+from attn_passes.build.values import constant_of
 from attn_passes.conversion import text
 from attn_tools import opt
 from attn_tools.opt.flags import parse_flags
@@ -79,6 +80,15 @@ def test_a_signature_with_a_type_that_only_mlir_can_read():
         attnc.compile_attention(mlir() + identity, "cpu")
 
 
+@pytest.mark.parametrize(
+    ("spelled", "element", "number"),
+    [("0.125", "bf16", 0.125), ("0xFF800000", "f32", -np.inf), ("-3", "i64", -3), ("false", "i1", 0)],
+)
+def test_a_splat_is_read_without_its_elements(spelled, element, number):
+    module = text.read(f"%0 = arith.constant dense<{spelled}> : tensor<1048576x1048576x{element}>")
+    assert constant_of(module.body.block.first_op.results[0]) == number
+
+
 def test_a_failed_run_leaves_the_output_alone(tmp_path):
     output = tmp_path / "größe out.mlir"
     assert attn_opt("-o", output, source=EXAMPLE).returncode == 0
@@ -144,3 +154,10 @@ def test_bad_command_lines(arguments, message):
 def test_a_pass_of_mlir_is_nested_where_it_must_be():
     [step] = parse_flags(["--affine-loop-tile=tile-size=2"]).steps
     assert step.work == "func.func(affine-loop-tile{tile-size=2})"
+
+
+@pytest.mark.parametrize("narrow", ["f4E2M1FN", "f6E2M3FN"])
+def test_a_float_that_no_chip_has_is_named(narrow):
+    rounded = f"%a = arith.truncf %score : f32 to {narrow}\n%b = arith.extf %a : {narrow} to f32\nattn.yield %b"
+    with pytest.raises(attnc.InvalidProgram, match=f"cannot use {narrow}"):
+        attnc.compile_attention(mlir().replace("attn.yield %score", rounded), "cpu")

@@ -22,6 +22,9 @@ class Elementwise:
     def __init__(self, op: Operation) -> None:
         if len(op.results) != 1 or (not op.operands and constant_of(op.results[0]) is None):
             raise OpError(op, "cannot be compiled inside a grid: it must have one result, and a constant one value")
+        for type_ in (*op.operand_types, *op.result_types):
+            if is_float(type_) and bits_of(type_) not in (8, 16, 32, 64):
+                raise OpError(op, f"cannot use {element_of(type_)}: a float must have 8, 16, 32 or 64 bits")
         self.op, self.name, self.element = op, name_of(op), machine_type(op.results[0].type)
         self.attributes = {key: ir.Attribute.parse(str(it)) for key, it in op.properties.items() if key != "value"}
 

@@ -1,10 +1,12 @@
 """Arithmetic on scalars and tiles. Operands broadcast, and Python numbers take the other operand's type."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import (
     AnyFloat,
     DenseIntOrFPElementsAttr,
@@ -17,7 +19,8 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Data, Operation, SSAValue
+from xdsl.parser import Parser
 
 from attn_dialect.attn.tiles import BroadcastOp
 from attn_dialect.base import name_of
@@ -25,6 +28,7 @@ from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_sha
 from attn_passes.build.insertion import insert, upstream
 
 INDEX = IndexType()
+_SPLAT = re.compile(r"dense<([\w.+-]+)> : tensor<(?:\d+x)*(b?f16|f32|f64|i\d+|index)>")
 # The numbers of MLIR's signed and ordered predicates. A NaN is unequal to everything, so "ne" is unordered.
 INT_PREDICATES = {"eq": 0, "ne": 1, "lt": 2, "le": 3, "gt": 4, "ge": 5}
 FLOAT_PREDICATES = {"eq": 1, "gt": 2, "ge": 3, "lt": 4, "le": 5, "ne": 13}
@@ -129,6 +133,9 @@ def constant_of(value: SSAValue) -> int | float | None:
         return constant_of(op.operands[0])
     if isinstance(op, Operation) and name_of(op) == "arith.constant":
         attribute = op.properties["value"]
+        # The reader leaves a splat as text if it is large, or if MLIR writes it in hexadecimal, as it does -inf.
+        if isinstance(attribute, Data) and (splat := _SPLAT.fullmatch(str(attribute.data))):
+            attribute = Parser(Context(), f"{splat[1]} : {splat[2]}").parse_attribute()
         if isinstance(attribute, IntegerAttr | FloatAttr):
             return attribute.value.data
         if isinstance(attribute, DenseIntOrFPElementsAttr) and attribute.is_splat():

@@ -8,7 +8,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import (
     BoolAttr,
     DenseArrayBase,
-    DenseIntOrFPElementsAttr,
     IntegerType,
     ModuleOp,
     Signedness,
@@ -20,6 +19,7 @@ from xdsl.dialects.builtin import (
     i32,
 )
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.parser import Parser
 from xdsl.passes import ModulePass
 
 from attn_dialect import verify
@@ -104,9 +104,9 @@ def _with_known_shape(tensor: SSAValue) -> SSAValue:
     """Head sizes are compiled in, and `flow.tensor.dynamic_constant` only hides its shape."""
     op = tensor.owner
     if isinstance(op, Operation) and name_of(op) == "flow.tensor.dynamic_constant":
-        value = op.properties["value"]
-        if isinstance(value, DenseIntOrFPElementsAttr) and value.type != tensor.type:
-            return upstream("tensor.cast", [tensor], [value.type]).results[0]
+        known = Parser(Context(), str(op.properties["value"]).rpartition(" : ")[2]).parse_optional_type()
+        if isinstance(known, TensorType) and known != tensor.type:
+            return upstream("tensor.cast", [tensor], [known]).results[0]
     return tensor
 
 

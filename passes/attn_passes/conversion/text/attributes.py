@@ -1,5 +1,6 @@
 """Attributes and types, from the text that MLIR prints."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import cache
@@ -16,7 +17,10 @@ from attn_passes.conversion.text.scanner import STRING, Scanner
 
 LONGEST_PARSED = 2048
 """Longer text is a payload, such as a model's weights, that no pass looks into."""
+_MOST_EXPANDED = 2**16
+"""xDSL holds every element of a tensor, even where the text gives one number for all."""
 
+_SPLAT = re.compile(r"dense<[^<>]*> : \w+<((?:\d+x)+)")
 _ENTRY = re.compile(rf"({STRING}|[\w$.]+)(?: = )?")
 
 
@@ -42,6 +46,11 @@ def unquoted(string: str) -> str:
     escape = re.compile(rb"\\([0-9A-F]{2}|.)")
     contents = escape.sub(lambda it: it[1] if len(it[1]) == 1 else bytes([int(it[1], 16)]), string[1:-1].encode())
     return contents.decode(errors="surrogateescape")
+
+
+def _is_large_splat(text: str) -> bool:
+    found = _SPLAT.match(text)
+    return found is not None and math.prod(map(int, found[1].split("x")[:-1])) > _MOST_EXPANDED
 
 
 class AttributeReader:
@@ -76,7 +85,7 @@ class AttributeReader:
                 return TensorType(plain.element_type, plain.get_shape(), self.attribute(encoding[0]))
         if text.startswith(("#attn.", "#attn_gpu.", "!attn_gpu.")):
             return Parser(self._context, text).parse_attribute()
-        if len(text) > LONGEST_PARSED or "dense_resource<" in text:
+        if len(text) > LONGEST_PARSED or "dense_resource<" in text or _is_large_splat(text):
             return Verbatim(text)
         try:
             parsed = Parser(self._context, text).parse_attribute()
