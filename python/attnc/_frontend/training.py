@@ -61,6 +61,8 @@ def bind_backward(values: Values, wrt: Sequence[str]) -> Callable[[Values], list
     copied = [it for it in ("d_out", "d_lse") if it in values and arrays.facts_of(it, values[it]).layout.is_strided()]
     run = bind_variant(variant, values | fixed | {name: arrays.contiguous(values[name]) for name in copied}, fixed)
     fitted = [(number, name) for number, name in enumerate(wrt) if name not in ("q", "k", "v")]
+    if len(wrt) > 1 and not copied and not fitted:
+        return run
 
     def call(values: Values) -> list[Array]:
         originals = [values[name] for _, name in fitted]

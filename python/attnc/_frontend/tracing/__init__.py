@@ -13,7 +13,8 @@ from attnc._frontend.tracing.graph import Graph
 __all__ = ["Graph", "TraceError", "Traced", "trace", "trace_mask_mod", "trace_score_mod"]
 
 if TYPE_CHECKING:
-    from attnc._frontend.tracing.traces import Traced, trace, trace_mask_mod, trace_score_mod
+    from attnc._frontend.tracing.memo import Traced
+    from attnc._frontend.tracing.traces import trace, trace_mask_mod, trace_score_mod
 else:
 
     def __getattr__(name: str) -> Any:

@@ -38,14 +38,15 @@ class Rules(NamedTuple):
 
 
 def rules_of(library: str) -> Rules:
-    if library == "numpy":
-        return Rules(library, "float64")
-    if library == "jax" and not sys.modules["jax"].config.jax_enable_x64:
-        return Rules(library, "float32", "int32")
-    if library == "jax":
-        return Rules(library, "float64")
-    torch = sys.modules.get("torch")
-    return Rules(library, name_of(torch.get_default_dtype()) if torch else "float32")
+    default_float = default_float_of(library)
+    return Rules(library, default_float, "int32" if (library, default_float) == ("jax", "float32") else "int64")
+
+
+def default_float_of(library: str) -> str:
+    if library == "torch":
+        torch = sys.modules.get("torch")
+        return name_of(torch.get_default_dtype()) if torch else "float32"
+    return "float32" if library == "jax" and not sys.modules["jax"].config.jax_enable_x64 else "float64"
 
 
 def library_of(array: Any) -> str:

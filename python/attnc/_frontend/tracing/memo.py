@@ -30,6 +30,12 @@ class Read(NamedTuple):
     argument: Any = None
 
 
+class Traced(NamedTuple):
+    graph: Graph
+    captures: tuple[Any, ...]
+    """The arrays that the function indexes, not copies of them. Then any numbers that are passed at each call."""
+
+
 class Leaf(NamedTuple):
     graph: Graph
     arrays: tuple[int, ...]
@@ -74,9 +80,10 @@ class Memo:
         self._roots: Branches = {}
         self._size = 0
 
-    def recall(self, context: Hashable, function: Any) -> tuple[Graph, tuple[Any, ...]] | bool:
+    def recall(self, context: Hashable, function: Any) -> Traced | bool:
         """The graph and its captures, or else whether to watch the function and `remember` what it reads."""
-        values, positions = [function], dict[int, int]()
+        values = [function]
+        positions: dict[int, int] = {}
         branches, answer = self._roots, (context, answer_of(function, 0, positions))
         while type(found := branches.get(answer, 0)) is tuple:
             read, source, argument, branches = found
@@ -84,10 +91,11 @@ class Memo:
                 value = read(values if source is None else values[source], argument)
             except Exception:  # The function itself will meet it.
                 return False
-            answer = answer_of(value, len(values), positions)
+            kind = type(value)
+            answer = (kind, value) if _BY_VALUE.get(kind) else answer_of(value, len(values), positions)
             values.append(value)
         if type(found) is Leaf:
-            return found.graph, (*map(values.__getitem__, found.arrays), *found.numbers)
+            return Traced(found.graph, (*map(values.__getitem__, found.arrays), *found.numbers))
         # It stays so if the watching fails, which is then not tried again.
         branches[answer] = _NEVER if found >= _MISSES_BEFORE_WATCHING else found + 1
         self._grow(found == 0)

@@ -2,26 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from attnc._frontend.tracing.dtypes import library_of
 from attnc._frontend.tracing.exposure import ExposedArray, unwrapped
-from attnc._frontend.tracing.graph import Graph
-from attnc._frontend.tracing.memo import Leaf, Memo
+from attnc._frontend.tracing.memo import Leaf, Memo, Traced
 from attnc._frontend.tracing.recorder import recorded, run, source_of
 from attnc._frontend.tracing.tape import Tape, graph_of, with_arguments
 from attnc._frontend.tracing.tracer import NeedsExposure, Recording
 from attnc._frontend.tracing.watch import Unwatchable, Watch, parts_of
 
 _memo = Memo()
-
-
-class Traced(NamedTuple):
-    graph: Graph
-    captures: tuple[Any, ...]
-    """The arrays that the function indexes, not copies of them. Then any numbers that are passed at each call."""
 
 
 def trace_score_mod(function: Callable[..., Any]) -> Traced:
@@ -39,7 +32,7 @@ def trace(role: str, function: Callable[..., Any], q: Any = None) -> Traced:
     """
     context: tuple[str, Any] = role, type(q)
     if not isinstance(recalled := _memo.recall(context, function), bool):
-        return Traced(*recalled)
+        return recalled
     record, tape = recorded(role, function, "torch" if q is None else library_of(q))
     constants = tuple(record.constants)
     graph, numbers = (

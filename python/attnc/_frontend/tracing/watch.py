@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attnc._frontend.tracing.dtypes import LIBRARIES, rules_of
+from attnc._frontend.tracing.dtypes import LIBRARIES, default_float_of
 from attnc._frontend.tracing.exposure import SEE_THROUGH, dispatches, has_tracer, instructions_in, view_at
 from attnc._frontend.tracing.memo import Read, answer_of, is_plain
 from attnc._frontend.tracing.randomness import refuse_generator
@@ -248,4 +248,4 @@ def _library_name(function: Any, _: None) -> str:
 def _settings(_: Any, library: str) -> str:
     """What the tracer itself heeds."""
     torch = sys.modules.get("torch")
-    return f"{rules_of(library).default_float} {torch is None or torch.is_grad_enabled()}"
+    return default_float_of(library) + ("" if torch is None or torch.is_grad_enabled() else " without gradients")
