@@ -160,4 +160,4 @@ def test_a_pass_of_mlir_is_nested_where_it_must_be():
 def test_a_float_that_no_chip_has_is_named(narrow):
     rounded = f"%a = arith.truncf %score : f32 to {narrow}\n%b = arith.extf %a : {narrow} to f32\nattn.yield %b"
     with pytest.raises(attnc.InvalidProgram, match=f"cannot use {narrow}"):
-        attnc.compile_attention(mlir().replace("attn.yield %score", rounded), "cpu")
+        attnc.compile_attention(mlir().replace("attn.yield %score", rounded), "sm_80")
