@@ -47,6 +47,13 @@ def test_tiles_start_afresh_in_each_block():
     assert [[kind != "." for kind in row] for row in rows] == keep[0, blocks][:, blocks].tolist()
 
 
+def test_a_tile_is_as_wide_as_an_odd_block_and_needs_no_masking():
+    keep, mask_mod = block_map(100, heads=32)
+    picture = attnc.tile_picture(3200, 3200, mask_mod=mask_mod, heads=32, target="sm_90")
+    assert picture.tile == (128, 100)
+    assert picture.rows == kinds(keep[0, 1:33, 1:33], [1, 1])
+
+
 def test_a_tile_that_spans_several_blocks_is_sorted_exactly():
     blocks = np.random.default_rng(0).integers(0, 3, (6, 6))
     keep = np.kron(blocks, np.ones((4, 4))) > 0

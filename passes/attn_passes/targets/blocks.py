@@ -1,7 +1,8 @@
 """Tiles that line up with a mask's blocks. Each family offers the sizes that it has, and how fast they are."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
+from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets.problem import Problem
 
 _COST_OF_A_STEP = 32
@@ -15,10 +16,12 @@ def rows_for_blocks(problem: Problem, usual: int, speeds: Mapping[int, float]) -
     return max(speeds, key=lambda rows: speeds[rows] * problem.share_of_rows_used(rows, problem.best_pack(rows)))
 
 
-def keys_for_blocks(problem: Problem, usual: int, widths: Iterable[int] | None = None) -> int:
-    """By default, any multiple of 16 up to the usual width will do."""
+def keys_for_blocks(problem: Problem, usual: int) -> int:
+    """Any width up to the usual one will do, though it costs as much as the next multiple of 16."""
     blocks = problem.key_blocks
     if blocks is None or problem.gathers_keys:
         return usual
-    widths = range(16, usual + 1, 16) if widths is None else widths
-    return max(widths, key=lambda keys: blocks.share_used(keys) * keys / (keys + _COST_OF_A_STEP), default=usual)
+    widths = range(16, usual + 1, 16)
+    best = max(widths, key=lambda keys: blocks.share_used(keys) * keys / (keys + _COST_OF_A_STEP), default=usual)
+    # A tile that its block fills needs no masking.
+    return ceil_div(blocks.size, ceil_div(blocks.size, best)) if blocks.are_picked else best
