@@ -5,7 +5,14 @@ import pytest
 import torch
 
 import attnc
+from attn_passes.transforms.tiling import visits
+from attn_passes.transforms.tiling.lists import lists_for
+from attn_passes.transforms.tiling.space import Space
 from attnc import reference
+from attnc._frontend.dispatch import trace
+from attnc._frontend.variant import variant_of
+from attnc.picture import _visits_program
+from support.gradient_checks import check_gradients
 from support.numerics import assert_matches, check, ints, normal, qkv
 
 LENGTH, BLOCK = 203, 16
@@ -131,6 +138,34 @@ def test_a_long_list_is_exact_unless_it_keeps_too_many_tiles():
 
     assert row(0) == "####+" + "." * 2490 + "+####"
     assert row(1) == ".+++++++....++++" + "#" * 2480 + "+..."
+
+
+def test_the_longest_lists_start_first(monkeypatch):
+    """In batches of 256, from the last tile of queries back. Equal ones stay in that order."""
+    tiles, reach = 300, np.random.default_rng(1).integers(0, 9, (2, 300))
+
+    def mask_mod(b, h, q, kv):
+        return kv < reach[h, q // BLOCK] * BLOCK
+
+    graph, captures = trace("mask_mod", mask_mod)
+    variant = variant_of(attnc.Attention(1, "f32", mask_mod=mask_mod), {"mask_mod": graph})
+    monkeypatch.setattr(visits, "record_visits", lambda op: lists_for(Space(op)).order.slots)
+    program = _visits_program.__wrapped__(variant, attnc.Schedule(block_m=BLOCK, block_n=BLOCK, cache_kib=1))
+    q = np.zeros((1, 2, tiles * BLOCK, 1), np.float32)
+    slots = attnc.compile_attention(program, "cpu")(q, q, q, *captures)
+    for order, lengths in zip(slots[:, ::-1].tolist(), reach, strict=True):
+        batches = np.split(np.arange(tiles)[::-1], [256])
+        assert order == [slot for batch in batches for slot in sorted(batch, key=lambda slot: -lengths[slot])]
+
+
+def test_work_tiles_in_the_order_of_their_lengths(device, dtype):
+    order = {"cache_kib": 1, "workers": 2}
+    schedule = attnc.Schedule(**order, max_splits=1, dq=attnc.Schedule(**order), dkv=attnc.Schedule(**order))
+    check_gradients(
+        *qkv(device, dtype, 500, 450, group=2),
+        mask_mod=lambda b, h, q, kv: (abs(q - kv) < 30 + 50 * h) | (abs(q - 200) < 5),
+        schedule=schedule,
+    )
 
 
 @pytest.mark.parametrize("keys", [17_000, 40_003])

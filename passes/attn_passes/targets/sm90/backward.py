@@ -67,6 +67,7 @@ def _following_blocks(problem: Problem, target: Target, tuning: Tuning) -> Tunin
     speeds = {rows: speed for rows, speed in _SPEED_OF_ROWS.items() if rows <= usual_rows}
     block_m = problem.given.block_m or rows_for_blocks(problem, usual_rows, speeds)
     workers = 2 * target.workers if block_m == WARPGROUP_ROWS < usual_rows else tuning.workers
+    workers = workers or (target.workers if problem.has_drawn_mask else None)  # The order of lists asks for them.
     return replace(tuning, block_m=block_m, block_n=keys_for_blocks(problem, usual_keys), workers=workers)
 
 

@@ -16,9 +16,9 @@ from attn_passes.build.tiles import grid
 from attn_passes.build.values import Int, Val, cast, constant_of, select, value_of
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.tiling.access import ItemAccess
-from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
+from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
-from attn_passes.transforms.tiling.lists import TileLists, lists_for, walk_for
+from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
 from attn_passes.transforms.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
 from attn_passes.transforms.tiling.space import Space
 from attn_passes.transforms.tiling.split_states import SplitStates
@@ -41,7 +41,8 @@ def tile_attention(op: OnlineAttentionOp) -> None:
     with before(finalize or op):
         assert_sizes_agree(op)
         space = Space(op)
-        section_heads, lists = heads_per_section(space), lists_for(space)
+        lists = lists_for(space)
+        locate = locator_for(space, lists)
         work = WorkList(space) if space.is_mixed_batch else None
         states = SplitStates(work) if work and work.max_shares > 1 else None
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
@@ -51,7 +52,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         most_slack = 0 if finalize is None else TIGHT_SLACK if len(names) > 1 else None
 
         def body(number: Val, *destinations: SSAValue) -> None:
-            item, share = work.locate(number) if work else (locate(space, section_heads, number), None)
+            item, share = work.locate(number) if work else (locate(number), None)
             tiler = _ItemTiler(space, item, share if states else None, most_slack)
             # Read before the key loop, which then hides their latency.
             extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}

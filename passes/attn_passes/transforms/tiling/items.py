@@ -99,7 +99,9 @@ def flatten(digits: Mapping[int, Int], counts: Mapping[int, Int]) -> Int:
     return number
 
 
-def heads_per_section(space: Space, tiles: Int | None = None, keys: Int | None = None) -> Int:
+def heads_per_section(
+    space: Space, tiles: Int | None = None, keys: Int | None = None, items_per_worker: int = _ITEMS_PER_WORKER
+) -> Int:
     """Where tiles differ in cost, the long ones of as many heads as the cache holds run before any short one.
 
     A section's heads take turns, so with a multiple of the number of dies, each head's tiles all run on one die.
@@ -117,22 +119,31 @@ def heads_per_section(space: Space, tiles: Int | None = None, keys: Int | None =
     cached = min(cached_keys, 2**30) // maximum(space.key_count if keys is None else keys, 1)
     # A section needs enough work to fill the time that its longest tile takes, or the last leaves workers idle.
     tiles = space.query_tiles if tiles is None else tiles
-    busy = ceil_div(_ITEMS_PER_WORKER * (space.tuning.workers or 1), maximum(tiles, 1))
+    busy = ceil_div(items_per_worker * (space.tuning.workers or 1), maximum(tiles, 1))
     return clamp(ceil_div(maximum(cached, busy), dies) * dies, 1, space.heads)
 
 
 def locate(space: Space, section_heads: Int, number: Val) -> Item:
-    head, slot = head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1))
+    return item_in_slot(space, *head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1)))
+
+
+def item_in_slot(space: Space, head: Val, slot: Val) -> Item:
     if space.packed is None:
         return item_at(space, head, slot)
     part = last_that_starts_by(slot, space.sizes[space.packed] + 1, lambda part: _first_slot(space, part))
     return item_at(space, head, slot, packed_part(space, part))
 
 
-def item_at(space: Space, head: Val, slot: Val, part: Part | None = None) -> Item:
+def first_of_head(space: Space, head: Val) -> dict[int, Int]:
+    """The first position along each dimension of `space.steps`."""
     at = unflatten(head, space.steps)
     if space.group is not None:
         at[space.group] *= space.pack
+    return at
+
+
+def item_at(space: Space, head: Val, slot: Val, part: Part | None = None) -> Item:
+    at = first_of_head(space, head)
     if space.column is not None and space.block_v < space.width:
         # The last tile of columns overlaps the one before, so that all have one width.
         at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)
@@ -171,19 +182,27 @@ def _falls_in_cost(space: Space) -> bool:
     return space.band.left is not None and space.band.right is None
 
 
-def head_and_tile(space: Space, section_heads: Int, number: Val, tiles: Int) -> tuple[Val, Val]:
+def slot_in_turn(space: Space, turn: Val, tiles: Int) -> Val:
     """The tiles with the most keys come first: under a causal band, those of later queries."""
+    return turn if _falls_in_cost(space) else tiles - 1 - turn
+
+
+def head_and_tile(
+    space: Space, section_heads: Int, number: Val, tiles: Int, heads: Int | None = None
+) -> tuple[Val, Val]:
+    """Among so many `heads`; by default, the whole space's."""
     if isinstance(section_heads, int) and section_heads == 1:
         head = number // tiles
         within = number - head * tiles
-        return head, within if _falls_in_cost(space) else tiles - 1 - within
+        return head, slot_in_turn(space, within, tiles)
     # The first section is the one that falls short.
-    missing = ceil_div(space.heads, section_heads) * section_heads - space.heads
+    heads = space.heads if heads is None else heads
+    missing = ceil_div(heads, section_heads) * section_heads - heads
     end = (number + missing * tiles) // (tiles * section_heads) * section_heads + (section_heads - missing)
     first_head = value_of(maximum(end - section_heads, 0))
-    within, heads = number - first_head * tiles, end - first_head
-    row = within // heads
-    return first_head + (within - row * heads), row if _falls_in_cost(space) else tiles - 1 - row
+    within, own_heads = number - first_head * tiles, end - first_head
+    row = within // own_heads
+    return first_head + (within - row * own_heads), slot_in_turn(space, row, tiles)
 
 
 def last_that_starts_by(position: Val, last: Int, start_of: Callable[[Val], Val]) -> Val:

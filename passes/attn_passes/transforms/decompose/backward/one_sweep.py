@@ -5,6 +5,7 @@ so the order of the additions is fixed. One more grid adds up the n copies.
 """
 
 import math
+from functools import partial
 
 from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
@@ -19,7 +20,7 @@ from attn_passes.transforms.decompose.backward.products import Products
 from attn_passes.transforms.decompose.backward.scores import ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares, room_for_shares
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace, holds_dk_and_dv
-from attn_passes.transforms.tiling.items import unflatten
+from attn_passes.transforms.tiling.items import locate, unflatten
 from attn_passes.transforms.tiling.state import destination_for
 
 _KEYS_PER_COPY = 40
@@ -38,7 +39,7 @@ def in_one_sweep(sweeps: Sweeps) -> dict[str, SSAValue]:
     shares = by_queries.sizes[SHARE] = _share_count(space)
     copies = room_for_shares(by_queries, query)
     outs = [Indexed(destination_for(operand, space.sizes), operand.dims) for operand in products.operands]
-    item_numbered = sweeps.items_of(space, section_heads=1)
+    item_numbered = sweeps.items_of(space, partial(locate, space, 1))
 
     def body(number: Val, *destinations: SSAValue) -> None:
         head, share = number // shares, number % shares

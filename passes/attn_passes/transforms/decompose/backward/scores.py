@@ -19,9 +19,9 @@ from attn_passes.transforms.decompose.softmax import normalised_weights
 from attn_passes.transforms.decompose.vectorize import Vectorized, scaled_tile, vectorize
 from attn_passes.transforms.differentiate.scalar import pull_back
 from attn_passes.transforms.tiling.access import ItemAccess
-from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
+from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
-from attn_passes.transforms.tiling.lists import TileLists, lists_for, walk_for
+from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
 from attn_passes.transforms.tiling.regions import TileRegions
 
 _OF_QUERIES, _OF_KEYS = ("query", "output_gradient"), ("key", "value")
@@ -38,17 +38,17 @@ class Sweeps:
         self, space: GradientSpace, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False
     ) -> Sequence[SSAValue]:
         """The results of a grid that runs `body(GradientItem, *destinations)`."""
-        item_numbered = self.items_of(space, heads_per_section(space))
+        item_numbered = self.items_of(space, locator_for(space, self.lists(space.by_keys)))
 
         def run_item(number: Val, *destinations: SSAValue) -> None:
             body(item_numbered(number), *destinations)
 
         return grid(space.item_count, outs, space.back_end_tuning, run_item, in_place).results
 
-    def items_of(self, space: GradientSpace, section_heads: Int) -> Callable[[Val], "GradientItem"]:
+    def items_of(self, space: GradientSpace, locate: Callable[[Val], Item]) -> Callable[[Val], "GradientItem"]:
         """To be called ahead of the grid, since the lists of tiles have grids of their own."""
         lists = self.lists(space.by_keys)
-        return lambda number: GradientItem(space, self.statistics, lists, locate(space, section_heads, number))
+        return lambda number: GradientItem(space, self.statistics, lists, locate(number))
 
 
 class GradientItem(ItemAccess):

@@ -7,6 +7,7 @@ spans.py            the tiles that a list may hold, in spans
 region_bounds.py    what the region can give in some tiles, by way of dependence.py, extremes.py and intervals.py
 mask_bounds.py      what the mask holds in a tile
 grids.py            counts the tiles that are not hidden, and then lists them
+order.py            which work tiles start first
 walk.py             the key loop over such a list
 
 From `key_indices`:
@@ -15,7 +16,11 @@ inverse.py          the blocks of queries that pick each block of keys
 index_walk.py       the key loop over either
 """
 
-from attn_passes.transforms.tiling.items import Item
+from collections.abc import Callable
+from functools import partial
+
+from attn_passes.build.values import Val
+from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.lists.grids import MaskLists, mask_lists_for
 from attn_passes.transforms.tiling.lists.index_walk import GatherWalk, IndexWalk
@@ -32,6 +37,13 @@ def lists_for(space: Space) -> TileLists | None:
     if "key_indices" in space.operands:
         return InverseLists(space.op) if space.by_keys else IndexLists(space)
     return mask_lists_for(space)
+
+
+def locator_for(space: Space, lists: TileLists | None) -> Callable[[Val], Item]:
+    """From the number of an item, in the order in which they should start. To be called ahead of their grid."""
+    if isinstance(lists, MaskLists) and lists.order:
+        return partial(lists.order.locate, space, heads_per_section(space, items_per_worker=0))
+    return partial(locate, space, heads_per_section(space))
 
 
 def walk_for(space: Space, item: Item, lists: TileLists | None) -> BandWalk:

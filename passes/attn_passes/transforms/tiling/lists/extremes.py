@@ -36,22 +36,22 @@ from attn_passes.transforms.tiling.lists.intervals import Interval, anything, hu
 
 _ROWS_PER_ITEM = 4
 _PART = -1
-"""Stands for the dimension that counts tiles, and after them spans."""
+"""Stands for the dimension that counts tiles, and after them stretches of several tiles."""
 _DIGIT_BITS = 22
 """An f32 holds a digit exactly, and three of them make an i64."""
 
 
 @dataclass
 class _Side:
-    """The queries or the keys. Each row of its table holds each value's least and greatest in a tile or a span."""
+    """The queries or the keys. Each row of its table holds each value's least and greatest in some tiles."""
 
     values: list[SSAValue]
     dim: int | None
     length: Int
     pack: int
     cut: Cut
-    tiles_per_span: Int | None
-    """None for the queries, which have no spans."""
+    stretches: Sequence[Int]
+    """The parts come in levels. Those of the first are single tiles, and these many make one of each later level."""
     others: dict[int, Int]
     """How many rows of the table lie along each other dimension."""
 
@@ -59,10 +59,21 @@ class _Side:
     def tiles(self) -> Int:
         return self.cut.count(self.length)
 
+    def first_part(self, level: int) -> Int:
+        return sum(ceil_div(self.tiles, size) for size in [1, *self.stretches][:level])
+
+    def tiles_in(self, part: Val) -> tuple[Int, Int]:
+        """The first, and how many."""
+        first: Int = part
+        count: Int = 1
+        for level, size in enumerate(self.stretches, 1):
+            number = part - self.first_part(level)
+            first, count = select(number >= 0, number * size, first), select(number >= 0, size, count)
+        return first, count
+
     @property
     def counts(self) -> dict[int, Int]:
-        spans = 0 if self.tiles_per_span is None else ceil_div(self.tiles, self.tiles_per_span)
-        return {_PART: self.tiles + spans} | self.others
+        return {_PART: self.first_part(len(self.stretches) + 1)} | self.others
 
     @property
     def rows(self) -> Int:
@@ -70,28 +81,28 @@ class _Side:
 
 
 class Extremes:
-    def __init__(self, dependence: Dependence, tiles_per_span: Int) -> None:
+    def __init__(self, dependence: Dependence, stretches: Sequence[Int]) -> None:
+        """`stretches` counts the tiles in each kind of stretch of keys that will be looked up, shortest first."""
         space = dependence.space
-        self.dependence, self.space, self.tiles_per_span = dependence, space, tiles_per_span
+        self.dependence, self.space = dependence, space
         self.sides = []
-        for along, dim, length, pack, cut, span in (
-            (dependence.row_dims, space.query, space.query_count, space.pack, space.cut_of(space.query_count), None),
-            (dependence.column_dims, space.key, space.key_count, 1, space.key_cut, tiles_per_span),
+        for along, dim, length, pack, cut, sizes in (
+            (dependence.row_dims, space.query, space.query_count, space.pack, space.cut_of(space.query_count), ()),
+            (dependence.column_dims, space.key, space.key_count, 1, space.key_cut, stretches),
         ):
             if values := dependence.worth_evaluating(along):
                 others = {dim: count for dim, count in space.steps.items() if dim in dependence.dims_of(*values)}
-                self.sides.append(_Side(values, dim, length, pack, cut, span, others))
+                self.sides.append(_Side(values, dim, length, pack, cut, sizes, others))
         self.tables = self._build_grid() if self.sides else ()
 
-    def span_of(self, tile: Val) -> Int:
-        """The part of the keys that stands for this tile's span."""
-        return tile // self.tiles_per_span + self.space.key_cut.count(self.space.key_count)
-
-    def look_up(self, digits: Mapping[int, Int], query_tile: Int, key_part: Int) -> dict[SSAValue, Interval]:
-        """The bounds in a tile of queries, and in a tile or a span of keys. `digits` has the other dimensions."""
+    def look_up(
+        self, digits: Mapping[int, Int], query_tile: Int, key_tile: Int, level: int
+    ) -> dict[SSAValue, Interval]:
+        """The bounds in a tile of queries, and in that level's part of the keys. `digits` has the other dimensions."""
         found = {}
         for side, table in zip(self.sides, self.tables, strict=True):
-            row = flatten({**digits, _PART: key_part if side.dim == self.space.key else query_tile}, side.counts)
+            part = key_tile // [1, *side.stretches][level] + side.first_part(level) if side.stretches else query_tile
+            row = flatten({**digits, _PART: part}, side.counts)
             for number, value in enumerate(side.values):
                 ends = [_from_ordered(read(table, [row, 2 * number + end]), value.type) for end in (0, 1)]
                 # A NaN sorts to one end; the hull spreads it to both.
@@ -116,7 +127,7 @@ class Extremes:
         """Each value's least and then its greatest, for some rows of the table."""
         shape, group = (_ROWS_PER_ITEM, side.cut.tile * side.pack), self.space.group
         digits = unflatten(minimum(row_numbers(_ROWS_PER_ITEM) + first_row, side.rows - 1), side.counts)
-        part = value_of(digits[_PART])
+        first_tile, tile_count = side.tiles_in(value_of(digits[_PART]))
 
         def in_tile(tile: Int) -> list[Val]:
             """Flipping every bit reverses the order, so the least is found as a greatest."""
@@ -130,16 +141,16 @@ class Extremes:
             return [end for number in numbers for end in (number ^ -1, number)]
 
         def widen(step: Val, *greatest: Val) -> list[Val]:
-            tile = select(part < side.tiles, part, (part - side.tiles) * self.tiles_per_span + step)
+            tile = minimum(step, tile_count - 1) + first_tile
             return [value_of(maximum(*pair)) for pair in zip(greatest, in_tile(tile), strict=True)]
 
-        if side.tiles_per_span is None:
-            greatest = in_tile(part)
-        else:
-            has_spans = first_row + _ROWS_PER_ITEM > math.prod(side.others.values(), start=side.tiles)  # type: ignore[arg-type]
+        if side.stretches:
+            last_part = unflatten(minimum(first_row + _ROWS_PER_ITEM, side.rows) - 1, side.counts)[_PART]
             types = [_ordered_type(value.type) for value in side.values for _ in range(2)]
             least = [broadcast(anything(type_).low, shape) for type_ in types]
-            greatest = loop(0, select(has_spans, self.tiles_per_span, 1), least, widen)
+            greatest = loop(0, side.tiles_in(value_of(last_part))[1], least, widen)
+        else:
+            greatest = in_tile(first_tile)
         return [end if place % 2 else end ^ -1 for place, end in enumerate(map(_row_maximum, greatest))]
 
     def _evaluate(self, wanted: Sequence[SSAValue], at: Mapping[int, Int]) -> list[Val]:

@@ -17,7 +17,7 @@ from attn_passes.build.values import Int, Val, cast, ceil_div, compare, maximum,
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.lists.sharing import Sharing
-from attn_passes.transforms.tiling.lists.spans import store_if, sums_before
+from attn_passes.transforms.tiling.lists.spans import store_if
 from attn_passes.transforms.tiling.space import Space
 
 _SPAN = 16
@@ -52,7 +52,7 @@ class IndexLists:
         self.sharing = Sharing(space, set(space.operands["key_indices"].dims))
         self.spans = maximum(ceil_div(top_k_of(space), _SPAN), 1)
         lists, items = self.sharing.count, self.sharing.count * self.spans
-        [self.counts] = grid(items, [empty([lists, self.spans, 1], i32)], Tuning(), self._count).results
+        [self.counts] = grid(items, [empty([lists, self.spans], i32)], Tuning(), self._count).results
         [self.lists] = grid(items, [empty([lists, top_k_of(space) + 1], i32)], Tuning(), self._write).results
 
     def range_of(self, item: Item, at: dict[int, Int]) -> tuple[Int, Int, Val]:
@@ -67,7 +67,7 @@ class IndexLists:
     def _count(self, number: Val, counts: SSAValue) -> None:
         picks, row, span = self._locate(number)
         [kept] = loop(*_places(picks, span), [value_of(0)], lambda place, kept: [kept + cast(picks.at(place)[1], i32)])
-        Access([row, span, 0]).store(kept, counts)
+        Access([row, span]).store(kept, counts)
 
     def _write(self, number: Val, lists: SSAValue) -> None:
         picks, row, span = self._locate(number)
@@ -77,7 +77,8 @@ class IndexLists:
             store_if(is_kept, block, lists, [row, kept + 1])
             return [kept + cast(is_kept, i32)]
 
-        [kept] = loop(*_places(picks, span), sums_before(self.counts, row, span, [0]), add)
+        earlier = loop(0, span, [value_of(0)], lambda other, kept: [kept + Access([row, other]).load(self.counts)])
+        [kept] = loop(*_places(picks, span), earlier, add)
         store_if(compare("eq", span + 1, self.spans), kept, lists, [row, 0])
 
 

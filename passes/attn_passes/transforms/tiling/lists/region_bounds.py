@@ -1,6 +1,6 @@
-"""The least and greatest answer of the `visible` region in a tile, or in a span of tiles."""
+"""The least and greatest answer of the `visible` region in a tile, or in a run or a span of tiles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -17,33 +17,35 @@ from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans
 
 _MOST_READS = 256
 """Of one array for one tile. A tile of 128 by 128 spans as many blocks of 8."""
+TILE, RUN, SPAN = range(3)
 
 
 class RegionBounds:
     def __init__(self, spans: Spans, dependence: Dependence) -> None:
         self.spans, self.space, self.dependence = spans, spans.sharing.space, dependence
-        self.extremes = Extremes(dependence, spans.tiles_per_span)
+        self.extremes = Extremes(dependence, [spans.tiles_per_run, spans.tiles_per_span])
 
     def in_tile(self, tiles: BandTiles, tile: Val) -> Interval:
-        first_key, last_key = tiles.keys_of(tile, tile)
-        uniform = self.space.mask_blocks.uniform(self.space.key, tiles.cut, first_key)
-        return self._between(tiles, first_key, last_key, tile, uniform)
+        return self._between(tiles, tile, tile, TILE)
 
-    def in_span(self, tiles: BandTiles, first: Val, stop: Val) -> Interval:
-        return self._between(tiles, *tiles.keys_of(first, stop - 1), self.extremes.span_of(first), {})
+    def stop_unless_hidden(self, tiles: BandTiles, first: Val, stop: Val, level: int) -> Val:
+        """Of tiles that lie in one `RUN` or one `SPAN`. If all are hidden, `first` comes in place of `stop`."""
+        return select(self._between(tiles, first, stop - 1, level).high, stop, first)
 
-    def _between(
-        self, tiles: BandTiles, first_key: Int, last_key: Int, key_part: Int, uniform: Mapping[SSAValue, Val]
-    ) -> Interval:
+    def _between(self, tiles: BandTiles, first_tile: Val, last_tile: Val, level: int) -> Interval:
         space, item = self.space, tiles.item
+        first_key, last_key = tiles.keys_of(first_tile, last_tile)
         firsts = dict.fromkeys(space.outer_keys(), 0) | item.at | {space.key: first_key}
         lasts = {space.query: item.first_query + item.live_queries - 1, space.key: last_key}
         lasts |= {dim: size - 1 for dim, size in space.outer_keys().items()}
         if space.group is not None:
             lasts[space.group] = item.at[space.group] + (space.pack - 1)
         query_cut = space.cut_of(space.query_count)
-        known = self.extremes.look_up(self.spans.sharing.digits(item.at), query_cut.tile_of(item.first_query), key_part)
-        points = {**uniform, **space.mask_blocks.uniform(space.query, query_cut, item.first_query)}
+        query_tile = query_cut.tile_of(item.first_query)
+        known = self.extremes.look_up(self.spans.sharing.digits(item.at), query_tile, first_tile, level)
+        points = space.mask_blocks.uniform(space.query, query_cut, item.first_query)
+        if level == TILE:
+            points |= space.mask_blocks.uniform(space.key, tiles.cut, first_key)
         known |= {value: _point(number) for value, number in points.items()}
 
         def interval(value: SSAValue) -> Interval:

@@ -1,11 +1,10 @@
-"""The key tiles that a list may hold. They are sorted a span at a time, so a hidden span costs one test."""
+"""The key tiles that a list may hold. They lie in spans, and those in runs. A hidden span or run costs one test."""
 
 from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.indexed import Indexed
-from attn_passes.build.control import loop
 from attn_passes.build.tensors import size_of
 from attn_passes.build.tiles import Access
 from attn_passes.build.values import Int, Val, ceil_div, maximum, minimum, select, value_of
@@ -18,10 +17,13 @@ MOST_ENTRIES = 1024
 MOST_SPANS = 64
 SHORTEST_SPAN = 4
 """One GPU thread takes a span, and waits for each of its reads."""
+_ENOUGH_SPANS = 2**16
+"""In all lists, to occupy a GPU. More would only add to the sums over them."""
+LONGEST_RUN = 32
 
 
 class Spans:
-    """Sizes that hold for every list. Spans and groups start at multiples of their size."""
+    """Sizes that hold for every list. Spans, runs and groups start at multiples of their size."""
 
     def __init__(self, sharing: Sharing, mask: Indexed | None) -> None:
         self.sharing = sharing
@@ -34,7 +36,10 @@ class Spans:
         room = tiles if mask and space.query in mask.dims else maximum(MOST_ENTRIES, *maps)
         self.tiles_per_group = _next_power_of_two(ceil_div(tiles, maximum(room, 1)))
         """A list with too many tiles for its room holds groups of this many instead."""
-        self.tiles_per_span = _next_power_of_two(maximum(ceil_div(tiles, MOST_SPANS), SHORTEST_SPAN))
+        to_occupy = minimum(ceil_div(tiles, maximum(_ENOUGH_SPANS // maximum(sharing.count, 1), 1)), LONGEST_RUN)
+        self.tiles_per_span = _next_power_of_two(maximum(ceil_div(tiles, MOST_SPANS), to_occupy, SHORTEST_SPAN))
+        self.tiles_per_run = minimum(self.tiles_per_span, LONGEST_RUN)
+        self.has_map = bool(maps)
         # A band may start within a span or a group, and so reach into one more.
         spare = int(space.band.left is not None)
         self.most_groups = ceil_div(tiles, self.tiles_per_group) + spare
@@ -62,15 +67,6 @@ class BandTiles:
         """The first and the last."""
         last_start, last_size = self.cut.bounds(last_tile)
         return maximum(self.cut.bounds(first_tile)[0], self.begin), minimum(last_start + last_size, self.end) - 1
-
-
-def sums_before(counts: SSAValue, row: Int, stop: Int, columns: Sequence[Int]) -> list[Val]:
-    """For each column, the sum of counts[row, :stop, column]."""
-
-    def add(span: Val, *sums: Val) -> list[Val]:
-        return [total + Access([row, span, column]).load(counts) for column, total in zip(columns, sums, strict=True)]
-
-    return loop(0, stop, [value_of(0) for _ in columns], add)
 
 
 def store_if(condition: Val, value: Int, into: SSAValue, at: Sequence[Int]) -> None:
