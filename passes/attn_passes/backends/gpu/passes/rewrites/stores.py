@@ -28,9 +28,12 @@ _MOST_PANELS = 4
 
 
 def store_by_tma(kernel: KernelOp) -> None:
-    for op in kernel.walk() if has_wgmma(kernel) else ():
-        if isinstance(op, StoreOp) and tma_can_store(op) and _may_land_in_any_order(op, kernel):
-            set_attributes(op, **{BY_TMA: True})
+    """An epilogue of several tiles, as for dK and dV, has no registers to spare, and spills in the loop before it."""
+    stores = [op for op in kernel.walk() if isinstance(op, StoreOp) and tma_can_store(op)] if has_wgmma(kernel) else []
+    epilogue = [store for store in stores if store.parent_op() is kernel]
+    for store in stores:
+        if _may_land_in_any_order(store, kernel) and not (store in epilogue and len(epilogue) > 1):
+            set_attributes(store, **{BY_TMA: True})
 
 
 def tma_can_store(store: StoreOp) -> bool:

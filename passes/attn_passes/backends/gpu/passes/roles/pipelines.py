@@ -74,7 +74,9 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     room = room_for_tiles(target.shared_bytes, ctas_per_sm) - sum(map(shared_bytes, handoff_types))
     # Stores come after double buffering, and before any further stage.
     doubled = Stages(tuning.stages or 2, 2).size(streamed, held)
-    room -= staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes)
+    # A tile that two matmuls read stays for longer, so an epilogue may not take a stage from it.
+    if not any(load.parent_op() is not kernel and load.result.has_more_than_one_use() for load in loads):
+        room -= staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes)
     stages = count_stages(streamed, held, room, tuning.stages, spare=2 * vector_bytes)
 
     of_tiles = {}
