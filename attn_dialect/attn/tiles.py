@@ -147,6 +147,9 @@ class LoadOp(AccessOp):
     Row r adds r to the axis in `rows`; with two axes, it adds r / pack and r % pack. A position may instead be a tile
     with a value for each row. A column counts through the axes in `columns`, the last fastest. Rows from `live` on are
     zero and their memory is not read.
+
+    With `counts_items`, the result is one i32 for the whole grid, and the items from that number on write nothing. A
+    back end may leave them out.
     """
 
     name = "attn.load"
@@ -156,11 +159,13 @@ class LoadOp(AccessOp):
     at = var_operand_def()
     live = opt_operand_def(i32)
     result = result_def()
+    counts_items = opt_attr_def(UnitAttr)
     irdl_options = (AttrSizedOperandSegments(),)
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
         self.verify_access(self.source, self.result.type)
+        require(not self.counts_items or self.result.type == i32, "with counts_items must give an i32")
 
 
 @irdl_op_definition

@@ -100,6 +100,8 @@ class CopyOp(ThreadReadOp):
 
     With `asynchronous` they only start to, by cp.async. `threads` is the layout in which they address its rows. A
     vector is copied by one warp, and has none.
+
+    With a `map`, the rows must lie in runs like that map's tile, and TMA copies those in place of cp.async.
     """
 
     name = "attn_gpu.copy"
@@ -108,6 +110,7 @@ class CopyOp(ThreadReadOp):
     at = var_operand_def()
     live = opt_operand_def(i32)
     into = operand_def(TensorType)
+    map = opt_operand_def(HandleType)
     asynchronous = opt_attr_def(UnitAttr)
 
     def shaped_like(self) -> Attribute:
@@ -120,6 +123,16 @@ class CopyOp(ThreadReadOp):
             require(element_of(self.into.type) == element_of(self.source.type), "cannot convert asynchronously")
         if self.layout is None:
             require_encoding(self.into.type, Vector)
+        if self.map:
+            require_owner(self.map, TensorMapOp)
+            require_owner(self.into, AcquireOp)
+            require_encoding(self.into.type, Swizzled)
+            tensor_map = self.map.owner
+            assert isinstance(tensor_map, TensorMapOp)
+            (rows, columns), (run, its_columns) = shape_of(self.into.type), shape_of(tensor_map.tile)
+            is_alike = tensor_map.source is self.source and columns == its_columns and len(tensor_map.row_axes) == 1
+            require(is_alike and rows % run == 0, "must copy whole tiles of its map, from that map's source")
+            require(self.asynchronous and not self.row_axes, "with a map must be asynchronous, and have no `rows`")
 
 
 @irdl_op_definition

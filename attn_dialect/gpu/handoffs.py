@@ -28,7 +28,10 @@ def _verify_handoff(op: GpuOp, types: Sequence[Attribute], stage: Attribute) -> 
     for type_ in types:
         is_in_registers = not shape_of(type_) or isinstance(encoding_of(type_), Layout | Operand)
         require(is_in_registers and bits_of(type_) <= 32, f"moves registers of up to 32 bits, got {type_}")
-    require(types and stage == stage_type_for(types, warps_at(op)), "needs a stage with a word for each register")
+    needed = stage_type_for(types, warps_at(op))
+    (words, threads), room = shape_of(needed), encoding_of(stage)
+    fits = isinstance(room, PerThread) and shape_of(stage) == (room.words, threads) and words <= room.words
+    require(types and fits, "needs a stage with a word for each register")
 
 
 @irdl_op_definition

@@ -177,12 +177,14 @@ class ForEachTileOp(GpuOp):
     """Runs its body for each work tile that the CTA gets, on the tile's `fields` that it names.
 
     One such loop has a `describe` region, from a work tile's number to its other fields. Its first warp fetches each
-    next tile and runs that region, ahead of the other warps and for the whole cluster.
+    next tile and runs that region, ahead of the other warps and for the whole cluster. With a `limit`, which all CTAs
+    must agree on, it leaves out the work tiles from that number on.
     """
 
     name = "attn_gpu.for_each_tile"
 
     scheduler = operand_def(HandleType)
+    limit = opt_operand_def(i32)
     body = region_def("single_block")
     describe = region_def()
     fields = attr_def(DenseArrayBase[IntegerType])

@@ -6,7 +6,7 @@ Each thread works out the address of one row. Then eight lanes at a time take a 
 from iree.compiler import ir
 
 from attn_dialect.base import OpError
-from attn_dialect.gpu.copies import CopyOp, PrefetchOp, ReadOp
+from attn_dialect.gpu.copies import CopyOp, PrefetchOp, ReadOp, TensorMapOp
 from attn_dialect.gpu.encodings import ceil_div, encoding_as, encoding_of
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS
 from attn_dialect.gpu.layouts import Striped
@@ -21,6 +21,7 @@ from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.sm80 import ptx
 from attn_passes.backends.gpu.sm80.copies import copy_padded
 from attn_passes.backends.gpu.sm90.pipelines import shared_address
+from attn_passes.backends.gpu.sm90.runs import copy_runs
 from attn_passes.backends.gpu.sm90.vectors import copy_vector, read_vector
 
 _LANES_PER_ROW = PANEL // CHUNK
@@ -36,6 +37,8 @@ def _copy(emitter: Emitter, op: CopyOp) -> None:
         return copy_padded(emitter, op)
     if not isinstance(shared, Swizzled) or op.layout != Striped(warps=WARPGROUP_WARPS):
         raise OpError(op, "on this target must fill a swizzled tile, with the threads of one warpgroup striped")
+    if op.map and isinstance(tensor_map := op.map.owner, TensorMapOp):
+        return copy_runs(emitter, op, tensor_map)
     copy = _SwizzledCopy(emitter, op)
     for slot, base in enumerate(range(0, shared.rows, ptx.WARPGROUP)):
         copy.copy_rows(slot, base, min(shared.rows - base, ptx.WARPGROUP) // _ROWS_PER_PASS)

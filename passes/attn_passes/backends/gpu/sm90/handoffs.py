@@ -1,12 +1,12 @@
 """Registers from one role to another. A stage holds groups of up to four words, each thread's after the last one's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from iree.compiler import ir
 from xdsl.ir import SSAValue
 
 from attn_dialect.gpu.encodings import encoding_of
-from attn_dialect.gpu.handoffs import ReceiveOp, SendOp
+from attn_dialect.gpu.handoffs import ReceiveOp, SendOp, stage_type_for
 from attn_dialect.gpu.layouts import Operand, register_shape
 from attn_dialect.types import bits_of, shape_of
 from attn_passes.backends import emit
@@ -20,9 +20,10 @@ from attn_passes.backends.gpu.sm90.pipelines import shared_address
 _WORD_BYTES = 4
 
 
-def _groups(emitter: Emitter, stage: SSAValue) -> Iterator[tuple[Word, slice]]:
+def _groups(emitter: Emitter, stage: SSAValue, values: Sequence[SSAValue]) -> Iterator[tuple[Word, slice]]:
     """The thread's address for each group, and which of its words go there."""
-    (words, threads), first = shape_of(stage.type), 0
+    words, threads = shape_of(stage_type_for([value.type for value in values], emitter.role.warps))
+    first = 0
     start, thread = shared_address(emitter, stage), emitter.thread_id - emitter.role.first_warp * ptx.WARP
     while first < words:
         count = next(count for count in (4, 2, 1) if first + count <= words)
@@ -33,13 +34,13 @@ def _groups(emitter: Emitter, stage: SSAValue) -> Iterator[tuple[Word, slice]]:
 def _send(emitter: Emitter, op: SendOp) -> None:
     bits = [emit.bitcast(register, emit.integer(register.type.width)) for register in registers_of(emitter, op.values)]
     words = [Word(register).to(32, signed=False).value for register in bits]
-    for address, group in _groups(emitter, op.into):
+    for address, group in _groups(emitter, op.into, op.values):
         ptx.store("shared", address, words[group])
 
 
 def _receive(emitter: Emitter, op: ReceiveOp) -> list[Tile]:
     words: list[ir.Value] = []
-    for address, group in _groups(emitter, op.stage):
+    for address, group in _groups(emitter, op.stage, op.values):
         words += ptx.load_shared(address, group.stop - group.start)
     remaining = iter(words)
 

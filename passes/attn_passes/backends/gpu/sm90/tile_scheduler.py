@@ -32,13 +32,15 @@ class _TileScheduler:
 
     def for_each_tile(self, op: ForEachTileOp) -> None:
         emitter, body, fetches = self.emitter, op.body.block, None
+        limit = self.count if op.limit is None else emitter.word(op.limit).apply("minsi", self.count)
         if op.describe.blocks:
             fetches = (warp_id(emitter) < emitter.role.first_warp + 1) & (emitter.cluster_rank < 1)
 
         def head(fetched: ir.Value) -> tuple[Word, list[ir.Value]]:
             if fetches is not None:
                 with emit.when(fetches):
-                    self._send(Word(fetched), op.describe.block)
+                    number = fetched if op.limit is None else (Word(fetched) < limit).choose(fetched, self.count.value)
+                    self._send(Word(number), op.describe.block)
             words = self._receive(op.fields.get_values())
             return words[0] < self.count, [word.value for word in words]
 
@@ -50,15 +52,15 @@ class _TileScheduler:
             ptx.asm("bar.warp.sync -1;")
             if fetches is None:
                 return [words[0]]
-            return emit.branch_like(fetches, lambda: [self._fetch().value], lambda: [words[0]])
+            return emit.branch_like(fetches, lambda: [self._fetch(limit).value], lambda: [words[0]])
 
         emit.loop_while([(ptx.special("ctaid.x") // self.cluster).value], head, step)
 
-    def _fetch(self) -> Word:
+    def _fetch(self, limit: Word) -> Word:
         """Each work tile is followed by one fetch, so the last wraps the counter to zero, ready for the next launch."""
         assert isinstance(self.emitter.entry, HopperEntry)
         self.stages.wait_until_empty()
-        operands = [self.emitter.entry.counter(), self.count - 1]
+        operands = [self.emitter.entry.counter(), limit - 1]
         increment, is_first = "atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;", ptx.special("laneid") < 1
         [number] = ptx.asm(increment, operands, [emit.integer(32)], only_if=is_first)
         return ptx.uniform(Word(number)) + ptx.special("nctaid.x") // self.cluster

@@ -82,10 +82,14 @@ def coordinates_of(emitter: Emitter, op: MappedOp, live: Word | None, first_row:
     *positions, column = map(emitter.word, op.clause("at"))
     positions[tensor_map.row_axes[0]] -= dead - first_row // pack
     start = emitter.buffers[tensor_map.source].address([*positions, column if tensor_map.guarded else 0])
-    address = ptx.address_bits(start) - origin
-    low, high = (address >> LOW_SHIFT).to(32) & ADDRESS_STEPS - 1, (address >> HIGH_SHIFT).to(32)
     share = 0 if tensor_map.is_for_stores else emitter.cluster_rank * box_positions(tensor_map)
-    return [*[0] * (len(tensor_map.row_axes) - 1), dead + share, low, high]
+    return [*[0] * (len(tensor_map.row_axes) - 1), dead + share, *address_coordinates(start, origin)]
+
+
+def address_coordinates(start: ir.Value, origin: Word) -> tuple[Word, Word]:
+    """The low and the high one."""
+    distance = ptx.address_bits(start) - origin
+    return (distance >> LOW_SHIFT).to(32) & ADDRESS_STEPS - 1, (distance >> HIGH_SHIFT).to(32)
 
 
 def is_elected() -> Word:

@@ -38,10 +38,11 @@ from attn_passes.backends.gpu.passes.layouts.wgmma import is_read_once
 from attn_passes.backends.gpu.passes.roles import producer
 from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit, columns_from, move_to_columns
 from attn_passes.backends.gpu.passes.roles.fields import work_tile_fields
+from attn_passes.backends.gpu.passes.roles.pages import find_runs
 from attn_passes.backends.gpu.passes.roles.pipelines import insert_pipelines
 from attn_passes.backends.gpu.passes.roles.producer import ADDRESS_LAYOUT, Duty
 from attn_passes.backends.gpu.passes.roles.vectors import read_at_each_use
-from attn_passes.backends.gpu.passes.slices import Renaming, Slice, effects_in, end_of, ops_of
+from attn_passes.backends.gpu.passes.slices import Renaming, Slice, dependents, effects_in, end_of, ops_of
 from attn_passes.build.insertion import before
 from attn_passes.build.insertion import replace as replace
 from attn_passes.targets import Target
@@ -112,6 +113,7 @@ class _Specialization:
         tile_loads = [load for load in self.tile_loads if load in loads]
         warp_id = build(WarpIdOp, i32).result if only_warp is None else None
         maps = {load: self._tensor_map(load) for load in tile_loads if load.engine.data == "tma"}
+        runs = {load: found for load in tile_loads if (found := find_runs(load, self.kernel))}
         # The warp of a loop's first load is as far ahead of the consumers as is useful, and no further.
         copies = self._for_each_tile(loads, is_producer=True, describes=only_warp in (None, 0))
         for load in reversed(tile_loads):
@@ -125,7 +127,7 @@ class _Specialization:
                     evict_first = producer.is_short_stream(copy, self.kernel, self._step_bytes()) if is_hinted else None
                     producer.load_by_tma(copy, duty, maps[load], evict_first)
                 else:
-                    producer.copy_by_threads(copy, duty)
+                    producer.copy_by_threads(copy, duty, runs[load].renamed(copies) if load in runs else None)
             Rewriter.erase_op(copy)
         vectors = [_copy_of(load, copies) for load in self.pipelines.vectors if load in loads]
         if vectors and self.pipelines.of_vectors:
@@ -165,12 +167,14 @@ class _Specialization:
                 vector.name_hint = vector_load.result.name_hint
                 read_at_each_use(vector_load, vector)
         if self.split:
-            self._for_each_tile([*self.writes, *waits, *self.split.insert_sends(self.pipelines.handoffs)], 0)
+            handoff = self.pipelines.handoff
+            self._for_each_tile([*self.writes, *waits, *(self.split.insert_sends(handoff) if handoff else [])], 0)
         else:
             self._for_each_tile([*self.writes, *waits])
 
     def _consume_others(self, split: ColumnSplit) -> None:
-        split.insert_receives(self.pipelines.handoffs)
+        if handoff := self.pipelines.handoff:
+            split.insert_receives(handoff)
         self._for_each_tile(split.wide_writes, MOST_COLUMNS)
 
     def _for_each_tile(
@@ -206,11 +210,23 @@ class _Specialization:
         build(
             ForEachTileOp,
             scheduler=self.scheduler,
+            limit=self._limit() if describes else None,
             fields=DenseArrayBase.from_list(i64, numbers),
             body=region_of([field.type for field in fields], body),
             describe=region_of([i32], describe) if describes else None,
         )
         return copies
+
+    def _limit(self) -> SSAValue | None:
+        """Inserts the read of how many work tiles have anything to do, if the kernel has one."""
+        ops = ops_of(self.kernel.body.block)
+        varying = dependents(self.fields[:1], ops)
+        for op in ops:
+            if isinstance(op, LoadOp) and op.counts_items and op not in varying:
+                copies: Renaming = {}
+                Slice(self.kernel, [op.result]).copy(copies)
+                return copies[op.result]
+        return None
 
 
 def _role(label: str, warps: int, body: Callable[[], None], registers: int = MOST_REGISTERS) -> None:

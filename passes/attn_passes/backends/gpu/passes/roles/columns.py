@@ -64,10 +64,10 @@ class ColumnSplit:
                 raise OpError(op, f"depends on a matmul, so no accumulator in it can have over {MOST_COLUMNS} columns")
             op = op.parent_op()
 
-    def insert_sends(self, pipelines: Sequence[PipelineOp]) -> list[Operation]:
+    def insert_sends(self, pipeline: PipelineOp) -> list[Operation]:
         """Each as soon as its last value is there."""
         sends: list[Operation] = []
-        for (block, values), pipeline in zip(self.handed_over.items(), pipelines, strict=True):
+        for block, values in self.handed_over.items():
             makers = [op for op in block.ops if any(value.owner is op for value in values)]
             with after(makers[-1]) if makers else before(block.first_op or end_of(block)):
                 anchor = upstream("scf.yield")  # Keeps the three in order.
@@ -77,9 +77,9 @@ class ColumnSplit:
             block.erase_op(anchor)
         return sends
 
-    def insert_receives(self, pipelines: Sequence[PipelineOp]) -> None:
+    def insert_receives(self, pipeline: PipelineOp) -> None:
         """Each before the first op of the second consumer that needs it. The first consumer has been built."""
-        for (block, values), pipeline in zip(self.handed_over.items(), pipelines, strict=True):
+        for block, values in self.handed_over.items():
             users = (user for user in users_in(block, values) if user in self.second)
             with before(next(users, end_of(block))):
                 [stage] = build(WaitOp, *pipeline.tile_types, buffer=pipeline.result).tiles

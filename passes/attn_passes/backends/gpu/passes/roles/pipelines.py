@@ -31,7 +31,7 @@ class Pipelines:
     vectors: list[LoadOp]
     """These share one pipeline."""
     of_vectors: PipelineOp | None
-    handoffs: list[PipelineOp]
+    handoff: PipelineOp | None
     """From the first consumer to the second, where they divide the columns."""
 
 
@@ -71,7 +71,8 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     ctas_per_sm = 1 if split else _ctas_per_sm(kernel, target)
     handed_over = split.handed_over.values() if split else []
     handoff_types = [stage_type_for([value.type for value in values], warps) for values in handed_over]
-    room = room_for_tiles(target.shared_bytes, ctas_per_sm) - sum(map(shared_bytes, handoff_types))
+    handoff_type = max(handoff_types, key=shared_bytes, default=None)
+    room = room_for_tiles(target.shared_bytes, ctas_per_sm) - (shared_bytes(handoff_type) if handoff_type else 0)
     # Stores come after double buffering, and before any further stage.
     doubled = Stages(tuning.stages or 2, 2).size(streamed, held)
     # A tile that two matmuls read stays for longer, so an epilogue may not take a stage from it.
@@ -92,13 +93,13 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
             multicast=is_multicast,
         )
     threads = warps * target.warp
-    handoffs = [_pipeline([tile], "handoff", stages=1, writers=threads, readers=warps) for tile in handoff_types]
+    handoff = _pipeline([handoff_type], "handoff", stages=1, writers=threads, readers=warps) if handoff_type else None
     # Vectors get the memory that is left. Without any, the consumers load them.
     vector_stages = min((room - stages.size(streamed, held)) // vector_bytes, _MOST_VECTOR_STAGES) if vectors else 0
     if vector_stages < 1:
-        return Pipelines(ctas_per_sm, of_tiles, [], None, handoffs)
+        return Pipelines(ctas_per_sm, of_tiles, [], None, handoff)
     of_vectors = _pipeline(vector_types, "vector_pipeline", stages=vector_stages, writers=target.warp, readers=warps)
-    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoffs)
+    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoff)
 
 
 def _pipeline(tiles: list[Attribute], name: str, **attributes: int) -> PipelineOp:

@@ -16,6 +16,7 @@ from attn_dialect.gpu.shared import Swizzled
 from attn_dialect.types import shape_of
 from attn_passes.backends.gpu.passes.addresses import Address
 from attn_passes.backends.gpu.passes.building import Loop, addressing_of, branch, build
+from attn_passes.backends.gpu.passes.roles.pages import Runs
 from attn_passes.build.insertion import before
 from attn_passes.build.values import Val, compare
 
@@ -60,12 +61,19 @@ def is_short_stream(load: LoadSharedOp, kernel: KernelOp, step_bytes: int) -> SS
     return (tiles < _LONG_STREAM_BYTES // step_bytes).ssa
 
 
-def copy_by_threads(load: LoadSharedOp, duty: Duty) -> None:
+def copy_by_threads(load: LoadSharedOp, duty: Duty, runs: Runs | None) -> None:
     if encoding_as(Swizzled, load.result.type).ctas > 1 and any(shape_of(position.type) for position in load.at):
         raise OpError(load, "has a position for each row, so a cluster cannot divide its rows")
     [stage], is_asynchronous = duty.acquire(), load.engine.data == "cp_async"
     options = {"aligned": load.aligned, "threads": ADDRESS_LAYOUT, "asynchronous": is_asynchronous}
-    build(CopyOp, **addressing_of(load), into=stage, **options)
+
+    def copy(tensor_map: SSAValue | None = None) -> None:
+        build(CopyOp, **addressing_of(load), into=stage, map=tensor_map, **options)
+
+    if runs:
+        branch(runs.are_whole(), lambda: copy(runs.tensor_map), copy)
+    else:
+        copy()
     build(CommitOp, tile=stage, asynchronous=is_asynchronous)
 
 
