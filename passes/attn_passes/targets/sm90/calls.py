@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from attn_passes.targets import Target
-from attn_passes.targets.calls import FEW_QUERIES, QUERY_CLASSES, Call
+from attn_passes.targets.calls import FEW_QUERIES, MANY, QUERY_CLASSES, Call, pays_to_split_keys
 
 
 class Tiles(NamedTuple):
@@ -36,6 +36,8 @@ _SPEED_OF_ONE_CTA = 0.68
 """By itself, as a part of the speed of two that share the SM."""
 _WORK_TILE_COST = 128
 """A work tile's prologue and epilogue take about as long as this many keys."""
+_MERGE_COST = 256
+"""Likewise, storing its state and merging it."""
 _ROWS_TO_WIDEN = 2048
 _LARGE_BATCH = 2
 """Heads of K, over all sequences, for each SM."""
@@ -50,11 +52,13 @@ def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
         return WARP_TILE_ROWS, widen
     # Prompts come in every length, and should share a compilation. A large call is worth one of its own.
     is_small = call.heads < _LARGE_BATCH * target.workers and keys <= QUERY_CLASSES[-1][0]
-    length_varies = not call.is_dense or (is_small and not call.is_encoder)
+    is_chunk = keys > max(2 * call.queries, QUERY_CLASSES[-1][0])
+    length_varies = (not call.is_dense and not is_chunk) or (is_small and not call.is_encoder)
     queries, keys = (typical, typical) if typical and length_varies else (call.queries, keys)
     heads = max(call.heads, 1)
+    most = MANY if call.is_dense or not is_chunk else 128 if call.has_fp8_keys else most_rows_over_pages(call.head_dim)
     return best_rows(
-        call.head_dim, target.workers, heads, queries, call.group, keys, call.is_triangular, call.window
+        call.head_dim, target.workers, heads, queries, call.group, keys, call.is_triangular, call.window, most
     ), widen
 
 
@@ -69,12 +73,25 @@ def widens_in_registers(head_dim: int, rows: int) -> bool:
     return rows <= _MOST_ROWS_FOR_MMA_SYNC and head_dim <= 256
 
 
+def most_rows_over_pages(head_dim: int) -> int:
+    """The producer needs more registers there, and a third consumer of wide heads is left too few keys."""
+    return 192 if head_dim <= 96 else 128
+
+
 def row_choices(head_dim: int) -> dict[int, Tiles]:
     return next((tiles for most, tiles in _TILES.items() if head_dim <= most), {64: Tiles(1.0, 16)})
 
 
 def best_rows(
-    head_dim: int, sms: int, heads: int, queries: int, group: int, keys: int, is_triangular: bool, window: int | None
+    head_dim: int,
+    sms: int,
+    heads: int,
+    queries: int,
+    group: int,
+    keys: int,
+    is_triangular: bool,
+    window: int | None,
+    most_rows: int = MANY,
 ) -> int:
     """Tall tiles are efficient, but waste more on a sequence's last rows, on a diagonal, and in the last wave.
 
@@ -87,8 +104,11 @@ def best_rows(
         tiles_per_head = math.ceil(queries * group / rows)
         work_tiles = heads * tiles_per_head
         keys_seen = keys if window is None else min(keys, window + rows // group)
-        longest = math.ceil(keys_seen / block_n) * block_n + _WORK_TILE_COST
         time_alone = 1 / _SPEED_OF_ONE_CTA if rows == 64 and head_dim <= MOST_HEAD_DIM_FOR_TWO_CTAS else 1
+        if work_tiles and pays_to_split_keys(work_tiles / sms, queries, keys_seen, is_ragged=False):
+            shares = max(min(sms // work_tiles, keys_seen // (2 * block_n)), 1)
+            return (keys_seen / shares + _WORK_TILE_COST + _MERGE_COST) * time_alone * rows / speed
+        longest = math.ceil(keys_seen / block_n) * block_n + _WORK_TILE_COST
         pairs, odd = divmod(math.ceil(work_tiles / sms), 2)
         waves = 2 * pairs + odd * time_alone
         if not is_triangular:
@@ -100,7 +120,7 @@ def best_rows(
         return max(work_tiles * mean / sms, longest * time_alone, waves * shortest) * rows / speed
 
     # The tallest tiles have few keys, and so cannot take a narrow window in one step.
-    return min((rows for rows in choices if window is None or rows <= 192), key=time)
+    return min((rows for rows in choices if rows <= (most_rows if window is None else min(most_rows, 192))), key=time)
 
 
 def pays_to_widen(queries: int, group: int, keys: int, is_triangular: bool) -> bool:

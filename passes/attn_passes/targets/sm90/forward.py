@@ -17,6 +17,7 @@ from attn_passes.targets.sm90.calls import (
     MOST_HEAD_DIM_FOR_TWO_CTAS,
     WARP_TILE_ROWS,
     best_rows,
+    most_rows_over_pages,
     pays_to_widen,
     row_choices,
     widens_in_registers,
@@ -260,6 +261,8 @@ def _rows(problem: Problem, target: Target) -> int:
     elif problem.query_bytes == 1 and rows >= 128 and not (problem.paged or problem.reads_each_score):
         # The producer widens V, and more rows give it more time for each tile.
         rows = 192
+    elif problem.paged and not (_converts(problem) or problem.reads_each_score or problem.has_drawn_mask):
+        most = min(most, most_rows_over_pages(head_dim))
     elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
         most = min(most, 128)
     elif problem.has_drawn_mask and head_dim > 96 and not (problem.query_blocks and problem.query_blocks.are_picked):
