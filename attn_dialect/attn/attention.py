@@ -257,7 +257,7 @@ class AttentionOp(BaseAttentionOp):
     default 1. A negative entry is none, and a block that is listed twice counts twice.
 
     With `batch_invariant`, a row's result has the same bits whatever the other rows are. Tiles of keys then start at
-    multiples of one size, the keys are never split, and the maximum never lags.
+    multiples of one size, the keys are split only at fixed positions, and the maximum never lags.
 
     `query_rope` and `key_rope` are further columns of the query and the key that lie in tensors of their own, as MLA's
     rotary parts do. If the key is given as the value too, the output may be narrower: V is then K's leading columns.

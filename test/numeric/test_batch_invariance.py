@@ -18,9 +18,15 @@ DRAWS = int(os.environ.get("PROPERTY_DRAWS", "2"))
 class Requests:
     """Sequences of `length` tokens. Each method computes some rows of them, and compares with the whole prompts'."""
 
-    def __init__(self, rng, device, dtype, count, length, options, **sizes):
+    def __init__(self, rng, device, dtype, count, length, options, cache=None, **sizes):
+        """`cache` is a type for K and V, or "latent" for V in K's leading columns."""
         self.rng, self.device, self.count, self.length = rng, device, count, length
         self.q, self.k, self.v = qkv(device, dtype, length, length, batch=count, **sizes)
+        self.is_latent = cache == "latent"
+        if self.is_latent:
+            self.v = self.k[..., : self.v.shape[-1]]
+        elif cache:
+            self.k, self.v = self.k.to(cache), self.v.to(cache)
         self.q[:, :, 5::37] *= 3000  # Rows with huge scores take another path, which must not touch their neighbours.
         self.options = {"causal": True, "return_lse": True, "batch_invariant": True, **options}
         self.out, self.lse = attnc.attention(self.q, self.k, self.v, **self.options)
@@ -28,6 +34,7 @@ class Requests:
     def _pages(self, chosen, ends):
         """Pages that no query reads hold NaN."""
         k, v, table, lengths = paged(self.k[chosen], self.v[chosen], ends, self.rng.choice([1, 7, 16, 64]))
+        v = k[..., : v.shape[-1]] if self.is_latent else v
         return k, v, torch.nn.functional.pad(table, (0, self.rng.choice([0, 3, 500])), value=-1), lengths
 
     def _chunks(self, longest):
@@ -89,6 +96,28 @@ def test_random_batches_chunks_and_pages(device, draw):
         requests.decode()
         requests.mixed_step()
         requests.training()
+
+
+LONG = {
+    "window": {"dim": 32, "options": {"window": 2500}},
+    "plain": {"dim": 128, "group": 4},
+    "fp8": {"dim": 128, "group": 4, "cache": torch.float8_e4m3fn},
+    "mla": {"dim": 576, "v_dim": 512, "group": 2, "cache": "latent"},
+}
+
+
+@pytest.mark.parametrize("kind", ["window", *(pytest.param(kind, marks=pytest.mark.slow) for kind in list(LONG)[1:])])
+def test_long_sequences_keep_their_bits_when_split(device, kind):
+    """Few queries over many keys are split among the workers, and a prompt's are not."""
+    sizes = dict(LONG[kind])
+    options = sizes.pop("options", {})
+    splitting = options | {"schedule": attnc.Schedule(workers=64)}
+    requests = Requests(random.Random(0), device, torch.bfloat16, 1, 6500, splitting, heads=1, **sizes)
+    last_rows = requests.out[:, :, -3:], requests.lse[:, :, -3:]
+    assert_matches(last_rows, requests.q[:, :, -3:], requests.k, requests.v, causal=True, **options)
+    for _ in range(4):
+        requests.decode()
+        requests.mixed_step()
 
 
 @pytest.mark.slow

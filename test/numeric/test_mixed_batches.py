@@ -11,7 +11,8 @@ from support.numerics import assert_matches, check, ints, mixed_batch, normal
 SPLITTING = attnc.Schedule(workers=512)
 STEPS = {
     "mixed": ([1, 70, 0, 3, 1, 40], [900, 70, 33, 5, 0, 2500]),
-    "more sequences than one planning step takes": ([1] * 150 + [300], [*range(1, 151), 600]),
+    "three sections to sort": (([1, 20] + [0] * 18) * 55 + [300], ([700, 30] + [0] * 18) * 55 + [600]),
+    "the totals start a section": ([20] + [0] * 508 + [1], [300] + [5] * 509),
 }
 
 

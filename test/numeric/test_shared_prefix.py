@@ -64,7 +64,7 @@ def test_the_length_that_is_found(device):
 
 @pytest.mark.slow
 def test_it_keeps_the_bits_of_batch_invariant(device, dtype):
-    q, *cache, _ = sharing_batch(device, dtype, [1] * 3, [700, 400, 640], 20, group=2)
+    q, *cache, _ = sharing_batch(device, dtype, [1] * 3, [7000, 4400, 6400], 270, group=2)
     plain, sharing = (
         attnc.paged_attention(unpacked(q, 3), *cache, batch_invariant=True, shared_prefix=shares)
         for shares in (False, True)

@@ -15,6 +15,8 @@ MANY = 2**14
 """Stands for a length or a count that is not known."""
 QUERY_CLASSES = ((1, 1), (FEW_QUERIES, 16), (96, 64), (1024, 512))
 """The most queries of each class, and the number that its schedule is chosen for. Longer calls get None."""
+SEGMENT_KEYS = 2048
+"""With `batch_invariant`, keys can be split only about this far apart."""
 _MIN_KEYS_TO_SPLIT = 512
 _MIN_QUERIES_TO_SPLIT = 2048
 """That see a key, over its group's heads, for the backward pass to split their walk."""
@@ -47,6 +49,7 @@ class Call(NamedTuple):
     is_ragged: bool
     """They may differ in length."""
     has_fp8_keys: bool
+    is_invariant: bool = False
 
     @property
     def visible_keys(self) -> int:
@@ -76,11 +79,17 @@ def forward_class(call: Call, target: Target) -> ScheduleClass:
         from attn_passes.targets.sm90.calls import MMA_SYNC_WARPS_PER_SM, rows_and_widening, widens_in_registers
 
         rows, widen = rows_and_widening(call, target)
-        if call.has_fp8_keys and widens_in_registers(call.head_dim, (call.typical_queries or MANY) * call.group):
+        if (
+            call.has_fp8_keys
+            and not call.is_invariant
+            and widens_in_registers(call.head_dim, (call.typical_queries or MANY) * call.group)
+        ):
             workers *= MMA_SYNC_WARPS_PER_SM
     work_tiles = call.heads * math.ceil(call.queries * call.group / (rows or _USUAL_ROWS))
     waves = work_tiles / workers
     split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, call.visible_keys, call.is_ragged)
+    if call.is_invariant:
+        split = split and call.visible_keys > SEGMENT_KEYS
     return ScheduleClass(call.typical_queries, split, rows, widen)
 
 

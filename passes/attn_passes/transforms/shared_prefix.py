@@ -37,6 +37,7 @@ from attn_passes.build.values import (
 )
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.fold.reshapes import without_axes
+from attn_passes.transforms.tiling.items import last_that_starts_by
 from attn_passes.transforms.tiling.regions import inline
 from attn_passes.transforms.tiling.space import Space
 
@@ -81,11 +82,12 @@ def _can_share(space: Space) -> bool:
 
 
 class _Prefix:
-    """Builds the two grids. Their lengths are in tiles of keys, and so the prefix is whole tiles."""
+    """Builds the two grids. Their lengths are in tiles of keys, or in segments, and so the prefix is whole ones."""
 
     def __init__(self, space: Space) -> None:
         assert space.query is not None
         self.space, self.table = space, space.operands["page_table"].value
+        self.unit = space.segment or space.block_n
         self.sequence_dim = space.operands["page_table"].dims[0]
         self.sequences = space.sizes[self.sequence_dim]
         self.row_dims = (space.query,) if space.packed is not None else (self.sequence_dim, space.query)
@@ -99,8 +101,11 @@ class _Prefix:
         self.rows = space.query_count * (1 if space.packed is not None else self.sequences)
         per_query = [empty([space.sizes[dim] for dim in self.row_dims], i32) for _ in range(2)]
         outs = [empty([1], i32), empty([self.sequences], i32), *per_query]
-        count = ceil_div(maximum(self.rows, self.sequences), _ROWS)
-        self.length, self.starts, self.is_live, self.owners = grid(count, outs, Tuning(), self._conclude).results
+        self.row_blocks = ceil_div(maximum(self.rows, self.sequences), _ROWS)
+        self.concluders = minimum(self.row_blocks, space.tuning.workers or 1)
+        """Each reads all the matches."""
+        concluded = grid(self.concluders, outs, Tuning(), self._conclude)
+        self.length, self.starts, self.is_live, self.owners = concluded.results
 
     def first_query(self, sequence: Val, look_up: Callable[..., Val] = read) -> Int:
         offsets = self.space.operands.get("query_offsets")
@@ -125,15 +130,15 @@ class _Prefix:
         space, page_size = self.space, maximum(self.space.page_size(), 1)
         sequence, most_keys = row_numbers(_ROWS) + number * _ROWS, self.keys(value_of(0))
         pages = ceil_div(most_keys, page_size)
-        most_tiles = minimum(most_keys // space.block_n, _EXACT_IN_F32)
+        most_tiles = minimum(most_keys // self.unit, _EXACT_IN_F32)
 
         def first_difference(page: Val) -> Val:
             differs = compare("ne", read(self.table, [sequence, page]), read(self.table, [0, page]))
-            return select(differs & (page < pages), page * page_size // space.block_n, most_tiles)
+            return select(differs & (page < pages), page * page_size // self.unit, most_tiles)
 
         keys, queries = self.keys(sequence), self.queries(sequence)
         seen_by_all = keys if space.band.right is None else clamp(keys - queries + 1 + space.band.right, 0, keys)
-        tiles = minimum(_least(pages, most_tiles, first_difference), seen_by_all // space.block_n)
+        tiles = minimum(_least(pages, most_tiles, first_difference), seen_by_all // self.unit)
         tiles = select((keys > 0) & (queries > 0), tiles, most_tiles)
         Access([number * _ROWS], [0], live=self.sequences - number * _ROWS).store(tiles, matches)
 
@@ -145,29 +150,31 @@ class _Prefix:
         loop(0, ceil_div(maximum(self.table_steps - number, 0), self.blocks), [], copy)
 
     def _conclude(self, number: Val, length: SSAValue, starts: SSAValue, is_live: SSAValue, owners: SSAValue) -> None:
-        space, first = self.space, number * _ROWS
-        tiles = _least(self.sequences, _EXACT_IN_F32, lambda sequence: read(self.matches, [sequence]))
-        shared_keys = select(value_of(self.sequences) > 0, tiles, 0) * space.block_n
+        units = _least(self.sequences, _EXACT_IN_F32, lambda sequence: read(self.matches, [sequence]))
+        shared_keys = select(value_of(self.sequences) > 0, units, 0) * self.unit
         Access([0], [0], live=select(number < 1, 1, 0)).store(shared_keys, length)
-        Access([first], [0], live=maximum(self.sequences - first, 0)).store(shared_keys, starts)
 
-        row = row_numbers(_ROWS) + first
+        def write_block(lap: Val) -> list[Val]:
+            first = (number + lap * self.concluders) * _ROWS
+            Access([first], [0], live=maximum(self.sequences - first, 0)).store(shared_keys, starts)
+            self._describe_rows(first, is_live, owners)
+            return []
+
+        loop(0, ceil_div(self.row_blocks - number, self.concluders), [], write_block)
+
+    def _describe_rows(self, first: Val, is_live: SSAValue, owners: SSAValue) -> None:
+        space, row = self.space, row_numbers(_ROWS) + first
         if space.packed is None:
             owner, position = row // maximum(space.query_count, 1), row % maximum(space.query_count, 1)
             at = [owner, position]
         else:
-            owner = value_of(maximum(self._sequences_up_to(row) - 1, 0))
+            owner = last_that_starts_by(row, self.sequences, lambda sequence: value_of(self.first_query(sequence)))
+            owner = value_of(clamp(owner, 0, self.sequences - 1))
             position, at = row - self.first_query(owner), [row]
         sees_keys = (position >= 0) & (position < self.queries(owner)) & (self.keys(owner) > 0)
         access = Access(at, live=maximum(self.rows - first, 0))
         access.store(sees_keys, is_live)
         access.store(owner, owners)
-
-    def _sequences_up_to(self, token: Val) -> Val:
-        def first_later(sequence: Val) -> Val:
-            return select(value_of(self.first_query(sequence)) > token, sequence, self.sequences)
-
-        return _least(self.sequences, self.sequences, first_later)
 
 
 def _least(count: Int, most: Int, values_at: Callable[[Val], Val]) -> Val:

@@ -11,10 +11,12 @@ from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.state import STATE, MergeOp
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import size_along
-from attn_passes.build.values import Int, ceil_div, clamp, maximum, minimum, select, value_of
+from attn_passes.build.values import Int, ceil_div, clamp, constant_of, maximum, minimum, select, value_of
+from attn_passes.targets.calls import FEW_QUERIES
 from attn_passes.transforms.cleanup import tidy
-from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_online
+from attn_passes.transforms.convert_to_online import EMPTY_STATE, ConvertToOnline, restart_online
 from attn_passes.transforms.shared_prefix import share_prefix
+from attn_passes.transforms.tiling.segments import shares_for_segments
 from attn_passes.transforms.tiling.shares import (
     FEW_SHARES,
     MIN_TILES_PER_SHARE,
@@ -22,7 +24,7 @@ from attn_passes.transforms.tiling.shares import (
     long_share,
     shares_worth_merging,
 )
-from attn_passes.transforms.tiling.space import Space, untiled_attentions
+from attn_passes.transforms.tiling.space import Axes, Space, untiled_attentions
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class SplitKV(ModulePass):
 
     The number of shares is `splits`, or else worked out from the sizes at run time. Without `splits`, an op whose
     config has `max_splits = 1` is left alone, and so is one with packed queries over pages, which --attn-tile splits
-    sequence by sequence.
+    sequence by sequence. An op with `batch_invariant` is split only between its fixed segments.
 
     An op with `shared_prefix` is first split in two: one for the pages that all sequences share, and one for the rest.
     """
@@ -49,7 +51,7 @@ class SplitKV(ModulePass):
                 with before(attention):
                     share_prefix(attention)
         for attention in untiled_attentions(op):
-            if attention.split_dim is None and attention.batch_invariant is None:
+            if attention.split_dim is None and _may_split(attention):
                 with before(attention):
                     space = Space(attention)
                     if self.splits or (space.tuning.max_splits != 1 and not space.is_mixed_batch):
@@ -57,11 +59,22 @@ class SplitKV(ModulePass):
         tidy(op)
 
 
+def _may_split(op: OnlineAttentionOp) -> bool:
+    """An invariant op's first share may merge several segments, so no state must come before those."""
+    starts_empty = tuple(map(constant_of, op.outs)) == EMPTY_STATE
+    return op.batch_invariant is None or (Axes(op).has_segments and starts_empty)
+
+
 def _enough_splits(space: Space) -> Int:
     """As many as fill one wave. Several waves even out better if lengths may differ, or if one allows no split."""
+    if space.segment:
+        return shares_for_segments(space)
     workers, items, keys = space.tuning.workers or 1, maximum(space.item_count, 1), space.widest_key_range()
     one_wave = workers // items
-    wanted = maximum(one_wave, minimum(ceil_div(WAVES * workers, items), keys // long_share(space), FEW_SHARES))
+    whole_waves = minimum(keys // (2 * long_share(space)) // maximum(one_wave, 1), WAVES) * one_wave
+    few = minimum(ceil_div(WAVES * workers, items), keys // long_share(space), FEW_SHARES)
+    # A partial wave of decoding runs faster, since it has the memory to itself. One of prefill does not.
+    wanted = maximum(one_wave, whole_waves, select(value_of(space.query_count) > FEW_QUERIES, 0, few))
     if space.packed is None and "key_lengths" not in space.operands:
         wanted = select(value_of(one_wave) > 1, one_wave, wanted)
     by_tiles = ceil_div(keys, MIN_TILES_PER_SHARE * space.block_n)

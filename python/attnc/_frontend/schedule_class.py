@@ -16,8 +16,7 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     if variant.kind == "merge":
         return ScheduleClass()
     is_backward = variant.training is not None and variant.training.part == "backward"
-    found = (backward_class if is_backward else forward_class)(_call(variant, sizes), target)
-    return found._replace(split=False) if variant.batch_invariant and not is_backward else found
+    return (backward_class if is_backward else forward_class)(_call(variant, sizes), target)
 
 
 def _likely_queries(tokens: int, sequences: int) -> int:
@@ -50,4 +49,5 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         is_dense=variant.kind == "dense",
         is_ragged=variant.kind != "dense" or "kv_lens" in parameters,
         has_fp8_keys=k.type in FP8_TYPES,
+        is_invariant=variant.batch_invariant,
     )

@@ -26,10 +26,13 @@ func.func @mixed(%q: tensor<?x4xf32>, %k: tensor<?x16x4xf32>, %s: f32, %lens: te
   return %r : tensor<?x2xf32>
 }
 
-// Its keys stay whole.
+// A work tile merges its own segments, and a later grid those of the sequences that were split.
 // CHECK-LABEL: @invariant
+// CHECK:       scf.for
 // CHECK:       attn.online_attention {{.*}}batch_invariant
-// CHECK-NOT:   attn.merge
+// CHECK:       attn.merge
+// CHECK:       attn.grid {in_place}
+// CHECK:       attn.merge
 func.func @invariant(%q: tensor<?x4xf32>, %k: tensor<?x16x4xf32>, %s: f32, %lens: tensor<?xi32>, %offsets: tensor<?xi32>,
     %table: tensor<?x?xi32>, %o: tensor<?x4xf32>) -> tensor<?x4xf32> {
   %r = attn.attention {batch_invariant, band = #attn.band<right = 0, align = end>, indexing_maps = [

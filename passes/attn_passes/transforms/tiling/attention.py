@@ -20,6 +20,7 @@ from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
 from attn_passes.transforms.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
+from attn_passes.transforms.tiling.segments import fold_segments
 from attn_passes.transforms.tiling.space import Space
 from attn_passes.transforms.tiling.split_states import SplitStates
 from attn_passes.transforms.tiling.state import (
@@ -98,6 +99,14 @@ class _ItemTiler(ItemAccess):
             state.append(tile)
         return state
 
+    def _share_of_keys(self) -> tuple[Int, Int] | None:
+        """Its number, and how many there are."""
+        if self.share:
+            return self.share.number, self.share.total
+        if isinstance(split := self.space.op.attributes.get("split_dim"), IntegerAttr):
+            return self.at[split.value.data], self.space.sizes[split.value.data]
+        return None
+
     def fold_keys(self, lists: TileLists | None) -> list[Val]:
         """The state after the item's keys."""
         space, operands = self.space, self.space.operands
@@ -108,11 +117,8 @@ class _ItemTiler(ItemAccess):
         )
         state = self._initial_state()
         walk = walk_for(space, self.item, lists)
-        steps: tuple[Int, Int] = 0, walk.count
-        if self.share:
-            steps = share_of(walk.count, self.share.number, self.share.total)
-        elif (split := space.op.attributes.get("split_dim")) is not None:
-            steps = share_of(walk.count, self.at[split.value.data], space.sizes[split.value.data])  # type: ignore[attr-defined]
+        share = self._share_of_keys()
+        steps = share_of(walk.count, *share) if share else (0, walk.count)
         # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
         backwards = (
             space.tuning.rescale_slack and space.band.right is not None and len(space.op.regions[0].block.ops) > 1
@@ -122,7 +128,9 @@ class _ItemTiler(ItemAccess):
             tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
             return self._fold_tile(query, query_rope, walk, tile, state)
 
-        if walk.has_one_tile and not space.outer_keys():
+        if space.segment:
+            folded = fold_segments(walk, *(share or (0, 1)), state, fold)
+        elif walk.has_one_tile and not space.outer_keys():
             # Without a loop, the empty state takes no registers beside the scores.
             first = value_of(steps[0])
             folded = branch(first < steps[1], lambda: fold(first, *state), state)

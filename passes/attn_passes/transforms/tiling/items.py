@@ -12,6 +12,7 @@ from attn_passes.build.tiles import clamped_i32, read
 from attn_passes.build.values import (
     Int,
     Val,
+    broadcast,
     ceil_div,
     clamp,
     constant,
@@ -213,7 +214,8 @@ def last_that_starts_by(position: Val, last: Int, start_of: Callable[[Val], Val]
         return [select((later <= last) & (start_of(later) <= position), later, found), step // 2]
 
     steps = 32 - elementwise("math.ctlz", last)
-    return loop(0, steps, [constant(0, i32), elementwise("arith.shli", 1, steps - 1)], bisect)[0]
+    first = broadcast(constant(0, i32), position.shape)
+    return loop(0, steps, [first, elementwise("arith.shli", 1, steps - 1)], bisect)[0]
 
 
 def _bound(space: Space, part: Val) -> Val:

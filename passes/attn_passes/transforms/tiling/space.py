@@ -15,10 +15,12 @@ from attn_dialect.types import bytes_of, element_of, has_encoding, shape_of
 from attn_passes.build.tensors import size_along, size_of
 from attn_passes.build.values import Int, ceil_div, minimum
 from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
+from attn_passes.targets.calls import SEGMENT_KEYS
 from attn_passes.transforms.tiling.blocks import MaskBlocks
 from attn_passes.transforms.tiling.cuts import Cut
 
 DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
+_MOST_TILES_PER_SEGMENT = 32
 _FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib", "widen")
 
 
@@ -76,6 +78,12 @@ class Axes:
         """Packed queries over pages. Their sequences differ so much that a `WorkList` orders and splits them."""
         return {"query_offsets", "page_table"} <= self.operands.keys() and "split_dim" not in self.op.attributes
 
+    @property
+    def has_segments(self) -> bool:
+        """Whether it is invariant in the way of `segments.py`. A walk over listed tiles is one whole instead."""
+        has_lists = self.op.regions[1].blocks or self.boolean_mask or "key_indices" in self.operands
+        return self.is_invariant and not has_lists and len(self.roles.k2) == 1
+
     @cached_property
     def mask_blocks(self) -> MaskBlocks:
         return MaskBlocks(self.op)
@@ -103,11 +111,14 @@ class Space(Axes):
 
     def cut(self, tuning: Tuning) -> None:
         if self.is_invariant:
-            tuning = Tuning(max_splits=1, rescale_slack=0).over(tuning)
+            tuning = Tuning(max_splits=None if self.has_segments else 1, rescale_slack=0).over(tuning)
         op, self.tuning = self.op, tuning.over(DEFAULTS)
         self.back_end_tuning = Tuning(**{key: value for key, value in tuning.chosen().items() if key in _FOR_BACK_END})
         chosen = self.tuning.chosen()
         self.block_m, self.block_n, self.pack = chosen["block_m"], chosen["block_n"], chosen["pack"]
+        tiles_per_segment = min(ceil_div(SEGMENT_KEYS, self.block_n), _MOST_TILES_PER_SEGMENT)
+        self.segment = tiles_per_segment * self.block_n if self.has_segments else None
+        """Its keys."""
         self.block_v = min(chosen["block_v"], self.width)
         if self.group_size % self.pack or self.pack > self.block_m:
             limits = f"divide the group size, {self.group_size}, and be at most block_m, {self.block_m}"

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import StringAttr, f32, i32, i64
+from xdsl.dialects.builtin import StringAttr, UnitAttr, f32, i32, i64
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.tiles import LoadOp
 from attn_passes.build.control import loop
 from attn_passes.build.insertion import upstream
 from attn_passes.build.tensors import empty
@@ -41,14 +42,22 @@ from attn_passes.transforms.tiling.items import (
     last_that_starts_by,
     packed_part,
 )
+from attn_passes.transforms.tiling.segments import most_segments
 from attn_passes.transforms.tiling.shares import MIN_TILES_PER_SHARE, WAVES, long_share, shares_worth_merging
 from attn_passes.transforms.tiling.space import Space
 
 _ROWS = 4
 _COLUMNS = 128
 """The planning grid compares that many sequences with that many others at once."""
+_SECTION = 4 * _COLUMNS
+"""Sequences are sorted by length only among so many neighbours, since each is compared with every other."""
+_COUNTS = 5
 _EXACT_IN_F32 = 2**24
 _MOST_DECODING_PER_PREFILL = 2
+_LEAST_PREFILL_SHARE = 0.25
+"""As a part of a `long_share`."""
+_ROUNDING_UP = 0.85
+"""A tile that is only a little over its fair length stays whole."""
 _PREFILL = 2**30
 """More than any number of keys."""
 
@@ -58,13 +67,13 @@ class _Field(IntEnum):
 
     PART = 0
     SHARES = 1
-    FIRST_SLOT = 2
-    """A slot is one share of one tile of queries, and has a work tile for each head."""
+    FIRST_WORK_TILE = 2
+    """Each share of each tile of queries has one for each head."""
     FIRST_STATE = 3
     """A split sequence has a softmax state for each share and query."""
     FIRST_MERGED = 4
     """Counts the queries of split sequences."""
-    PREFILL_SLOTS = 5
+    PREFILL_WORK_TILES = 5
     """The same in every column."""
 
 
@@ -95,6 +104,13 @@ class _Size(NamedTuple):
     is_prefill: Val
 
 
+class _FairKeys(NamedTuple):
+    """What each worker would walk if the work were divided evenly."""
+
+    of_all: Val
+    of_prefill: Val
+
+
 class WorkList:
     """Builds the planning grid at the insertion point."""
 
@@ -111,55 +127,70 @@ class WorkList:
         if self.max_shares > 1:
             # A share is never shorter than its limit in `_shares`, which bounds how many there are in all.
             heads = maximum(space.heads, 1)
-            states_per_worker = max(space.block_queries, WAVES * self.few_queries)
+            states_per_worker = space.block_queries + WAVES * self.few_queries
             most_states = self.workers * states_per_worker // heads + space.block_queries
             self.most_states = minimum(most_states, space.query_count * self.max_shares)
-            self.most_slots += WAVES * self.workers // heads
+            self.most_slots += (1 + WAVES) * self.workers // heads
         fits = compare("lt", maximum(self.most_slots, self.most_states), _EXACT_IN_F32)
         upstream("cf.assert", [fits.ssa], msg=StringAttr(f"a mixed batch must have under {_EXACT_IN_F32} query tiles"))
         self.work_tiles = space.heads * self.most_slots
         """At most. The rest of the grid finds no queries."""
         table = empty([len(_Field), self.parts + 1], i32)
-        [self.table] = grid(ceil_div(self.parts + 1, _ROWS), [table], Tuning(), self._plan).results
+        sections = ceil_div(self.parts + 1, _SECTION)
+        blocks = ceil_div(minimum(self.parts + 1, _SECTION), _ROWS)
+        self.planners_per_section = clamp(self.workers // sections, 1, blocks)
+        [self.table] = grid(sections * self.planners_per_section, [table], Tuning(), self._plan).results
 
     # The planning grid
 
     def _plan(self, number: Val, table: SSAValue) -> None:
-        part = row_numbers(_ROWS) + number * _ROWS
-        fair_keys = self._keys_per_worker() if self.max_shares > 1 else None
-        size = self._size(part)
-        shares = self._shares(size, fair_keys)
-        priority = self._priority(part, size, shares)
+        """One of a section's planners, which take its blocks of rows in turn."""
+        section, first_block = number // self.planners_per_section, number % self.planners_per_section
+        fair_keys = self._fair_keys() if self.max_shares > 1 else None
+        first_part = section * _SECTION
+        own_steps = ceil_div(minimum(self.parts - first_part, _SECTION), _COLUMNS)
 
-        def counts(other: Val) -> list[Val]:
-            its_size = self._size(other)
-            its_shares = self._shares(its_size, fair_keys)
-            its_priority = self._priority(other, its_size, its_shares)
-            is_earlier = (its_priority > priority) | (compare("eq", its_priority, priority) & (other < part))
-            slots = its_size.tiles * its_shares
-            merged = select(is_earlier & (its_shares > 1), its_size.queries, 0)
-            earlier = [cast(is_earlier, i32), select(is_earlier, slots, 0), merged * its_shares, merged]
-            return [*earlier, select(its_size.is_prefill, slots, 0)]
+        def in_other_sections(other: Val) -> list[Val]:
+            other = select(other < first_part, other, other + _SECTION)
+            size = self._size(other)
+            shares, is_before = self._shares(size, fair_keys), other < first_part
+            before_decoding = is_before | size.is_prefill
+            return [*_counts(size, shares, is_before & size.is_prefill), *_counts(size, shares, before_decoding)]
 
-        # Offsets that fall could give more than the bounds allow.
-        bounds = [self.parts, self.most_slots, self.most_states, self.most_states, self.most_slots]
-        rank, *sums = (
-            cast(elementwise("arith.minnumf", total, _as_float(bound)), i32)
-            for total, bound in zip(self._sum_over_parts(len(bounds), counts), bounds, strict=True)
-        )
-        live = minimum(self.parts + 1 - number * _ROWS, _ROWS)
-        for field, value in zip(_Field, (part, shares, *sums), strict=True):
-            Access([field.value, rank], live=live).store(broadcast(value, [_ROWS]), table)
+        outside = _sum_over_parts(ceil_div(self.parts, _COLUMNS) - own_steps, 2 * _COUNTS, in_other_sections)
 
-    def _sum_over_parts(self, count: int, terms: Callable[[Val], list[Val]]) -> list[Val]:
-        """Numbers past the last part stand for parts with no queries."""
+        def plan_block(lap: Val) -> list[Val]:
+            first = first_part + (first_block + lap * self.planners_per_section) * _ROWS
+            part = row_numbers(_ROWS) + first
+            size = self._size(part)
+            shares = self._shares(size, fair_keys)
+            priority = self._priority(part, size, shares)
 
-        def add(step: Val, *sums: Val) -> list[Val]:
-            tiles = terms(column_numbers(_COLUMNS) + step * _COLUMNS)
-            totals = [reduce_rows("add", broadcast(cast(tile, f32), [_ROWS, _COLUMNS])) for tile in tiles]
-            return [before + total for before, total in zip(sums, totals, strict=True)]
+            def in_own_section(other: Val) -> list[Val]:
+                other = other + first_part
+                its_size = self._size(other)
+                its_shares = self._shares(its_size, fair_keys)
+                its_priority = self._priority(other, its_size, its_shares)
+                is_earlier = (its_priority > priority) | (compare("eq", its_priority, priority) & (other < part))
+                return _counts(its_size, its_shares, is_earlier)
 
-        return loop(0, ceil_div(self.parts, _COLUMNS), [broadcast(constant(0, f32), [_ROWS])] * count, add)
+            parts = zip(_sum_over_parts(own_steps, _COUNTS, in_own_section), outside, outside[_COUNTS:], strict=False)
+            totals = [own + select(size.is_prefill, prefill, decoding) for own, prefill, decoding in parts]
+            # Offsets that fall could give more than the bounds allow.
+            bounds = [self.parts, self.most_slots, self.most_states, self.most_states, self.most_slots]
+            rank, slots, states, merged, prefill_slots = (
+                cast(elementwise("arith.minnumf", total, _as_float(bound)), i32)
+                for total, bound in zip(totals, bounds, strict=True)
+            )
+            heads = self.space.heads
+            values = part, shares, slots * heads, states, merged, prefill_slots * heads
+            for field, value in zip(_Field, values, strict=True):
+                access = Access([field.value, rank], live=minimum(self.parts + 1 - first, _ROWS))
+                access.store(broadcast(value, [_ROWS]), table)
+            return []
+
+        blocks = ceil_div(minimum(self.parts + 1 - first_part, _SECTION), _ROWS)
+        loop(0, ceil_div(maximum(blocks - first_block, 0), self.planners_per_section), [], plan_block)
 
     def _size(self, number: Val) -> _Size:
         part = packed_part(self.space, number)
@@ -170,23 +201,27 @@ class WorkList:
     def _keys_seen(self, part: Part) -> Int:
         return minimum(part.keys_to_fold(self.space), self.most_keys)
 
-    def _keys_per_worker(self) -> Val:
+    def _fair_keys(self) -> _FairKeys:
         def work(part: Val) -> list[Val]:
             size = self._size(part)
-            return [cast(size.tiles, f32) * cast(size.keys, f32)]
+            keys = cast(size.tiles, f32) * cast(size.keys, f32)
+            return [keys, select(size.is_prefill, keys, 0.0)]
 
-        [total] = self._sum_over_parts(1, work)
-        return total * (_as_float(self.space.heads) / self.workers)
+        totals = _sum_over_parts(ceil_div(self.parts, _COLUMNS), 2, work)
+        return _FairKeys(*(total * (_as_float(self.space.heads) / self.workers) for total in totals))
 
-    def _shares(self, size: _Size, fair_keys: Val | None) -> Val:
-        """A tile of a prompt has many states to merge, so it is split only to occupy idle workers."""
-        if fair_keys is None:
+    def _shares(self, size: _Size, fair: _FairKeys | None) -> Val:
+        """A tile of a prompt has many states to merge. It is split only if it would end late, and within one wave."""
+        if fair is None:
             return value_of(1)
-        one_wave = elementwise("arith.minnumf", fair_keys, long_share(self.space))
-        decoding = _largest(fair_keys * (1 / WAVES), one_wave, MIN_TILES_PER_SHARE * self.space.block_n)
-        least_keys = select(size.is_prefill, _largest(fair_keys, long_share(self.space)), decoding)
-        shares = cast(cast(size.keys, f32) / least_keys, i32)
-        return value_of(clamp(minimum(shares, shares_worth_merging(self.space, size.keys)), 1, self.max_shares))
+        space, keys = self.space, cast(size.keys, f32)
+        one_wave = elementwise("arith.minnumf", fair.of_all, long_share(space))
+        for_decoding = keys / _largest(fair.of_all * (1 / WAVES), one_wave, MIN_TILES_PER_SHARE * space.block_n)
+        in_one_wave = keys / _largest(fair.of_prefill, _LEAST_PREFILL_SHARE * long_share(space))
+        for_prefill = elementwise("arith.minnumf", in_one_wave, keys / _largest(fair.of_all, 1.0) + _ROUNDING_UP)
+        shares = cast(select(size.is_prefill, for_prefill, for_decoding), i32)
+        useful = (most_segments if space.segment else shares_worth_merging)(space, size.keys)
+        return value_of(clamp(minimum(shares, useful), 1, self.max_shares))
 
     def _priority(self, part: Val, size: _Size, shares: Val) -> Val:
         return select(part < self.parts, size.keys // shares + select(size.is_prefill, _PREFILL, 0), -1)
@@ -202,10 +237,10 @@ class WorkList:
     def locate(self, number: Val) -> tuple[Item, Share]:
         space = self.space
         place = self._interleaved(number)
-        rank = self._rank_of(_Field.FIRST_SLOT, place // maximum(space.heads, 1))
+        rank = self._rank_of(_Field.FIRST_WORK_TILE, place)
         part, shares = packed_part(space, self._read(_Field.PART, rank)), self._read(_Field.SHARES, rank)
         slots = maximum(space.query_cut.count(part.queries.length) * shares, 1)
-        within = clamp(place - self._read(_Field.FIRST_SLOT, rank) * space.heads, 0, slots * space.heads - 1)
+        within = clamp(place - self._read(_Field.FIRST_WORK_TILE, rank), 0, slots * space.heads - 1)
         # A late chunk's tiles cost about the same. Head by head, their keys stay cached while decoding streams by.
         keys = value_of(self._keys_seen(part))
         section_heads = select(keys // 2 >= part.queries.length, 1, heads_per_section(space, slots, keys))
@@ -217,14 +252,20 @@ class WorkList:
         own_tile = value_of(minimum(part.first_slot + tile, space.query_tiles - 1))
         return item_at(space, head, own_tile, part), Share(share, shares, first_state)
 
+    def _count_work_tiles(self) -> Val:
+        count = self._read(_Field.FIRST_WORK_TILE, self.parts)
+        assert isinstance(count.ssa.owner, LoadOp)
+        count.ssa.owner.counts_items = UnitAttr()
+        return count
+
     def _interleaved(self, number: Val) -> Val:
         """Prefill waits for the tensor cores and decoding for memory, so decoding tiles go evenly among the others.
 
         A wave of them is left for the end, where the workers become free one by one. So are any that would make a long
         tile of prefill start late.
         """
-        prefill = self._read(_Field.PREFILL_SLOTS, 0) * self.space.heads
-        decoding = self._read(_Field.FIRST_SLOT, self.parts) * self.space.heads - prefill
+        prefill = self._read(_Field.PREFILL_WORK_TILES, 0)
+        decoding = self._count_work_tiles() - prefill
         mixed_in = value_of(clamp(decoding - self.workers, 0, _MOST_DECODING_PER_PREFILL * prefill))
 
         def mixed_in_before(place: Val) -> Val:
@@ -245,6 +286,25 @@ class WorkList:
         token = value_of(clamp(position + queries.start, 0, self.space.query_count - 1))
         first_state = self._read(_Field.FIRST_STATE, rank) + position
         return SplitQuery(token, self._read(_Field.SHARES, rank), first_state, queries.length)
+
+
+def _counts(size: _Size, shares: Val, is_earlier: Val) -> list[Val]:
+    """What some parts add to another's rank, and to its fields from `FIRST_WORK_TILE` on, for one head."""
+    slots = size.tiles * shares
+    merged = select(is_earlier & (shares > 1), size.queries, 0)
+    earlier = [cast(is_earlier, i32), select(is_earlier, slots, 0), merged * shares, merged]
+    return [*earlier, select(size.is_prefill, slots, 0)]
+
+
+def _sum_over_parts(steps: Int, count: int, terms: Callable[[Val], list[Val]]) -> list[Val]:
+    """Numbers past the last part stand for parts with no queries."""
+
+    def add(step: Val, *sums: Val) -> list[Val]:
+        tiles = terms(column_numbers(_COLUMNS) + step * _COLUMNS)
+        totals = [reduce_rows("add", broadcast(cast(tile, f32), [_ROWS, _COLUMNS])) for tile in tiles]
+        return [before + total for before, total in zip(sums, totals, strict=True)]
+
+    return loop(0, steps, [broadcast(constant(0, f32), [_ROWS])] * count, add)
 
 
 def _as_float(number: Int) -> Val:
