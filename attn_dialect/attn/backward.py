@@ -40,6 +40,10 @@ class AttentionBackwardOp(BaseAttentionOp):
     With `with_dq` in `key_config`, that grid gives dQ too, if it gives both dK and dV, there are no `key_indices`, and
     no mask or captured tensor has a gradient. Up to `max_splits` items then share a head, each with an f32 copy
     of its dQ.
+
+    With `ds_kib` there, it stores dS, and dQ is one matmul. That takes Q and K of 16 bits with gradients, no offsets,
+    `key_indices`, `visible` region or boolean mask, and nothing learned but sinks. The heads go in chunks whose dS fits
+    in `ds_kib`, each of at least one group. With `max_splits` over 1, each head of a group has its own items instead.
     """
 
     name = "attn.attention_backward"
@@ -74,6 +78,15 @@ class AttentionBackwardOp(BaseAttentionOp):
     def allows_with_dq(self) -> bool:
         """Learned biases need the dQ grid, and `key_indices` gives a tile of keys its queries one by one."""
         return set(self.wanted()) - {"sinks"} == {"query", "key", "value"} and not (self.captured or self.key_indices)
+
+    def allows_keeping_ds(self) -> bool:
+        """dS is in 16 bits, and its place must follow from the sizes and the band."""
+        operands, wanted = self.indexed(), set(self.wanted())
+        has_boolean_mask = "mask" in operands and not is_float(operands["mask"].value.type)
+        has_lists = self.key_indices or self.visible.blocks or has_boolean_mask
+        is_dense = not has_lists and not self.query_offsets and len(self.roles().k2) == 1
+        is_narrow = all(bits_of(operands[name].value.type) == 16 for name in ("query", "key"))
+        return {"query", "key"} <= wanted and "mask" not in wanted and not self.captured and is_dense and is_narrow
 
     def differentiated(self) -> list[SSAValue]:
         """The tensor whose gradient each result is."""

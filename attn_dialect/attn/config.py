@@ -51,6 +51,8 @@ class Tuning:
     registers, which on NVIDIA takes `mma.sync`."""
     with_dq: int | None = None
     """With 1, the backward pass's grid over keys gives dQ too: five matmuls in place of seven. Only on CPUs."""
+    ds_kib: int | None = None
+    """Unless 0, that grid keeps dS in a workspace of this size, and dQ is one matmul: five in all. Only on Hopper."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -79,6 +81,7 @@ LIMITS = {
     "stages": (1, 16),
     "widen": (0, 2),
     "with_dq": (0, 1),
+    "ds_kib": (0, 2**24),
 }
 
 

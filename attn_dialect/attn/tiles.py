@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, BlockArgument, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     attr_def,
@@ -37,7 +37,7 @@ from xdsl.traits import Pure
 
 from attn_dialect.attn.config import MAX_TILE, verify_config
 from attn_dialect.attn.regions import YieldOp
-from attn_dialect.base import AttnOp, require
+from attn_dialect.base import AttnOp, name_of, require
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of, tile_shape
 
 
@@ -72,6 +72,18 @@ def _verify_destination(tensor: SSAValue) -> None:
     require(not isinstance(owner, AttnOp) and isinstance(owner.parent_op(), BaseGridOp), "into must be a destination")
 
 
+def _may_be_overwritten(tensor: SSAValue) -> bool:
+    """A loop may carry such a tensor from one step to the next."""
+    owner, user = tensor.owner, tensor.get_user_of_unique_use()
+    if name_of(owner) == "tensor.empty":
+        return True
+    if not isinstance(tensor, BlockArgument):
+        return isinstance(owner, BaseGridOp) and user is not None and user.parent is owner.parent
+    loop = tensor.block.parent_op()
+    is_carried = loop is not None and user is not None and name_of(loop) == "scf.for" and user.parent is owner
+    return is_carried and _may_be_overwritten(loop.operands[2 + tensor.index])  # type: ignore[union-attr]
+
+
 class BaseGridOp(AttnOp):
     count = operand_def(i32)
     outs = var_operand_def(TensorType)
@@ -85,8 +97,8 @@ class BaseGridOp(AttnOp):
         require(list(self.body.block.arg_types) == [i32, *types], "the body must take an i32 and one argument per out")
         end = self.body.block.last_op
         require(isinstance(end, YieldOp) and not end.operands, "the body must end with an empty attn.yield")
-        own = all(isinstance(value.owner, BaseGridOp) and value.has_one_use() for value in self.outs)
-        require(own or not self.in_place, "with in_place, outs must be results of grids that nothing else reads")
+        own = not self.in_place or all(map(_may_be_overwritten, self.outs))
+        require(own, "with in_place, outs must be results of grids that nothing else reads")
         verify_config(self)
 
 
@@ -96,7 +108,8 @@ class GridOp(BaseGridOp):
 
     The body takes the item's number and a destination for each result. `outs` gives the results' shapes only: an
     element that no item stores is undefined. With `in_place`, the destinations start as the `outs` instead, which must
-    be results of grids that nothing else reads. The `decomposition_config` holds the schedule for the back end.
+    be empty or results of grids that nothing else reads, or what a loop carries from such. The `decomposition_config`
+    holds the schedule for the back end.
     """
 
     name = "attn.grid"
@@ -170,7 +183,10 @@ class LoadOp(AccessOp):
 
 @irdl_op_definition
 class StoreOp(AccessOp):
-    """Writes a tile's first `live` rows, or a scalar, `into` a destination of the grid, addressed as by `attn.load`."""
+    """Writes a tile's first `live` rows, or a scalar, `into` a destination of the grid, addressed as by `attn.load`.
+
+    `unordered` promises that the item touches these elements only this once.
+    """
 
     name = "attn.store"
     BARE_FIRST_CLAUSE: ClassVar[bool] = True
@@ -179,6 +195,7 @@ class StoreOp(AccessOp):
     into = operand_def(TensorType)
     at = var_operand_def()
     live = opt_operand_def(i32)
+    unordered = opt_attr_def(UnitAttr)
     irdl_options = (AttrSizedOperandSegments(),)
 
     def verify_(self) -> None:
@@ -326,12 +343,15 @@ class MatmulOp(AttnOp):
     With `transpose_rhs` the second tile is stored [columns, reduction]. A back end multiplies in a type that holds the
     second tile exactly; it may round an f32 first tile to that type, or to 16 bits if that is more. It may skip the
     products with a load's dead rows.
+
+    With `transpose_lhs` the first tile is stored [reduction, rows]. Only Hopper has that, for loads of 16 bits.
     """
 
     name = "attn.matmul"
 
     ins = var_operand_def(TensorType)
     plus = opt_operand_def(TensorType)
+    transpose_lhs = opt_attr_def(UnitAttr)
     transpose_rhs = opt_attr_def(UnitAttr)
     result = result_def(TensorType)
     irdl_options = (AttrSizedOperandSegments(),)
@@ -340,7 +360,8 @@ class MatmulOp(AttnOp):
     def verify_(self) -> None:
         valid = len(self.ins) == 2 and all(is_float(v.type) and len(shape_of(v.type)) == 2 for v in self.ins)
         require(valid, "expects two float tiles of rank 2 in ins")
-        (rows, depth), rhs = (shape_of(value.type) for value in self.ins)
+        lhs, rhs = (shape_of(value.type) for value in self.ins)
+        rows, depth = lhs[::-1] if self.transpose_lhs else lhs
         rhs_depth, columns = rhs[::-1] if self.transpose_rhs else rhs
         require(depth == rhs_depth, f"reduces over {depth} elements of one tile and {rhs_depth} of the other")
         expected = TensorType(f32, [rows, columns])

@@ -32,6 +32,7 @@ class BaseMmaOp(GpuOp):
 
     ins = var_operand_def(TensorType)
     plus = opt_operand_def(TensorType)
+    transpose_lhs = opt_attr_def(UnitAttr)
     transpose_rhs = opt_attr_def(UnitAttr)
     first_column = opt_attr_def(IntegerAttr)
 
@@ -61,7 +62,9 @@ class BaseMmaOp(GpuOp):
         require(getattr(encoding_of(rhs), "interleave", 1) == 1 + widens, "has interleaved rows just if it widens them")
         is_alike = are_types_right and first.split == encoding_as(Shared, rhs).split
         require(is_alike and bytes_of(lhs) <= 2, "expects tiles of one type, of 8 or 16 bits, and with one split")
-        rows, reduction = shape_of(lhs)
+        can_transpose = isinstance(first, Swizzled) and bytes_of(lhs) == 2 and encoding_as(Mma, result).ctas == 1
+        require(can_transpose or not self.transpose_lhs, "transposes only a swizzled 16-bit tile, in no cluster")
+        rows, reduction = shape_of(lhs)[::-1] if self.transpose_lhs else shape_of(lhs)
         require(reduction == shape_of(rhs)[1 if self.transpose_rhs else 0], "reduces over tiles of different lengths")
         columns = shape_of(rhs)[0 if self.transpose_rhs else 1]
         if self.first_column is not None:
@@ -184,6 +187,24 @@ class ToOperandOp(GpuOp):
         is_in_place = encoding_of(self.source.type) == encoding_as(Operand, self.result.type).mma
         require(is_in_place and shape_of(self.source.type) == shape_of(self.result.type), "moves no element")
         require(is_float(self.source.type) and bytes_of(self.result.type) == 2, "goes from floats to 16 bits")
+
+
+@irdl_op_definition
+class FromOperandOp(GpuOp):
+    """An operand's elements, as a tile in the same registers."""
+
+    name = "attn_gpu.from_operand"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        require_encoding(self.source.type, Operand)
+        operand = encoding_as(Operand, self.source.type)
+        is_plain = operand.split == 1 and operand.k_run == operand.run and bytes_of(self.source.type) == 2
+        require(is_plain, "expects an operand of 16 bits, with no split, whose k_run is its run")
+        require(self.result.type == (tile := operand.mma.tile(self.source.type)), f"must give {tile}")
 
 
 @irdl_op_definition

@@ -9,6 +9,7 @@ size. Values are numbered: the arguments, then what each of the `steps` gives. `
     ["empty", type, [size...]]            allocates a contiguous tensor
     ["view", tensor, [size...]]           a reshape that moves no data
     ["launch", kernel, [buffer...], [scalar...]]
+    ["for", count, [step...]]             within these steps its value counts from 0, and theirs follow it
 
 `kernels` holds each kernel's launch details. `arguments.py` gives the layout of its parameters.
 """
@@ -93,14 +94,7 @@ class _Planner:
         self.first_step = len(body.args)
         self.steps: list[list[Any]] = []
         self.kernels: list[Kernel] = []
-        *ops, end = body.ops
-        for op in ops:
-            if isinstance(op, BaseGridOp):
-                self._launch(outline(op, f"attn_kernel_{len(self.kernels)}"))
-            elif name_of(op) == "cf.assert":
-                self._assert(op)
-            elif not name_of(op).startswith(("arith.", "math.", "tensor.", "linalg.")):
-                raise _NeedsIree
+        end = self._run(body)
         returns = list(map(self._number, end.operands))
         if not self.kernels or any(it in self.roots or not isinstance(it.type, TensorType) for it in end.operands):
             raise _NeedsIree
@@ -111,6 +105,52 @@ class _Planner:
             "returns": returns,
         }
 
+    def _run(self, block: Block) -> Operation:
+        """Gives its terminator."""
+        *ops, end = block.ops
+        for op in ops:
+            if isinstance(op, BaseGridOp):
+                self._launch(outline(op, f"attn_kernel_{len(self.kernels)}"))
+            elif name_of(op) == "scf.for":
+                self._loop(op)
+            elif name_of(op) == "cf.assert":
+                self._assert(op)
+            elif not name_of(op).startswith(("arith.", "math.", "tensor.", "linalg.")):
+                raise _NeedsIree
+        return end
+
+    def _loop(self, op: Operation) -> None:
+        """It may only carry tensors that its grids write in place."""
+        start, stop, step, *initial = op.operands
+        counter, *carried = op.regions[0].block.args
+        if (constant_of(start), constant_of(step)) != (0, 1):
+            raise _NeedsIree
+        memories = list(map(self._own_memory, initial))
+        self.numbers |= zip((*carried, *op.results), memories * 2, strict=True)
+        self.steps.append(loop := ["for", self._integer(stop)])
+        outer_numbers, outer_steps = dict(self.numbers), len(self.steps)
+        self.numbers[counter] = self.first_step + outer_steps - 1
+        yielded = list(map(self._number, self._run(op.regions[0].block).operands))
+        body = self.steps[outer_steps:]
+        if yielded != memories or any(name == "empty" for name, *_ in body):
+            raise _NeedsIree
+        loop.append(body)
+        self.numbers = outer_numbers
+        del self.steps[outer_steps:]
+
+    def _own_memory(self, tensor: SSAValue) -> int:
+        """For a tensor that is overwritten. One tensor.empty may serve several."""
+        if not isinstance(tensor.type, TensorType):
+            raise _NeedsIree
+        number = self._allocate(tensor) if name_of(tensor.owner) == "tensor.empty" else self._number(tensor)
+        if tensor in self.roots:
+            raise _NeedsIree
+        return number
+
+    def _allocate(self, tensor: SSAValue) -> int:
+        sizes = [self._size(tensor, axis) for axis in range(len(shape_of(tensor.type)))]
+        return self._step("empty", str(element_of(tensor.type)), sizes)
+
     def _step(self, *step: Any) -> int:
         """The host works through the steps for every new shape, so none is repeated needlessly."""
         if step[0] != "empty" and list(step) in self.steps:
@@ -120,11 +160,7 @@ class _Planner:
 
     def _launch(self, kernel: Kernel) -> None:
         for result, out in zip(kernel.grid.results, kernel.grid.outs, strict=True):
-            if kernel.grid.in_place:
-                self.numbers[result] = self._number(out)
-            else:
-                sizes = [self._size(out, axis) for axis in range(len(shape_of(out.type)))]
-                self.numbers[result] = self._step("empty", str(element_of(out.type)), sizes)
+            self.numbers[result] = self._own_memory(out) if kernel.grid.in_place else self._allocate(out)
         buffers = list(map(self._number, (*kernel.inputs, *kernel.grid.results)))
         scalars = [self._integer(kernel.scalars[0]), *map(self._number, kernel.scalars[1:])]
         self._step("launch", len(self.kernels), buffers, scalars)
@@ -147,7 +183,7 @@ class _Planner:
 
     def _integer(self, value: SSAValue) -> int:
         """Sizes may follow from shapes only, since a plan is worked out once for each set of shapes."""
-        if isinstance(value.owner, Block) or is_float(value.type) or isinstance(value.type, TensorType):
+        if value in self.roots or is_float(value.type) or isinstance(value.type, TensorType):
             raise _NeedsIree
         return self._number(value)
 

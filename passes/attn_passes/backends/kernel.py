@@ -114,7 +114,7 @@ def _hoist(op: Operation, grid: BaseGridOp) -> None:
 def _belongs_in_kernel(value: SSAValue) -> bool:
     op = value.owner
     if isinstance(op, Block):
-        return True
+        return name_of(op.parent_op()) != "scf.for"
     if not name_of(op).startswith(("arith.", "math.")) or len(op.results) > 1:
         return False
     variable = [operand for operand in op.operands if name_of(operand.owner) != "arith.constant"]

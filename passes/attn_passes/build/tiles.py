@@ -60,9 +60,10 @@ class Access:
         result = shaped(element_of(source.type), shape)
         return Val(insert(LoadOp.of([result], self._attributes(), source=source, **self._operands())).result)
 
-    def store(self, value: Val, into: SSAValue) -> None:
+    def store(self, value: Val, into: SSAValue, *, unordered: bool = False) -> None:
         converted = cast(value, element_of(into.type))
-        insert(StoreOp.of([], self._attributes(), value=converted.ssa, into=into, **self._operands()))
+        attributes = self._attributes() | {"unordered": UnitAttr() if unordered else None}
+        insert(StoreOp.of([], attributes, value=converted.ssa, into=into, **self._operands()))
 
     def matmul_add(self, lhs: Val, rhs: Val, terms: Int, into: SSAValue) -> None:
         operands = {"ins": [lhs.ssa, rhs.ssa], "terms": [value_of(terms).ssa], "into": [into]}
@@ -146,8 +147,11 @@ def any_row(flags: Val) -> Val:
     return Val(insert(AnyOp.of([i1], source=flags.ssa)).result)
 
 
-def matmul(lhs: Val, rhs: Val, plus: Val | None, transpose_rhs: bool, tags: dict[str, Attribute]) -> Val:
-    result = TensorType(f32, [lhs.shape[0], rhs.shape[0 if transpose_rhs else 1]])
-    attributes = {**tags, "transpose_rhs": UnitAttr() if transpose_rhs else None}
+def matmul(
+    lhs: Val, rhs: Val, plus: Val | None, transpose_rhs: bool, tags: dict[str, Attribute], transpose_lhs: bool = False
+) -> Val:
+    result = TensorType(f32, [lhs.shape[1 if transpose_lhs else 0], rhs.shape[0 if transpose_rhs else 1]])
+    transposes = {"transpose_lhs": transpose_lhs, "transpose_rhs": transpose_rhs}
+    attributes = tags | {name: UnitAttr() if is_set else None for name, is_set in transposes.items()}
     op = MatmulOp.of([result], attributes, ins=[lhs.ssa, rhs.ssa], plus=None if plus is None else plus.ssa)
     return Val(insert(op).result)

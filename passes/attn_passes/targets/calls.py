@@ -22,7 +22,7 @@ _MIN_QUERIES_TO_SPLIT = 2048
 """That see a key, over its group's heads, for the backward pass to split their walk."""
 _USUAL_ROWS = 64
 """Of a work tile, where the class does not choose them."""
-_GPU_KEY_ROWS = 128
+GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
 MOST_DQ_COPIES = 4
 """In f32, where a CPU's grid over keys gives dQ too."""
@@ -67,6 +67,7 @@ class ScheduleClass(NamedTuple):
     split: bool | None = None
     rows: int | None = None
     widen: bool | None = None
+    keep_ds: str | None = None
 
 
 def workers_of(target: Target) -> int:
@@ -94,10 +95,14 @@ def forward_class(call: Call, target: Target) -> ScheduleClass:
 
 
 def backward_class(call: Call, target: Target) -> ScheduleClass:
-    work_tiles = call.heads * math.ceil(call.keys / (_USUAL_ROWS if target.cpu else _GPU_KEY_ROWS))
+    work_tiles = call.heads * math.ceil(call.keys / (_USUAL_ROWS if target.cpu else GPU_KEY_ROWS))
     queries_per_key = call.queries if call.window is None else min(call.queries, call.window)
     is_long = queries_per_key * call.group >= _MIN_QUERIES_TO_SPLIT
     split = is_long and 0 < work_tiles <= workers_of(target)
+    if target.backend == "hopper":
+        from attn_passes.targets.sm90.kept_ds import how_to_keep_ds
+
+        return ScheduleClass(split=split, keep_ds=how_to_keep_ds(call, target))
     return ScheduleClass(split=None if target.cpu and not split and not _heads_occupy(call, target) else split)
 
 

@@ -149,8 +149,8 @@ def _finish(
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
-    queries, split, rows, widen = schedule_class(variant, binding.sizes, target)
-    return Job(variant, target.name, schedule, queries, split, binding.strided(), rows=rows, widen=widen)
+    options = schedule_class(variant, binding.sizes, target)._asdict()
+    return Job(variant, target.name, schedule, strided=binding.strided(), **options)
 
 
 @cache  # Until the autotuner stores a schedule.

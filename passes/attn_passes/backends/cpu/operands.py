@@ -28,6 +28,8 @@ def prepare(values: Values, op: MatmulOp, loaded: Rows | None) -> Operands:
     """`loaded` is the second tile where it lies in its tensor, if it comes straight from an attn.load."""
     if any(bits_of(it.type) > 32 for it in op.ins):
         raise ValueError("multiplies in f32, which does not hold its 64-bit operands: truncate them first")
+    if op.transpose_lhs:
+        raise ValueError("has transpose_lhs, which only Hopper has")
     lhs, rows_in_lanes = kept(values, op.ins[0]), values.scratch.along == ROWS
     shape = tile_shape(op.ins[1].type)
     if loaded is None:

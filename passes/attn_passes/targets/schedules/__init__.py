@@ -12,12 +12,14 @@ from xdsl.passes import ModulePass
 from attn_dialect.attn.attention import SHARED_PREFIX, BaseAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.config import KEY_CONFIG, Tuning
+from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
 from attn_passes.targets.calls import MANY, ScheduleClass, pays_to_split_keys, workers_of
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
+from attn_passes.targets.sm90.kept_ds import DS_KIB
 from attn_passes.transforms.tiling.shares import default_max_splits
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
 
@@ -33,6 +35,7 @@ class SelectSchedule(ModulePass):
     should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
+    On Hopper, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
 
     A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
     """
@@ -44,10 +47,13 @@ class SelectSchedule(ModulePass):
     split: bool | None = None
     rows: int | None = None
     widen: bool | None = None
+    keep_ds: str | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
-        caller = ScheduleClass(self.queries, self.split, self.rows, self.widen)
+        if self.keep_ds not in (None, "groups", "heads"):
+            raise ValueError(f"keep_ds: got {self.keep_ds!r}, expected groups or heads")
+        caller = ScheduleClass(self.queries, self.split, self.rows, self.widen, self.keep_ds)
         for attention in op.walk():
             if isinstance(attention, BaseAttentionOp):
                 adopt_tuned_config(attention, target)
@@ -92,8 +98,18 @@ def _choose_forward(op: BaseAttentionOp, problem: Problem, target: Target) -> Tu
 
 def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: ScheduleClass) -> None:
     policy, problem = _policy(target, "backward"), Problem.of(op, caller)
-    problem.given.over(policy.by_queries(problem, target)).write_to(op)
     given = Tuning.of(op, KEY_CONFIG)
+    if given.ds_kib and target.backend != "hopper":
+        raise OpError(op, f"has ds_kib, which only sm_90 takes: on {target.name}, leave it out of the schedule")
+    is_open = target.backend == "hopper" and not (problem.given.chosen() or given.chosen())
+    if is_open and caller.keep_ds and op.allows_keeping_ds() and policy.pays_to_keep_ds(problem):
+        given = Tuning(ds_kib=DS_KIB, max_splits=2 if caller.keep_ds == "heads" else 1)
+    if given.ds_kib and op.allows_keeping_ds():
+        by_queries, by_keys = policy.keeping_ds(problem, given, target)
+        problem.given.over(by_queries).write_to(op)
+        given.over(by_keys).write_to(op, KEY_CONFIG)
+        return
+    problem.given.over(policy.by_queries(problem, target)).write_to(op)
     # A schedule for the grid over queries, or for split walks, asks for two grids.
     if not op.allows_with_dq() or (given.with_dq is None and (problem.given.chosen() or given.max_splits)):
         problem = replace(problem, given=replace(given, with_dq=0))

@@ -89,9 +89,11 @@ class Stages(NamedTuple):
         return self.streamed * sum(streamed) + self.held * sum(held)
 
 
-def count_stages(streamed: Sequence[int], held: Sequence[int], room: int, asked: int | None, spare: int = 0) -> Stages:
+def count_stages(
+    streamed: Sequence[int], held: Sequence[int], room: int, asked: int | None, spare: int = 0, most_held: int = 2
+) -> Stages:
     """For tiles of those sizes: two stages each if they fit, then as many streamed ones as leave `spare` bytes."""
-    choices = [Stages(inner, outer) for inner in ([asked] if asked else (2, 1)) for outer in (2, 1)]
+    choices = [Stages(inner, outer) for inner in ([asked] if asked else (2, 1)) for outer in (most_held, 1)]
     stages = next((choice for choice in choices if choice.size(streamed, held) <= room), choices[-1])
     while not asked and stages.streamed < _MOST_STAGES and stages.size(streamed, held) + sum(streamed) + spare <= room:
         stages = stages._replace(streamed=stages.streamed + 1)

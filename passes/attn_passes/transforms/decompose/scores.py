@@ -43,7 +43,7 @@ def hidden(tiles: list[Val], filler: float, visible: Region, partial: SSAValue |
 def tags_of(op: Operation, key: str) -> dict[str, Attribute]:
     tags = entries_of(op).get(key)
     found = dict(tags.data) if isinstance(tags, DictionaryAttr) else {}
-    if taken := sorted(found.keys() & {"transpose_rhs", "operandSegmentSizes"}):
+    if taken := sorted(found.keys() & {"transpose_lhs", "transpose_rhs", "operandSegmentSizes"}):
         raise OpError(op, f"has '{taken[0]}' in {key}, which attn.matmul reserves")
     return found
 

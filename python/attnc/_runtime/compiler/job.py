@@ -48,6 +48,7 @@ class Job(NamedTuple):
     last_stage: str | None = None
     """The stages product ends after this one."""
     iree_flags: tuple[str, ...] = ()
+    keep_ds: str | None = None
 
 
 class CompileError(RuntimeError):

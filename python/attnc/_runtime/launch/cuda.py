@@ -52,15 +52,16 @@ class CudaLauncher(GpuLauncher):
         return start
 
     def _independent_runs(self, launches: Sequence[Launch]) -> Iterator[int]:
-        """For each launch, how many of those just before it may still run, since it uses nothing that they write.
+        """For each launch, how many of those just before it may still run, since neither writes what the other uses.
 
-        Nothing is written after it was read. A kernel that does not count its `destinations` always waits.
+        A kernel that does not count its `destinations` always waits.
         """
-        running: list[set[int]] = []
+        running: list[tuple[set[int], set[int]]] = []
         for launch in launches:
             memories = [buffer.memory for buffer in launch.buffers]
             destinations = self.kernels[launch.kernel].details.get("destinations", 0)
-            if not destinations or any(written.intersection(memories) for written in running):
+            uses, writes = set(memories), set(memories[-destinations:])
+            if not destinations or any(uses & written or writes & used for used, written in running):
                 running = []
             yield len(running)
-            running.append(set(memories[-destinations:]))
+            running.append((uses, writes))

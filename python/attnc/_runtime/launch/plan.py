@@ -150,7 +150,17 @@ def _read_step(name: str, *operands: Any) -> _Step:
             return lambda values, call: _launch(
                 call, Launch(kernel, [values[number] for number in buffers], [values[number] for number in scalars])
             )
+        case "for", [count, steps]:
+            body = [_read_step(*step) for step in steps]
+            return lambda values, call: _repeat(body, values[count], values, call)
     return _binary(_OPS[name], *operands)
+
+
+def _repeat(body: list[_Step], count: int, outer_values: list[Any], call: Call) -> None:
+    for counter in range(count):
+        values = [*outer_values, counter]
+        for step in body:
+            values.append(step(values, call))
 
 
 def _binary(operation: Callable[[int, int], Any], a: int, b: int) -> _Step:

@@ -66,8 +66,10 @@ def _of_grid(grid: str, vary: Round) -> Round:
         assert best.dkv is not None
         if grid == "dq" and best.dkv.with_dq:
             return
-        for part in vary(getattr(best, grid), job):
-            changed: dict[str, Any] = {grid: replace(part, rescale_slack=None, with_dq=getattr(best, grid).with_dq)}
+        own = getattr(best, grid)
+        algorithm = {"ds_kib": own.ds_kib, "max_splits": own.max_splits} if own.ds_kib else {"with_dq": own.with_dq}
+        for part in vary(own, job):
+            changed: dict[str, Any] = {grid: replace(part, rescale_slack=None, **algorithm)}
             yield replace(best, **changed)
 
     return vary_grid
@@ -76,6 +78,8 @@ def _of_grid(grid: str, vary: Round) -> Round:
 def _algorithms(best: Schedule, job: Job) -> Iterator[Schedule]:
     if target_named(job.target).cpu:
         yield from (replace(best, dkv=Schedule(with_dq=with_dq)) for with_dq in (0, 1))
+    elif best.dkv and best.dkv.ds_kib:
+        yield replace(best, dq=None, dkv=Schedule(ds_kib=0))
 
 
 BACKWARD_ROUNDS: dict[str, Round] = {"five or seven matmuls": _algorithms} | {

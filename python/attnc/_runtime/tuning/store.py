@@ -49,10 +49,18 @@ def read(job: Job, device: int | None) -> Schedule | None:
         entry = json.loads(path.read_bytes())
         if entry["format"] != FORMAT:
             raise ValueError(f"it has format {entry['format']}, expected {FORMAT}")
-        return schedule_from(entry["schedule"]) if entry["schedule"] else None
+        schedule = schedule_from(entry["schedule"]) if entry["schedule"] else None
     except (OSError, ValueError, TypeError, KeyError) as error:
         warn_of_unusable(job, device, error)
         return None
+    return schedule if schedule and _suits_sizes(schedule, job) else None
+
+
+def _suits_sizes(schedule: Schedule, job: Job) -> bool:
+    """One result serves all lengths, but a long call's dS might not fit in the workspace."""
+    if not (schedule.dkv and schedule.dkv.ds_kib):
+        return True
+    return job.keep_ds == ("heads" if (schedule.dkv.max_splits or 1) > 1 else "groups")
 
 
 def _fields_of(schedule: Schedule) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from attn_dialect.attn.tiles import AnyOp, BroadcastOp, IotaOp, ReduceOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Operand, register_shape
-from attn_dialect.gpu.matmuls import MaskOperandOp, ToOperandOp
+from attn_dialect.gpu.matmuls import FromOperandOp, MaskOperandOp, ToOperandOp
 from attn_dialect.gpu.registers import ColumnMaskOp, ConvertLayoutOp, LaneSumsOp, VoteOp
 from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends import emit
@@ -21,6 +21,7 @@ from attn_passes.backends.gpu.formats import Format
 from attn_passes.backends.gpu.lowering.conversions import pack
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.tiles import Tile
+from attn_passes.backends.gpu.lowering.words import elements_of
 
 _CHAINS = 4
 """A reduction runs this many chains side by side, to hide each instruction's latency."""
@@ -163,6 +164,12 @@ def _to_operand(emitter: Emitter, op: ToOperandOp) -> Tile:
     return Tile(rows)
 
 
+def _from_operand(emitter: Emitter, op: FromOperandOp) -> Tile:
+    pair = ir.VectorType.get([2], emit.machine_type(op.result.type))
+    rows = emitter.tiles[op.source].registers
+    return Tile([[element for word in row for element in elements_of(emit.bitcast(word, pair))] for row in rows])
+
+
 def _mask_operand(emitter: Emitter, op: MaskOperandOp) -> Tile:
     """Padding is zero already, whatever flag it meets."""
     tile, keep = emitter.all(op.operands)
@@ -187,6 +194,7 @@ LOWERINGS: dict[str, Lowering] = {
     VoteOp.name: _vote,
     ColumnMaskOp.name: _column_mask,
     ConvertLayoutOp.name: _convert_layout,
+    FromOperandOp.name: _from_operand,
     ToOperandOp.name: _to_operand,
     MaskOperandOp.name: _mask_operand,
 }

@@ -99,6 +99,9 @@ def _verify_wgmma(op: BaseMmaOp) -> None:
     if isinstance(first, Operand):
         k = round_up(shape_of(lhs)[1], _WGMMA_K)
         require((first.columns, first.k_run) == (k, 2), f"needs an operand with columns = {k} and k_run = 2")
+    elif isinstance(first, Swizzled) and op.transpose_lhs:
+        is_whole = first.rows % _WGMMA_K == 0 and shape_of(lhs)[1] == layout.warps * layout.warp_rows
+        require(is_whole, f"needs a panel of its first tile for each warpgroup, in {_WGMMA_K}s of rows")
     elif isinstance(first, Swizzled):
         rows = layout.warps * layout.warp_rows
         require((first.rows, first.ctas) == (rows, layout.ctas), f"needs {rows} rows of its first tile in each CTA")

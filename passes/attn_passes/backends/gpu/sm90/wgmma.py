@@ -73,22 +73,25 @@ def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
     """All its instructions are one piece of assembly, so that LLVM puts nothing between them."""
     (lhs, rhs), format_ = op.ins, Format.of(op.ins[1].type)
     columns = round_up(op.columns, 8)
-    count, steps = columns // 2, ceil_div(shape_of(lhs.type)[1] * format_.size, _K_BYTES)
+    count, steps = columns // 2, ceil_div(shape_of(lhs.type)[0 if op.transpose_lhs else 1] * format_.size, _K_BYTES)
     inputs: list[ptx.Operand] = [_descriptor_of(emitter, rhs, first_column=op.number("first_column"))]
     if is_shared(lhs):
-        inputs.append(_descriptor_of(emitter, lhs, own_warpgroup(emitter) * WARPGROUP_ROWS))
+        # Transposed, a warpgroup's 64 rows are one panel.
+        rows_apart = encoding_as(Swizzled, lhs.type).panel_bytes // PANEL if op.transpose_lhs else WARPGROUP_ROWS
+        inputs.append(_descriptor_of(emitter, lhs, own_warpgroup(emitter) * rows_apart))
     else:
         words = emitter.tiles[lhs]
         inputs += [words.at(row, word) for word in range(words.shape[1]) for row in (0, 1)]
 
     name = f"wgmma.mma_async.sync.aligned.m64n{columns}k{_K_BYTES // format_.size}.f32.{format_.name}.{format_.name}"
-    transposes = [0] * is_shared(lhs) + [int(not op.transpose_rhs)] if format_.size == 2 else []
+    is_mn_major = [bool(op.transpose_lhs)] * is_shared(lhs) + [not op.transpose_rhs]
+    transposes = list(map(int, is_mn_major)) if format_.size == 2 else []
     lines = ["{ .reg .b64 a, b; wgmma.fence.sync.aligned;"]
     products = [(left, right, step) for left, right in split_products(format_.split) for step in range(steps)]
     for position, (left, right, step) in enumerate(products):
         lines.append(f"add.s64 b, ${count}, {_distance(rhs, right, step, bool(op.transpose_rhs))};")
         if is_shared(lhs):
-            lines.append(f"add.s64 a, ${count + 1}, {_distance(lhs, left, step, True)};")
+            lines.append(f"add.s64 a, ${count + 1}, {_distance(lhs, left, step, not op.transpose_lhs)};")
         first = "a" if is_shared(lhs) else f"{{{ptx.slots(count + 1 + 4 * (left * steps + step), 4)}}}"
         accumulates = int(position > 0 or op.plus is not None)
         flags = ", ".join(map(str, [accumulates, 1, 1, *transposes]))

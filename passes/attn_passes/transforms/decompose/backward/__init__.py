@@ -10,6 +10,7 @@ statistics.py   δ and what else is kept for each query; the sinks' gradient
 scores.py       P and dS of one tile
 products.py     dQ, dK and dV
 one_sweep.py    all three from one grid
+kept_ds.py      dQ from the dS that the grid over keys stores, where strips.py says
 shares.py       their sum, where a walk was split to occupy the machine
 learned/        the gradients of a mask and of captured tensors
 """
@@ -18,6 +19,7 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_passes.build.tensors import assert_sizes_agree
+from attn_passes.transforms.decompose.backward.kept_ds import keeps_ds, with_kept_ds
 from attn_passes.transforms.decompose.backward.learned import learned_gradients, survey_for
 from attn_passes.transforms.decompose.backward.one_sweep import in_one_sweep, takes_one_sweep
 from attn_passes.transforms.decompose.backward.products import input_gradients
@@ -28,7 +30,10 @@ def decompose_backward(op: AttentionBackwardOp) -> list[SSAValue]:
     assert_sizes_agree(op)
     sweeps, wanted = Sweeps(op), op.wanted()
     survey = survey_for(sweeps)
-    found = in_one_sweep(sweeps) if takes_one_sweep(op) else input_gradients(sweeps, survey)
+    if takes_one_sweep(op):
+        found = in_one_sweep(sweeps)
+    else:
+        found = with_kept_ds(sweeps) if keeps_ds(op) else input_gradients(sweeps, survey)
     if "sinks" in wanted:
         found["sinks"] = sweeps.statistics.sink_gradient()
     learned = learned_gradients(sweeps, survey)

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 
+from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tiles import matmul
-from attn_passes.build.values import Val
+from attn_passes.build.values import Val, cast
 from attn_passes.transforms.decompose.backward.learned.survey import Survey
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares, room_for_shares
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace, holds_dk_and_dv
 from attn_passes.transforms.decompose.scores import tags_of
+from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.space import Axes
 from attn_passes.transforms.tiling.state import destination_for
 
-_MULTIPLIES = {"query": "key", "key": "query", "value": "output_gradient"}
+MULTIPLIES = {"query": "key", "key": "query", "value": "output_gradient"}
 """Each gradient is a tile of weights or of their gradients, times this operand."""
 
 
@@ -34,16 +36,27 @@ class Products:
     def add_tile(self, tile: ScoreTile, *sums: Val) -> list[Val]:
         tags = tags_of(self.space.op, "pv_attrs")
         return [
-            matmul(factor, tile.streamed(_MULTIPLIES[name], tile.item, total.shape[1]), total, False, tags)
+            matmul(factor, tile.streamed(MULTIPLIES[name], tile.item, total.shape[1]), total, False, tags)
             for name, factor, total in zip(self.names, tile.factors(self.names), sums, strict=True)
         ]
 
     def store(
-        self, item: GradientItem, sums: Sequence[Val], outs: Sequence[Indexed], destinations: Sequence[SSAValue]
+        self, item: ItemAccess, sums: Sequence[Val], outs: Sequence[Indexed], destinations: Sequence[SSAValue]
     ) -> None:
         for name, total, out, destination in zip(self.names, sums, outs, destinations, strict=True):
-            gradient = item.without_padding(total if name == "value" else total * item.scale, 0.0)
-            item.result_access(out).store(gradient.named(f"d_{name}"), destination)
+            store_gradient(item, name, total, out, destination)
+
+
+def destination_of(space: GradientSpace, operand: Indexed) -> Indexed:
+    """For its gradient, or for the shares of it."""
+    if SHARE in space.sizes:
+        return room_for_shares(space, operand)
+    return Indexed(destination_for(operand, space.sizes), operand.dims)
+
+
+def store_gradient(item: ItemAccess, name: str, total: Val, out: Indexed, destination: SSAValue) -> None:
+    scaled = total if name == "value" else total * cast(Val(item.space.operands["scale"].value), f32)
+    item.result_access(out).store(item.without_padding(scaled, 0.0).named(f"d_{name}"), destination)
 
 
 def input_gradients(sweeps: Sweeps, survey: Survey | None) -> dict[str, SSAValue]:
@@ -69,10 +82,7 @@ def input_gradients(sweeps: Sweeps, survey: Survey | None) -> dict[str, SSAValue
 def _run_grid(space: GradientSpace, sweeps: Sweeps, names: list[str], survey: Survey | None) -> Sequence[SSAValue]:
     """Gives the gradients, or their shares. If its items each have whole rows of dQ, it makes the survey too."""
     products, is_split, count = Products(space, names), space.split_walks(), len(names)
-    outs = [
-        room_for_shares(space, operand) if is_split else Indexed(destination_for(operand, space.sizes), operand.dims)
-        for operand in products.operands
-    ]
+    outs = [destination_of(space, operand) for operand in products.operands]
     tensors = [out.value for out in outs]
     if survey is None or space.by_keys or is_split or space.block_v < space.width:
 

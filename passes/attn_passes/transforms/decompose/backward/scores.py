@@ -81,9 +81,11 @@ class GradientItem(ItemAccess):
         score.drop_all_references()
         return positions
 
-    def fold(self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]]) -> list[Val]:
+    def fold(
+        self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]], walk: BandWalk | None = None
+    ) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
-        walk = walk_for(self.space, self.item, self.lists)
+        walk = walk or walk_for(self.space, self.item, self.lists)
 
         def step(number: Val, *sums: Val) -> Sequence[Val]:
             tile = ScoreTile(self, walk, walk.tile(number))

@@ -7,7 +7,7 @@ from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.band import Band
 from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.attn.indexed import Indexed
-from attn_passes.build.values import ceil_div, clamp, maximum, minimum
+from attn_passes.build.values import ceil_div, clamp, maximum, minimum, product_of
 from attn_passes.transforms.tiling.space import DEFAULTS, Axes, Space
 
 SHARE = -4
@@ -61,3 +61,12 @@ class GradientSpace(Space):
             shares = self.sizes[SHARE] = self.steps[SHARE] = clamp(minimum(wanted, steps // _LEAST_STEPS), 1, most)
             self.heads, self.item_count = self.heads * shares, self.item_count * shares
         return most > 1
+
+    def split_group(self) -> None:
+        """Gives each head of the group items of its own, whose results are shares."""
+        assert self.key is not None
+        group = self.outer_keys()
+        self.roles = replace(self.roles, k2=(self.key,))
+        self.steps |= group
+        shares = self.sizes[SHARE] = product_of(group.values())
+        self.heads, self.item_count = self.heads * shares, self.item_count * shares

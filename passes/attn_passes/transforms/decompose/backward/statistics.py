@@ -1,6 +1,5 @@
 """What the backward grids need to know about each query, worked out once by a small grid."""
 
-import math
 from collections.abc import Callable, Mapping
 from enum import IntEnum
 
@@ -24,6 +23,7 @@ from attn_passes.build.values import (
     constant,
     elementwise,
     minimum,
+    product_of,
     select,
     value_of,
 )
@@ -66,7 +66,7 @@ class Statistics:
         self.counts = self.heads | {_BLOCKS: blocks}
         length = (blocks + ceil_div(self.tile, _BLOCK)) * _BLOCK
         table = empty([len(Field) - (not self.has_sinks), *self.heads.values(), length], f32)
-        [self.table] = grid(_product(self.counts), [table], Tuning(), self._fill).results
+        [self.table] = grid(product_of(self.counts.values()), [table], Tuning(), self._fill).results
 
     def of_rows(self, field: Field, row_access: Callable[[Indexed], Access], rows: int) -> Val:
         return self.rows_in_field(field, row_access).load(self.table, [rows]).named(field.name.lower())
@@ -103,9 +103,11 @@ class Statistics:
                     self.table, self._at(Field.SINK, at | unflatten(line, summed) | {self.query: query + first})
                 )
 
-            Access([at[dim] for dim in sinks.dims]).store(_total_of(_product(summed), count, terms), gradient)
+            Access([at[dim] for dim in sinks.dims]).store(
+                _total_of(product_of(summed.values()), count, terms), gradient
+            )
 
-        return grid(_product(kept), [destination_for(sinks, self.sizes)], Tuning(), body).results[0]
+        return grid(product_of(kept.values()), [destination_for(sinks, self.sizes)], Tuning(), body).results[0]
 
     def _at(self, field: Field, at: Mapping[int, Int]) -> list[Int]:
         return [int(field), *(at[dim] for dim in self.dims[1:])]
@@ -169,7 +171,3 @@ def _total_of(lines: Int, count: Int, terms: Callable[[Val, Val], Val]) -> Val:
 
     [sums] = loop(0, lines, [broadcast(constant(0, f32), [1, _SUM_COLUMNS])], add_line)
     return reduce_rows("add", sums)
-
-
-def _product(counts: Mapping[int, Int]) -> Int:
-    return math.prod(counts.values())  # type: ignore[arg-type]

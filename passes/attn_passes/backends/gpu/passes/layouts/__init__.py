@@ -135,6 +135,7 @@ def _select_instruction(matmul: MatmulOp, product: Product) -> None:
             matmul.result.type,
             ins=[lhs, rhs],
             plus=matmul.plus,
+            transpose_lhs=matmul.transpose_lhs,
             transpose_rhs=matmul.transpose_rhs,
             instruction=product.instruction,
             k_run=product.operand.k_run,

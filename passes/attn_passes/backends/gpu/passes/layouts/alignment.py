@@ -9,7 +9,7 @@ from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.gpu.passes.slices import end_of
 from attn_passes.build.values import constant_of
 
-_KEEP_MULTIPLES = ("arith.muli", "arith.addi", "arith.subi", "arith.minsi", "arith.maxsi")
+_KEEP_MULTIPLES = ("arith.muli", "arith.addi", "arith.subi", "arith.minsi", "arith.maxsi", "arith.remui")
 
 
 def is_argument(tensor: SSAValue) -> bool:

@@ -25,6 +25,9 @@ from attn_passes.targets.mma.resources import MOST_THREADS, SharedTile, count_st
 
 
 def plan_mma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target, widens: bool = False) -> Plan:
+    for matmul in matmuls:
+        if matmul.transpose_lhs:
+            raise OpError(matmul, "has transpose_lhs, which only wgmma has")
     """With `widens`, second tiles stay in 8 bits until they are in registers."""
     tuning = Tuning.of(kernel)
     if tuning.cluster not in (None, 1):

@@ -37,11 +37,20 @@ def plan_wgmma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> Pla
     for matmul in matmuls:
         if (columns := shape_of(matmul.result.type)[1]) > most:
             raise OpError(matmul, f"gives {columns} columns; with {layout.rows} rows, {target.name} holds {most}")
-        format_, reduction = format_of(matmul), shape_of(matmul.ins[0].type)[1]
+        format_, reduction = format_of(matmul), shape_of(matmul.ins[0].type)[0 if matmul.transpose_lhs else 1]
+        if matmul.transpose_lhs and not _can_transpose(matmul, layout):
+            raise OpError(matmul, "can transpose only a load of 16 bits, in whole 64s of columns, and with no cluster")
         operand = Operand.of(layout, round_up(reduction, 16), layout.run, format_.split)
         plan.products[matmul] = Product("WGMMA", format_, operand)
     plan.placements = {use.load: _placement(use, kernel, layout) for use in matmul_loads(kernel)}
     return plan
+
+
+def _can_transpose(matmul: MatmulOp, layout: Mma) -> bool:
+    """Each warpgroup then takes a panel of the tile."""
+    lhs = matmul.ins[0]
+    is_narrow_load = isinstance(lhs.owner, LoadOp) and lhs.has_one_use() and format_of(matmul).size == 2
+    return is_narrow_load and layout.ctas == 1 and layout.rows % WARPGROUP_ROWS == 0
 
 
 def _result_layout(kernel: KernelOp, rows: int, target: Target) -> Mma:
@@ -66,10 +75,11 @@ def is_read_once(load: Operation, kernel: KernelOp) -> bool:
 
 def _placement(use: MatmulLoad, kernel: KernelOp, layout: Mma) -> Placement:
     load, format_ = use.load, format_of(use.matmuls[0])
+    has_result_rows = use.is_lhs and not use.matmuls[0].transpose_lhs
     shared = Swizzled(
-        rows=layout.warps * layout.warp_rows if use.is_lhs else round_up(shape_of(load.result.type)[0], 16),
+        rows=layout.warps * layout.warp_rows if has_result_rows else round_up(shape_of(load.result.type)[0], 16),
         pack=load.pack_size,
-        ctas=layout.ctas if use.is_lhs else 1,
+        ctas=layout.ctas if has_result_rows else 1,
         split=format_.split,
     )
     tile, columns = shared.tile(load.result.type, format_.element), shape_of(load.result.type)[1]

@@ -19,10 +19,11 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.attn.tiles import AnyOp, BroadcastOp, GatherOp, LoadOp, WriteOp
+from attn_dialect.attn.tiles import AnyOp, BroadcastOp, GatherOp, LoadOp, StoreOp, WriteOp
 from attn_dialect.gpu.buffers import WaitOp, buffer_of
 from attn_dialect.gpu.handoffs import SendOp
-from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
+from attn_dialect.gpu.matmuls import BaseMmaOp, FromOperandOp, MmaOp
+from attn_dialect.gpu.matrices import BY_TMA
 from attn_dialect.types import tile_shape
 from attn_passes.backends.gpu.passes.building import Loop
 from attn_passes.backends.gpu.passes.slices import dependents, operands_within, ops_of
@@ -87,7 +88,7 @@ def _with_sources(roots: Iterable[Operation], ops: Sequence[Operation]) -> list[
 def find_overlap(loop: Loop, registers: int) -> Overlap | None:
     """None if the loop has no matmul to put off, none to overlap it with, or too few `registers` for both."""
     ops = ops_of(loop.body)
-    if any(map(has_inner_matmul, ops)) or any(isinstance(op, WriteOp | SendOp) for op in loop.body.walk()):
+    if any(map(has_inner_matmul, ops)) or any(map(_must_keep_its_place, loop.body.walk())):
         return None
     late_carried = [
         position
@@ -103,7 +104,11 @@ def find_overlap(loop: Loop, registers: int) -> Overlap | None:
         return None
 
     late.update(op for op in ops if isinstance(op, WaitOp) and _serves_only(op, sums))
+    stores = [op for op in ops if isinstance(op, StoreOp) and _stores_an_operand(op)]
+    late.update(stores, _makers_of(store.value for store in stores))
     early = [op for op in ops if op not in late]
+    # A store's position is worked out again, so that its alignment still shows.
+    late.update(_with_sources(_makers_of(position for store in stores for position in store.at), ops))
     # A broadcast is free to make again, and would be handed on at its full size.
     needed_late = {operand.owner for op in late for operand in operands_within(op)}
     late.update(op for op in early if isinstance(op, BroadcastOp) and op in needed_late)
@@ -125,6 +130,19 @@ def find_overlap(loop: Loop, registers: int) -> Overlap | None:
     if not starting or not fits or any(isinstance(op, MmaOp) for op in order.rest):
         return None
     return Overlap(order, ordered, late_carried, handed_on, free - order.registers, is_late_first)
+
+
+def _must_keep_its_place(op: Operation) -> bool:
+    return isinstance(op, WriteOp | SendOp) and not (isinstance(op, StoreOp) and op.unordered)
+
+
+def _stores_an_operand(store: StoreOp) -> bool:
+    """By TMA, which has a long way from the registers. That is best gone while the matmul that reads them runs."""
+    return BY_TMA in store.attributes and isinstance(store.value.owner, FromOperandOp) and store.value.has_one_use()
+
+
+def _makers_of(values: Iterable[SSAValue]) -> list[Operation]:
+    return [value.owner for value in values if isinstance(value.owner, Operation)]
 
 
 def _serves_only(wait: WaitOp, matmuls: Sequence[Operation]) -> bool:

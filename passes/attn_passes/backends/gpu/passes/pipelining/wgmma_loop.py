@@ -48,7 +48,7 @@ class Iteration:
 
     def start(self, matmul: MmaOp) -> None:
         operands = {name: [self[value] for value in matmul.clause(name)] for name in ("ins", "plus")}
-        options = {"transpose_rhs": matmul.transpose_rhs, "first_column": matmul.first_column}
+        options = {name: matmul.attributes.get(name) for name in ("transpose_lhs", "transpose_rhs", "first_column")}
         handle = build(WgmmaOp, HANDLE, **operands, **options).result
         handle.name_hint = f"{matmul.result.name_hint or 'matmul'}_started"
         self._started[matmul] = handle
@@ -92,8 +92,10 @@ class WgmmaLoop(OverlappedLoop):
         order = self.overlap.early
         if self.overlap.is_late_first:
             cut = [place for place, op in enumerate(order.start, 1) if isinstance(op, MmaOp)][-2]
-            sums = late.run(self.overlap.late, self.has_ping_pong)
+            last = max(place for place, op in enumerate(self.overlap.late, 1) if isinstance(op, MmaOp))
+            sums = late.run(self.overlap.late[:last], self.has_ping_pong)
             running, behind = early.run(order.start[:cut]), []
+            late.run(self.overlap.late[last:])
             late.finish(sums)
             running += early.run(order.start[cut:])
         else:

@@ -4,8 +4,10 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import Rewriter
 
 from attn_dialect.base import name_of
+from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.kernel import KernelOp
-from attn_dialect.gpu.matmuls import MaskOperandOp, ToOperandOp
+from attn_dialect.gpu.layouts import Operand
+from attn_dialect.gpu.matmuls import FromOperandOp, MaskOperandOp, ToOperandOp
 from attn_dialect.gpu.registers import ConvertLayoutOp
 from attn_dialect.types import shape_of
 from attn_passes.backends.gpu.passes.building import build
@@ -18,7 +20,20 @@ def pack_operands_in_branches(kernel: KernelOp) -> None:
     """A tile that only a matmul will read then leaves a branch in half the registers."""
     for op in list(kernel.body.walk()):
         if isinstance(op, ToOperandOp):
+            _round_once(op)
             _move_into_branch(op)
+
+
+def _round_once(packing: ToOperandOp) -> None:
+    """A store of the same tile, in the same type, takes the operand's registers."""
+    operand = encoding_as(Operand, packing.result.type)
+    if operand.split > 1 or operand.k_run != operand.run or operand.columns != shape_of(packing.source.type)[1]:
+        return
+    for user in [use.operation for use in packing.source.uses]:
+        is_alike = name_of(user) == "arith.truncf" and user.result_types[0] == operand.mma.tile(packing.result.type)
+        if is_alike and user.parent is packing.parent and packing.is_before_in_block(user):
+            with before(user):
+                replace(user, build(FromOperandOp, *user.result_types, source=packing.result).results)
 
 
 def _move_into_branch(packing: ToOperandOp) -> None:

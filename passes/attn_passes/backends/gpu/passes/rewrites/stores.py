@@ -52,11 +52,16 @@ def _may_land_in_any_order(store: StoreOp, kernel: KernelOp) -> bool:
     """Nothing else touches its destination, and each step of a loop has a place of its own."""
     position = Slice(kernel, store.at)
     moves = all(loop in position for loop in kernel.walk() if name_of(loop) == "scf.for" and loop.is_ancestor(store))
-    return store.into.has_one_use() and moves
+    return store.unordered is not None or (store.into.has_one_use() and moves)
 
 
 def _marked_stores(scope: Operation) -> Iterator[StoreOp]:
     return (op for op in scope.walk() if isinstance(op, StoreOp) and BY_TMA in op.attributes)
+
+
+def streams_stores(kernel: KernelOp) -> bool:
+    """Whether a loop stores by TMA."""
+    return any(name_of(store.parent_op()) == "scf.for" for store in _marked_stores(kernel))
 
 
 def staging_bytes(scope: Operation, warps: int, room: int) -> int:

@@ -15,7 +15,7 @@ from attn_dialect.gpu.handoffs import stage_type_for
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
 from attn_dialect.gpu.shared import Swizzled, shared_bytes
 from attn_passes.backends.gpu.passes.building import build
-from attn_passes.backends.gpu.passes.rewrites.stores import staging_bytes
+from attn_passes.backends.gpu.passes.rewrites.stores import staging_bytes, streams_stores
 from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit
 from attn_passes.backends.gpu.passes.roles.vectors import shared_type, vector_loads
 from attn_passes.targets import Target
@@ -73,12 +73,16 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     handoff_types = [stage_type_for([value.type for value in values], warps) for values in handed_over]
     handoff_type = max(handoff_types, key=shared_bytes, default=None)
     room = room_for_tiles(target.shared_bytes, ctas_per_sm) - (shared_bytes(handoff_type) if handoff_type else 0)
+    # Loads take longer beside a stream of stores, and need the stages more than the held tiles do.
+    is_streaming = streams_stores(kernel)
+    most_held = 1 if is_streaming else 2
     # Stores come after double buffering, and before any further stage.
-    doubled = Stages(tuning.stages or 2, 2).size(streamed, held)
+    doubled = Stages(tuning.stages or 2, most_held).size(streamed, held)
     # A tile that two matmuls read stays for longer, so an epilogue may not take a stage from it.
-    if not any(load.parent_op() is not kernel and load.result.has_more_than_one_use() for load in loads):
+    is_read_twice = any(load.parent_op() is not kernel and load.result.has_more_than_one_use() for load in loads)
+    if is_streaming or not is_read_twice:
         room -= staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes)
-    stages = count_stages(streamed, held, room, tuning.stages, spare=2 * vector_bytes)
+    stages = count_stages(streamed, held, room, tuning.stages, 2 * vector_bytes, most_held)
 
     of_tiles = {}
     for load in loads:

@@ -1,0 +1,64 @@
+"""Whether a backward call on Hopper has the sizes to keep dS. Calls ask this, so the module imports no compiler.
+
+The figures were measured on an H200.
+"""
+
+import math
+
+from attn_passes.targets import Target
+from attn_passes.targets.calls import GPU_KEY_ROWS, Call
+
+DS_KIB = 1280 * 1024
+"""The workspace. To fill the SMs, it must hold the dS of as many of the longest walks: 8 MiB each for Llama 3 at 8k."""
+WIDEST_STRIP = 256
+_ELEMENT_BYTES = 2
+_HEAD_DIMS = range(97, 257)
+"""For smaller heads, two matmuls take less time than a score's trip through memory."""
+_LEAST_LENGTH = 768
+"""That a query sees on average, at a head size of 128. With less, the grids' starts and ends outweigh two matmuls."""
+_PART_IN_SWEEP = 0.75
+"""Of the time. The rest streams dS, and needs only some of the SMs for that."""
+_SHARE_COST = 300
+"""To store a head's own share of dK and dV, and to add it up, takes as long as so many queries."""
+
+
+def how_to_keep_ds(call: Call, target: Target) -> str | None:
+    """Chunks of whole "groups", chunks of single "heads" of Q, or None if seven matmuls are faster."""
+    length = min(call.queries, call.keys if call.window is None else min(call.keys, call.window)) * _share_seen(call)
+    is_wide = call.head_dim > 128
+    if call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
+        return None
+    if length < _LEAST_LENGTH / (3 if is_wide else 1):
+        return None
+    times = {"groups": _time(call, target, call.heads, call.group)}
+    if call.group > 1:
+        times["heads"] = _time(call, target, call.heads * call.group, 1) + _SHARE_COST / length
+    best = min(times, key=times.__getitem__)
+    return best if times[best] < (1.25 if is_wide else 1.1) else None
+
+
+def _share_seen(call: Call) -> float:
+    return 1 - call.is_triangular * min(call.queries, call.keys) / 2 / max(call.keys, 1)
+
+
+def _bytes_per_head(call: Call) -> int:
+    """At least what `Strips` takes."""
+    spare = 2 * WIDEST_STRIP
+    keys = call.keys if call.window is None else min(call.keys, call.window + spare)
+    hidden = call.is_triangular * max(min(call.queries, call.keys) - spare - GPU_KEY_ROWS, 0) ** 2 // 2
+    return (math.ceil(call.queries / WIDEST_STRIP) * WIDEST_STRIP * keys - hidden) * _ELEMENT_BYTES
+
+
+def _time(call: Call, target: Target, groups: int, group: int) -> float:
+    """As a multiple of the time with every SM busy. A chunk's sweep must end before its dS is read."""
+    if not (most := DS_KIB * 1024 // (_bytes_per_head(call) * group)):
+        return math.inf
+    waves_per_group = math.ceil(call.keys / GPU_KEY_ROWS) * _share_seen(call) / target.workers
+
+    def waves(count: int) -> float:
+        return max(count * waves_per_group, 1) if call.is_triangular else math.ceil(count * waves_per_group)
+
+    chunks = math.ceil(groups / most)
+    size = math.ceil(groups / chunks)
+    taken = (chunks - 1) * waves(size) + waves(groups - (chunks - 1) * size)
+    return _PART_IN_SWEEP * taken / (groups * waves_per_group) + 1 - _PART_IN_SWEEP

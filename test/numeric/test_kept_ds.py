@@ -1,0 +1,110 @@
+"""The backward pass in five matmuls that Hopper takes: dQ from a dS that was kept."""
+
+import pytest
+import torch
+
+import attnc
+from attn_passes.targets import TARGETS, calls
+from attnc import Schedule
+from attnc._runtime import machine
+from support.emulator.device import Device
+from support.gradient_checks import check_gradients, gradients
+from support.numerics import ints, normal, qkv
+
+F16, BF16 = torch.float16, torch.bfloat16
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def place(device, monkeypatch):
+    """Workspaces start as NaN, so a tile of dS that is read but was never stored shows."""
+    if device == "cpu":
+        Device(monkeypatch, "sm_90")
+    elif not machine.can_run("sm_90", 0):
+        pytest.skip("needs a GPU that runs sm_90")
+    return device
+
+
+def kept(kib=1, strip=None, **fields):
+    """By default each head is a chunk."""
+    return Schedule(dq=Schedule(block_m=strip), dkv=Schedule(ds_kib=kib, **fields))
+
+
+def test_a_window_over_grouped_heads_with_stale_padding(place):
+    q, k, v = qkv(place, BF16, 200, 330, batch=2, heads=1, group=2, dim=32)
+    lengths = {"q_lens": ints(place, [200, 70]), "kv_lens": ints(place, [300, 40])}
+    options = {"causal": True, "window": 50, "schedule": kept(strip=128, block_m=64, block_n=32), **lengths}
+    check_gradients(q, k, v, **options)
+    k[0, :, 300:] = k[0, :, :51] = k[1, :, 40:] = torch.nan
+    assert gradients(attnc.attention, (q, k, v), options, {}, [torch.ones_like(q)])["q"].isfinite().all()
+
+
+@slow
+@pytest.mark.parametrize(
+    ("dim", "group", "options"),
+    [
+        (128, 1, {"causal": True, "schedule": kept(700)}),
+        (64, 3, {"causal": True, "softcap": 5.0, "return_lse": True, "schedule": kept(max_splits=2)}),
+        (72, 2, {"window": (40, 90), "schedule": kept()}),
+        (96, 1, {"window": (70, None), "schedule": kept()}),
+        (256, 2, {"dropout_p": 0.2, "seed": 3, "schedule": kept(2**20)}),
+    ],
+    ids=["causal", "a share for each head", "two sides", "left side", "a grid for dV"],
+)
+def test_any_lengths(place, dim, group, options):
+    for q_len, kv_len in ((300, 330), (270, 20), (3, 140), (0, 5), (5, 0)):
+        check_gradients(*qkv(place, F16, q_len, kv_len, batch=1, heads=3, group=group, dim=dim), **options)
+
+
+@slow
+def test_only_dq_and_dk_beside_a_mask_and_sinks(place):
+    q, k, v = qkv(place, BF16, 100, 150, batch=1, heads=2, dim=64, v_dim=32)
+    options = {"mask": normal(place, BF16, 1, 2, 100, 150), "sinks": normal(place, torch.float32, 2)}
+    found = []
+    for schedule in (kept(), kept(0)):
+        out = attnc.attention(q.requires_grad_(), k.requires_grad_(), v, schedule=schedule, **options)
+        found.append(torch.autograd.grad(out, (q, k), torch.ones_like(out)))
+    torch.testing.assert_close(*found)
+
+
+def test_it_is_five_matmuls():
+    _, backward = attnc.compile_training(attnc.Attention(128, "bf16"), "sm_90", schedule=kept())
+    assert backward.ir("decomposed").count("attn.matmul") == 5
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_80"])
+def test_other_targets_refuse_it(target):
+    with pytest.raises(attnc.CompileError, match="ds_kib"):
+        attnc.compile_training(attnc.Attention(64, "bf16"), target, schedule=kept())
+
+
+@pytest.mark.parametrize(
+    ("heads", "group", "length", "dim", "expected"),
+    [
+        (8, 4, 8192, 128, "groups"),
+        (2, 8, 8192, 256, "heads"),
+        (64, 1, 256, 128, None),
+        (64, 1, 4096, 64, None),
+        (8, 4, 2**17, 128, None),
+    ],
+)
+def test_it_is_taken_where_it_pays_and_fits(heads, group, length, dim, expected):
+    call = calls.Call(heads, group, length, length, dim, None, True, False, True, False, False)
+    assert calls.backward_class(call, TARGETS["sm_90"]).keep_ds == expected
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("schedule", [None, kept(2**16)], ids=["default", "many chunks"])
+def test_the_same_bits_beside_other_work(schedule):
+    if not machine.can_run("sm_90", 0):
+        pytest.skip("needs a GPU that runs sm_90")
+    arguments, options = qkv("cuda", BF16, 3000, 3000, batch=2, heads=8, group=2, dim=128), {"causal": True}
+    incoming, other, matrix = [torch.randn_like(arguments[0])], torch.cuda.Stream(), normal("cuda", BF16, 2048, 2048)
+    first = gradients(attnc.attention, arguments, options | {"schedule": schedule}, {}, incoming)
+    torch.cuda.synchronize()
+    for matmuls in range(0, 100, 10):
+        with torch.cuda.stream(other):
+            for _ in range(matmuls):
+                matrix @ matrix
+        again = gradients(attnc.attention, arguments, options | {"schedule": schedule}, {}, incoming)
+        torch.testing.assert_close(again, first, rtol=0, atol=0)
