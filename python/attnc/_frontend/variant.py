@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from attn_passes.limits import SIZE_BOUND
@@ -45,7 +44,6 @@ class Variant(NamedTuple):
         return self.kind == "paged" and any(parameter.name == "q_offsets" for parameter in self.signature.parameters)
 
 
-@cache
 def capture_name(function: str, number: int) -> str:
     return f"{function}_capture_{number}"
 
