@@ -168,6 +168,7 @@ def test_the_operators_around_attention_in_an_optimised_file():
             "its attribute do_rotary = 1 is not supported",
         ),
         ("com.microsoft.MultiHeadAttention<num_heads = 2>(x, x, x, , , , , , x)", "its input 'x' is not supported"),
+        ("com.microsoft.RotaryEmbedding<rotary_embedding_dim = 4>(x, x, x, x)", "its caches are for 16"),
         ("com.microsoft.Pad(x, x)", "it is not the standard operator of that name"),
         ("com.microsoft.Irfft(x)", "IREE cannot compile this: it has no lowering"),
         ("Add(x, nothing)", "no earlier node gives its input 'nothing'"),

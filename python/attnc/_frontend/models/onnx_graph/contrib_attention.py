@@ -140,8 +140,10 @@ def rotary_embedding(
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
 ) -> list[Optional]:
-    shape = graph.shape(x)
-    split = _heads_first(graph, x, num_heads or shape[-1] // (2 * graph.shape(cos)[1]))
+    shape, rotated_size = graph.shape(x), 2 * graph.shape(cos)[1]
+    if rotary_embedding_dim not in (0, rotated_size):  # ONNX Runtime would then misread the rows of its caches.
+        raise ValueError(f"its rotary_embedding_dim is {rotary_embedding_dim}, but its caches are for {rotated_size}")
+    split = _heads_first(graph, x, num_heads or shape[-1] // rotated_size)
     batch, _, length, _ = graph.shape(split)
     if len(graph.shape(positions)) < 2:  # It is where every sequence starts.
         positions = graph.op("Expand", graph.op("Add", positions, graph.op("Range", 0, length, 1)), [batch, length])
