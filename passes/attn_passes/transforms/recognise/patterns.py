@@ -1,13 +1,10 @@
 """The three parts of a spelled-out attention: the softmax, the matmul before it and the matmul after it."""
 
-import re
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
-from xdsl.parser import Parser
 
-from attn_dialect import new_context
 from attn_dialect.base import name_of
 from attn_dialect.types import shape_of
 from attn_passes.build.values import constant_of
@@ -58,10 +55,6 @@ def number_of(term: Term) -> float | None:
     if isinstance(term, Position):
         return None
     value = term.tensor if isinstance(term, Element) else term.op.results[0] if isinstance(term, Scalar) else term
-    # MLIR writes a tensor of -inf in hexadecimal, which xDSL reads only as a scalar.
-    spelled = str(value.owner.properties.get("value")) if isinstance(value.owner, Operation) else ""
-    if splat := re.fullmatch(r"dense<(0x\w+)> : tensor<(?:\d+x)*(\w+)>", spelled):
-        return Parser(new_context(), f"{splat[1]} : {splat[2]}").parse_attribute().value.data  # type: ignore[attr-defined,no-any-return]
     return constant_of(value)
 
 
