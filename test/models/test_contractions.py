@@ -5,6 +5,9 @@ import torch
 from torch.nn.functional import gelu, scaled_dot_product_attention, silu
 
 import attnc
+from attn_passes.backends.standalone import lower, prepare_for_gpu
+from attn_passes.conversion import text
+from attn_passes.targets import target_named
 from support.emulator.device import Device
 from support.programs import optimized
 
@@ -125,3 +128,56 @@ def test_a_model_on_the_gpu_is_in_order_with_the_callers_stream(dtype, tolerance
             got = compiled(x.copy_(values)[:, 1:])
         for result, expected in zip(got, module(values[:, 1:].double()), strict=True):
             torch.testing.assert_close(result.double(), expected, rtol=0, atol=tolerance)
+
+
+class FrontEnd(torch.nn.Module):
+    """Has strides, dilation and padding, rotary embedding, and a scatter into an argument."""
+
+    def __init__(self):
+        super().__init__()
+        self.image = torch.nn.Conv2d(4, 24, (3, 2), stride=(2, 1), padding=1, dilation=(1, 2))
+        self.sound = torch.nn.Conv1d(24, 32, 3, stride=2, bias=False)
+
+    def forward(self, x, cache, places):
+        tokens = self.sound(self.image(x).flatten(2)).mT
+        heads = tokens.unflatten(-1, (2, 16)).transpose(1, 2)
+        turned = torch.cat([-heads[..., 8:], heads[..., :8:2], heads[..., 3:7]], -1)
+        cache[:, :, places] = turned[:, :, :3]
+        return scaled_dot_product_attention(turned, cache, cache)
+
+
+def front_end_inputs(height, dtype=torch.float32, device="cpu"):
+    x, cache = (torch.randn(shape).to(device, dtype) for shape in ((2, 4, height, 7), (2, 2, 9, 16)))
+    return x, cache, torch.tensor([7, -6, 0], device=device)
+
+
+def compiled_front_end(module, target, inputs):
+    sizes = [{2: torch.export.Dim.AUTO}, None, None]
+    return attnc.compile_attention(module, target, example_args=inputs, dynamic_shapes=sizes)
+
+
+def assert_front_end_matches(compiled, module, inputs, tolerance):
+    x, cache, places = inputs
+    exact_cache = cache.double()
+    got, expected = compiled(*inputs), module.double()(x.double(), exact_cache, places)
+    torch.testing.assert_close((got.double(), cache.double()), (expected, exact_cache), rtol=0, atol=tolerance)
+
+
+@torch.no_grad()
+def test_convolutions_concatenations_and_scatters_as_a_gpu_gets_them():
+    module = FrontEnd()
+    model = compiled_front_end(module, "cpu", front_end_inputs(10))
+    program = text.read(model.ir("decomposed"))
+    prepare_for_gpu(program, target_named("sm_90"))
+    lowered = lower(program, target_named("cpu"))
+    assert not any(op in lowered for op in ("linalg.conv", "concat dim(3)", "iree_linalg_ext.scatter"))
+    compiled = attnc.compile_attention(lowered, "cpu", parameters={"attnc": model._archives["attnc"]})
+    assert_front_end_matches(compiled, module, front_end_inputs(33), 1e-5)
+
+
+@pytest.mark.gpu
+@torch.no_grad()
+def test_convolutions_concatenations_and_scatters_on_the_gpu():
+    module = FrontEnd().to("cuda", torch.float16)
+    compiled = compiled_front_end(module, None, front_end_inputs(10, torch.float16, "cuda"))
+    assert_front_end_matches(compiled, module, front_end_inputs(133, torch.float16, "cuda"), 5e-3)

@@ -22,7 +22,9 @@ from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
 from attn_passes.backends.arguments import word_count
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.iree import Binary, executable, run_iree
+from attn_passes.backends.iree_concatenations import concatenations_to_loops
 from attn_passes.backends.iree_limits import assert_sizes_fit, check_dispatch
+from attn_passes.backends.iree_scatters import scatters_to_grids
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, fingerprint, generate, outline
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.tensors import filled, size_of
@@ -38,12 +40,14 @@ _CONVENTION = Convention(direct=False)
 def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
     """A decomposed module as input for IREE, with `locations` for its errors. The module itself is left as it is."""
     module, backend = module.clone(), backend_for(target)
-    TileContractions(target.name).apply(attn_dialect.new_context(), module)
+    if not target.cpu:
+        prepare_for_gpu(module, target)
     with mlir_context():
         executables: list[ir.Operation] = []
         generated: dict[Hashable, tuple[str, KernelCode]] = {}
         grids = [op for op in module.walk() if isinstance(op, BaseGridOp)]
         blocks = {grid.parent: None for grid in grids if grid.parent}
+        scratches: dict[Hashable, SSAValue] = {}
         for grid in grids:
             kernel = outline(grid, f"attn_kernel_{len(executables)}")
             # A model's layers mostly come out as the same code, which is then generated and compiled once.
@@ -56,7 +60,7 @@ def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
                 generated[key] = kernel.name, code
             kernel.name, code = generated[key]
             with before(grid):
-                replace(grid, _dispatch(kernel, code))
+                replace(grid, _dispatch(kernel, code, scratches))
         tidy(module)
         for block in blocks:
             assert_sizes_fit(block)
@@ -70,6 +74,13 @@ def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
         return str(lowered.operation.get_asm(enable_debug_info=locations))
 
 
+def prepare_for_gpu(module: ModuleOp, target: Target) -> None:
+    """Rewrites the ops around the attention for which IREE's own kernels are slow."""
+    concatenations_to_loops(module)
+    scatters_to_grids(module)
+    TileContractions(target.name).apply(attn_dialect.new_context(), module)
+
+
 def compile_lowered(lowered: str, target: Target, weights: Sequence[tuple[str, str]] = ()) -> Binary:
     """Given the scope and path of parameter archives, the module holds their tensors instead of loading them."""
     embed = [f"--iree-parameter-import={scope}={path}" for scope, path in weights]
@@ -79,7 +90,9 @@ def compile_lowered(lowered: str, target: Target, weights: Sequence[tuple[str, s
     return run_iree(lowered, flags, threads=True)
 
 
-def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
+def _dispatch(kernel: Kernel, code: KernelCode, scratches: dict[Hashable, SSAValue]) -> list[SSAValue]:
+    """A kernel leaves its scratch memory fit for its own next launch, so only the first in a block has it zeroed."""
+
     def dynamic_sizes(tensors: list[SSAValue], first_axis: int = 0) -> list[Val]:
         axes = [(it, axis) for it in tensors for axis, size in enumerate(shape_of(it.type)) if size == DYNAMIC]
         return [value_of(size_of(tensor, axis)) for tensor, axis in axes if axis >= first_axis]
@@ -90,7 +103,8 @@ def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
     input_sizes, result_sizes = dynamic_sizes(kernel.inputs), dynamic_sizes(outs)
     words = dynamic_sizes([*kernel.inputs, *outs], first_axis=1)
     words += [word for scalar in kernel.scalars for word in _words(Val(scalar))]
-    scratch = [filled([code.scratch_bytes], 0, i8)] if code.scratch_bytes else []
+    owner = kernel.name, kernel.grid.parent
+    scratch = [scratches.get(owner) or filled([code.scratch_bytes], 0, i8)] if code.scratch_bytes else []
     tied = [*scratch, *(outs if kernel.grid.in_place else [])]
     groups_of_operands = [
         [cast(value_of(groups), INDEX).ssa],
@@ -108,6 +122,8 @@ def _dispatch(kernel: Kernel, code: KernelCode) -> list[SSAValue]:
         entry_points=ArrayAttr([SymbolRefAttr(kernel.name, [kernel.name])]),
         operandSegmentSizes=DenseArrayBase.from_list(i32, list(map(len, groups_of_operands))),
     )
+    if scratch:
+        scratches[owner] = dispatch.results[0]
     return list(dispatch.results[len(scratch) :])
 
 

@@ -1,6 +1,6 @@
 """The elementwise ops after a matmul, such as a bias and an activation, which run on its tile before that is stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
@@ -19,13 +19,14 @@ _MOST_INPUTS = 8
 class Epilogue:
     """Its tensors all have the matmul's columns as their last axis, and its rows as the axes before."""
 
-    def __init__(self, matmul: Operation) -> None:
+    def __init__(self, matmul: Operation, order: Mapping[Operation, int]) -> None:
+        """`order` numbers the ops that the program had before any was tiled."""
         self.ops = [matmul]
         """The longest run that leaves one result."""
-        chain, order = [matmul], {op: place for place, op in enumerate(matmul.parent.ops if matmul.parent else ())}
+        chain = [matmul]
         while users := {use.operation for op in chain for use in op.results[0].uses} - set(chain):
             following = min(users, key=lambda op: order.get(op, -1))
-            if following not in order or not _can_follow(following, chain):
+            if following not in order or following.parent is not matmul.parent or not _can_follow(following, chain):
                 break
             chain.append(following)
             has_one_result = all(use.operation in chain for op in chain[:-1] for use in op.results[0].uses)

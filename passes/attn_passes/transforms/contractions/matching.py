@@ -1,10 +1,11 @@
 """Finds the ops of `linalg` that are matmuls, however they are spelled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import bf16, f16, f32
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, element_of, has_encoding, shape_of
@@ -38,7 +39,7 @@ class Contraction:
     @staticmethod
     def of(op: Operation) -> "Contraction | None":
         loops = Loops.of(op)
-        if not loops or len(op.operands) != 3 or len(loops.maps[2]) < 2 or not _adds_a_product(op):
+        if not loops or len(op.operands) != 3 or len(loops.maps[2]) < 2 or not adds_a_product(op):
             return None
         *batch, row, column = result = loops.maps[2]
         reduced = {loop for map_ in loops.maps for loop in map_} - {*result, None}
@@ -66,15 +67,19 @@ class Contraction:
 
     def _is_worth_tiling(self) -> bool:
         types = [self.lhs.tensor.type, self.rhs.tensor.type, self.op.result_types[0]]
-        elements = list(map(element_of, types))
-        is_float = elements[0] == elements[1] and all(element in (f16, bf16, f32) for element in elements)
-        is_plain = not any(has_encoding(type_) or 0 in shape_of(type_) for type_ in types)
-        sizes = [self.static_size(self.column), self.static_size(self.depth)]
-        is_static = DYNAMIC not in (*sizes, shape_of(types[0])[self.lhs.loops.index(self.depth)])
-        return is_float and is_plain and is_static and min(sizes) >= _LEAST_SIZE
+        is_static = shape_of(types[0])[self.lhs.loops.index(self.depth)] != DYNAMIC
+        return is_static and is_worth_tiling(types, self.static_size(self.column), self.static_size(self.depth))
 
 
-def _adds_a_product(op: Operation) -> bool:
+def is_worth_tiling(types: Sequence[Attribute], columns: int, depth: int) -> bool:
+    """`types` are those of the two factors and of the result."""
+    elements = list(map(element_of, types))
+    is_float = elements[0] == elements[1] and all(element in (f16, bf16, f32) for element in elements)
+    is_plain = not any(has_encoding(type_) or 0 in shape_of(type_) for type_ in types)
+    return is_float and is_plain and DYNAMIC not in (columns, depth) and min(columns, depth) >= _LEAST_SIZE
+
+
+def adds_a_product(op: Operation) -> bool:
     """Whether its body is `sum + a * b`, but for changes of float type."""
     block = op.regions[0].block
     if len(block.args) != 3 or block.last_op is None:

@@ -15,7 +15,7 @@ from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.linalg import generic, sizes_of
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, column_numbers, grid, matmul, read, row_numbers
-from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, minimum, value_of
+from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, minimum, product_of, value_of
 from attn_passes.targets import Target
 from attn_passes.targets.contractions import DEPTH_STEP, Matmul, choose_tiles
 from attn_passes.transforms.contractions.epilogue import Epilogue
@@ -25,8 +25,7 @@ _BAND = 16
 """Row tiles that go through the columns together, so that the items in flight share their operands in the L2 cache."""
 
 
-def tile_contraction(contraction: Contraction, target: Target) -> None:
-    epilogue = Epilogue(contraction.op)
+def tile_contraction(contraction: Contraction, epilogue: Epilogue, target: Target) -> None:
     last = epilogue.ops[-1]
     with before(last):
         result = _with_shape_of(last.operands[-1], _Tiler(contraction, epilogue, target).build())
@@ -47,15 +46,15 @@ class _Tiler:
         self.depth = shape_of(self.rhs.tensor.type)[self.rhs.loops.index(contraction.depth)]
         beside = [*epilogue.inputs(), *([] if _filling(self.initial) else [self.initial])]
         self.matrices = {tensor: _as_matrix(tensor) for tensor in beside}
-        count, rows = (size if isinstance(size, int) else None for size in (_product(self.batch), self.rows))
+        count, rows = (size if isinstance(size, int) else None for size in (product_of(self.batch), self.rows))
         is_f32 = element_of(self.lhs.tensor.type) == f32
         self.tiles = choose_tiles(Matmul(count, rows, self.columns, self.depth, is_f32, len(beside)), target)
 
     def build(self) -> SSAValue:
         tiles, element = self.tiles, element_of(self.epilogue.ops[-1].result_types[0])
         self.row_tiles, self.column_tiles = ceil_div(self.rows, tiles.rows), ceil_div(self.columns, tiles.columns)
-        count = _product([self.column_tiles, self.row_tiles, *self.batch])
-        out = empty([_product([self.rows, *self.batch]), self.columns], element)
+        count = product_of([self.column_tiles, self.row_tiles, *self.batch])
+        out = empty([product_of([self.rows, *self.batch]), self.columns], element)
         return grid(count, [out], tiles.tuning, self._item).results[0]
 
     def _item(self, item: Val, destination: SSAValue) -> None:
@@ -89,7 +88,7 @@ class _Tiler:
 
     def _locate(self, item: Val) -> tuple[Val, Val, Val]:
         """The number of the item's matrix in the batch, and its first row and column."""
-        per_matrix, per_band = _product([self.column_tiles, self.row_tiles]), _product([self.column_tiles, _BAND])
+        per_matrix, per_band = product_of([self.column_tiles, self.row_tiles]), product_of([self.column_tiles, _BAND])
         within = item % per_matrix
         band_start = within // per_band * _BAND
         height = minimum(_BAND, value_of(self.row_tiles) - band_start)
@@ -124,14 +123,6 @@ def _filling(tensor: SSAValue) -> SSAValue | None:
     """The scalar that it holds throughout."""
     op = tensor.owner
     return op.operands[0] if isinstance(op, Operation) and name_of(op) in ("linalg.fill", "tensor.splat") else None
-
-
-def _product(sizes: list[Int]) -> Int:
-    static = math.prod(size for size in sizes if isinstance(size, int))
-    result: Int = static
-    for size in sizes:
-        result = size * result if isinstance(size, Val) else result
-    return result
 
 
 def _rows_and_columns(rank: int) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
