@@ -112,7 +112,11 @@ def test_parameters_in_a_file_and_a_mutable_global(tmp_path):
 
 @pytest.mark.parametrize(
     ("function", "op"),
-    [(torch.special.bessel_j0, "special_bessel_j0"), (lambda x: torch.ones(3, dtype=torch.uint16).float(), "ones")],
+    [
+        (torch.special.bessel_j0, "special_bessel_j0"),
+        (lambda x: torch.ones(3, dtype=torch.uint16).float(), "ones"),
+        (lambda x: x.kthvalue(1, 1)[0], "kthvalue"),
+    ],
 )
 def test_an_op_that_iree_lacks_is_named_with_its_node_and_line(function, op):
     class Model(torch.nn.Module):

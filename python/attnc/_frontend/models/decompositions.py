@@ -1,16 +1,30 @@
 """Rewrites the ops of an exported program that IREE lacks in terms of those that it has."""
 
+import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import torch
 from iree.compiler import ir
 from torch import Tensor
+from torch._decomp import get_decompositions
+from torch.fx.experimental.symbolic_shapes import has_static_value, statically_known_true
 
 _aten = torch.ops.aten
-_IN_IREE = {torch.sym_max: torch.ops.prim.max.int, torch.sym_min: torch.ops.prim.min.int}
+_IN_IREE = {
+    torch.sym_max: torch.ops.prim.max.int,
+    torch.sym_min: torch.ops.prim.min.int,
+    torch.sym_float: _aten.Float.Scalar,
+    math.trunc: _aten.Int.float,
+}
 """Functions of sizes that IREE's importer knows by another name."""
+_KNOWN_BUT_NOT_LOWERED = """
+    native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training _native_batch_norm_legit_functional
+    _weight_norm_interface upsample_bilinear2d grid_sampler_2d im2col col2im reflection_pad2d
+    log_sigmoid_forward logsumexp xlogy nll_loss2d_forward
+"""
+"""IREE has these ops, but fails on them in many cases or in all."""
 
 
 def decomposed(program: Any) -> Any:
@@ -34,7 +48,79 @@ def _table() -> dict[Any, Callable[..., Any]]:
         if op.has_kernel_for_dispatch_key(is_shorthand)
         or not context.is_registered_operation(f"torch.{op}".removesuffix(".default"))
     }
-    return needed | {_aten.sort.stable: stable_sort}
+    needed |= get_decompositions([getattr(_aten, name) for name in _KNOWN_BUT_NOT_LOWERED.split()])
+    return needed | {
+        _aten.sort.stable: stable_sort,
+        _aten.index.Tensor: _index,
+        _aten.masked_select.default: _masked_select,
+        _aten.squeeze.dims: _squeeze,
+        _aten.masked_scatter.default: _masked_scatter,
+        _aten.as_strided.default: _as_strided,
+        _aten.constant_pad_nd.default: _pad_that_crops,
+        _aten.log10.default: lambda x: x.log() / math.log(10),
+        _aten.fmod.Scalar: lambda x, divisor: x.fmod(torch.full_like(x, divisor, dtype=torch.result_type(x, divisor))),
+    }
+
+
+def _index(x: Tensor, indices: list[Tensor | None]) -> Any:
+    """IREE takes no mask, and no two indices whose dynamic axes meet."""
+    given = {axis: index for axis, index in enumerate(indices) if index is not None}
+    for axis, mask in given.items():
+        if mask.dtype in (torch.bool, torch.uint8):
+            indices = [*indices[:axis], mask.flatten().nonzero().flatten(), *indices[axis + 1 :]]
+            return _aten.index(x.flatten(axis, axis + mask.dim() - 1), indices)
+    sizes = [pair for index in given.values() for pair in enumerate(reversed(index.shape))]
+    dynamic = [axis for axis, size in sizes if not has_static_value(size)]
+    if len(set(dynamic)) == len(dynamic):
+        return NotImplemented
+    joined, are_outside = 0, []
+    for axis, index in given.items():
+        size = x.shape[axis]
+        index = torch.where(index < 0, index + size, index).long()
+        joined = joined * size + index
+        are_outside.append((index < 0) | (index >= size))
+    is_outside = reduce(torch.logical_or, are_outside)
+    # As in NumPy, indices that are apart give the leading axes.
+    first = min(given) if max(given) - min(given) < len(given) else 0
+    x = x.movedim(list(given), list(range(first, first + len(given)))).flatten(first, first + len(given) - 1)
+    return _aten.index(x, [*[None] * first, torch.where(is_outside, x.shape[first], joined)])
+
+
+def _squeeze(x: Tensor, axes: list[int]) -> Tensor:
+    for axis in sorted((axis % max(x.dim(), 1) for axis in axes), reverse=True):
+        x = _aten.squeeze.dim(x, axis)
+    return x if axes else _aten.alias(x)
+
+
+def _masked_select(x: Tensor, mask: Tensor) -> Any:
+    x, mask = torch.broadcast_tensors(x, mask)
+    return _index(x, [mask])
+
+
+def _masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
+    places = (mask.flatten().long().cumsum(0) - 1).clamp(min=0)
+    return torch.where(mask, source.flatten().index_select(0, places).view(x.shape), x)
+
+
+def _as_strided(x: Tensor, size: list[Any], stride: list[Any], storage_offset: Any = None) -> Any:
+    """Pooling uses it to change only the strides of axes of size 1."""
+    if storage_offset is not None or len(size) != x.dim():
+        return NotImplemented
+    for new_size, new_stride, old_size, old_stride in zip(size, stride, x.shape, x.stride(), strict=True):
+        if not statically_known_true((new_size == old_size) & ((old_size == 1) | (new_stride == old_stride))):
+            return NotImplemented
+    return _aten.alias(x)
+
+
+def _pad_that_crops(x: Tensor, pad: list[Any], value: float = 0) -> Any:
+    """IREE takes no negative padding."""
+    cuts = [-amount if statically_known_true(amount < 0) else 0 for amount in pad]
+    if not any(cuts):
+        return NotImplemented
+    for axis, (front, back) in enumerate(zip(cuts[::2], cuts[1::2], strict=True), 1):
+        x = x.narrow(-axis, front, x.shape[-axis] - front - back)
+    return _aten.constant_pad_nd(x, [amount + cut for amount, cut in zip(pad, cuts, strict=True)], value)
 
 
 def stable_sort(x: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False) -> Any:

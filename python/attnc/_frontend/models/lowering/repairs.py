@@ -3,8 +3,9 @@
 import re
 
 from xdsl.dialects.builtin import ModuleOp, TensorType, bf16, f16, f32
+from xdsl.ir import Operation
 
-from attn_dialect.base import name_of
+from attn_dialect.base import OpError, name_of
 from attn_dialect.types import element_of, shape_of
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.conversion.text.attributes import Verbatim
@@ -33,6 +34,14 @@ def respell_parameters(module: ModuleOp) -> None:
     for op in module.body.ops:
         if (spelled := str(op.properties.get("initial_value"))).startswith("#stream.parameter.named<"):
             op.properties["initial_value"] = Verbatim(spelled.replace("#stream.", "#flow.", 1))
+
+
+def refuse_masks_as_indices(module: ModuleOp) -> None:
+    """IREE's lowering would allocate memory without end. A torch module's are rewritten before they get here."""
+    for op in module.walk():
+        indices = op.operands[1].owner if name_of(op).startswith("torch.aten.index.Tensor") else None
+        if isinstance(indices, Operation) and any(str(type_).endswith(",i1>") for type_ in indices.operand_types):
+            raise OpError(op, "has a boolean mask as an index, which IREE cannot compile")
 
 
 def accumulate_in_f32(module: ModuleOp) -> None:
