@@ -72,7 +72,7 @@ class Loop:
 
     def widest_keys(self, warps: int, warp_rows: int, ctas_per_sm: int) -> int:
         """0 if none fits."""
-        most_registers = _RDNA_TILE_REGISTERS if self.is_like_rdna else _TILE_REGISTERS
+        most_registers = _RDNA_TILE_REGISTERS if self.target.family.startswith("rdna") else _TILE_REGISTERS
 
         def fits(keys: int) -> bool:
             return (
