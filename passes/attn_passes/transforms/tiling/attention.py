@@ -26,6 +26,7 @@ from attn_passes.transforms.tiling.split_states import SplitStates
 from attn_passes.transforms.tiling.state import (
     FINALIZE_EXTRAS,
     destination_for,
+    eventual_finalize,
     finalize_tiles,
     initial_tile,
     only_finalize,
@@ -49,8 +50,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (RESULTS if finalize else STATE) if name in results]
         outs = [destination_for(results[name], space.sizes) for name in names]
-        # A maximum that a user sees must be the true one. An LSE may go to a backward pass, which magnifies rounding.
-        most_slack = 0 if finalize is None else TIGHT_SLACK if len(names) > 1 else None
+        most_slack = _most_slack(op)
 
         def body(number: Val, *destinations: SSAValue) -> None:
             item, share = work.locate(number) if work else (locate(number), None)
@@ -79,6 +79,12 @@ def tile_attention(op: OnlineAttentionOp) -> None:
     replace(finalize or op, tiled)
     if finalize:
         replace(op, op.outs)
+
+
+def _most_slack(op: OnlineAttentionOp) -> int | None:
+    """A maximum that a user sees must be the true one. An LSE may go to a backward pass, which magnifies rounding."""
+    finalize = eventual_finalize(op)
+    return 0 if finalize is None else TIGHT_SLACK if len(finalize.outs) > 1 else None
 
 
 class _ItemTiler(ItemAccess):

@@ -26,12 +26,23 @@ BLOCK_ROWS = 4
 """Merging is bound by latency, so many small items beat a few large ones."""
 
 
-def only_finalize(op: Operation) -> FinalizeOp | None:
-    """The attn.finalize that takes `op`'s state, if nothing else does."""
+def _only_user(op: Operation) -> StateOp | None:
+    """The op that takes `op`'s state as its `ins`, if nothing else reads it."""
     uses = [use for result in op.results for use in result.uses]
     user = uses[0].operation if len(uses) == 3 else None
-    fits = isinstance(user, FinalizeOp) and tuple(user.ins) == tuple(op.results) and user.parent is op.parent
-    return user if fits and isinstance(user, FinalizeOp) else None
+    if not isinstance(user, StateOp):
+        return None
+    return user if tuple(user.clause("ins")) == tuple(op.results) and user.parent is op.parent else None
+
+
+def only_finalize(op: Operation) -> FinalizeOp | None:
+    return user if isinstance(user := _only_user(op), FinalizeOp) else None
+
+
+def eventual_finalize(op: Operation) -> FinalizeOp | None:
+    """As `only_finalize`, but merges may come between."""
+    user = _only_user(op)
+    return eventual_finalize(user) if isinstance(user, MergeOp) else only_finalize(op)
 
 
 def renumbered(finalize: FinalizeOp, accumulator_dims: Dims) -> dict[str, Indexed]:
