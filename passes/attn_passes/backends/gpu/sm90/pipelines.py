@@ -3,6 +3,8 @@
 from xdsl.ir import SSAValue
 
 from attn_dialect.gpu.buffers import AcquireOp, CommitOp, PipelineOp, ReleaseOp, WaitOp, buffer_of
+from attn_dialect.gpu.encodings import encoding_of
+from attn_dialect.gpu.shared import PerThread
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.tiles import Tile
@@ -39,9 +41,10 @@ def _acquire(emitter: Emitter, op: AcquireOp) -> list[Tile]:
 def _commit(emitter: Emitter, op: CommitOp) -> None:
     if op.asynchronous:
         ptx.asm("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", [full_barrier(emitter, op.tile)])
-    else:
+        return
+    if not isinstance(encoding_of(op.tile.type), PerThread):  # No wgmma reads those.
         ptx.asm(_PROXY_FENCE)
-        arrive(full_barrier(emitter, op.tile))
+    arrive(full_barrier(emitter, op.tile))
 
 
 def _wait(emitter: Emitter, op: WaitOp) -> list[Tile]:
