@@ -147,7 +147,7 @@ def _select_instruction(matmul: MatmulOp, product: Product) -> None:
 def store_width(store: StoreOp) -> int:
     """In elements. Lanes that share each chunk of a 16-bit row can swap their parts, so that each writes whole ones."""
     layout, shape, size = encoding_of(store.value.type), shape_of(store.value.type), bytes_of(store.value.type)
-    if not isinstance(layout, Mma) or len(shape) != 2:
+    if not isinstance(layout, Layout) or len(shape) != 2:
         return 1
     own = min(layout.run, CHUNK // size)
     widths = [CHUNK // size, own] if size == 2 and layout.lanes.period * size == CHUNK and own > 1 else [own]

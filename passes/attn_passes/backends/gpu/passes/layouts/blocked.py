@@ -6,8 +6,8 @@ from attn_dialect.attn.tiles import LoadOp, WriteOp
 from attn_dialect.gpu.encodings import ceil_div
 from attn_dialect.gpu.layouts import Blocked
 from attn_dialect.gpu.shared import CHUNK
-from attn_dialect.types import bits_of, shape_of, tile_shape
-from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
+from attn_dialect.types import bits_of, bytes_of, shape_of, tile_shape
+from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows, is_argument
 from attn_passes.backends.gpu.passes.layouts.plan import Plan
 from attn_passes.targets import Target
 
@@ -24,14 +24,14 @@ def tallest_tile(kernel: Operation) -> int:
 
 def plan_blocked(kernel: Operation, target: Target) -> Plan:
     rows = tallest_tile(kernel)
-    vector_loads = _loads_in_chunks(list(kernel.walk())) if rows >= _TALL else []
+    vector_loads = (_loads_in_chunks if rows >= _TALL else _loads_of_partial_results)(list(kernel.walk()))
     # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
-    lanes_per_row = 8 if vector_loads else 16 if rows >= _TALL else target.warp
+    lanes_per_row = target.warp if rows < _TALL else 8 if vector_loads else 16
     threads = min(rows * lanes_per_row, _MOST_THREADS) if rows else _SCALAR_THREADS
     layout = Blocked(
         warps=ceil_div(threads, target.warp),
         lanes_per_row=lanes_per_row,
-        run=CHUNK // 2 if vector_loads else 1,
+        run=CHUNK // bytes_of(vector_loads[0].result.type) if vector_loads else 1,
         warp_size=target.warp,
     )
     return Plan(layout, vector_loads=vector_loads)
@@ -39,10 +39,20 @@ def plan_blocked(kernel: Operation, target: Target) -> Plan:
 
 def _loads_in_chunks(ops: list[Operation]) -> list[LoadOp]:
     """All loads of several rows and columns, if they are all of aligned 16-bit rows and nothing so wide is written."""
+    writes_wide = any(isinstance(op, WriteOp) and min(tile_shape(op.value.type)) > 1 for op in ops)
+    return [] if writes_wide else _aligned_loads(ops, bits=16)
+
+
+def _loads_of_partial_results(ops: list[Operation]) -> list[LoadOp]:
+    """Likewise, if they are of what another kernel left in f32, as in a merge."""
+    loads = _aligned_loads(ops, bits=32)
+    return [] if any(is_argument(load.source) for load in loads) else loads
+
+
+def _aligned_loads(ops: list[Operation], bits: int) -> list[LoadOp]:
     wide = [op for op in ops if isinstance(op, LoadOp) and min(tile_shape(op.result.type)) > 1]
     fits = all(
-        bits_of(op.result.type) == 16 and has_aligned_rows(op, op.source, shape_of(op.result.type)[1], CHUNK)
+        bits_of(op.result.type) == bits and has_aligned_rows(op, op.source, shape_of(op.result.type)[1], CHUNK)
         for op in wide
     )
-    writes_wide = any(isinstance(op, WriteOp) and min(tile_shape(op.value.type)) > 1 for op in ops)
-    return wide if fits and not writes_wide else []
+    return wide if fits else []
