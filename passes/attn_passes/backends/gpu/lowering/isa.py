@@ -72,6 +72,11 @@ class Isa(ABC):
     @abstractmethod
     def shuffle_word(self, value: ir.Value, kind: str, lane: Word | int) -> ir.Value: ...
 
+    def shuffle_address(self, address: ir.Value, lane: Word) -> ir.Value:
+        """That lane's."""
+        bits = emit.create("llvm.ptrtoint", [address], [emit.integer(64)]).result
+        return emit.create("llvm.inttoptr", [self.shuffle(bits, "idx", lane)], [address.type]).result
+
     def shuffle(self, value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
         """`kind` is "idx", to read that lane, or "bfly", to read the lane whose number differs in those bits."""
         width = value.type.width

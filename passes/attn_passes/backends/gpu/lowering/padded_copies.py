@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, SSAValue
 from attn_dialect.attn.tiles import AccessOp
 from attn_dialect.gpu.copies import DepositOp, FetchOp, NothingFetchedOp, ThreadReadOp
 from attn_dialect.gpu.encodings import encoding_as
-from attn_dialect.gpu.layouts import Blocked
+from attn_dialect.gpu.layouts import Blocked, Striped
 from attn_dialect.gpu.shared import CHUNK, Padded
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends import emit
@@ -20,8 +20,10 @@ from attn_passes.backends.gpu.formats import Format
 from attn_passes.backends.gpu.lowering.access import Access
 from attn_passes.backends.gpu.lowering.conversions import convert
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
+from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import store_adjacent
+from attn_passes.backends.gpu.passes.pipelining.streams import chunk_layout, chunks_per_row
 
 
 class Piece(NamedTuple):
@@ -37,7 +39,7 @@ class PaddedCopy:
         self.shared, self.size = encoding_as(Padded, tile), bytes_of(tile)
         self.elements = CHUNK // self.size
         """In a chunk of shared memory."""
-        self.chunks = self.shared.columns // self.elements
+        self.chunks = chunks_per_row(tile)
 
     def pieces(self) -> list[Piece]:
         rows, chunks = self.layout.row_offsets(self.shared.rows), self.layout.column_offsets(self.chunks)
@@ -85,6 +87,25 @@ class PaddedCopy:
         return emit.when((self.thread.first_row() < rows) & (self.thread.first_column() < chunks))
 
 
+class StripedCopy(PaddedCopy):
+    """Each thread works out the address of one row, and passes it to the lanes of its warp that copy that row."""
+
+    def __init__(self, emitter: Emitter, tile: Attribute, striped: Striped) -> None:
+        super().__init__(emitter, tile, chunk_layout(tile, striped.warps, striped.warp_size))
+        lanes, lane, warp = self.layout.lanes_per_row, self.thread.lane, self.thread.number // striped.warp_size
+        self.first_holder = lane // lanes
+        # Rows go round the warps here too.
+        self.thread = Thread(self.layout, (self.first_holder * striped.warps + warp) * lanes + lane % lanes)
+
+    def _rows(self, access: Access, offsets: list[int]) -> list[tuple[ir.Value, Word]]:
+        held, rows = access.rows(), []
+        for offset in offsets:
+            slot, holder = divmod(offset // self.layout.warps, self.layout.warp_size)
+            address = self.emitter.isa.shuffle_address(held[slot][0], self.first_holder + holder)
+            rows.append((address, access.is_live(self.thread.first_row() + offset)))
+        return rows
+
+
 def has_even_rows(op: AccessOp) -> bool:
     """Whether they lie one stride apart, as pages and packed heads do not."""
     return len(op.row_axes) == 1 and not any(shape_of(position.type) for position in op.clause("at"))
@@ -95,8 +116,11 @@ def shared_pointer(emitter: Emitter, tile: SSAValue) -> ir.Value:
 
 
 def start_copy(emitter: Emitter, op: ThreadReadOp, tile: Attribute) -> tuple[PaddedCopy, Access]:
+    access = Access.of(emitter, op, op.source, op.tile_type, op.layout)
+    if isinstance(op.layout, Striped):
+        return StripedCopy(emitter, tile, op.layout), access
     assert isinstance(op.layout, Blocked)
-    return PaddedCopy(emitter, tile, op.layout), Access.of(emitter, op, op.source, op.tile_type, op.layout)
+    return PaddedCopy(emitter, tile, op.layout), access
 
 
 def _fetch(emitter: Emitter, op: FetchOp) -> Tile:

@@ -10,7 +10,7 @@ from attn_dialect.gpu.base import require_encoding
 from attn_dialect.gpu.copies import CopyOp, DepositOp, FetchOp, LoadSharedOp, TensorMapOp, TileReadOp, is_shared
 from attn_dialect.gpu.encodings import encoding_as, encoding_of, round_up
 from attn_dialect.gpu.kernel import KernelOp, SpecializeOp, TileSchedulerOp
-from attn_dialect.gpu.layouts import Blocked, Fetched, Layout, Mma, Operand
+from attn_dialect.gpu.layouts import Blocked, Fetched, Layout, Mma, Operand, Striped
 from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK, Padded, Shared, Swizzled, Vector
@@ -137,8 +137,9 @@ def _verify_alignment(op: TileReadOp) -> None:
 def _verify_padded_copy(op: FetchOp | DepositOp | CopyOp, kernel: KernelOp) -> None:
     tile = op.tile if isinstance(op, FetchOp) else op.into.type
     layout, shared = op.threads and op.threads.data, encoding_as(Padded, tile)
-    require(isinstance(layout, Blocked) and layout.run == layout.lane_stride == 1, "needs its threads blocked, run = 1")
-    assert isinstance(layout, Blocked)
+    kinds = (Blocked, Striped) if isinstance(op, CopyOp) else Blocked
+    require(isinstance(layout, kinds) and layout.run == layout.lane_stride == 1, "needs its threads blocked, run = 1")
+    assert isinstance(layout, Layout)
     chunks, spare = divmod(shared.columns * bytes_of(tile), CHUNK)
     require(not spare, "needs a padded tile with rows of whole 16 bytes")
     if isinstance(op, FetchOp):

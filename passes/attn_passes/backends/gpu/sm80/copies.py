@@ -3,7 +3,7 @@
 from attn_dialect.base import OpError
 from attn_dialect.gpu.copies import CommitGroupOp, CopyOp, WaitGroupOp
 from attn_dialect.gpu.encodings import encoding_of
-from attn_dialect.gpu.layouts import Blocked
+from attn_dialect.gpu.layouts import Blocked, Striped
 from attn_dialect.gpu.shared import CHUNK, Padded
 from attn_dialect.types import shape_of
 from attn_passes.backends import emit
@@ -13,8 +13,9 @@ from attn_passes.backends.gpu.sm80 import ptx
 
 
 def copy_padded(emitter: Emitter, op: CopyOp) -> None:
-    if not (op.asynchronous and isinstance(encoding_of(op.into.type), Padded) and isinstance(op.layout, Blocked)):
-        raise OpError(op, "on this target must be asynchronous, into a padded tile, with its threads blocked")
+    has_threads = isinstance(op.layout, Blocked | Striped)
+    if not (op.asynchronous and isinstance(encoding_of(op.into.type), Padded) and has_threads):
+        raise OpError(op, "on this target must be asynchronous, into a padded tile, with threads blocked or striped")
     copy, access = start_copy(emitter, op, op.into.type)
     for piece, row, is_live, column in copy.sources(access):
         with copy.if_inside(piece):

@@ -12,7 +12,7 @@ With one stage, there is a barrier before each tile's first reader, and a tile s
 Where a loop's matmuls can overlap the code between them, `mma_loop.py` takes it instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import i32
@@ -24,7 +24,7 @@ from attn_dialect.gpu.kernel import BarrierOp, KernelOp, SchedulingBarrierOp
 from attn_passes.backends.gpu.passes.addresses import Address, require_addressable
 from attn_passes.backends.gpu.passes.building import Loop, branch, build
 from attn_passes.backends.gpu.passes.pipelining.mma_loop import MmaLoop, overlap_of
-from attn_passes.backends.gpu.passes.pipelining.streams import Stream, insert_streams
+from attn_passes.backends.gpu.passes.pipelining.streams import Stream, Where, insert_streams
 from attn_passes.backends.gpu.passes.slices import Slice, end_of, operands_within, ops_of, prune, users_in
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.values import Val, constant
@@ -113,6 +113,9 @@ class _CopyInFlight:
         """Its memory is free only just before it is needed again, so nothing overlaps the copy."""
         return self.lead == 0 and self.starts is self.lands
 
+    def start(self, where: Where, turn: Val) -> None:
+        self.fetched = self.stream.start(where, self.stream.stage(turn) if self.stream.is_asynchronous else None)
+
 
 def _schedule_copies(op: Operation, streams: Sequence[Stream]) -> list[_CopyInFlight]:
     body = op.regions[0].block
@@ -143,7 +146,7 @@ class _PipelinedLoop:
             for ahead in range(self.most_lead):
                 for copy in self.copies:
                     if ahead < copy.lead:
-                        self._start(copy, Val(self.loop.start), constant(0, i32), ahead)
+                        copy.start(copy.stream.where(copy.address, Val(self.loop.start), ahead), constant(ahead, i32))
                 self.owner.commit()
             return self._fetched()
 
@@ -181,22 +184,26 @@ class _PipelinedLoop:
         landing = [copy for copy in self.copies if copy.lands is reader]
         if blocking := [copy for copy in landing if copy.is_blocking]:
             build(BarrierOp)
-            self._start_together(blocking, turn)
+            self._start_together(blocking, turn, {})
+        starting = [copy for copy in self.copies if copy.starts is reader and not copy.is_blocking]
+        # A page table's entries arrive during the wait.
+        looked_up = {copy: self._where_next(copy) for copy in starting if copy.stream.is_scattered}
+        if looked_up:
+            build(SchedulingBarrierOp)
         for copy in landing:
             copy.stream.land(copy.fetched, stages[copy])
         self.owner.wait(max(self.most_lead - 1, 0))
         build(BarrierOp)
-        self._start_together([copy for copy in self.copies if copy.starts is reader and not copy.is_blocking], turn)
+        self._start_together(starting, turn, looked_up)
 
-    def _start_together(self, copies: Sequence[_CopyInFlight], turn: Val) -> None:
+    def _where_next(self, copy: _CopyInFlight) -> Where:
+        return copy.stream.where(copy.address, Val(self.loop.counter), copy.lead)
+
+    def _start_together(
+        self, copies: Sequence[_CopyInFlight], turn: Val, looked_up: Mapping[_CopyInFlight, Where]
+    ) -> None:
         for copy in copies:
-            self._start(copy, Val(self.loop.counter), turn, copy.lead)
+            copy.start(looked_up.get(copy) or self._where_next(copy), turn + copy.lead)
         self.owner.commit()
         if any(copy.fetched for copy in copies):
             build(SchedulingBarrierOp)
-
-    def _start(self, copy: _CopyInFlight, counter: Val, turn: Val, ahead: int) -> None:
-        where = copy.stream.where(copy.address, counter, ahead)
-        copy.fetched = copy.stream.start(
-            where, copy.stream.stage(turn + ahead) if copy.stream.is_asynchronous else None
-        )

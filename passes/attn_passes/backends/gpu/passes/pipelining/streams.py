@@ -14,7 +14,7 @@ from attn_dialect.gpu.buffers import BufferOp, StageOp
 from attn_dialect.gpu.copies import CopyOp, DepositOp, FetchOp, LoadSharedOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.kernel import KernelOp, warps_at
-from attn_dialect.gpu.layouts import Blocked, Fetched
+from attn_dialect.gpu.layouts import Blocked, Fetched, Layout, Striped
 from attn_dialect.gpu.shared import CHUNK, Padded, shared_bytes
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.gpu.passes.addresses import Address
@@ -25,7 +25,21 @@ from attn_passes.build.values import Val, select
 from attn_passes.targets import Target
 from attn_passes.targets.mma.resources import SharedTile, count_stages
 
+Where = dict[str, Any]
+"""A tile's place in global memory, for `build`."""
+
 _MOST_LANES_PER_ROW = 8
+
+
+def chunks_per_row(tile: Attribute) -> int:
+    """In shared memory."""
+    return encoding_as(Padded, tile).columns * bytes_of(tile) // CHUNK
+
+
+def chunk_layout(tile: Attribute, warps: int, warp_size: int) -> Blocked:
+    """Up to eight lanes take a row, a chunk apiece."""
+    lanes = min(1 << (chunks_per_row(tile) - 1).bit_length(), _MOST_LANES_PER_ROW)
+    return Blocked(warps=warps, lanes_per_row=lanes, warp_size=warp_size)
 
 
 @dataclass(frozen=True)
@@ -48,26 +62,26 @@ class Stream:
     def is_asynchronous(self) -> bool:
         return self.load.engine.data == "cp_async"
 
-    @cached_property
-    def _chunks(self) -> int:
-        """In a row of shared memory."""
-        tile = self.load.result.type
-        return encoding_as(Padded, tile).columns * bytes_of(tile) // CHUNK
+    @property
+    def is_scattered(self) -> bool:
+        """Whether cp.async takes each row from a place of its own, as in pages."""
+        return self.is_asynchronous and any(shape_of(position.type) for position in self.load.at)
 
     @cached_property
-    def layout(self) -> Blocked:
-        """Up to eight lanes take a row, a chunk apiece."""
-        lanes = min(1 << (self._chunks - 1).bit_length(), _MOST_LANES_PER_ROW)
-        return Blocked(warps=warps_at(self.buffer), lanes_per_row=lanes, warp_size=self.warp_size)
+    def layout(self) -> Layout:
+        """A scattered row's address is costly, so one thread works it out for all that copy the row."""
+        if self.is_scattered:
+            return Striped(warps=warps_at(self.buffer), warp_size=self.warp_size)
+        return chunk_layout(self.load.result.type, warps_at(self.buffer), self.warp_size)
 
     @property
     def fetched_type(self) -> Attribute:
         tile = self.load.result.type
         rows = self.layout.row_offsets(encoding_as(Padded, tile).rows)
-        elements = len(rows) * len(self.layout.column_offsets(self._chunks)) * CHUNK // bytes_of(tile)
+        elements = len(rows) * len(self.layout.column_offsets(chunks_per_row(tile))) * CHUNK // bytes_of(tile)
         return Fetched(elements=elements).tile(self.load.tile_type)
 
-    def where(self, address: Address, counter: Val, ahead: int) -> dict[str, Any]:
+    def where(self, address: Address, counter: Val, ahead: int) -> Where:
         """The tile of so many iterations later. Past the loop's end it has no live rows, which spares a branch."""
         if not ahead:
             return address.at(self.layout, counter.ssa)
@@ -83,14 +97,14 @@ class Stream:
         tile.name_hint = self.load.result.name_hint
         return tile
 
-    def start(self, where: dict[str, Any], stage: SSAValue | None) -> SSAValue | None:
+    def start(self, where: Where, stage: SSAValue | None) -> SSAValue | None:
         """Gives the tile in registers, unless it is under way to the stage by cp.async."""
         if not self.is_asynchronous:
             return self.fetch(where)
         build(CopyOp, **where, into=stage, asynchronous=True, aligned=self.load.aligned, threads=self.layout)
         return None
 
-    def fetch(self, where: dict[str, Any]) -> SSAValue:
+    def fetch(self, where: Where) -> SSAValue:
         options = {"tile": self.load.result.type, "aligned": self.load.aligned, "threads": self.layout}
         return build(FetchOp, self.fetched_type, **where, **options).result
 
