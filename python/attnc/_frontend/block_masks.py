@@ -47,10 +47,10 @@ def block_table(lists: BlockLists, block_size: tuple[int, int], q: Tensor, k: Te
 
 def _marked(counts: Tensor, indices: Tensor, key_blocks: int, kind: int) -> Tensor:
     is_live = torch.arange(indices.shape[-1], device=indices.device) < counts.unsqueeze(-1)
-    # What follows a list's end may be anything. It goes to a spare column.
-    columns = torch.where(is_live & (indices >= 0) & (indices < key_blocks), indices, key_blocks)
-    table = torch.full((*indices.shape[:-1], key_blocks + 1), _SKIPPED, dtype=torch.int32, device=indices.device)
-    return table.scatter(-1, columns.long(), kind)[..., :key_blocks]
+    # What follows a list's end may be anything. It goes to a spare column, of which there is one on each side.
+    columns = indices.clamp(-1, key_blocks).long().add_(1).mul_(is_live)
+    table = torch.full((*indices.shape[:-1], key_blocks + 2), _SKIPPED, dtype=torch.int32, device=indices.device)
+    return table.scatter_(-1, columns, kind)[..., 1:-1]
 
 
 def within_blocks(mask_mod: Callable[..., Any], table: Tensor, block_size: tuple[int, int]) -> Callable[..., Any]:

@@ -12,8 +12,19 @@ from attnc._frontend import arrays
 from attnc._frontend.arrays import Array, Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import mismatch, shown
+from attnc._frontend.signature import Signature
 from attnc._frontend.variant import Variant
 from attnc._runtime.launch.plan import ALIGNMENT, Layout
+
+INTO = "into "
+"""Before a result's name, it names an array for that result. These skip the checks of `out`, so they must be aligned,
+contiguous and apart from all other arrays, and only the first results may have them."""
+
+
+def with_destinations(signature: Signature, values: Values) -> Signature:
+    """With a parameter for each array whose name starts with `INTO`."""
+    given = [result._replace(name=INTO + result.name) for result in signature.results if INTO + result.name in values]
+    return signature._replace(parameters=(*signature.parameters, *given))
 
 
 def check_is_writable(out: Any) -> None:

@@ -10,7 +10,7 @@ from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Facts
 from attnc._frontend.binding import Binding, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
-from attnc._frontend.destination import bind_into
+from attnc._frontend.destination import INTO, bind_into, with_destinations
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.growing_cache import GROWING, outline_of
 from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking
@@ -56,7 +56,7 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     """Checks a call's options. Also returns the scalar arguments that follow from them."""
     inputs = ("q", *key_names(kind))
     for name in values.keys() - {*OPTIONS, *inputs, *TABLES_OF_KIND[kind]}:
-        if "_capture_" not in name:
+        if "_capture_" not in name and not name.startswith(INTO):
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(OPTIONS))}")
     given = {name: value for name, value in values.items() if value is not None}
     for name in (*inputs, *(name for name in (*_ARRAY_OPTIONS, "q_offsets") if name in given)):
@@ -134,7 +134,7 @@ def merge_variant_for(values: Values) -> Variant:
 
 
 def bind_variant(variant: Variant, values: Values, fixed: Values, into_out: bool = False) -> Callable[[Values], Any]:
-    binding = Binding(variant.signature, values, variant)
+    binding = Binding(with_destinations(variant.signature, values), values, variant)
     return _finish(variant, binding, values, fixed, into_out)
 
 

@@ -69,7 +69,7 @@ def flash_attn_with_kvcache(
         for name, new, cache in (("k", k, k_cache), ("v", v, v_cache)):
             if new.shape != (*tokens, *cache.shape[2:]):  # The write would broadcast it.
                 raise ValueError(mismatch(name, f"shape {list(new.shape)}", str([*tokens, *cache.shape[2:]])))
-        positions = _positions(lengths, k, cu_seqlens_k_new)
+        positions = _positions(lengths, k, cu_seqlens_k_new).long()  # Or else each write would convert them.
         if rotary_cos is not None and rotary_sin is not None:
             starts = lengths if rotary_seqlens is None else rotary_seqlens
             rotated = partial(_rotated, cos=rotary_cos, sin=rotary_sin, is_interleaved=rotary_interleaved)
@@ -138,17 +138,14 @@ def _positions(starts: Tensor, tokens: Tensor, offsets: Tensor | None, advances:
 
 
 def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, is_interleaved: bool) -> Tensor:
-    cos, sin = cos[positions].unsqueeze(-2).float(), sin[positions].unsqueeze(-2).float()
-    half = cos.shape[-1]
-    if is_interleaved:
-        first, second = slice(0, 2 * half, 2), slice(1, 2 * half, 2)
-    else:
-        first, second = slice(half), slice(half, 2 * half)
-    wide = x.float()
-    a, b, rotated = wide[..., first], wide[..., second], x.clone()
-    rotated[..., first] = torch.addcmul(a * cos, b, sin, value=-1)
-    rotated[..., second] = torch.addcmul(a * sin, b, cos)
-    return rotated
+    half, places = cos.shape[-1], positions.flatten()
+    cos, sin = (table.index_select(0, places).view(*positions.shape, 1, half) for table in (cos, sin))
+    is_partial, pair_axis = 2 * half < x.shape[-1], -1 if is_interleaved else -2
+    wide = (x[..., : 2 * half] if is_partial else x).float()
+    a, b = wide.unflatten(-1, (half, 2) if is_interleaved else (2, half)).unbind(pair_axis)
+    pairs = torch.stack([torch.addcmul(a * cos, b, sin, value=-1), torch.addcmul(a * sin, b, cos)], pair_axis)
+    rotated = pairs.flatten(-2).to(x.dtype)
+    return torch.cat([rotated, x[..., 2 * half :]], -1) if is_partial else rotated
 
 
 def _without_left_padding(k_cache: Tensor, v_cache: Tensor, rows: Tensor, padding: Tensor) -> tuple[Tensor, ...]:

@@ -17,16 +17,19 @@ from attnc._frontend.batching import can_join_batch
 from attnc._frontend.binding import Binding, Values
 from attnc._frontend.calls import DISPATCHERS
 from attnc._frontend.checks import mismatch
+from attnc._frontend.destination import INTO, address_of
 from attnc._frontend.dispatch import FUNCTIONS, trace
 from attnc._frontend.options import ARRAYS, INTEGERS
 from attnc._frontend.signature import Parameter
 from attnc._frontend.specialise import variant_for
 from attnc._frontend.training_variants import check_differentiable, forward_variant
 from attnc._frontend.variant import capture_name, key_names, kind_of
+from attnc._runtime.launch.plan import ALIGNMENT
 
 Arrays = dict[str, jax.Array]
 
 _DLPACK_CPU = 1
+_INPUTS = ("q", "k", "v")
 
 
 @dataclass(frozen=True)
@@ -96,11 +99,12 @@ def _forward(call: _Call, primals: dict[str, Any]) -> tuple[list[jax.Array], Any
 
 
 def _backward(call: _Call, residuals: Any, incoming: list[Any]) -> tuple[dict[str, Any]]:
-    given, saved, wrt = residuals
+    given, saved, perturbed = residuals
+    wrt = [*(name for name in _INPUTS if name in perturbed), *(name for name in perturbed if name not in _INPUTS)]
     is_zero = [isinstance(gradient, jax.custom_derivatives.SymbolicZero) for gradient in incoming]
     incoming = [jnp.zeros(d.shape, d.dtype) if zero else d for d, zero in zip(incoming, is_zero, strict=True)]
     types = [dict(call.types)[name] for name in wrt]
-    gradients = _launch(call, partial(_differentiate, list(wrt)), types, given, saved, incoming)
+    gradients = _launch(call, partial(_differentiate, wrt), types, given, *saved, *incoming)
     return (dict.fromkeys(given) | dict(zip(wrt, gradients, strict=True)),)
 
 
@@ -126,43 +130,56 @@ def _result_types(call: _Call, wrt: Sequence[str] = ()) -> list[jax.ShapeDtypeSt
 
 
 def _infer(values: Values, destinations: list[Any]) -> None:
-    results = DISPATCHERS[kind_of(values)](values | {"out": destinations[0]})
-    _fill(destinations[1:], results[1:] if isinstance(results, tuple) else [])
+    results = DISPATCHERS[kind_of(values)](values | _into(("out", "lse"), destinations))
+    _fill(destinations, results if isinstance(results, tuple) else [results])
 
 
 def _train(values: Values, destinations: list[Any]) -> None:
-    _fill(destinations, training.forward(values))
+    names = ("out", "lse", "max", "sum") if values.get("return_lse") else ("out", "max", "sum")
+    _fill(destinations, training.forward(values | _into(names, destinations)))
 
 
-def _differentiate(wrt: list[str], values: Values, destinations: list[Any], saved: Any, incoming: Any) -> None:
-    _fill(destinations, training.backward(values, saved, incoming, wrt))
+def _differentiate(wrt: list[str], values: Values, destinations: list[Any], *others: Any) -> None:
+    """`others` are the three saved arrays, and the incoming gradients."""
+    names = [f"d_{name}" for name in wrt if name in _INPUTS]  # Any other may need another shape or type.
+    _fill(destinations, training.backward(values | _into(names, destinations), others[:3], others[3:], wrt))
+
+
+def _into(names: Sequence[str], destinations: list[Any]) -> Values:
+    """The options that have kernels write straight into XLA's buffers."""
+    if any(address_of(destination) % ALIGNMENT for destination in destinations):
+        return {}
+    return {INTO + name: destination for name, destination in zip(names, destinations, strict=False)}
 
 
 def _fill(destinations: list[Any], results: Sequence[Any]) -> None:
     for destination, result in zip(destinations, results, strict=True):
-        destination[...] = result
+        if result is not None and result is not destination:
+            destination[...] = result
 
 
 def _launch(call: _Call, run: Callable[..., None], types: list[Any], given: Arrays, *others: Any) -> list[jax.Array]:
     """`run` gets the call's values, the arrays to fill, and `others`."""
-    joins_batch = can_join_batch({name: array.shape for name, array in given.items()}, dict(call.options))
-    rank = given["q"].ndim
+    options, names = dict(call.options), list(given)
+    joins_batch = can_join_batch({name: array.shape for name, array in given.items()}, options)
+    q_place, rank = names.index("q"), given["q"].ndim
 
-    def callback(context: Any, destinations: Any, given: Any, *others: Any) -> None:
-        mapped_axes = len(given["q"].shape) - rank
-        with _viewing(context, given["q"]) as view:
-
-            def joined(buffer: Any) -> Any:
-                if not mapped_axes:
-                    return view(buffer)
-                batch, rest = buffer.shape[: mapped_axes + 1], buffer.shape[mapped_axes + 1 :]
-                return view(buffer).reshape(math.prod(batch), *rest)
-
-            destinations, given, others = jax.tree.map(joined, (destinations, given, others))
-            run(dict(call.options) | given, destinations, *others)
+    def callback(context: Any, outputs: list[Any], *inputs: Any) -> None:
+        mapped_axes = inputs[q_place].ndim - rank
+        with _viewing(context, inputs[q_place]) as view:
+            views = [*map(view, inputs), *map(view, outputs)]
+            if mapped_axes:
+                views = [_joined(array, mapped_axes + 1) for array in views]
+            values = options | dict(zip(names, views, strict=False))
+            run(values, views[len(inputs) :], *views[len(names) : len(inputs)])
 
     vmap_method = "broadcast_all" if joins_batch else "sequential"
-    return list(_varying_like(buffer_callback(callback, types, vmap_method=vmap_method)(given, *others), given))
+    results = buffer_callback(callback, types, vmap_method=vmap_method)(*given.values(), *others)
+    return list(_varying_like(results, given))
+
+
+def _joined(array: Any, leading_axes: int) -> Any:
+    return array.reshape(math.prod(array.shape[:leading_axes]), *array.shape[leading_axes:])
 
 
 def _varying_like(tree: Any, given: Arrays) -> Any:
@@ -184,8 +201,14 @@ def _viewing(context: Any, buffer: Any) -> Iterator[Callable[[Any], Any]]:
         return
     import torch
 
-    with torch.cuda.device(index), torch.cuda.stream(_stream(context.stream, index)):
+    # `torch.cuda.stream` does the same, but takes longer than the launch.
+    device, own = torch._C._cuda_exchangeDevice(index), torch._C._cuda_getCurrentStream(index)
+    try:
+        torch.cuda.set_stream(_stream(context.stream, index))
         yield _as_tensor
+    finally:
+        torch._C._cuda_setStream(stream_id=own[0], device_index=own[1], device_type=own[2])
+        torch._C._cuda_maybeExchangeDevice(device)
 
 
 @cache

@@ -101,7 +101,7 @@ class Plan:
         self._returns = plan["returns"]
 
     def evaluate(self, layouts: Sequence[Layout | None]) -> Call:
-        """`layouts` has None for each scalar. One more at the end is the caller's array for the first result."""
+        """`layouts` has None for each scalar. Any more at the end are of the caller's arrays for the first results."""
         values: list[Any] = [
             passed if layout is None else View(passed.argument, layout)
             for passed, layout in zip(self._passed, layouts, strict=False)
@@ -115,13 +115,14 @@ class Plan:
             allocation = memory - call.first_allocation
             call.allocations[allocation] = call.allocations[allocation][0], layout.shape
             call.results.append(memory)
-        if destination := len(layouts) > count and layouts[count]:
-            _redirect_first_result(call, View(count, destination))
+        for result, layout in enumerate(layouts[count:]):
+            assert layout is not None
+            _redirect(call, result, View(count + result, layout))
         return call
 
 
-def _redirect_first_result(call: Call, destination: View) -> None:
-    memory, call.results[0] = call.results[0], destination.memory
+def _redirect(call: Call, result: int, destination: View) -> None:
+    memory, call.results[result] = call.results[result], destination.memory
     allocation = memory - call.first_allocation
     call.allocations[allocation] = call.allocations[allocation][0], (0,)
     for launch in call.launches:
