@@ -1,13 +1,16 @@
 """What the CUDA launcher asks of the driver. These need no card; numeric/test_cuda.py has the tests that do."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from cuda.bindings import driver
 
 import attnc
 from attnc._runtime.launch.cuda_context import CudaError
-from support.cuda_stand_in import SMS, Context, Driver
+from attnc._runtime.launch.cuda_kernel import Kernel, compile_side_by_side
+from support.cuda_stand_in import OK, SMS, Context, Driver
 from support.numerics import qkv
 
 PER_THREAD_STREAM = 2
@@ -72,6 +75,18 @@ def test_launches_that_may_overlap_share_no_work_counter(cuda):
     cuda.is_capturing = True
     counters += [counter_on(cuda, 0x100) for _ in range(2)]
     assert len(set(counters) - {0}) == 6
+
+
+def test_the_driver_compiles_a_calls_kernels_at_once_and_spoils_no_capture(cuda, monkeypatch):
+    together, states = threading.Barrier(3, timeout=30), []
+
+    def load(*_):
+        states.append((*cuda.contexts, cuda.is_capture_relaxed()))
+        return OK, together.wait()
+
+    monkeypatch.setattr(driver, "cuLibraryLoadData", load)
+    compile_side_by_side([Kernel({}, ptx) for ptx in "abca"], 1)
+    assert states == [(cuda.primary[1], True)] * 3
 
 
 def backward_launches(cuda, kv_len):

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from attnc._runtime.launch.cuda_context import Context, current_context, in_primary_context, start_driver
-from attnc._runtime.launch.cuda_kernel import BoundKernel, Kernel
+from attnc._runtime.launch.cuda_kernel import BoundKernel, Kernel, compile_side_by_side
 from attnc._runtime.launch.gpu import Allocator, GpuLauncher, Start
 from attnc._runtime.launch.plan import Launch
 
@@ -39,6 +39,7 @@ class CudaLauncher(GpuLauncher):
                 with in_primary_context(index):
                     return start(addresses)
             if (kernels := bound.get(context)) is None:
+                compile_side_by_side([self.kernels[launch.kernel] for launch in launches], index)
                 pairs = zip(launches, self._independent_runs(launches), strict=True)
                 kernels = bound[context] = [
                     BoundKernel(self.kernels[launch.kernel], context, launch, beside) for launch, beside in pairs

@@ -3,14 +3,15 @@
 import ctypes
 import struct
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any
 
 from cuda.bindings import driver
 
-from attnc._runtime.launch.cuda_context import Context, checked, relaxed_capture
+from attnc._runtime.launch.cuda_context import Context, checked, in_primary_context, relaxed_capture
 from attnc._runtime.launch.gpu import scalar_formats, strides_of
 from attnc._runtime.launch.plan import ALIGNMENT, Launch, Passed
 
@@ -24,17 +25,35 @@ def _library(ptx: str) -> Any:
     return checked(driver.cuLibraryLoadData(ptx.encode() + b"\0", [], [], 0, [], [], 0))
 
 
+def compile_side_by_side(kernels: Iterable["Kernel"], device_index: int) -> None:
+    """The driver takes about as long over a kernel's PTX as attnc took to make it."""
+    listings = {kernel.ptx for kernel in kernels if not kernel.is_loaded}
+    if len(listings) < 2:
+        return
+
+    def load(ptx: str) -> None:
+        with in_primary_context(device_index), relaxed_capture():
+            _library(ptx)
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(load, listings))
+
+
 class Kernel:
     def __init__(self, details: dict[str, Any], ptx: str) -> None:
         self.details = details
-        self._ptx = ptx
+        self.ptx = ptx
         self._loaded: dict[Context, tuple[Any, int]] = {}
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self._loaded)
 
     def loaded_in(self, context: Context) -> tuple[Any, int]:
         """What to launch, and the most CTAs that are worth launching in that context."""
         if context not in self._loaded:
             with relaxed_capture():
-                kernel = checked(driver.cuLibraryGetKernel(_library(self._ptx), self.details["name"].encode()))
+                kernel = checked(driver.cuLibraryGetKernel(_library(self.ptx), self.details["name"].encode()))
                 shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 checked(driver.cuKernelSetAttribute(shared, self.details["shared_bytes"], kernel, context.device))
                 function = checked(driver.cuKernelGetFunction(kernel))
