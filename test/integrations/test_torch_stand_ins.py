@@ -179,3 +179,31 @@ def test_a_block_mask_of_chosen_blocks(device, dtype):
     assert_close(flex_attention(*inputs, block_mask=block_mask), expected)
     with pytest.raises(ValueError, match="one for 32 queries and 32 keys"):
         flex_attention(inputs[0][:, :, :20], *inputs[1:], block_mask=block_mask)
+
+
+@pytest.mark.parametrize("way", ["is_grads_batched", "vmap", "two vmaps"])
+def test_gradients_may_come_in_a_batch(way):
+    inputs = [torch.randn(1, 2, 5, 16, requires_grad=True) for _ in range(3)]
+    incoming = torch.randn(3, 2, 1, 2, 5, 16)
+
+    def gradients(out, incoming):
+        backward = partial(torch.autograd.grad, out, inputs, retain_graph=True)
+        if way == "two vmaps":
+            return torch.vmap(torch.vmap(backward), in_dims=1)(incoming)
+        return (
+            backward(incoming[0], is_grads_batched=True)
+            if way == "is_grads_batched"
+            else torch.vmap(backward)(incoming[0])
+        )
+
+    q, k, v = (tensor.double() for tensor in inputs)
+    expected = gradients((q @ k.mT / 4).softmax(-1) @ v, incoming.double())
+    torch.testing.assert_close(gradients(attnc.torch.scaled_dot_product_attention(*inputs), incoming), expected)
+
+
+def test_symbolic_tracing_sees_one_call():
+    attend = attnc.torch.scaled_dot_product_attention
+    traced = torch.fx.symbolic_trace(lambda q, k, v: attend(q, k, v, scale=0.5))
+    inputs = torch.randn(3, 1, 2, 5, 16)
+    assert [node.target for node in traced.graph.nodes if node.op == "call_function"] == [attend]
+    assert torch.equal(traced(*inputs), attend(*inputs, scale=0.5))

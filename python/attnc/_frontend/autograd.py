@@ -1,6 +1,7 @@
 """Joins `attention`, `varlen_attention` and `merge` to torch's autograd."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from attnc._frontend import training
 from attnc._frontend.arrays import KEYS, adopt
+from attnc._frontend.batched_gradients import is_batched, one_by_one
 from attnc._frontend.binding import Values
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
 from attnc._frontend.snapshots import snapshot, snapshot_if_shared
@@ -84,6 +86,8 @@ def _attention_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> list[torc
     except KeyError:
         return _attention_gradients(ctx, [adopt("a saved tensor or a gradient", tensor) for tensor in tensors])
     if (call := plan.backwards.get(key)) is None:
+        if any(map(is_batched, tensors)):
+            return one_by_one(partial(_attention_gradients, ctx), tensors)
         call = plan.backwards[key] = training.bind_backward(_detached(values), plan.wrt)
     return call(values)
 
@@ -108,6 +112,8 @@ class _Merge(torch.autograd.Function):
 
 
 def _merge_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+    if any(map(is_batched, tensors)):
+        return one_by_one(partial(_merge_gradients, ctx), tensors)
     outs, lses, d_out, d_lse = tensors
     return training.merge_backward(outs, lses, d_out.contiguous(), d_lse.contiguous(), ctx.layout)
 

@@ -49,13 +49,21 @@ def scaled_dot_product_attention(
 
 
 def _caller_for(query: Tensor) -> Callable[..., Tensor] | None:
-    """For a tensor that is made of other tensors."""
+    """For a tensor that is made of other tensors, or that `torch.fx.symbolic_trace` stands in for."""
+    if isinstance(query, torch.fx.Proxy):
+        return _as_fx_node
     distributed = sys.modules.get("torch.distributed.tensor")
     if not (query.is_nested or (distributed and isinstance(query, distributed.DTensor))):
         return None
     from attnc.torch import subclasses
 
     return subclasses.jagged_sdpa if query.is_nested else subclasses.sharded_sdpa
+
+
+def _as_fx_node(query: Any, *others: Any) -> Any:
+    *positional, scale, enable_gqa = others
+    named = {"scale": scale, "enable_gqa": enable_gqa}
+    return query.tracer.create_proxy("call_function", scaled_dot_product_attention, (query, *positional), named)
 
 
 def attention_with_strides_of_q(q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> tuple[Tensor, Any]:
