@@ -1,7 +1,7 @@
 """What attnc does with an array, for NumPy and for torch. torch is imported only once a caller has shown it."""
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -12,7 +12,7 @@ from attnc._runtime.launch.plan import Layout
 
 Array = Any
 
-KEYS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: lambda it: (it.shape, it.strides, it.dtype)}
+KEYS: dict[type, Callable[[Array], tuple[Any, ...]]] = {np.ndarray: lambda it: (it.shape, it.strides, it.dtype)}
 """For each class of array that launchers take: all about an array but its address and contents."""
 
 _DLPACK_HOSTS = (1, 3, 11)

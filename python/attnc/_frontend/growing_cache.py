@@ -4,6 +4,7 @@ Such a call needs few of a new call's checks, which would otherwise take a tenth
 """
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,12 @@ _UNAFFECTED = frozenset(
 
 def outline_of(values: Values) -> Hashable | None:
     """All about a dense call but its number of keys and the outer strides of `GROWING`. None if that is not enough."""
-    parts: list[Hashable] = []
+    parts: list[Any] = []
     lengths = set()
     for name, value in values.items():
         kind = type(value)
         if name in GROWING and kind in KEYS and kind is not np.ndarray:
-            shape, strides, *others = KEYS[kind](value)  # type: ignore[misc]
+            shape, strides, *others = KEYS[kind](value)
             if len(sizes := [*shape]) != 4:
                 return None
             lengths.add(sizes.pop(3 if name == "mask" else 1 if values.get("layout") == "bshd" else 2))

@@ -84,7 +84,8 @@ class Memo:
         """The graph and its captures, or else whether to watch the function and `remember` what it reads."""
         values = [function]
         positions: dict[int, int] = {}
-        branches, answer = self._roots, (context, answer_of(function, 0, positions))
+        branches = self._roots
+        answer: Any = context, answer_of(function, 0, positions)
         while type(found := branches.get(answer, 0)) is tuple:
             read, source, argument, branches = found
             try:

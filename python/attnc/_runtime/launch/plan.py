@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from attn_passes.limits import MAX_COUNT, SIZE_BOUND
 
@@ -174,7 +174,7 @@ def _size(layout: Layout, axis: int) -> int:
     return size
 
 
-def _refuse(message: str, got: int, expected: int) -> None:
+def _refuse(message: str, got: int, expected: int) -> NoReturn:
     raise ValueError(message if got == expected else f"{message}: got {got}, expected {expected}")
 
 
