@@ -24,6 +24,7 @@ from attn_passes.targets.sm90.calls import (
 )
 from attn_passes.targets.sm90.resources import (
     MOST_COLUMNS,
+    MOST_COLUMNS_FOR_THREE_CTAS,
     SPARE_REGISTERS,
     WARPGROUP_ROWS,
     keys_for_divided_columns,
@@ -40,6 +41,7 @@ _WARP_ROWS = 16
 _DECODING_STAGE_BYTES = 24 * 1024
 """With much over 64 KiB in flight, some CTAs starve others, which then end late."""
 _LONG_ENOUGH_FOR_A_CLUSTER = 4096
+_MOST_KEYS_FOR_THREE_CTAS = 48
 
 
 def choose(problem: Problem, target: Target) -> Tuning:
@@ -73,6 +75,9 @@ def choose(problem: Problem, target: Target) -> Tuning:
         block_n = round_up(max(in_one_tile, 1), 16)
     else:
         block_n = keys_for_blocks(problem, even_tiles(keys, min(widest(is_only_tile=False), usual_keys)))
+
+    if ctas_per_sm == 2 and _gains_from_three_ctas(problem, block_n, block_v):
+        ctas_per_sm = 3
 
     # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
     is_lazy = (keys or MANY) > 2 * block_n and problem.query_bytes < 4 and not problem.has_weight_region
@@ -228,6 +233,14 @@ def _gains_from_two_ctas(problem: Problem) -> bool:
     """
     is_small = problem.larger_head_dim <= MOST_HEAD_DIM_FOR_TWO_CTAS and problem.query_bytes < 4
     return is_small and (problem.caller.split is False or (problem.caller.split is True and problem.key_bytes == 1))
+
+
+def _gains_from_three_ctas(problem: Problem, block_n: int, block_v: int) -> bool:
+    """Small blocks make short steps, which mostly wait. Score code would not fit the registers that are left."""
+    is_plain = not (problem.score_cost or problem.reads_each_score or problem.has_weight_region or _converts(problem))
+    is_picked = problem.key_blocks is not None and problem.key_blocks.are_picked
+    fits = block_n <= _MOST_KEYS_FOR_THREE_CTAS and block_n + block_v <= MOST_COLUMNS_FOR_THREE_CTAS
+    return is_plain and is_picked and fits and not (problem.paged or problem.gathers_keys or problem.is_decoding)
 
 
 def _gains_from_a_cluster(problem: Problem) -> bool:

@@ -12,6 +12,8 @@ WARPGROUP_ROWS = 64
 MOST_COLUMNS = 256
 """Of a wgmma."""
 MOST_CONSUMERS = 4
+MOST_COLUMNS_FOR_THREE_CTAS = 176
+"""Of all a consumer's matmuls together."""
 MOST_REGISTERS = 255
 SPARE_REGISTERS = 28
 """What a consumer's thread needs beside its tiles."""

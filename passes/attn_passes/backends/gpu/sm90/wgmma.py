@@ -1,6 +1,6 @@
 """Hopper's asynchronous matrix instruction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from iree.compiler import ir
 from xdsl.ir import SSAValue
@@ -27,6 +27,8 @@ _UNIT = 16
 _ADDRESS_MASK = 2**18 - 1
 _LEADING_OFFSET_BIT, _STRIDE_OFFSET_BIT, _SWIZZLE_BIT = 16, 32, 62
 _SWIZZLE_128 = 1
+_PIECE_COLUMNS = 64
+"""One panel of a 16-bit tile."""
 
 
 def _unknown_zero() -> Word:
@@ -60,6 +62,18 @@ def _distance(tile: SSAValue, part: int, step: int, is_k_major: bool) -> int:
     return (part * shared.part_bytes(shape_of(tile.type)[1], size) + start) // _UNIT
 
 
+def _pieces(emitter: Emitter, op: WgmmaOp) -> Iterator[tuple[int, int, int]]:
+    """Each instruction's first column, its width, and how far its part of the second tile lies from the descriptor.
+
+    ptxas wants an instruction to fit the registers that a thread has at launch, which with three CTAs are few.
+    """
+    columns, shared = round_up(op.columns, 8), encoding_as(Swizzled, op.ins[1].type)
+    width = _PIECE_COLUMNS if emitter.kernel.number("ctas_per_sm", 1) > 2 else columns
+    bytes_apart = _PIECE_COLUMNS * PANEL if op.transpose_rhs else shared.panel_bytes
+    for number, start in enumerate(range(0, columns, width)):
+        yield start, min(width, columns - start), number * bytes_apart // _UNIT
+
+
 def _in_register_order(tile: Tile, columns: int) -> list[ir.Value]:
     return [tile.at(row, pair + i) for pair in range(0, columns, 2) for row in (0, 1) for i in (0, 1)]
 
@@ -83,19 +97,21 @@ def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
         words = emitter.tiles[lhs]
         inputs += [words.at(row, word) for word in range(words.shape[1]) for row in (0, 1)]
 
-    name = f"wgmma.mma_async.sync.aligned.m64n{columns}k{_K_BYTES // format_.size}.f32.{format_.name}.{format_.name}"
     is_mn_major = [bool(op.transpose_lhs)] * is_shared(lhs) + [not op.transpose_rhs]
     transposes = list(map(int, is_mn_major)) if format_.size == 2 else []
+    depth_and_types = f"k{_K_BYTES // format_.size}.f32.{format_.name}.{format_.name}"
     lines = ["{ .reg .b64 a, b; wgmma.fence.sync.aligned;"]
     products = [(left, right, step) for left, right in split_products(format_.split) for step in range(steps)]
     for position, (left, right, step) in enumerate(products):
-        lines.append(f"add.s64 b, ${count}, {_distance(rhs, right, step, bool(op.transpose_rhs))};")
         if is_shared(lhs):
             lines.append(f"add.s64 a, ${count + 1}, {_distance(lhs, left, step, not op.transpose_lhs)};")
         first = "a" if is_shared(lhs) else f"{{{ptx.slots(count + 1 + 4 * (left * steps + step), 4)}}}"
         accumulates = int(position > 0 or op.plus is not None)
         flags = ", ".join(map(str, [accumulates, 1, 1, *transposes]))
-        lines.append(f"{name} {{{ptx.slots(0, count)}}}, {first}, b, {flags};")
+        for start, width, offset in _pieces(emitter, op):
+            lines.append(f"add.s64 b, ${count}, {_distance(rhs, right, step, bool(op.transpose_rhs)) + offset};")
+            name = f"wgmma.mma_async.sync.aligned.m64n{width}{depth_and_types}"
+            lines.append(f"{name} {{{ptx.slots(start // 2, width // 2)}}}, {first}, b, {flags};")
     text = " ".join([*lines, "wgmma.commit_group.sync.aligned; }"])
 
     if op.plus is None:

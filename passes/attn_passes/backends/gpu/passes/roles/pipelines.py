@@ -13,13 +13,14 @@ from attn_dialect.gpu.copies import LoadSharedOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.handoffs import stage_type_for
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
+from attn_dialect.gpu.matmuls import MmaOp
 from attn_dialect.gpu.shared import Swizzled, shared_bytes
 from attn_passes.backends.gpu.passes.building import build
 from attn_passes.backends.gpu.passes.rewrites.stores import staging_bytes, streams_stores
 from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit
 from attn_passes.backends.gpu.passes.roles.vectors import shared_type, vector_loads
 from attn_passes.targets import Target
-from attn_passes.targets.sm90.resources import Stages, count_stages, room_for_tiles
+from attn_passes.targets.sm90.resources import MOST_COLUMNS_FOR_THREE_CTAS, Stages, count_stages, room_for_tiles
 
 _MOST_VECTOR_STAGES = 4
 
@@ -49,9 +50,12 @@ def _fits(kernel: KernelOp, target: Target, ctas_per_sm: int, more: int = 0) -> 
 
 
 def _ctas_per_sm(kernel: KernelOp, target: Target) -> int:
-    """Two CTAs of one consumer overlap their work as two consumers of one CTA would."""
-    wants_pairs = kernel.number("warps") == WARPGROUP_WARPS and (Tuning.of(kernel).workers or 0) >= 2 * target.workers
-    return 2 if wants_pairs and _fits(kernel, target, 2) else 1
+    """CTAs of one consumer overlap their work as the consumers of one CTA would. Three leave each few registers."""
+    wanted = (Tuning.of(kernel).workers or 0) // target.workers if kernel.number("warps") == WARPGROUP_WARPS else 1
+    columns = sum(op.columns for op in kernel.walk() if isinstance(op, MmaOp))
+    uses_only_tma = all(op.engine.data == "tma" for op in kernel.walk() if isinstance(op, LoadSharedOp))
+    most = 3 if uses_only_tma and columns <= MOST_COLUMNS_FOR_THREE_CTAS else 2
+    return next((ctas for ctas in range(min(wanted, most), 1, -1) if _fits(kernel, target, ctas)), 1)
 
 
 def has_room_to_stream(kernel: KernelOp, target: Target, tile_bytes: int) -> bool:
