@@ -32,9 +32,9 @@ def as_mask(q_len, kv_len, key_indices, index_block):
 
 
 def test_single_keys_of_an_mla_cache(device, dtype):
-    q, k, _ = qkv(device, dtype, 9, 700, heads=1, group=16, dim=96)
-    options = picks(device, (2, 1), 9, 700, (1, 1), 150, distinct=True)
-    mask = as_mask(9, 700, **options)
+    q, k, _ = qkv(device, dtype, 9, 1500, heads=1, group=16, dim=96)
+    options = picks(device, (2, 1), 9, 1500, (1, 1), 300, distinct=True)
+    mask = as_mask(9, 1500, **options)
     k[~mask.any(dim=2)] = torch.nan  # A key that no query lists is never read.
     assert_matches(attnc.attention(q, k, k[..., :64], **options), q, k, k[..., :64], mask=mask)
 

@@ -2,7 +2,7 @@
 
     count, entry...          entry = the number of a block of keys
 
-An item takes a span of one list. The first grid counts what it keeps, and the second writes that where the counts say.
+The first grid marks the entries to keep, with a bit for each. The second writes each behind those marked before it.
 """
 
 from xdsl.dialects.builtin import StringAttr, i32
@@ -13,14 +13,27 @@ from attn_passes.build.control import loop
 from attn_passes.build.insertion import upstream
 from attn_passes.build.tensors import empty, size_of
 from attn_passes.build.tiles import Access, clamped_i32, grid, read
-from attn_passes.build.values import Int, Val, cast, ceil_div, compare, maximum, minimum, select, value_of
+from attn_passes.build.values import (
+    Int,
+    Val,
+    cast,
+    ceil_div,
+    clamp,
+    compare,
+    elementwise,
+    maximum,
+    minimum,
+    select,
+    value_of,
+)
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.lists.sharing import Sharing
 from attn_passes.transforms.tiling.lists.spans import store_if
 from attn_passes.transforms.tiling.space import Space
 
-_SPAN = 16
+_WORD_BITS = 32
+_ENTRIES_PER_WRITER = 8
 
 
 class Picks:
@@ -50,40 +63,55 @@ class IndexLists:
     def __init__(self, space: Space) -> None:
         assert_rows_agree(space)
         self.sharing = Sharing(space, set(space.operands["key_indices"].dims))
-        self.spans = maximum(ceil_div(top_k_of(space), _SPAN), 1)
-        lists, items = self.sharing.count, self.sharing.count * self.spans
-        [self.counts] = grid(items, [empty([lists, self.spans], i32)], Tuning(), self._count).results
-        [self.lists] = grid(items, [empty([lists, top_k_of(space) + 1], i32)], Tuning(), self._write).results
+        lists, top_k = self.sharing.count, top_k_of(space)
+        self.words = maximum(ceil_div(top_k, _WORD_BITS), 1)
+        self.stride = clamp(ceil_div(top_k, _ENTRIES_PER_WRITER), 1, _WORD_BITS)
+        """Between one writer's entries. Its neighbours take those between, so a GPU's accesses coalesce."""
+        self.writers = maximum(ceil_div(top_k, self.stride * _ENTRIES_PER_WRITER), 1) * self.stride
+        [self.marks] = grid(lists * self.words, [empty([lists, self.words], i32)], Tuning(), self._mark).results
+        [self.lists] = grid(lists * self.writers, [empty([lists, top_k + 1], i32)], Tuning(), self._write).results
 
     def range_of(self, item: Item, at: dict[int, Int]) -> tuple[Int, Int, Val]:
         """The row of `lists` that holds the item's entries, the first of them, and their count."""
         row = self.sharing.list_of(item)
         return row, 1, Access([row, 0]).load(self.lists)
 
-    def _locate(self, number: Val) -> tuple[Picks, Int, Val]:
-        item = self.sharing.item(number // self.spans)
-        return Picks(self.sharing.space, item), self.sharing.list_of(item), number % self.spans
+    def _locate(self, number: Val, items_per_list: Int) -> tuple[Picks, Int, Val]:
+        item = self.sharing.item(number // items_per_list)
+        return Picks(self.sharing.space, item), self.sharing.list_of(item), number % items_per_list
 
-    def _count(self, number: Val, counts: SSAValue) -> None:
-        picks, row, span = self._locate(number)
-        [kept] = loop(*_places(picks, span), [value_of(0)], lambda place, kept: [kept + cast(picks.at(place)[1], i32)])
-        Access([row, span]).store(kept, counts)
+    def _mark(self, number: Val, marks: SSAValue) -> None:
+        picks, row, word = self._locate(number, self.words)
+        first = word * _WORD_BITS
+
+        def mark(place: Val, bits: Val) -> list[Val]:
+            return [bits | elementwise("arith.shli", cast(picks.at(place)[1], i32), place - first)]
+
+        [bits] = loop(first, minimum(first + _WORD_BITS, picks.count), [value_of(0)], mark)
+        Access([row, word]).store(bits, marks)
 
     def _write(self, number: Val, lists: SSAValue) -> None:
-        picks, row, span = self._locate(number)
+        picks, row, writer = self._locate(number, self.writers)
+        first = writer // self.stride * (self.stride * _ENTRIES_PER_WRITER) + writer % self.stride
 
-        def add(place: Val, kept: Val) -> list[Val]:
-            block, is_kept = picks.at(place)
-            store_if(is_kept, block, lists, [row, kept + 1])
-            return [kept + cast(is_kept, i32)]
+        def kept_in(word: Val, bits: Int = -1) -> Val:
+            return elementwise("math.ctpop", Access([row, word]).load(self.marks) & bits)
 
-        earlier = loop(0, span, [value_of(0)], lambda other, kept: [kept + Access([row, other]).load(self.counts)])
-        [kept] = loop(*_places(picks, span), earlier, add)
-        store_if(compare("eq", span + 1, self.spans), kept, lists, [row, 0])
+        def add_words(start: Val, stop: Int, kept: Val) -> Val:
+            return loop(start, stop, [kept], lambda word, kept: [kept + kept_in(word)])[0]
 
+        def write(step: Val, words_added: Val, kept: Val) -> list[Val]:
+            place = first + step * self.stride
+            (block, is_kept), word = picks.at(place), place // _WORD_BITS
+            kept = add_words(words_added, word, kept)
+            earlier_bits = elementwise("arith.shli", 1, place % _WORD_BITS) - 1
+            store_if(is_kept, block, lists, [row, kept + kept_in(word, earlier_bits) + 1])
+            return [word, kept]
 
-def _places(picks: Picks, span: Val) -> tuple[Int, Int]:
-    return span * _SPAN, minimum(span * _SPAN + _SPAN, picks.count)
+        steps = minimum(ceil_div(maximum(picks.count - first, 0), self.stride), _ENTRIES_PER_WRITER)
+        words_added, kept = loop(0, steps, [value_of(0), value_of(0)], write)
+        is_last = compare("eq", writer + 1, self.writers)
+        store_if(is_last, add_words(words_added, select(is_last, self.words, 0), kept), lists, [row, 0])
 
 
 def top_k_of(space: Space) -> Int:
