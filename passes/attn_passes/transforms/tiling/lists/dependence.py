@@ -1,10 +1,11 @@
 """What each value of a `visible` region depends on, and so which values interval arithmetic cannot do justice to."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.regions import DimensionOp, IndexOp
+from attn_dialect.base import name_of
 from attn_passes.transforms.tiling.lists.intervals import rule_for
 from attn_passes.transforms.tiling.space import Space
 
@@ -49,6 +50,16 @@ class Dependence:
                 needed.update(op.operands)
                 ops.append(op)
         return ops[::-1]
+
+    def reads_boxes(self, known: Collection[SSAValue], uniform: Container[SSAValue]) -> bool:
+        """Whether the result needs several elements of an array, if these values are given. Some are `uniform`."""
+        varying = {value for value in known if value not in uniform}
+        for op in self.ops_short_of(known):
+            if not varying.isdisjoint(op.operands) or (isinstance(op, IndexOp) and self.varies(op.result)):
+                if name_of(op) == "tensor.extract":
+                    return True
+                varying.update(op.results)
+        return False
 
     def worth_evaluating(self, along: set[int]) -> list[SSAValue]:
         """The largest expressions that vary `along` the rows alone or the columns alone, and read an array or the like.

@@ -1,15 +1,18 @@
 """The least and greatest answer of the `visible` region in a tile, or in a run or a span of tiles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.regions import DimensionOp, IndexOp
 from attn_dialect.base import name_of
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.lifting import lifted
 from attn_passes.build.tiles import clamped_positions, read
-from attn_passes.build.values import INDEX, Int, Val, cast, minimum, select, value_of
+from attn_passes.build.values import INDEX, Int, Val, cast, compare, minimum, select, value_of
+from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.extremes import Extremes
 from attn_passes.transforms.tiling.lists.intervals import Interval, anything, bound, either, hull
@@ -47,6 +50,26 @@ class RegionBounds:
         if level == TILE:
             points |= space.mask_blocks.uniform(space.key, tiles.cut, first_key)
         known |= {value: _point(number) for value, number in points.items()}
+        evaluate = partial(self._evaluate, item, firsts, lasts, known)
+        if not self.dependence.reads_boxes(known, points):
+            return evaluate(_MOST_READS)
+
+        def try_to_decide(attempt: Val, *answer: Val) -> list[Val]:
+            """The rest of the region often decides without the reads, so the first attempt leaves them out."""
+            is_open = compare("ne", *answer)
+            return branch(is_open, lambda: evaluate(select(attempt < 1, 1, _MOST_READS)), answer)
+
+        return Interval(*loop(0, 2, anything(i1), try_to_decide))
+
+    def _evaluate(
+        self,
+        item: Item,
+        firsts: Mapping[int | None, Int],
+        lasts: Mapping[int | None, Int],
+        given: Mapping[SSAValue, Interval],
+        most_reads: Int,
+    ) -> Interval:
+        space, known = self.space, dict(given)
 
         def interval(value: SSAValue) -> Interval:
             return known.get(value) or _point(Val(value))
@@ -60,14 +83,14 @@ class RegionBounds:
             elif all(operand.low is operand.high for operand in operands):
                 results = list(map(_point, lifted(op, [operand.low for operand in operands])))
             elif name_of(op) == "tensor.extract":
-                results = [_read_box(op, operands[1:])]
+                results = [_read_box(op, operands[1:], most_reads)]
             else:
                 results = bound(op, operands)
             known.update(zip(op.results, results, strict=True))
         return interval(self.dependence.result)
 
 
-def _read_box(op: Operation, indices: Sequence[Interval]) -> Interval:
+def _read_box(op: Operation, indices: Sequence[Interval], most_reads: Int) -> Interval:
     """The hull of all the elements that a read can give, if they are few."""
     array = op.operands[0]
     lows, highs = (clamped_positions(array, ends) for ends in zip(*indices, strict=True))
@@ -75,7 +98,7 @@ def _read_box(op: Operation, indices: Sequence[Interval]) -> Interval:
     volume: Int = 1
     for axis in axes:
         volume = minimum(minimum(highs[axis] - lows[axis] + 1, _MOST_READS + 1) * volume, _MOST_READS + 1)
-    is_small = value_of(volume) <= _MOST_READS
+    is_small = value_of(volume) <= most_reads
 
     def widen(at: list[Val], axes: Sequence[int], *ends: Val) -> list[Val]:
         if not axes:
