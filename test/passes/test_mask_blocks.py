@@ -1,5 +1,7 @@
 """Tiles follow the blocks that a mask_mod shows, whatever their size and offset."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ import attnc
 from attnc import Schedule
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients
-from support.numerics import check, ints, packed, qkv
+from support.numerics import assert_matches, check, ints, packed, qkv
 
 
 def block_map(size, offset=0, heads=2, density=0.4):
@@ -99,3 +101,13 @@ def test_in_the_emulator(monkeypatch, target, size, offset):
     Device(monkeypatch, target)
     _, mask_mod = block_map(size, offset, density=0.6)
     check_gradients(*qkv("cpu", torch.float16, 2 * size + 30, 2 * size + 40, batch=1, heads=1), mask_mod=mask_mod)
+
+
+@pytest.mark.parametrize(("dim", "size"), [(96, 32), pytest.param(32, 128, marks=pytest.mark.slow)])
+def test_three_ctas_to_an_sm_take_wide_matmuls_in_pieces(monkeypatch, dim, size):
+    emulator = Device(monkeypatch, "sm_90")
+    _, mask_mod = block_map(size, density=0.6)
+    q, k, v = qkv("cpu", torch.float16, 70, 3 * size, batch=1, heads=1, dim=dim)
+    schedule = Schedule(block_m=64, block_n=size, workers=3 * 132, max_splits=1)
+    assert_matches(attnc.attention(q, k, v, mask_mod=mask_mod, schedule=schedule), q, k, v, mask_mod=mask_mod)
+    assert {re.search(r"m64n(\d+)", name)[1] for name in emulator.instructions if "mma_async" in name} == {"32", "64"}
