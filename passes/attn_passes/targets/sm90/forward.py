@@ -41,7 +41,7 @@ _WARP_ROWS = 16
 _DECODING_STAGE_BYTES = 24 * 1024
 """With much over 64 KiB in flight, some CTAs starve others, which then end late."""
 _LONG_ENOUGH_FOR_A_CLUSTER = 4096
-_MOST_KEYS_FOR_THREE_CTAS = 48
+_MOST_KEYS_FOR_THREE_CTAS = 64
 
 
 def choose(problem: Problem, target: Target) -> Tuning:
@@ -78,6 +78,8 @@ def choose(problem: Problem, target: Target) -> Tuning:
 
     if ctas_per_sm == 2 and _gains_from_three_ctas(problem, block_n, block_v):
         ctas_per_sm = 3
+        if block_n <= 32 and problem.larger_head_dim > 64:  # A third stage then takes the room of a second Q.
+            stages = stages or 3
 
     # A lazy maximum keeps a tile's scores beside its weights, so those must shrink to 16 bits as they are made.
     is_lazy = (keys or MANY) > 2 * block_n and problem.query_bytes < 4 and not problem.has_weight_region
