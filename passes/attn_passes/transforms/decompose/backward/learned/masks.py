@@ -48,14 +48,15 @@ def mask_gradient(sweeps: Sweeps) -> SSAValue:
 
     def store_total(walk: AlignedWalk, into: SSAValue) -> None:
         at = [*(walk.at[dim] for dim in (SHARE, *outer)), walk.at[QUERY_TILE] * space.block_m, walk.origin]
-        Access(at, rows=[len(at) - 2], columns=[len(at) - 1]).store(*walk.totals(), into)
+        [total] = walk.totals()
+        Access(at, rows=[len(at) - 2], columns=[len(at) - 1]).store(total, into)
 
     [totals] = walks.run([totals], store_total)
     rows = 1 if has_rows else space.block_m
     terms = counts[SHARE] * rows * walks.has_scores()
 
     def element(positions: list[Int]) -> Val:
-        at = dict(zip(mask.dims, positions, strict=True))
+        at: dict[int | None, Int] = dict(zip(mask.dims, positions, strict=True))
 
         def add(term: Val, total: Val) -> list[Val]:
             place = [term // rows, *(at[dim] for dim in outer), at[query] if has_rows else term % rows, at[key]]
