@@ -53,6 +53,8 @@ class Tuning:
     """With 1, the backward pass's grid over keys gives dQ too: five matmuls in place of seven. Only on CPUs."""
     ds_kib: int | None = None
     """Unless 0, that grid keeps dS in a workspace of this size, and dQ is one matmul: five in all. Only on Hopper."""
+    bf16_split: int | None = None
+    """With 1, a CPU's AMX also multiplies f16 and f32, as sums of two or three bf16. Other targets ignore it."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -82,6 +84,7 @@ LIMITS = {
     "widen": (0, 2),
     "with_dq": (0, 1),
     "ds_kib": (0, 2**24),
+    "bf16_split": (0, 1),
 }
 
 

@@ -174,10 +174,11 @@ class Schedule:
     with_dq: int | None = None
     dies: int | None = None
     ds_kib: int | None = None
+    bf16_split: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():
-            least = 0 if name in ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib") else 1
+            least = 0 if name in ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib", "bf16_split") else 1
             object.__setattr__(self, name, integer(name, value, least, 2**31 - 1))
         for name, part in (("dq", self.dq), ("dkv", self.dkv)):
             if part is not None and not isinstance(part, Schedule):

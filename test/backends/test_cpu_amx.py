@@ -5,18 +5,22 @@ from contextlib import contextmanager
 import ml_dtypes
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import f32 as single
 
 import attnc
+from attn_dialect.attn.config import Tuning
 from attn_passes.backends.cpu import amx, pairs
 from attn_passes.backends.cpu.vectors import f32, fold, read, repeat, splat, wide, write, zeros
 from attn_passes.backends.emit import Word, advance
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import matmul
+from attn_passes.build.values import broadcast, constant
 from attn_passes.targets import cpus
 from attnc._runtime.launch import cpu as launch
 from support.cpu_helpers import RUNNABLE, call, grid_module, launcher_for, plane
 
 TARGET = "x86-64-v4-amx"
+SPLIT = Tuning(bf16_split=1)
 
 
 class Registers:
@@ -61,6 +65,22 @@ def matrix_unit(monkeypatch):
     monkeypatch.setattr(launch, "require_host_runs", lambda name: None)
 
 
+def sum_of_products(lhs, rhs, live, transposed):
+    """With each of the three planes of `rhs`."""
+
+    def body(item, left, right, into):
+        first = plane(0).load(left, lhs.shape[1:])
+
+        def product(number, plus):
+            return matmul(first, plane(number, item + live).load(right, rhs.shape[1:]), plus, transposed, {})
+
+        [total] = loop(1, 3, [product(0, None)], lambda number, total: [product(number, total)])
+        plane(0).store(total, into)
+
+    result = np.empty((1, lhs.shape[1], rhs.shape[1 if transposed else 2]), np.float32)
+    return call(launcher_for(grid_module(body, [lhs, rhs], [result], tuning=SPLIT), TARGET), lhs, rhs)[0]
+
+
 @pytest.mark.parametrize(
     ("rows", "depth", "columns", "live", "transposed"),
     [
@@ -76,25 +96,45 @@ def test_products_are_exact_and_read_no_dead_row(rows, depth, columns, live, tra
     rng, shape = np.random.default_rng(0), (columns, depth) if transposed else (depth, columns)
     lhs, rhs = (rng.integers(-8, 8, it).astype(ml_dtypes.bfloat16) for it in ((1, rows, depth), (3, *shape)))
     rhs[:, live:] = np.nan
+    second = np.nan_to_num(rhs.astype(np.float32)).sum(0)
+    expected = lhs.astype(np.float32) @ (second.T if transposed else second)
+    np.testing.assert_array_equal(sum_of_products(lhs, rhs, live, transposed), expected)
+
+
+@pytest.mark.parametrize(("dtype", "transposed", "error"), [(np.float32, False, 2**-21), (np.float16, True, 2**-17)])
+@pytest.mark.usefixtures("matrix_unit")
+def test_pieces_keep_the_precision_and_an_infinity(dtype, transposed, error):
+    rng, live = np.random.default_rng(0), 37
+    lhs, rhs = (rng.uniform(1, 2, shape).astype(dtype) for shape in ((1, 50, 64), (3, 64, 64)))
+    lhs[0, 0], rhs[0, 3, 5], rhs[:, live:] = 1, -np.inf, np.nan
+    second = np.where(np.isnan(rhs), 0, rhs.astype(np.float64)).sum(0)
+    expected = np.einsum("brk,ck->brc", lhs.astype(np.float64), second if transposed else second.T)
+    np.testing.assert_allclose(sum_of_products(lhs, rhs, live, transposed), expected, rtol=error)
+
+
+@pytest.mark.parametrize(("dtype", "rows"), [(ml_dtypes.bfloat16, 64), (np.float32, 32)])
+@pytest.mark.usefixtures("matrix_unit")
+def test_a_product_added_to_memory_counts_only_its_terms(dtype, rows):
+    rng, terms, live = np.random.default_rng(0), rows - 27, 35
+    lhs, rhs = rng.integers(-8, 8, (1, rows, 40)).astype(np.float32), rng.integers(-8, 8, (1, rows, 48)).astype(dtype)
+    lhs[:, terms:] = rhs[:, terms:] = np.nan
 
     def body(item, left, right, into):
-        first = plane(0).load(left, [rows, depth])
+        plane(0).store(broadcast(constant(1, single), [40, 48]), into)
+        tiles = plane(0).load(left, [rows, 40]), plane(0).load(right, [rows, 48])
+        plane(0, item + live).matmul_add(*tiles, item + terms, into)
 
-        def product(number, plus):
-            return matmul(first, plane(number, item + live).load(right, shape), plus, transposed, {})
-
-        [total] = loop(1, 3, [product(0, None)], lambda number, total: [product(number, total)])
-        plane(0).store(total, into)
-
-    module = grid_module(body, [lhs, rhs], [np.empty((1, rows, columns), np.float32)])
-    [got] = call(launcher_for(module, TARGET), lhs, rhs)
-    second = np.nan_to_num(rhs.astype(np.float32)).sum(0)
-    np.testing.assert_array_equal(got, lhs.astype(np.float32) @ (second.T if transposed else second))
+    expected = np.ones((1, 40, 48), np.float32)
+    [got] = call(launcher_for(grid_module(body, [lhs, rhs], [expected], tuning=SPLIT), TARGET), lhs, rhs)
+    expected[0, :live] += lhs[0, :terms, :live].T @ rhs[0, :terms].astype(np.float32)
+    np.testing.assert_array_equal(got, expected)
 
 
-@pytest.mark.parametrize(("dtype", "instructions"), [("bf16", 8), ("f16", 0)])
-def test_both_matmuls_of_bf16_attention_use_it(dtype, instructions):
-    asm = attnc.compile_attention(attnc.Attention(64, dtype, causal=True), TARGET).asm()
+@pytest.mark.parametrize(
+    ("dtype", "return_lse", "instructions"), [("bf16", True, 8), ("f16", False, 24), ("f16", True, 0)]
+)
+def test_attention_uses_it_unless_a_backward_pass_could_find_other_scores(dtype, return_lse, instructions):
+    asm = attnc.compile_attention(attnc.Attention(64, dtype, causal=True, return_lse=return_lse), TARGET).asm()
     assert asm.count("tdpbf16ps") == instructions
 
 

@@ -48,12 +48,12 @@ def element_for(array):
     return FLOATS.get(array.dtype.name) or IntegerType(bits)
 
 
-def grid_module(body, inputs, outputs, items=1):
+def grid_module(body, inputs, outputs, items=1, tuning=None):
     """A function of one grid, which runs `body(item, *inputs, *destinations)`. The arrays only give the types."""
 
     def whole(*arguments):
         outs = [empty(it.shape, element_for(it)) for it in outputs]
-        op = grid(items, outs, Tuning(), lambda item, *into: body(item, *(it.ssa for it in arguments), *into))
+        op = grid(items, outs, tuning or Tuning(), lambda item, *into: body(item, *(it.ssa for it in arguments), *into))
         return list(map(Val, op.results))
 
     module = ModuleOp([])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import Operation, Region, SSAValue
 
-from attn_dialect.attn.attention import BaseAttentionOp
+from attn_dialect.attn.attention import AttentionOp, BaseAttentionOp
 from attn_dialect.attn.band import Band
 from attn_dialect.attn.config import MATMUL_KEYS, Tuning
 from attn_dialect.attn.regions import IndexOp
@@ -70,6 +70,8 @@ class Problem:
     """A mask or a region reads memory at places that depend on the key."""
     reads_only_to_hide: bool
     """Only the `visible` region does, so whole tiles do not."""
+    gives_only_output: bool
+    """No LSE, maximum or sum, so no backward pass can follow."""
     caller: ScheduleClass
     is_bf16: bool
     """Both Q and K are."""
@@ -121,6 +123,7 @@ class Problem:
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or bool(readers),
             reads_only_to_hide="mask" not in axes.operands and readers == {op.regions[1]},
+            gives_only_output=isinstance(op, AttentionOp) and len(op.results) == 1,
             caller=caller,
             is_bf16=all(element_of(axes.operands[name].value.type) == bf16 for name in ("query", "key")),
             instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),

@@ -8,12 +8,24 @@ from iree.compiler import ir
 
 from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.types import tile_shape
-from attn_passes.backends.cpu import memory
+from attn_passes.backends.cpu import amx, memory, pieces
 from attn_passes.backends.cpu.memory import Rows
 from attn_passes.backends.cpu.operands import kept
 from attn_passes.backends.cpu.scratch import COLUMNS, ROWS, Point, Tile
 from attn_passes.backends.cpu.values import Values
-from attn_passes.backends.cpu.vectors import add, apply, chunks, f32, fold, splat, wide
+from attn_passes.backends.cpu.vectors import (
+    Index,
+    add,
+    apply,
+    chunks,
+    f32,
+    first_lanes,
+    fold,
+    repeat,
+    select,
+    splat,
+    wide,
+)
 from attn_passes.backends.emit import Word, loop, when
 
 _HEIGHTS = (6, 4, 1)
@@ -24,9 +36,13 @@ def matmul_add(values: Values, op: MatmulAddOp, loaded: Rows | None) -> None:
     """`loaded` is the second tile where it lies in its tensor."""
     if loaded is None:
         raise ValueError("needs its second tile to come straight from an attn.load")
-    lhs, rhs, lanes = kept(values, op.ins[0]), _widened(values, op, loaded), values.cpu.lanes
+    lhs, lanes = kept(values, op.ins[0]), values.cpu.lanes
     target = memory.locate(values, op, op.into, op.shape, op.shape[ROWS])
     terms = values.clamped(op.terms, lhs.shape[ROWS])
+    is_in_blocks = lhs.shape[ROWS] % pieces.SPAN == 0 and op.shape[COLUMNS] % lanes == 0
+    if is_in_blocks and amx.can_read(values, loaded):
+        return _on_amx(values, op, lhs, loaded, terms, target)
+    rhs = _widened(values, op, loaded)
     vectors = max(prod(values.cpu.block) // _HEIGHTS[0], 2)
 
     def block(height: int, left: Word, count: int, top: Word) -> list[ir.Value]:
@@ -55,6 +71,28 @@ def matmul_add(values: Values, op: MatmulAddOp, loaded: Rows | None) -> None:
                 done = end
 
     chunks(op.shape[COLUMNS], vectors * lanes, panel)
+
+
+def _on_amx(values: Values, op: MatmulAddOp, lhs: Tile, rhs: Rows, terms: Index, target: Rows) -> None:
+    """It finds the product transposed: the lanes then run along the destination's rows."""
+    scratch, lanes, count = values.scratch, values.cpu.lanes, pieces.COUNTS[rhs.element]
+
+    def of_rhs(column: Word, term: Word) -> ir.Value:
+        return select(splat((term < wide(terms)).value, lanes), rhs.read(rhs.address(term), column, lanes), 0.0)
+
+    def of_lhs(term: Word, row: Word) -> ir.Value:
+        return select(first_lanes(wide(terms) - term, lanes), lhs.rows_from(term, row), 0.0)
+
+    def add_to_target(point: Point, total: ir.Value) -> None:
+        address = target.address(point.column)
+        target.write(address, point.row, lanes, add(target.read(address, point.row, lanes), total))
+
+    is_first_step = values.is_first_use(op, op.ins[1]) and values.is_first_use(op, op.terms)
+    firsts = pieces.of_first(scratch, rhs.shape[::-1], rhs.shape[COLUMNS], of_rhs, count, is_first_step)
+    repeat(target.live, target.prefetch)
+    seconds = pieces.of_second(scratch, lhs.shape, terms, of_lhs, count)
+    shape = rhs.shape[COLUMNS], target.live
+    amx.multiply(scratch, firsts, seconds, shape, lambda _: pieces.pairs_for(terms), add_to_target)
 
 
 def _widened(values: Values, op: MatmulAddOp, loaded: Rows) -> Tile:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from iree.compiler import ir, passmanager
 from xdsl.dialects.builtin import bf16
 
+from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import LoadOp, MatmulOp
 from attn_dialect.base import OpError
 from attn_dialect.types import bytes_of, element_of, tile_shape
@@ -44,6 +45,7 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
         scratch = Scratch(_pointer_to(memory.result), cpu.lanes, along, widest_row)
         arguments = _read_arguments(kernel, convention)
         values = Values(cpu, Storage(kernel.grid, along), scratch, arguments.buffers)
+        values.splits_floats = bool(Tuning.of(kernel.grid).bf16_split)
         for scalar, value in arguments.scalars.items():
             if is_narrow(scalar.type):
                 value = from_memory(bitcast(value, memory_type(scalar.type)), scalar.type)
@@ -59,7 +61,8 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
             program.emit(kernel.grid.body.ops)
 
         count = 1 if items == 1 else least(wide(Word(arguments.scalars[kernel.grid.count])) - first, items)
-        may_use_amx = cpu.amx and along == ROWS and any(element_of(it) == bf16 for it in loaded)
+        has_bf16 = values.splits_floats or any(element_of(it) == bf16 for it in loaded)
+        may_use_amx = cpu.amx and along == ROWS and has_bf16
         with amx.configured(scratch, asks_permission=not convention.direct) if may_use_amx else nullcontext():
             repeat(count, run_item)
 

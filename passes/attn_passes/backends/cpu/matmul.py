@@ -45,7 +45,7 @@ class Matmul:
 
     def emit(self) -> None:
         if self.on_amx:
-            amx.multiply(self.values, self.op, self.lhs, self.rhs, self.result, self._finish)
+            amx.matmul(self.values, self.op, self.lhs, self.rhs, self.result, self._finish)
         elif self.values.scratch.along == ROWS:
             self._with_rows_in_lanes()
         else:

@@ -64,6 +64,9 @@ class Tile:
         assert point.along == self.along
         return self._held(read(self.address(point.row, point.column), self.stored_type, self.lanes))
 
+    def rows_from(self, row: Index, column: Index) -> ir.Value:
+        return self.read(Point(row, column, ROWS, self.lanes))
+
     def write(self, point: Point, vector: ir.Value) -> None:
         if self.element != self.stored_type:
             vector = apply("arith.extui", vector, to=self.stored_type)

@@ -53,6 +53,8 @@ class Values:
         self.tiles: dict[SSAValue, Tile] = {}
         self.is_first_step: dict[Operation, Word] = {}
         """For each loop."""
+        self.splits_floats = False
+        """The schedule's `bf16_split`."""
 
     def rows_needed(self, value: SSAValue) -> Index:
         rows, live = tile_shape(value.type)[ROWS], self.storage.live_rows

@@ -23,8 +23,8 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
     assert target.cpu is not None
     tuning = _choose(problem.exchanged(), target)
     fits = problem.head_dim + problem.v_head_dim <= (problem.given.block_v or _GRADIENT_COLUMNS)
-    # The fifth matmul is in f32, and would take longer than three on AMX.
-    pays = problem.caller.split is False and not may_use_amx(problem, target.cpu)
+    # AMX takes the fifth matmul only in whole vectors. Without it, that one would take longer than three with it.
+    pays = problem.caller.split is False and not (may_use_amx(problem, target.cpu) and problem.head_dim % 16)
     if not fits or not (pays if problem.given.with_dq is None else problem.given.with_dq):
         return tuning
     return replace(tuning, with_dq=1, max_splits=MOST_DQ_COPIES, workers=workers_of(target))

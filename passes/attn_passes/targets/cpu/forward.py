@@ -14,6 +14,7 @@ ROWS = 48
 _COST_OF_A_KEY = 8
 """Fetching it takes as long as multiplying it with so many rows."""
 _SHORT_SEQUENCE = 1024
+_SHORT_SCORE_CODE = 8
 _MOST_KIB = 640
 """Of a kernel's scratch memory. The rest is for the tiles of score code."""
 
@@ -33,13 +34,30 @@ def choose(problem: Problem, target: Target) -> Tuning:
         else:
             break
     block_v = min(problem.v_head_dim, MAX_HEAD_SIZE)
-    return Tuning(
-        block_m=block_m, block_n=block_n, block_v=block_v, pack=problem.best_pack(block_m), workers=core_count()
-    )
+    pack, split = problem.best_pack(block_m), 1 if _pays_to_split(problem, cpu) else None
+    return Tuning(block_m=block_m, block_n=block_n, block_v=block_v, pack=pack, workers=core_count(), bf16_split=split)
 
 
 def may_use_amx(problem: Problem, cpu: Cpu) -> bool:
-    return cpu.amx and problem.key_bytes == 2
+    return cpu.amx and problem.is_bf16
+
+
+def _pays_to_split(problem: Problem, cpu: Cpu) -> bool:
+    """Whether AMX should take f16. Only many rows repay splitting K and V. Measured on an Emerald Rapids.
+
+    With all cores busy, f32 gained nothing there. And a backward pass would find scores that differ in their last bits,
+    which shows where they are large.
+    """
+    has_types = not problem.is_bf16 and problem.query_bytes == problem.key_bytes == 2
+    has_size = problem.head_dim % 32 == 0 and 64 <= problem.larger_head_dim <= 128
+    is_regular = not (problem.paged or problem.packed or problem.has_drawn_mask) and problem.band.width is None
+    has_room = problem.score_cost <= _SHORT_SCORE_CODE and not (problem.given.block_m or problem.given.block_n)
+    is_open = problem.gives_only_output and problem.given.bf16_split != 0
+    if not (cpu.amx and has_types and has_size and is_regular and has_room and is_open):
+        return False
+    if problem.queries is None or problem.queries > _SHORT_SEQUENCE:
+        return True
+    return problem.queries > 4 * ROWS and (problem.group > 1 or not _has_edges(problem))
 
 
 def rows_in_blocks(problem: Problem, cpu: Cpu, usual: int) -> int:
@@ -67,7 +85,9 @@ def _rows(problem: Problem, cpu: Cpu) -> int:
     # More rows share the widening of 16-bit keys, but a tile on a mask's edge wastes work for each query that it spans.
     is_tall = (problem.key_bytes < 4 or problem.queries is None) and (problem.group > 1 or not _has_edges(problem))
     wanted = 2 * ROWS if is_tall else ROWS
-    if may_use_amx(problem, cpu):
+    if _pays_to_split(problem, cpu):
+        wanted = 4 * ROWS if problem.larger_head_dim > 64 else 6 * ROWS
+    elif may_use_amx(problem, cpu):
         # Its matmuls are so short that fetching and turning V takes much of the time.
         is_light = problem.head_dim + problem.v_head_dim <= 256 and not (problem.score_cost or problem.has_drawn_mask)
         is_long = problem.queries is None and problem.band.left is None
@@ -86,6 +106,8 @@ def _keys(problem: Problem, cpu: Cpu) -> int:
         return (
             32 if problem.key_bytes == 4 and problem.queries is not None and problem.queries <= _SHORT_SEQUENCE else 64
         )
+    if _pays_to_split(problem, cpu):
+        return 64
     is_short = problem.band.left is not None or (problem.queries is not None and _has_edges(problem))
     return 64 if is_short else 128
 
