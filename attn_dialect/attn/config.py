@@ -55,6 +55,10 @@ class Tuning:
     """Unless 0, that grid keeps dS in a workspace of this size, and dQ is one matmul: five in all. Only on Hopper."""
     bf16_split: int | None = None
     """With 1, a CPU's AMX also multiplies f16 and f32, as sums of two or three bf16. Other targets ignore it."""
+    last_m: int | None = None
+    """Rows of the pieces that the forward pass cuts its last wave's tiles into, if each piece then finds a worker."""
+    stage_bias: int | None = None
+    """With 0, Hopper keeps a 16-bit mask or table out of shared memory. That suits rows that are not whole 16 bytes."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -83,6 +87,7 @@ LIMITS = {
     "stages": (1, 16),
     "widen": (0, 2),
     "with_dq": (0, 1),
+    "stage_bias": (0, 1),
     "ds_kib": (0, 2**24),
     "bf16_split": (0, 1),
 }

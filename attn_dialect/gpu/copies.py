@@ -222,7 +222,7 @@ class TensorMapOp(AccessOp, GpuOp):
 
     With `multicast`, each CTA of the cluster loads its share of the rows for all. A map for stores has no `warp`: it
     stands at the start of a role, and serves all of its warps. A `guarded` one takes any tensor, but a load may have
-    live rows only if `attn_gpu.has_aligned_rows`, and if its columns exist and start at a multiple of 16 bytes.
+    live rows only if `attn_gpu.has_aligned_rows`, and its columns must start at a multiple of 16 bytes.
     """
 
     name = "attn_gpu.tensor_map"

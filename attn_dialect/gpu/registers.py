@@ -2,9 +2,18 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import TensorType, f32, i1, i32
+from xdsl.dialects.builtin import IntegerAttr, TensorType, f32, i1, i32
 from xdsl.ir import Attribute
-from xdsl.irdl import AttrSizedOperandSegments, irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    attr_def,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
 from xdsl.traits import Pure
 
 from attn_dialect.base import require
@@ -41,7 +50,8 @@ class ColumnMaskOp(GpuOp):
     """Flags the columns from every `start` on and below every `stop`. Each bound is a scalar or a value for each row.
 
     A thread keeps its flags as the bits of a word. On NVIDIA one then costs a seventh of an instruction, since ptxas
-    moves bits to predicates several at a time. On AMD they do not fill the scalar registers.
+    moves bits to predicates several at a time. On AMD they do not fill the scalar registers. With a
+    `margin`, the columns at least so far from both ends are flagged whatever the bounds say.
     """
 
     name = "attn_gpu.column_mask"
@@ -50,6 +60,7 @@ class ColumnMaskOp(GpuOp):
 
     start = var_operand_def()
     stop = var_operand_def()
+    margin = opt_attr_def(IntegerAttr)
     result = result_def(TensorType)
 
     irdl_options = (AttrSizedOperandSegments(),)
@@ -58,6 +69,9 @@ class ColumnMaskOp(GpuOp):
         type_ = self.result.type
         require_encoding(type_, Layout)
         require(element_of(type_) == i1 and len(shape_of(type_)) == 2, "gives a tile of i1 with rank 2")
+        period = encoding_as(Layout, type_).lanes.period
+        is_even = self.number("margin") % period == shape_of(type_)[1] % period == 0
+        require(self.margin is None or is_even, f"needs its margin and its columns in multiples of {period}")
         per_row = encoding_as(Layout, type_).tile(TensorType(i32, shape_of(type_)[:1]))
         are_bounds = self.operands and all(bound.type in (i32, per_row) for bound in self.operands)
         require(are_bounds, f"expects bounds of i32 or {per_row}")
@@ -98,3 +112,44 @@ class VoteOp(GpuOp):
     def verify_(self) -> None:
         require_encoding(self.source.type, Layout)
         require(element_of(self.source.type) == i1, "expects a tile of i1")
+
+
+class _MapOp(GpuOp):
+    """From a tile of f32 to one of the same type."""
+
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        tile = self.operands[0].type
+        require_encoding(tile, Layout)
+        require(element_of(tile) == f32 and self.result.type == tile, "takes and gives one type of f32 tile")
+
+
+@irdl_op_definition
+class TanhOp(_MapOp):
+    """tanh of a tile `times` a scalar, to 11 bits or better.
+
+    So many `eighths` of the elements take a polynomial, which spares the special-function unit, unless one of them in
+    the warp is too large.
+    """
+
+    name = "attn_gpu.tanh"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)
+    times = operand_def(f32)
+    eighths = attr_def(IntegerAttr)
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.require_range("eighths", 1, 8)
+
+
+@irdl_op_definition
+class PinOp(_MapOp):
+    """The same tile. LLVM must have computed it by here, and so cannot move that work out of a branch."""
+
+    name = "attn_gpu.pin"
+    traits = traits_def(Pure())
+
+    source = operand_def(TensorType)

@@ -144,6 +144,9 @@ class Attention:
 _FLAGS = [field.name for field in fields(Attention) if field.type is bool]
 
 
+_MAY_BE_ZERO = ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib", "bf16_split", "stage_bias")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     """Overrides parts of the compiler's schedule. It changes the speed, never the meaning.
@@ -175,10 +178,12 @@ class Schedule:
     dies: int | None = None
     ds_kib: int | None = None
     bf16_split: int | None = None
+    last_m: int | None = None
+    stage_bias: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():
-            least = 0 if name in ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib", "bf16_split") else 1
+            least = 0 if name in _MAY_BE_ZERO else 1
             object.__setattr__(self, name, integer(name, value, least, 2**31 - 1))
         for name, part in (("dq", self.dq), ("dkv", self.dkv)):
             if part is not None and not isinstance(part, Schedule):

@@ -40,10 +40,26 @@ def test_causal_with_one_to_four_consumers(gpu, dtype, dim, block_m):
     assert has_run(gpu, "cp.async.bulk.tensor")
 
 
-def test_many_small_windows_take_mma_sync(gpu, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"causal": True, "window": 90}])
+def test_a_short_last_wave_is_cut_into_pieces(gpu, options):
+    """Of five tiles for four workers, the last becomes three."""
+    schedule = Schedule(block_m=192, last_m=64, workers=4, max_splits=1)
+    check(*inputs(F16, 430, 430, dim=32, group=2), schedule=schedule, **options)
+
+
+def test_consumers_take_turns_at_a_window_in_one_tile(gpu):
+    """The first queries' windows are cut short, so they need the whole mask. The later ones need only its margins."""
+    schedule = Schedule(block_m=192, max_splits=1, workers=2)
+    check(*inputs(BF16, 210, 210, dim=64, group=8), causal=True, window=128, schedule=schedule)
+    description = attnc.Attention(64, "bf16", causal=True, window=128, group_size=8)
+    text = attnc.compile_attention(description, "sm_90", schedule=schedule).ir("gpu")
+    assert "margin = 32" in text and "attn_gpu.ping_pong" in text and "192x152xf32" in text
+
+
+def test_many_small_windows_take_one_narrow_tile(gpu, monkeypatch):
     monkeypatch.setattr(calls, "MMA_SYNC_WARPS_PER_SM", 0)
     check(*inputs(BF16, 49, 49, heads=3, dim=32), mask=normal("cpu", BF16, 49, 49))
-    assert gpu.matrix_instructions and not has_run(gpu, "wgmma")
+    assert has_run(gpu, "m64n64k16")
 
 
 def test_a_consumer_without_rows_only_keeps_the_pipelines_going(gpu):

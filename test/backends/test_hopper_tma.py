@@ -4,8 +4,13 @@ import pytest
 import torch
 
 import attnc
+from attn_passes.targets import TARGETS
 from attnc import Schedule, reference
+from attnc._frontend.schedule_class import schedule_class
 from attnc._runtime import machine
+from attnc._runtime.compiler.job import Job
+from attnc._runtime.compiler.products import produce
+from attnc.compiled import job_for
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients
 from support.numerics import assert_matches, normal, packed, qkv
@@ -61,6 +66,14 @@ def test_masks_of_any_alignment(place, heads):
     odd = normal(place, BF16, heads, 75, 203)
     for mask in (wide[..., :200], wide[..., 3:203], odd[..., :200], wide[:, :1, :200].expand(-1, 75, -1)):
         check(arguments, mask=mask)
+
+
+def test_a_mask_with_odd_rows_is_compiled_apart():
+    variant = job_for(attnc.Attention(32, "bf16", mask="bf16"), "sm_90", None, None)[0].program
+    for keys, is_staged in ((200, True), (203, False)):
+        options = schedule_class(variant, {"batch": 1, "kv_heads": 1, "q_len": 100, "kv_len": keys}, TARGETS["sm_90"])
+        products = produce(Job(variant, "sm_90", product="gpu", **options._asdict()), lambda *_: None)
+        assert (b"attn_gpu.read_tile" in products["gpu"]) == is_staged
 
 
 def test_a_mask_that_score_mod_reads(place):

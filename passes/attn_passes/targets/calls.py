@@ -68,6 +68,7 @@ class ScheduleClass(NamedTuple):
     rows: int | None = None
     widen: bool | None = None
     keep_ds: str | None = None
+    odd_bias: bool = False
 
 
 def workers_of(target: Target) -> int:

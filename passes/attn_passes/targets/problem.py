@@ -72,6 +72,8 @@ class Problem:
     """Only the `visible` region does, so whole tiles do not."""
     gives_only_output: bool
     """No LSE, maximum or sum, so no backward pass can follow."""
+    reads_only_a_bias: bool
+    """Only an additive mask of 16 bits does, which has a row of adjacent keys for each query."""
     caller: ScheduleClass
     is_bf16: bool
     """Both Q and K are."""
@@ -124,6 +126,7 @@ class Problem:
             reads_each_score="mask" in axes.operands or bool(readers),
             reads_only_to_hide="mask" not in axes.operands and readers == {op.regions[1]},
             gives_only_output=isinstance(op, AttentionOp) and len(op.results) == 1,
+            reads_only_a_bias=not readers and _has_bias_rows(axes),
             caller=caller,
             is_bf16=all(element_of(axes.operands[name].value.type) == bf16 for name in ("query", "key")),
             instructions=tuple(Request.of(tags_of(op, key), op).instruction for key in MATMUL_KEYS),
@@ -171,6 +174,12 @@ class Problem:
         packs = [pack for pack in range(1, most + 1) if self.group % pack == 0]
         fewest = min(map(tiles, packs))
         return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
+
+
+def _has_bias_rows(axes: Axes) -> bool:
+    mask = axes.operands.get("mask")
+    has_rows = mask is not None and axes.query in mask.dims and mask.dims[-1] == axes.key
+    return mask is not None and has_rows and bytes_of(mask.value.type) == 2
 
 
 def _cost(op: Operation, is_mask_code: bool) -> int:

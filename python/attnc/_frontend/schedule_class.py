@@ -5,18 +5,31 @@ from collections.abc import Mapping
 
 from attn_passes.targets import Target
 from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, backward_class, forward_class
+from attnc._frontend.signature import Parameter
 from attnc._frontend.variant import Variant
 from attnc.description import FP8_TYPES
 
 _SHORT_STEP = 256
 """Among this many tokens, a chunk of a prompt is too short to be worth tall tiles."""
+_KEYS_IN_A_CHUNK = 8
+"""Of a 16-bit mask, in the 16 bytes at which TMA wants a row to start."""
 
 
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
     if variant.kind == "merge":
         return ScheduleClass()
     is_backward = variant.training is not None and variant.training.part == "backward"
-    return (backward_class if is_backward else forward_class)(_call(variant, sizes), target)
+    call = _call(variant, sizes)
+    found = (backward_class if is_backward else forward_class)(call, target)
+    is_odd = target.backend == "hopper" and call.queries > FEW_QUERIES and sizes["kv_len"] % _KEYS_IN_A_CHUNK
+    return found._replace(odd_bias=True) if is_odd and any(map(_is_bias, variant.signature.parameters)) else found
+
+
+def _is_bias(parameter: Parameter) -> bool:
+    """Whether it may have a row of 16-bit numbers for each query."""
+    axes = parameter.kept_axes()
+    has_rows = "q_len" in axes if parameter.name == "mask" else parameter.name.startswith("score_mod") and len(axes) > 1
+    return has_rows and parameter.type in ("f16", "bf16")
 
 
 def _likely_queries(tokens: int, sequences: int) -> int:

@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 
 from attn_dialect.attn.attention import SHARED_PREFIX, BaseAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
-from attn_dialect.attn.config import KEY_CONFIG, Tuning
+from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
@@ -36,6 +36,7 @@ class SelectSchedule(ModulePass):
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
     On Hopper, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
+    `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
 
     A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
     """
@@ -48,12 +49,13 @@ class SelectSchedule(ModulePass):
     rows: int | None = None
     widen: bool | None = None
     keep_ds: str | None = None
+    odd_bias: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
         if self.keep_ds not in (None, "groups", "heads"):
             raise ValueError(f"keep_ds: got {self.keep_ds!r}, expected groups or heads")
-        caller = ScheduleClass(self.queries, self.split, self.rows, self.widen, self.keep_ds)
+        caller = ScheduleClass(self.queries, self.split, self.rows, self.widen, self.keep_ds, self.odd_bias)
         for attention in op.walk():
             if isinstance(attention, BaseAttentionOp):
                 adopt_tuned_config(attention, target)
@@ -61,6 +63,9 @@ class SelectSchedule(ModulePass):
                 _schedule_backward(attention, target, caller)
             elif isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
                 _schedule_forward(attention, target, caller)
+            if isinstance(attention, BaseAttentionOp) and self.odd_bias:
+                for name in (CONFIG, KEY_CONFIG) if isinstance(attention, AttentionBackwardOp) else (CONFIG,):
+                    Tuning.of(attention, name).over(Tuning(stage_bias=0)).write_to(attention, name)
 
 
 def _policy(target: Target, part: str) -> ModuleType:

@@ -12,13 +12,15 @@ class Tiles(NamedTuple):
     """Measured on an H200 on long, dense bf16 inputs."""
     keys: int
     """About how many a tile has."""
+    window: int = 0
+    """The most keys of a window that one tile holds."""
 
 
 # For a head_dim up to each key, and each number of rows.
 _TILES = {
-    64: {64: Tiles(0.78, 96), 128: Tiles(0.79, 128), 192: Tiles(1.0, 128), 256: Tiles(0.95, 64)},
+    64: {64: Tiles(0.78, 96, 160), 128: Tiles(0.79, 128, 256), 192: Tiles(1.0, 128, 160), 256: Tiles(0.95, 64)},
     96: {64: Tiles(0.8, 96), 128: Tiles(0.87, 128), 192: Tiles(1.0, 112)},
-    128: {64: Tiles(0.85, 96), 128: Tiles(1.0, 128), 192: Tiles(1.03, 80)},
+    128: {64: Tiles(0.85, 96), 128: Tiles(1.0, 128, 192), 192: Tiles(1.03, 80)},
     256: {64: Tiles(0.7, 80), 128: Tiles(1.0, 80)},
 }
 MOST_HEAD_DIM_FOR_TWO_CTAS = 128
@@ -27,13 +29,15 @@ MOST_HEAD_DIM_FOR_TWO_CTAS = 128
 MMA_SYNC_WARPS_PER_SM = 8
 """Where 8-bit keys widen in registers. From 8 to 12 took the same time on an H200."""
 _MOST_ROWS_FOR_MMA_SYNC = 32
-WARP_TILE_ROWS = 32
-"""As a class's `rows`, these are too few for wgmma: each warp takes so many, with mma.sync."""
-_LARGEST_SMALL_TILE = 64
+SMALL_WINDOWS = 32
+"""As a class's `rows`, this stands for one tile of 64 rows that needs no more than 64 keys."""
+LARGEST_SMALL_WINDOW = 64
 
 # These were measured on an H200.
 _SPEED_OF_ONE_CTA = 0.68
 """By itself, as a part of the speed of two that share the SM."""
+_TIME_OF_A_PIECE = 0.7
+"""Of 64 rows in the last wave, as a part of a tall tile's. See `last_m`."""
 _WORK_TILE_COST = 128
 """A work tile's prologue and epilogue take about as long as this many keys."""
 _MERGE_COST = 256
@@ -49,7 +53,7 @@ def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
     if typical and call.queries <= FEW_QUERIES:
         return 64 if typical * call.group <= 64 else 128, widen
     if call.is_dense and _are_small_windows(call, target):
-        return WARP_TILE_ROWS, widen
+        return SMALL_WINDOWS, widen
     # Prompts come in every length, and should share a compilation. A large call is worth one of its own.
     is_small = call.heads < _LARGE_BATCH * target.workers and keys <= QUERY_CLASSES[-1][0]
     is_chunk = keys > max(2 * call.queries, QUERY_CLASSES[-1][0])
@@ -63,8 +67,8 @@ def rows_and_widening(call: Call, target: Target) -> tuple[int, bool | None]:
 
 
 def _are_small_windows(call: Call, target: Target) -> bool:
-    """Many heads of one small tile each. A producer and its pipelines would take longer to start than the work does."""
-    is_small = max(call.queries * call.group, call.keys, call.head_dim) <= _LARGEST_SMALL_TILE
+    """Many heads of one small tile each. They are worth a compilation of their own."""
+    is_small = max(call.queries * call.group, call.keys, call.head_dim) <= LARGEST_SMALL_WINDOW
     return is_small and call.heads >= MMA_SYNC_WARPS_PER_SM * target.workers and not call.has_fp8_keys
 
 
@@ -100,7 +104,7 @@ def best_rows(
     choices = row_choices(head_dim)
 
     def time(rows: int) -> float:
-        speed, block_n = choices[rows]
+        speed, block_n, widest_window = choices[rows]
         tiles_per_head = math.ceil(queries * group / rows)
         work_tiles = heads * tiles_per_head
         keys_seen = keys if window is None else min(keys, window + rows // group)
@@ -108,9 +112,12 @@ def best_rows(
         if work_tiles and pays_to_split_keys(work_tiles / sms, queries, keys_seen, is_ragged=False):
             shares = max(min(sms // work_tiles, keys_seen // (2 * block_n)), 1)
             return (keys_seen / shares + _WORK_TILE_COST + _MERGE_COST) * time_alone * rows / speed
-        longest = math.ceil(keys_seen / block_n) * block_n + _WORK_TILE_COST
+        is_one_tile = window is not None and window + rows // group <= widest_window
+        longest = (keys_seen if is_one_tile else math.ceil(keys_seen / block_n) * block_n) + _WORK_TILE_COST
         pairs, odd = divmod(math.ceil(work_tiles / sms), 2)
         waves = 2 * pairs + odd * time_alone
+        if rows >= 192 and window is None and not is_triangular and 0 < work_tiles % sms * (rows // 64) <= sms:
+            waves -= 1 - _TIME_OF_A_PIECE
         if not is_triangular:
             return waves * longest * rows / speed
         unseen = min((tiles_per_head - 1) * rows / group, keys)

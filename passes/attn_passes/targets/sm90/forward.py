@@ -13,9 +13,10 @@ from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
 from attn_passes.targets.calls import MANY
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.calls import (
+    LARGEST_SMALL_WINDOW,
     MMA_SYNC_WARPS_PER_SM,
     MOST_HEAD_DIM_FOR_TWO_CTAS,
-    WARP_TILE_ROWS,
+    SMALL_WINDOWS,
     best_rows,
     most_rows_over_pages,
     pays_to_widen,
@@ -31,6 +32,7 @@ from attn_passes.targets.sm90.resources import (
     room_for_tiles,
     row_bytes,
     share_registers,
+    tile_bytes,
 )
 from attn_passes.transforms.tiling.widen import WIDEST_WIDENED
 
@@ -48,10 +50,8 @@ def choose(problem: Problem, target: Target) -> Tuning:
     given = problem.given
     if _widens_in_registers(problem):
         return _with_mma_sync(problem, target)
-    if problem.caller.rows == WARP_TILE_ROWS:
-        if problem.query_bytes == problem.key_bytes == 2 and not (given.chosen() or problem.gathers_keys):
-            return _for_small_windows(problem, target)
-        problem = replace(problem, caller=problem.caller._replace(rows=WARPGROUP_ROWS))
+    if problem.caller.rows == SMALL_WINDOWS:
+        problem = _of_small_windows(problem)
     if block_n := _keys_with_divided_columns(problem, target):
         return _with_divided_columns(problem, target, block_n)
     widens = _widens(problem)
@@ -72,7 +72,7 @@ def choose(problem: Problem, target: Target) -> Tuning:
     widest = partial(_widest_keys, problem, target, consumers, ctas_per_sm, block_v, stages or 2)
     in_one_tile = problem.keys if problem.has_drawn_mask else keys
     if in_one_tile is not None and in_one_tile <= widest(is_only_tile=True):
-        block_n = round_up(max(in_one_tile, 1), 16)
+        block_n = round_up(max(in_one_tile, 1), 8 if _has_plain_window(problem) else 16)
     else:
         block_n = keys_for_blocks(problem, even_tiles(keys, min(widest(is_only_tile=False), usual_keys)))
 
@@ -94,6 +94,7 @@ def choose(problem: Problem, target: Target) -> Tuning:
         cache_kib=target.cache_kib // 4,
         rescale_slack=_RESCALE_SLACK if is_lazy else 0,
         widen=WIDEN_AHEAD if widens else None,
+        last_m=WARPGROUP_ROWS if consumers > 2 and _has_even_tiles(problem) else None,
     )
 
 
@@ -127,19 +128,9 @@ def _with_mma_sync(problem: Problem, target: Target) -> Tuning:
     )
 
 
-def _for_small_windows(problem: Problem, target: Target) -> Tuning:
-    rows = 2 * WARP_TILE_ROWS
-    return Tuning(
-        block_m=rows,
-        block_n=keys_for_blocks(problem, 64 if problem.score_cost * 64 <= CODE_BUDGET // 2 else 16),
-        block_v=problem.v_head_dim,
-        pack=problem.best_pack(rows),
-        warps=2,
-        stages=1,
-        workers=target.workers,
-        cache_kib=target.cache_kib // 4,
-        rescale_slack=0,
-    )
+def _of_small_windows(problem: Problem) -> Problem:
+    caller = problem.caller._replace(rows=WARPGROUP_ROWS)
+    return replace(problem, keys=problem.keys or LARGEST_SMALL_WINDOW, caller=caller)
 
 
 def _keys_with_divided_columns(problem: Problem, target: Target) -> int:
@@ -183,6 +174,10 @@ def split_of(problem: Problem) -> int:
 
 def _usual_keys(problem: Problem, ctas_per_sm: int) -> int:
     """Two CTAs halve the shared memory. They serve odd lengths, which 96 pads least, but masks come in round blocks."""
+    if ctas_per_sm == 1 and _streams_a_bias(problem) and problem.larger_head_dim <= 64:
+        return 96
+    if problem.head_dim + problem.v_head_dim > 384 and not (problem.paged or problem.is_decoding or _converts(problem)):
+        return 64  # Wider tiles would leave no room for the output on its way to TMA.
     if ctas_per_sm == 1:
         return 160 if problem.paged and not problem.is_decoding and not _converts(problem) else 128
     has_mask = problem.has_drawn_mask or problem.reads_each_score
@@ -228,6 +223,20 @@ def _decoding_pipeline(problem: Problem, ctas_per_sm: int) -> tuple[int, int | N
     return min(round_up(_DECODING_STAGE_BYTES // key_bytes, 16), 128), 3
 
 
+def _has_plain_window(problem: Problem) -> bool:
+    """Its one tile need not be whole steps of the PV matmul, and fewer scores take less time."""
+    has_code = problem.reads_each_score or problem.has_drawn_mask or problem.has_weight_region
+    return problem.band.width is not None and not (
+        has_code or problem.paged or problem.is_decoding or _converts(problem)
+    )
+
+
+def _has_even_tiles(problem: Problem) -> bool:
+    """Whether all work tiles take the same time."""
+    is_ragged = problem.packed or problem.paged or problem.has_key_lengths or problem.has_drawn_mask
+    return not is_ragged and problem.band.left is None and problem.band.right is None
+
+
 def _gains_from_two_ctas(problem: Problem) -> bool:
     """Two CTAs on an SM hide each other's waits.
 
@@ -250,12 +259,25 @@ def _gains_from_a_cluster(problem: Problem) -> bool:
     is_regular = not (problem.packed or problem.score_cost or problem.key_blocks or problem.paged or _converts(problem))
     is_long = min(problem.queries or MANY, problem.keys_seen(1) or MANY) >= _LONG_ENOUGH_FOR_A_CLUSTER
     is_open = problem.given.block_m is None and problem.given.warps is None and problem.given.pack is None
-    return is_regular and is_long and is_open and 128 < problem.head_dim <= 256 and 128 % problem.group == 0
+    is_wide = 128 < problem.head_dim <= 256 and 128 % problem.group == 0
+    return is_regular and is_long and is_open and is_wide and not _streams_a_bias(problem)
 
 
 def _converts(problem: Problem) -> bool:
     """Whether the producer's threads convert tiles on their way to shared memory."""
     return problem.key_bytes != 2 or problem.query_bytes != 2
+
+
+def _streams_a_bias(problem: Problem) -> bool:
+    """Whether TMA can load its tiles, which then take shared memory instead of registers."""
+    has_aligned_tiles = problem.band.left is None and not (problem.packed or problem.gathers_keys)
+    is_wanted = not problem.caller.odd_bias if problem.given.stage_bias is None else problem.given.stage_bias == 1
+    return (
+        problem.reads_only_a_bias
+        and has_aligned_tiles
+        and is_wanted
+        and not (problem.is_decoding or _converts(problem))
+    )
 
 
 def _rows(problem: Problem, target: Target) -> int:
@@ -278,6 +300,8 @@ def _rows(problem: Problem, target: Target) -> int:
         rows = 192
     elif problem.paged and not (_converts(problem) or problem.reads_each_score or problem.has_drawn_mask):
         most = min(most, most_rows_over_pages(head_dim))
+    elif _streams_a_bias(problem) and head_dim <= 64 and not problem.paged:
+        most = min(most, 192)
     elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
         most = min(most, 128)
     elif problem.has_drawn_mask and head_dim > 96 and not (problem.query_blocks and problem.query_blocks.are_picked):
@@ -295,7 +319,13 @@ def _widest_keys(
     split = split_of(problem)
     query_bytes = WARPGROUP_ROWS * consumers * row_bytes(problem.head_dim, split)
     stage_bytes_per_key = row_bytes(problem.head_dim, split) + row_bytes(block_v, split)
-    by_memory = (room_for_tiles(target.shared_bytes, ctas_per_sm) - query_bytes) // (stages * stage_bytes_per_key)
+    stage_room = (room_for_tiles(target.shared_bytes, ctas_per_sm) - query_bytes) // stages
+    by_memory = stage_room // stage_bytes_per_key
+    streams_a_bias = _streams_a_bias(problem)
+    if streams_a_bias:
+        rows, widths = WARPGROUP_ROWS * consumers, range(16, by_memory + 1, 16)
+        fitting = (keys for keys in widths if keys * stage_bytes_per_key + tile_bytes(rows, keys) <= stage_room)
+        by_memory = max(fitting, default=16)
 
     registers = share_registers(
         consumers, ctas_per_sm, problem.paged or problem.gathers_keys, _converts(problem)
@@ -303,7 +333,7 @@ def _widest_keys(
     free_registers = registers - block_v // 2 - SPARE_REGISTERS
     # For each key, a thread holds half a register of scores, and a quarter for each part of the last tile's weights.
     for_weights = 0.125 if is_only_tile and split == 1 else 0.25 * split
-    by_registers = int(free_registers / (0.5 + for_weights + 0.5 * problem.reads_each_score))
+    by_registers = int(free_registers / (0.5 + for_weights + 0.5 * (problem.reads_each_score and not streams_a_bias)))
 
     by_code = CODE_BUDGET // max(problem.score_cost, 1)
     return max(min(by_memory, by_registers, by_code, MOST_COLUMNS) // 16 * 16, 16)

@@ -6,18 +6,20 @@ from xdsl.dialects.builtin import DictionaryAttr
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from attn_dialect.attn.attention import OnlineAttentionOp
-from attn_dialect.attn.config import entries_of
+from attn_dialect.attn.config import Tuning, entries_of
 from attn_dialect.base import OpError, name_of
 from attn_passes.build.control import branch
 from attn_passes.build.values import Val, constant_of, select
 from attn_passes.transforms.decompose.softmax import Scores
-from attn_passes.transforms.decompose.vectorize import scaled_tile, split_scalar_factor, vectorize
+from attn_passes.transforms.decompose.vectorize import Vectorized, scaled_tile, split_scalar_factor, vectorize
 
 SMALLEST_UNIT = 1e-30
 
 
 def score_tile(op: OnlineAttentionOp, products: Val, scale: Val) -> Scores:
-    tile, unit = with_unit(vectorize(op.score, [scaled_tile(products, scale)], products.shape))
+    # Under a lazy maximum, a row's last bits depend on its neighbours anyway.
+    is_lazy = bool(Tuning.of(op).rescale_slack)
+    tile, unit = with_unit(Vectorized(op.score, [scaled_tile(products, scale)], products.shape, is_lazy).result)
     [masked] = hidden([tile], -math.inf, op.visible, op.partial)
     return Scores(masked.named("scores"), unit)
 

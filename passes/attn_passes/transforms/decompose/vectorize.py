@@ -14,9 +14,9 @@ from attn_passes.build.tiles import column_numbers, row_numbers
 from attn_passes.build.values import INDEX, Val, broadcast, cast, constant, constant_of
 from attn_passes.transforms.tiling.regions import ROW
 
-_CONTRACT, APPROXIMATE, ANY_ORDER = (
+_CONTRACT, APPROXIMATE, ANY_ORDER, _ANY_WAY = (
     UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, flag)
-    for flag in ("contract", "afn", "reassoc")
+    for flag in ("contract", "afn", "reassoc", "reassoc,afn")
 )
 _APPROXIMABLE = ("arith.divf", "math.exp", "math.log", "math.tanh")
 _FUSABLE = ("arith.mulf", "arith.addf", "arith.subf")
@@ -25,10 +25,11 @@ _FUSABLE = ("arith.mulf", "arith.addf", "arith.subf")
 class Vectorized(dict[SSAValue, Val]):
     """What each value of a region comes to on a tile.
 
-    Each gets the least shape that holds it: work on a row's or a column's index is not repeated.
+    Each gets the least shape that holds it: work on a row's or a column's index is not repeated. With `may_vary`,
+    the last bits of a tanh may depend on the other elements.
     """
 
-    def __init__(self, region: Region, arguments: Sequence[Val], shape: Sequence[int]) -> None:
+    def __init__(self, region: Region, arguments: Sequence[Val], shape: Sequence[int], may_vary: bool = False) -> None:
         super().__init__(zip(region.block.args, arguments, strict=True))
         *ops, end = region.block.ops
         # What follows from the score is inexact already, but a function of indices may be floored or compared.
@@ -39,7 +40,8 @@ class Vectorized(dict[SSAValue, Val]):
         for op in ops:
             operands = [self[it] for it in op.operands]
             if name_of(op) in _APPROXIMABLE and op.results[0] in rounded:
-                [self[op.results[0]]] = lifted(op, operands, fastmath=APPROXIMATE)
+                flags = _ANY_WAY if may_vary and name_of(op) == "math.tanh" else APPROXIMATE
+                [self[op.results[0]]] = lifted(op, operands, fastmath=flags)
             elif name_of(op) in _FUSABLE and _feeds_only(rounded, op.results[0]):
                 self[op.results[0]] = _fused(op, operands)
             else:

@@ -18,6 +18,7 @@ from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
+from attn_passes.transforms.tiling.last_wave import cut_last_wave
 from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
 from attn_passes.transforms.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
 from attn_passes.transforms.tiling.segments import fold_segments
@@ -46,6 +47,7 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         lists = lists_for(space)
         locate = locator_for(space, lists)
         work = WorkList(space) if space.is_mixed_batch else None
+        count, locate = (work.work_tiles, locate) if work else cut_last_wave(space, locate)
         states = SplitStates(work) if work and work.max_shares > 1 else None
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (RESULTS if finalize else STATE) if name in results]
@@ -72,7 +74,6 @@ def tile_attention(op: OnlineAttentionOp) -> None:
                 store_results()
 
         outs += states.destinations() if states else []
-        count = work.work_tiles if work else space.item_count
         tiled: Sequence[SSAValue] = grid(count, outs, space.back_end_tuning, body).results
         if states:
             tiled = states.merge(tiled[len(names) :], results, dict(zip(names, tiled, strict=False)))

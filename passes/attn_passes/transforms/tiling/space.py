@@ -21,7 +21,7 @@ from attn_passes.transforms.tiling.cuts import Cut
 
 DEFAULTS = Tuning(block_m=64, block_n=64, block_v=256, pack=1, workers=16, max_splits=64, cache_kib=0)
 _MOST_TILES_PER_SEGMENT = 32
-_FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib", "widen", "bf16_split")
+_FOR_BACK_END = ("warps", "stages", "cluster", "workers", "cache_kib", "widen", "bf16_split", "stage_bias")
 
 
 def is_tiled(op: Operation) -> bool:

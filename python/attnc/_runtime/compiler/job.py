@@ -49,6 +49,7 @@ class Job(NamedTuple):
     """The stages product ends after this one."""
     iree_flags: tuple[str, ...] = ()
     keep_ds: str | None = None
+    odd_bias: bool = False
 
 
 class CompileError(RuntimeError):

@@ -39,7 +39,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
         module, functions, left, needs = build(program), {FUNCTION_NAME: program.signature}, [], {}
         report("input", str(module).encode())
     files, taken = {}, 0
-    selection = SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen, job.keep_ds)
+    selection = SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen, job.keep_ds, job.odd_bias)
     for stage in run_stages(module, selection):
         report("stage", f"pass after '{stage}'")
         if edit := dict(job.edits).get(stage):

@@ -68,7 +68,7 @@ class Kernel:
         config = self.config(cluster, [_cluster_attribute(cluster)])
         return cluster * checked(driver.cuOccupancyMaxActiveClusters(function, config))
 
-    def tensor_maps(self, origin: int, strides: list[tuple[int, ...]]) -> bytes:
+    def tensor_maps(self, origin: int, launch: Launch, strides: list[tuple[int, ...]]) -> bytes:
         """`strides` has those of each buffer."""
         maps = b""
         for tensor_map in self.details.get("tensor_maps", ()):
@@ -76,10 +76,14 @@ class Kernel:
             steps = [strides[tensor_map["buffer"]][axis] * element_bytes for axis in tensor_map["row_axes"]]
             # Only a guarded map meets other steps, and its kernel then reads nothing through it.
             steps = [step if step >= 0 and step % ALIGNMENT == 0 else ALIGNMENT for step in steps]
+            width, *sizes = tensor_map["sizes"]
+            if width < 0:  # Dynamic.
+                _, layout = launch.buffers[tensor_map["buffer"]]
+                width = max(layout.shape[-1], 1)
             maps += _tensor_map(
                 origin,
                 element_bytes,
-                tuple(tensor_map["sizes"]),
+                (width, *sizes),
                 (*steps, *tensor_map["address_strides"]),
                 tuple(tensor_map["box"]),
             )
@@ -154,7 +158,7 @@ class BoundKernel:
         head = f"<{2 + len(strides)}Q{scalar_formats(launch)}"
         self._pack_head = struct.Struct(head).pack_into
         self._words = array("q", sum(strides, (0,) * (2 + len(strides) + len(launch.scalars))))
-        self._maps = array("B", kernel.tensor_maps(self._origin, strides) + bytes(_TENSOR_MAP_BYTES))
+        self._maps = array("B", kernel.tensor_maps(self._origin, launch, strides) + bytes(_TENSOR_MAP_BYTES))
         self._blocks = array("Q", (_address_of(self._maps), _address_of(self._words)))
         self._parameters = _address_of(self._blocks)
 

@@ -119,9 +119,13 @@ def _column_mask(emitter: Emitter, op: ColumnMaskOp) -> Tile:
         Tile.map(lambda words: (Word(words[0]) ^ -1).value, [it]) for it in masks[len(op.start) :]
     ]
     words = Tile.map(lambda parts: reduce(Word.__and__, map(Word, parts)).value, masks)
-    return _PackedFlags(
-        Tile.build(words.shape[0], columns, lambda row, column: words.at(row, column // _WORD_BITS)).registers
-    )
+    width, margin = shape_of(op.result.type)[1], op.number("margin", columns * lanes.period)
+    is_inner = [margin <= offset < width - margin for offset in thread.layout.column_offsets(width)]
+
+    def word_of(row: int, column: int) -> ir.Value:
+        return Word(-1).value if is_inner[column] else words.at(row, column // _WORD_BITS)
+
+    return _PackedFlags(Tile.build(words.shape[0], columns, word_of).registers)
 
 
 def _convert_layout(emitter: Emitter, op: ConvertLayoutOp) -> Tile:

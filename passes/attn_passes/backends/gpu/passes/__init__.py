@@ -22,13 +22,14 @@ from attn_passes.backends.gpu.passes.allocation import allocate_shared_memory
 from attn_passes.backends.gpu.passes.building import set_attributes
 from attn_passes.backends.gpu.passes.layouts import kernel_for
 from attn_passes.backends.gpu.passes.pipelining import pipeline
-from attn_passes.backends.gpu.passes.rewrites.column_masks import form_column_masks
+from attn_passes.backends.gpu.passes.rewrites.column_masks import form_column_masks, mask_only_margins
 from attn_passes.backends.gpu.passes.rewrites.gathers import coalesce_gathers
 from attn_passes.backends.gpu.passes.rewrites.lane_sums import spread_row_sums
 from attn_passes.backends.gpu.passes.rewrites.operands import mask_packed_operands, pack_operands_in_branches
 from attn_passes.backends.gpu.passes.rewrites.shared_tiles import share_tiles
 from attn_passes.backends.gpu.passes.rewrites.staged_gathers import stage_gathers
 from attn_passes.backends.gpu.passes.rewrites.stores import store_by_tma
+from attn_passes.backends.gpu.passes.rewrites.tanh import share_out_tanh
 from attn_passes.backends.gpu.passes.roles import specialize_warps
 from attn_passes.backends.gpu.passes.slices import prune
 from attn_passes.backends.kernel import gather_constants
@@ -48,10 +49,12 @@ def finish_kernel(kernel: KernelOp) -> None:
     if kernel.stage.data == "layouts":
         for rewrite in (share_tiles, form_column_masks, coalesce_gathers, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
+        share_out_tanh(kernel)
         stage_gathers(kernel)
         store_by_tma(kernel)
         if not target_of(kernel).family:  # Only with wgmma was it measured to pay.
             mask_packed_operands(kernel)
+            mask_only_margins(kernel)
         prune(kernel)
     advance(kernel, "pipelined")
     allocate_shared_memory(kernel, target_of(kernel))
@@ -159,6 +162,22 @@ class MaskPackedOperands(_Rewrite):
 
 
 @dataclass(frozen=True)
+class MaskOnlyMargins(_Rewrite):
+    """In a kernel without a loop, gives a mask with two sides a quicker arm, for when it hides only outer columns."""
+
+    name = "attn-gpu-mask-only-margins"
+    rewrite = mask_only_margins
+
+
+@dataclass(frozen=True)
+class ShareOutTanh(_Rewrite):
+    """On Hopper, turns a `math.tanh` with `reassoc` into attn_gpu.tanh, where the matmuls are too short to hide it."""
+
+    name = "attn-gpu-share-out-tanh"
+    rewrite = share_out_tanh
+
+
+@dataclass(frozen=True)
 class StageGathers(_Rewrite):
     """On Hopper, has TMA load each 16-bit attn.gather of a loop that reads a box, if shared memory has room."""
 
@@ -210,6 +229,8 @@ GPU_PASSES = (
     SpreadRowSums,
     PackOperandsInBranches,
     MaskPackedOperands,
+    MaskOnlyMargins,
+    ShareOutTanh,
     StageGathers,
     StoreByTma,
     SpecializeWarps,

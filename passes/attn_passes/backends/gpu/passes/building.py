@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i64
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i1, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from attn_dialect.attn.regions import YieldOp
 from attn_dialect.attn.tiles import AccessOp, BroadcastOp
-from attn_dialect.base import AttnOp
-from attn_dialect.gpu.encodings import Encoding, encoding_of
+from attn_dialect.base import AttnOp, name_of
+from attn_dialect.gpu.encodings import Encoding, encoding_as, encoding_of
 from attn_dialect.gpu.layouts import Layout
+from attn_dialect.types import shape_of
 from attn_passes.backends.gpu.passes.slices import Renaming, Retype, end_of
 from attn_passes.build.insertion import insert, inside, upstream
+from attn_passes.build.values import INT_PREDICATES
 
 OpT = TypeVar("OpT", bound=AttnOp)
 Body = Callable[..., Sequence[SSAValue] | None]
@@ -50,6 +52,12 @@ def addressing_of(load: AccessOp, renaming: Renaming | None = None) -> dict[str,
 
 def broadcast_to(type_: Attribute, source: SSAValue) -> SSAValue:
     return build(BroadcastOp, type_, source=source).result
+
+
+def compare_tile(predicate: str, tile: SSAValue, other: SSAValue) -> SSAValue:
+    """Of integers."""
+    flags, number = encoding_as(Layout, tile.type).tile(tile.type, i1), IntegerAttr(INT_PREDICATES[predicate], i64)
+    return upstream("arith.cmpi", [tile, other], [flags], predicate=number).results[0]
 
 
 def in_layout(layout: Layout) -> Retype:
@@ -92,3 +100,14 @@ class Loop(NamedTuple):
         start, stop, step, *initial = op.operands
         body = op.regions[0].block
         return Loop(start, stop, step, initial, body, body.args[0], body.args[1:], tuple(end_of(body).operands))
+
+
+def split_scalar(value: SSAValue, name: str) -> tuple[SSAValue, SSAValue] | None:
+    """The tile and the scalar that the value is made of, if it is by that op."""
+    op = value.owner
+    if isinstance(op, Operation) and name_of(op) == name:
+        orders = [op.operands] if name in ("arith.divui", "arith.remui") else [op.operands, op.operands[::-1]]
+        for tile, other in orders:
+            if isinstance(other.owner, BroadcastOp) and not shape_of(other.owner.source.type):
+                return tile, other.owner.source
+    return None

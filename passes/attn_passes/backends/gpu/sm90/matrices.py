@@ -20,6 +20,11 @@ from attn_passes.backends.gpu.sm90.tma import coordinates_of, is_elected
 _MATRIX_COLUMNS = 8
 
 
+def _thread_in_role(emitter: Emitter) -> Word:
+    """Hidden from LLVM, or what follows from it would hold registers throughout the loops."""
+    return ptx.opaque(emitter.thread_id) - emitter.role.first_warp * ptx.WARP
+
+
 def _swizzled_offset(row: Word, byte: Word) -> Word:
     """In a panel. Other bytes of that row are an exclusive or away."""
     return row * PANEL + (byte ^ row % SWIZZLE_ROWS * CHUNK)
@@ -58,8 +63,7 @@ def _next_stages(emitter: Emitter, op: TmaStoreOp, count: int) -> list[Word]:
 
 def _store(emitter: Emitter, op: TmaStoreOp) -> None:
     buffer, size, (rows, columns) = buffer_of(op.through), bytes_of(op.value.type), shape_of(op.value.type)
-    # Hidden from LLVM, or what follows from it would hold registers throughout the loops.
-    thread = ptx.opaque(emitter.thread_id) - emitter.role.first_warp * ptx.WARP
+    thread = _thread_in_role(emitter)
     warp = ptx.uniform(thread // ptx.WARP)
     first_row = (warp + emitter.cluster_rank * emitter.role.warps) * WARP_ROWS
     live = (Word(rows) if op.live is None else emitter.word(op.live).apply("minsi", rows)) - first_row
@@ -88,7 +92,7 @@ def _store(emitter: Emitter, op: TmaStoreOp) -> None:
 def _read(emitter: Emitter, op: ReadTileOp) -> Tile:
     """One ldmatrix for each 16 columns. Its four matrices go down the warp's rows first."""
     shared, start = encoding_as(Swizzled, op.tile.type), shared_address(emitter, op.tile)
-    thread = emitter.thread_id - emitter.role.first_warp * ptx.WARP
+    thread = _thread_in_role(emitter)
     lane, first_row = thread % ptx.WARP, thread // ptx.WARP * WARP_ROWS
     down, across = lane & _MATRIX_COLUMNS, lane // WARP_ROWS * _MATRIX_COLUMNS
     last_pack = emitter.word(op.live) - shared.pack

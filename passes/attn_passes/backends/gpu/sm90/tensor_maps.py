@@ -10,7 +10,7 @@ those strides. They count from an origin in mapped memory, because a copy that i
 The row axis is as long as the tile. Starting n rows into it, and n rows earlier in memory, leaves the tile's last n
 rows out of bounds, which the hardware fills with zeros without reading them.
 
-A guarded map serves a tensor of any width. Its column axis is as long as the tile, and the address holds the first one.
+The column axis is as long as the tensor's. Where that is dynamic, whoever fills in the map looks it up.
 """
 
 from typing import Any
@@ -41,13 +41,7 @@ def describe(op: TensorMapOp) -> dict[str, Any]:
     pack = [op.pack_size] if len(op.row_axes) == 2 else []
     return {
         "element_bytes": bytes_of(op.tile),
-        "sizes": [
-            shape_of(op.tile if op.guarded else op.source.type)[-1],
-            *pack,
-            row_positions(op),
-            ADDRESS_STEPS,
-            ADDRESS_STEPS,
-        ],
+        "sizes": [shape_of(op.source.type)[-1], *pack, row_positions(op), ADDRESS_STEPS, ADDRESS_STEPS],
         "box": [PANEL // bytes_of(op.tile), *pack, box_positions(op), 1, 1],
         "row_axes": list(reversed(op.row_axes)),
         "address_strides": [1 << LOW_SHIFT, 1 << HIGH_SHIFT],

@@ -8,7 +8,7 @@ from attn_dialect.base import OpError
 from attn_dialect.gpu.copies import HasAlignedRowsOp, MappedOp, TensorMapOp, TmaLoadOp
 from attn_dialect.gpu.encodings import ceil_div, encoding_as
 from attn_dialect.gpu.shared import CHUNK, PANEL, Swizzled
-from attn_dialect.types import bytes_of, shape_of
+from attn_dialect.types import DYNAMIC, bytes_of, shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
@@ -54,6 +54,8 @@ def _tensor_map(emitter: Emitter, op: TensorMapOp) -> None:
 def _fill_in(emitter: Emitter, op: TensorMapOp, address: ir.Value, origin: Word) -> None:
     """A zeroed map, on the device, as the launcher does on the host for a direct kernel."""
     fields = describe(op)
+    if fields["sizes"][0] == DYNAMIC:  # The tensor is contiguous.
+        fields["sizes"][0] = Word(emitter.buffers[op.source].strides[-2]).to(32).apply("maxsi", 1)
 
     def replace(field: str, bits: int, operands: str, *inputs: Word) -> None:
         ptx.asm(f"tensormap.replace.tile.{field}.b1024.b{bits} [$0], {operands};", [address, *inputs])
@@ -74,14 +76,14 @@ def _fill_in(emitter: Emitter, op: TensorMapOp, address: ir.Value, origin: Word)
 
 def coordinates_of(emitter: Emitter, op: MappedOp, live: Word | None, first_row: Word | int = 0) -> list[Word | int]:
     """All but the column, for the map's tile at that row of the op's. `live` counts from there."""
-    tensor_map, (_, origin) = op.tensor_map, emitter.handles[op.map]
+    tensor_map, (_, origin) = op.tensor_map, emitter.handles[op.tensor_map.result]
     pack, dead = tensor_map.pack_size, Word(0)
     if live is not None:
         live_positions = (live.apply("maxsi", 0) + (pack - 1)) // pack
         dead = (Word(row_positions(tensor_map)) - live_positions).apply("maxsi", 0)
-    *positions, column = map(emitter.word, op.clause("at"))
+    positions = list(map(emitter.word, op.clause("at")[:-1]))
     positions[tensor_map.row_axes[0]] -= dead - first_row // pack
-    start = emitter.buffers[tensor_map.source].address([*positions, column if tensor_map.guarded else 0])
+    start = emitter.buffers[tensor_map.source].address([*positions, 0])
     share = 0 if tensor_map.is_for_stores else emitter.cluster_rank * box_positions(tensor_map)
     return [*[0] * (len(tensor_map.row_axes) - 1), dead + share, *address_coordinates(start, origin)]
 
@@ -126,7 +128,7 @@ def _start_copies(emitter: Emitter, op: TmaLoadOp) -> None:
         outer.append(Word(policy))
     for panel in range(panels):
         to = stage + panel * encoding_as(Swizzled, tile).panel_bytes
-        column = (Word(0) if tensor_map.guarded else emitter.word(op.at[-1])) + panel * panel_columns
+        column = emitter.word(op.at[-1]) + panel * panel_columns
         ptx.asm(f"{name} {operands};", [to, emitter.handles[op.map][0], full, column, *outer])
 
 

@@ -9,6 +9,7 @@ from attn_dialect.gpu.buffers import buffer_of
 from attn_dialect.gpu.copies import is_shared
 from attn_dialect.gpu.encodings import ceil_div, encoding_as, round_up
 from attn_dialect.gpu.matmuls import MoveOperandOp, WgmmaOp, WgmmaWaitOp
+from attn_dialect.gpu.registers import PinOp
 from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.emit import Word
@@ -83,6 +84,11 @@ def _pin(registers: Sequence[ir.Value], text: str = "") -> list[ir.Value]:
     return ptx.asm(text, updated=registers)
 
 
+def _pin_tiles(tiles: Sequence[Tile], text: str = "") -> list[Tile]:
+    pinned = iter(_pin([register for tile in tiles for register in tile.flat()], text))
+    return [Tile.build(*tile.shape, lambda row, column: next(pinned)) for tile in tiles]
+
+
 def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
     """All its instructions are one piece of assembly, so that LLVM puts nothing between them."""
     (lhs, rhs), format_ = op.ins, Format.of(op.ins[1].type)
@@ -122,10 +128,7 @@ def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
 
 
 def _wait(emitter: Emitter, op: WgmmaWaitOp) -> list[Tile]:
-    tiles = emitter.all(op.started)
-    registers = [register for tile in tiles for register in tile.flat()]
-    finished = iter(_pin(registers, f"wgmma.wait_group.sync.aligned {op.in_flight};"))
-    return [Tile.build(*tile.shape, lambda row, column: next(finished)) for tile in tiles]
+    return _pin_tiles(emitter.all(op.started), f"wgmma.wait_group.sync.aligned {op.in_flight};")
 
 
 def _move_operand(emitter: Emitter, op: MoveOperandOp) -> Tile:
@@ -133,4 +136,9 @@ def _move_operand(emitter: Emitter, op: MoveOperandOp) -> Tile:
     return Tile.map(lambda words: (Word(words[0]) + zero).value, [emitter.tiles[op.source]])
 
 
-LOWERINGS: dict[str, Lowering] = {WgmmaOp.name: _start, WgmmaWaitOp.name: _wait, MoveOperandOp.name: _move_operand}
+LOWERINGS: dict[str, Lowering] = {
+    WgmmaOp.name: _start,
+    WgmmaWaitOp.name: _wait,
+    MoveOperandOp.name: _move_operand,
+    PinOp.name: lambda emitter, op: _pin_tiles([emitter.tiles[op.source]]),
+}

@@ -14,6 +14,7 @@ from attn_dialect.gpu.matmuls import MmaOp, PingPongOp, WgmmaOp
 from attn_dialect.gpu.shared import Vector
 from attn_passes.backends.gpu.passes.building import Loop, build
 from attn_passes.backends.gpu.passes.pipelining.idle_warpgroups import skip_idle_warpgroups
+from attn_passes.backends.gpu.passes.pipelining.lone_tile import stagger_consumers
 from attn_passes.backends.gpu.passes.pipelining.overlap import find_overlap, has_inner_matmul, order_of
 from attn_passes.backends.gpu.passes.pipelining.wgmma_loop import Iteration, WgmmaLoop
 from attn_passes.backends.gpu.passes.slices import end_of, operands_within, ops_of, prune, users_in
@@ -37,6 +38,7 @@ def pipeline_consumer(role: RoleOp) -> None:
         if block not in overlapped:
             _start_matmuls_early(block)
             _wait_for_tiles_late(block)
+    stagger_consumers(role)
     for block in _blocks(role):
         for stage in _stages_taken_in(block):
             _release(stage, block)
