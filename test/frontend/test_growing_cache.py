@@ -47,6 +47,13 @@ def test_a_mask_that_is_broadcast_over_the_keys_stays_so(full_checks):
         assert_right(step("cpu", keys) | {"mask": step("cpu", mask_keys)["mask"]})
 
 
+def test_v_may_become_a_part_of_k(full_checks):
+    for keys, as_v in [(5, torch.Tensor.contiguous), (6, torch.Tensor.detach)]:
+        arguments = step("cpu", keys)
+        assert_right(arguments | {"v": as_v(arguments["k"][..., :8])})
+    assert full_checks == [5, 6]
+
+
 @pytest.mark.gpu
 def test_a_mask_that_is_uploaded_has_the_strides_of_its_copy(full_checks):
     for keys in (5, 6, 7):

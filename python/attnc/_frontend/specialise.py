@@ -32,7 +32,7 @@ _outlined: dict[Hashable, tuple[Variant, Binding, Values]] = {}
 
 def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
     outline = outline_of(values) if kind == "dense" else None
-    if earlier := _outlined.get(outline):
+    if (earlier := _outlined.get(outline)) and not may_hold_v_in_k(kind, values):
         variant, binding, fixed = earlier
         return _finish(variant, binding.with_key_count(values, GROWING), values, fixed)
     seeded = with_stand_in_seed(values)
