@@ -24,5 +24,6 @@ def insert_call(graph: torch.fx.Graph, function: Callable[..., Any], *arguments:
         given = [tensors[nodes.index(leaf)] if isinstance(leaf, torch.fx.Node) else leaf for leaf in leaves]
         return function(*pytree.tree_unflatten(given, structure))
 
-    traced = make_fx(of_tensors, tracing_mode="symbolic")(*(node.meta["val"].detach() for node in nodes)).graph
+    examples = (node.meta["val"].detach() for node in nodes)
+    traced = make_fx(torch.func.functionalize(of_tensors), tracing_mode="symbolic")(*examples).graph
     return graph.graph_copy(traced, dict(zip(traced.find_nodes(op="placeholder"), nodes, strict=True)))
