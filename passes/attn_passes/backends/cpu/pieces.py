@@ -40,7 +40,8 @@ def of_first(
 
     def split(row: Word, pair: Word) -> None:
         column = pair // _LANES * _LANES + pair
-        _write(tiles, Point(row, pair, ROWS, _LANES), *(_cut(read(row, column + it), count) for it in (0, _LANES)))
+        halves = (_cut(read(row, column + ahead), count) for ahead in (0, _LANES))
+        _write(tiles, Point(row, pair, ROWS, _LANES), *halves)
 
     with when(only_if) if only_if else nullcontext():
         repeat(rows, lambda row: repeat(pairs, lambda pair: split(row, pair)), _LANES)
@@ -53,7 +54,7 @@ def of_second(scratch: Scratch, shape: tuple[int, int], depth: Index, read: Read
     tiles = [scratch.tile(padded, f32(), ROWS, f"second {number}") for number in range(count)]
 
     def split(pair: Word, column: Word) -> None:
-        halves = (_cut_with_care(read(pair * 2 + it, column), count) for it in (0, _LANES))
+        halves = (_cut_with_care(read(pair * 2 + ahead, column), count) for ahead in (0, _LANES))
         _write(tiles, Point(pair, column, ROWS, _LANES), *halves)
 
     repeat(shape[1], lambda column: repeat(pairs_for(depth), lambda pair: split(pair, column), _LANES))
