@@ -240,10 +240,12 @@ def _has_even_tiles(problem: Problem) -> bool:
 def _gains_from_two_ctas(problem: Problem) -> bool:
     """Two CTAs on an SM hide each other's waits.
 
-    With split keys they would only add to the merge, unless their producers have keys to convert.
+    With split keys they would only add to the merge, unless their producers have keys to convert, or a page's keys
+    are so small that one consumer cannot keep up with the memory.
     """
     is_small = problem.larger_head_dim <= MOST_HEAD_DIM_FOR_TWO_CTAS and problem.query_bytes < 4
-    return is_small and (problem.caller.split is False or (problem.caller.split is True and problem.key_bytes == 1))
+    is_slow = problem.key_bytes == 1 or (problem.paged and problem.is_decoding and problem.larger_head_dim <= 64)
+    return is_small and (problem.caller.split is False or (problem.caller.split is True and is_slow))
 
 
 def _gains_from_three_ctas(problem: Problem, block_n: int, block_v: int) -> bool:
