@@ -15,7 +15,7 @@ from attn_dialect.attn.roles import Dims
 from attn_dialect.attn.state import FinalizeOp
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import filled, size_along
-from attn_passes.build.values import Int
+from attn_passes.build.values import Int, constant_of
 from attn_passes.transforms.cleanup import tidy
 
 EMPTY_STATE = (0.0, -math.inf, 0.0)
@@ -34,6 +34,11 @@ class ConvertToOnline(ModulePass):
                 with before(attention):
                     convert_to_online(attention)
             tidy(op)
+
+
+def starts_empty(op: BaseAttentionOp) -> bool:
+    """Whether the IR shows that an online op's state has no keys in it yet."""
+    return tuple(map(constant_of, op.outs)) == EMPTY_STATE
 
 
 def convert_to_online(op: AttentionOp) -> None:

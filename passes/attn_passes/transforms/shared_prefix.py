@@ -28,14 +28,13 @@ from attn_passes.build.values import (
     ceil_div,
     clamp,
     compare,
-    constant_of,
     elementwise,
     maximum,
     minimum,
     select,
     value_of,
 )
-from attn_passes.transforms.convert_to_online import EMPTY_STATE
+from attn_passes.transforms.convert_to_online import EMPTY_STATE, starts_empty
 from attn_passes.transforms.fold.reshapes import without_axes
 from attn_passes.transforms.tiling.items import last_that_starts_by
 from attn_passes.transforms.tiling.regions import inline
@@ -77,7 +76,7 @@ def _can_share(space: Space) -> bool:
         and operands.keys() <= {*_KNOWN_OPERANDS, *_PER_SEQUENCE, "page_table"}
         and all(operands[name].dims == (sequence,) for name in _PER_SEQUENCE if name in operands)
         and (space.packed == sequence or sequence in operands["query"].dims)
-        and tuple(constant_of(operands[name].value) for name in STATE) == EMPTY_STATE
+        and starts_empty(space.op)
     )
 
 

@@ -11,10 +11,10 @@ from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.state import STATE, MergeOp
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import size_along
-from attn_passes.build.values import Int, ceil_div, clamp, constant_of, maximum, minimum, select, value_of
+from attn_passes.build.values import Int, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.targets.calls import FEW_QUERIES
 from attn_passes.transforms.cleanup import tidy
-from attn_passes.transforms.convert_to_online import EMPTY_STATE, ConvertToOnline, restart_online
+from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_online, starts_empty
 from attn_passes.transforms.shared_prefix import share_prefix
 from attn_passes.transforms.tiling.segments import shares_for_segments
 from attn_passes.transforms.tiling.shares import (
@@ -61,8 +61,7 @@ class SplitKV(ModulePass):
 
 def _may_split(op: OnlineAttentionOp) -> bool:
     """An invariant op's first share may merge several segments, so no state must come before those."""
-    starts_empty = tuple(map(constant_of, op.outs)) == EMPTY_STATE
-    return op.batch_invariant is None or (Axes(op).has_segments and starts_empty)
+    return op.batch_invariant is None or (Axes(op).has_segments and starts_empty(op))
 
 
 def _enough_splits(space: Space) -> Int:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import f32
 
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select, value_of
-from attn_passes.transforms.convert_to_online import EMPTY_STATE
+from attn_passes.transforms.convert_to_online import EMPTY_STATE, starts_empty
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.space import Space
 from attn_passes.transforms.tiling.state import merge_tiles
@@ -44,10 +44,15 @@ def fold_segments(
     count = ceil_div(walk.count + steps_before_band, steps)
     surplus = maximum(count - shares, 0)
 
+    start = select(value_of(share) > 0, share + surplus, 0)
+
     def fold_segment(number: Val, *merged: Val) -> list[Val]:
         first = number * steps - steps_before_band
         empty = [broadcast(constant(start, f32), tile.shape) for start, tile in zip(EMPTY_STATE, state, strict=True)]
-        return merge_tiles(loop(maximum(first, 0), minimum(first + steps, walk.count), empty, fold_step), merged)
+        own = loop(maximum(first, 0), minimum(first + steps, walk.count), empty, fold_step)
+        if not starts_empty(space.op):
+            return merge_tiles(own, merged)
+        # Registers cannot hold both states, so a tile with one segment should never touch the other.
+        return branch(number > start, lambda: merge_tiles(own, merged), own)
 
-    start = select(value_of(share) > 0, share + surplus, 0)
     return loop(start, minimum(share + surplus + 1, count), state, fold_segment)

@@ -47,9 +47,9 @@ from attn_passes.transforms.tiling.shares import MIN_TILES_PER_SHARE, WAVES, lon
 from attn_passes.transforms.tiling.space import Space
 
 _ROWS = 4
-_COLUMNS = 128
-"""The planning grid compares that many sequences with that many others at once."""
-_SECTION = 4 * _COLUMNS
+_COLUMNS = 32
+"""The planning grid compares that many sequences with that many others at once. More make its code slower to fetch."""
+_SECTION = 16 * _COLUMNS
 """Sequences are sorted by length only among so many neighbours, since each is compared with every other."""
 _COUNTS = 5
 _EXACT_IN_F32 = 2**24
