@@ -15,9 +15,12 @@ _USUAL_WORKERS = 264
 """More workers are smaller ones, each of which takes longer for a key."""
 
 
-def long_share(space: Space) -> int:
-    """The keys that a share needs to pay for a further wave, in which each work tile loads Q and stores its state."""
-    return _LONG_SHARE * max(space.block_m * space.block_v // _USUAL_STATE, 1)
+def long_share(space: Space, rows: int | None = None) -> int:
+    """The keys that a share needs to pay for a further wave, in which each work tile loads Q and stores its state.
+
+    `rows` is how many of the tile's are live, if not all.
+    """
+    return _LONG_SHARE * max((rows or space.block_m) * space.block_v // _USUAL_STATE, 1)
 
 
 def shares_worth_merging(space: Space, keys: Int) -> Int:

@@ -20,7 +20,7 @@ from attn_passes.transforms.tiling.items import unflatten
 from attn_passes.transforms.tiling.state import BLOCK_ROWS, finalize_tiles, merge_tiles, row_extras, scattered_rows
 from attn_passes.transforms.tiling.work_list import Share, WorkList
 
-_MERGERS_PER_WORKER = 16
+_MERGERS_PER_WORKER = 4
 """About as many as an SM holds at once. Most batches split nothing, and a larger grid would only take longer to end."""
 
 

@@ -215,7 +215,7 @@ class WorkList:
         if fair is None:
             return value_of(1)
         space, keys = self.space, cast(size.keys, f32)
-        one_wave = elementwise("arith.minnumf", fair.of_all, long_share(space))
+        one_wave = elementwise("arith.minnumf", fair.of_all, long_share(space, rows=space.pack))
         for_decoding = keys / _largest(fair.of_all * (1 / WAVES), one_wave, MIN_TILES_PER_SHARE * space.block_n)
         in_one_wave = keys / _largest(fair.of_prefill, _LEAST_PREFILL_SHARE * long_share(space))
         for_prefill = elementwise("arith.minnumf", in_one_wave, keys / _largest(fair.of_all, 1.0) + _ROUNDING_UP)
