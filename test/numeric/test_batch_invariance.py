@@ -88,6 +88,7 @@ def test_random_batches_chunks_and_pages(device, draw):
         "mask_mod": rng.choice([lambda b, h, i, j: (j + h) % 200 < 70, lambda b, h, i, j: j // 48 % 3 != 1]),
     }
     options = {name: value for name, value in options.items() if rng.random() < 0.3}
+    options["schedule"] = rng.choice([None, attnc.Schedule(block_n=16)])  # Whose segments are short.
     options["window"] = rng.choice([5, 100, 300]) if draw % 2 else None
     dtype = rng.choice([torch.float32, torch.float16, torch.bfloat16])
     print(dtype, sizes, options)
@@ -118,6 +119,8 @@ def test_long_sequences_keep_their_bits_when_split(device, kind):
     for _ in range(4):
         requests.decode()
         requests.mixed_step()
+    if "cache" not in sizes:
+        requests.training()
 
 
 @pytest.mark.slow

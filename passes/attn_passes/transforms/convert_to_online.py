@@ -38,7 +38,7 @@ class ConvertToOnline(ModulePass):
 
 def starts_empty(op: BaseAttentionOp) -> bool:
     """Whether the IR shows that an online op's state has no keys in it yet."""
-    return tuple(map(constant_of, op.outs)) == EMPTY_STATE
+    return tuple(map(constant_of, op.clause("outs"))) == EMPTY_STATE
 
 
 def convert_to_online(op: AttentionOp) -> None:

@@ -40,7 +40,7 @@ def fold_segments(
     space = walk.space
     assert space.segment is not None
     steps = space.segment // space.block_n
-    steps_before_band = walk.begin % space.segment // space.block_n
+    steps_before_band = walk.begin % space.segment // space.block_n  # type: ignore[operator]
     count = ceil_div(walk.count + steps_before_band, steps)
     surplus = maximum(count - shares, 0)
 

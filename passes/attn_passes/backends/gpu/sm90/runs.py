@@ -27,7 +27,7 @@ def copy_runs(emitter: Emitter, op: CopyOp, tensor_map: TensorMapOp) -> None:
     map_address, origin = emitter.handles[tensor_map.result]
     stage, full = shared_address(emitter, op.into), full_barrier(emitter, op.into)
 
-    for slot, offset in enumerate(op.layout.row_offsets(shared.rows)):
+    for slot, offset in enumerate(range(0, shared.rows, ptx.WARPGROUP)):
         row = emitter.thread_in(op.layout).first_row() + offset
         first_row = row // run * run
         # Each run starts with the thread after the last run's, so that the warps share the work.
