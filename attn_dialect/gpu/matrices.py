@@ -18,7 +18,7 @@ from attn_dialect.base import require
 from attn_dialect.gpu.base import GpuOp, HandleType, require_encoding, require_owner
 from attn_dialect.gpu.buffers import BufferOp, buffer_of
 from attn_dialect.gpu.copies import MappedOp
-from attn_dialect.gpu.encodings import encoding_of
+from attn_dialect.gpu.encodings import ceil_div, encoding_of
 from attn_dialect.gpu.kernel import role_of, warps_at
 from attn_dialect.gpu.lanes import Lanes
 from attn_dialect.gpu.layouts import Mma
@@ -105,5 +105,5 @@ class ReadTileOp(GpuOp):
         is_whole = is_in_matrices(result) and all(size % WARP_ROWS == 0 for size in shape_of(result))
         require(is_whole and bits_of(result) == 16, f"gives a wgmma's layout, in whole {WARP_ROWS}s, and 16 bits")
         require(element_of(result) == element_of(self.tile.type), "must keep the element type")
-        read = (held[0] * self.number("repeat", 1), *held[1:])
-        require(shape_of(result) == (read[::-1] if self.transposed else read), "must give the rows that it reads")
+        rows, columns = shape_of(result)[:: -1 if self.transposed else 1]
+        require(held == (ceil_div(rows, self.number("repeat", 1)), columns), "must give the rows that it reads")

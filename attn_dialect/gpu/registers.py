@@ -114,42 +114,58 @@ class VoteOp(GpuOp):
         require(element_of(self.source.type) == i1, "expects a tile of i1")
 
 
-class _MapOp(GpuOp):
-    """From a tile of f32 to one of the same type."""
-
-    result = result_def(TensorType)
-
-    def verify_(self) -> None:
-        tile = self.operands[0].type
-        require_encoding(tile, Layout)
-        require(element_of(tile) == f32 and self.result.type == tile, "takes and gives one type of f32 tile")
+def _require_f32_tile(tile: Attribute) -> None:
+    require_encoding(tile, Layout)
+    require(element_of(tile) == f32, "expects a tile of f32")
 
 
-@irdl_op_definition
-class TanhOp(_MapOp):
-    """tanh of a tile `times` a scalar, to 11 bits or better.
-
-    So many `eighths` of the elements take a polynomial, which spares the special-function unit, unless one of them in
-    the warp is too large.
-    """
-
-    name = "attn_gpu.tanh"
-    traits = traits_def(Pure())
-
+class BaseTanhOp(GpuOp):
     source = operand_def(TensorType)
     times = operand_def(f32)
     eighths = attr_def(IntegerAttr)
 
     def verify_(self) -> None:
-        super().verify_()
+        _require_f32_tile(self.source.type)
         self.require_range("eighths", 1, 8)
 
 
 @irdl_op_definition
-class PinOp(_MapOp):
+class TanhOp(BaseTanhOp):
+    """tanh of a tile `times` a scalar. Where `attn_gpu.tanh_reaches`, it is good to 11 bits or better.
+
+    So many `eighths` of the elements take a polynomial, which spares the special-function unit.
+    """
+
+    name = "attn_gpu.tanh"
+    traits = traits_def(Pure())
+
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        super().verify_()
+        require(self.result.type == self.source.type, "must keep the type")
+
+
+@irdl_op_definition
+class TanhReachesOp(BaseTanhOp):
+    """Whether all that the warp would give to the polynomial of such an `attn_gpu.tanh` is small enough for it."""
+
+    name = "attn_gpu.tanh_reaches"
+    traits = traits_def(Pure())
+
+    result = result_def(i1)
+
+
+@irdl_op_definition
+class PinOp(GpuOp):
     """The same tile. LLVM must have computed it by here, and so cannot move that work out of a branch."""
 
     name = "attn_gpu.pin"
     traits = traits_def(Pure())
 
     source = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        _require_f32_tile(self.source.type)
+        require(self.result.type == self.source.type, "must keep the type")

@@ -17,7 +17,7 @@ from attnc import Attention, Schedule, reference
 from attnc._frontend.training_variants import backward_variant
 from attnc._runtime.compiler.products import produce
 from attnc.compiled import job_for
-from support.numerics import assert_matches, paged, qkv
+from support.numerics import assert_matches, normal, paged, qkv
 
 _TYPES = {"f16": torch.float16, "f32": torch.float32}
 
@@ -52,7 +52,10 @@ class Sample:
             pages = paged(k, v, [290], 16)
             assert_matches(kernel(q, *pages), q, *pages, compute=reference.paged_attention, causal=attention.causal)
         else:
-            assert_matches(kernel(q, k, v), q, k, v, causal=attention.causal)
+            # Its rows start at multiples of 16 bytes.
+            mask = {"mask": normal(device, q.dtype, *q.shape[:3], 304)[..., :300]} if attention.mask else {}
+            options = {"causal": attention.causal, "softcap": attention.softcap, **mask}
+            assert_matches(kernel(q, k, v, *mask.values()), q, k, v, **options)
 
 
 def _check_gradients(backward, q, k, v, is_causal):
@@ -78,6 +81,7 @@ SAMPLES = {
     "sm_90-backward": Sample(
         "sm_90", _CAUSAL, Schedule(dq=Schedule(stages=2), dkv=Schedule(stages=2)), is_backward=True
     ),
+    "sm_90-bias": Sample("sm_90", Attention(64, "f16", mask="f16", softcap=30.0), _TILES),
     "sm_90-cluster": Sample("sm_90", _CAUSAL, Schedule(block_m=128, block_n=64, stages=2, cluster=2)),
     "sm_90-paged": Sample("sm_90", Attention(64, "f16", kind="paged"), Schedule(block_n=64, stages=2), queries=1),
     "sm_90-f32": Sample("sm_90", Attention(32, "f32"), Schedule(block_n=64, stages=2), queries=1),

@@ -25,11 +25,11 @@ from attn_passes.backends.gpu.passes.pipelining import pipeline
 from attn_passes.backends.gpu.passes.rewrites.column_masks import form_column_masks, mask_only_margins
 from attn_passes.backends.gpu.passes.rewrites.gathers import coalesce_gathers
 from attn_passes.backends.gpu.passes.rewrites.lane_sums import spread_row_sums
+from attn_passes.backends.gpu.passes.rewrites.likely_path import join_likely_path
 from attn_passes.backends.gpu.passes.rewrites.operands import mask_packed_operands, pack_operands_in_branches
 from attn_passes.backends.gpu.passes.rewrites.shared_tiles import share_tiles
 from attn_passes.backends.gpu.passes.rewrites.staged_gathers import stage_gathers
 from attn_passes.backends.gpu.passes.rewrites.stores import store_by_tma
-from attn_passes.backends.gpu.passes.rewrites.tanh import share_out_tanh
 from attn_passes.backends.gpu.passes.roles import specialize_warps
 from attn_passes.backends.gpu.passes.slices import prune
 from attn_passes.backends.kernel import gather_constants
@@ -49,8 +49,9 @@ def finish_kernel(kernel: KernelOp) -> None:
     if kernel.stage.data == "layouts":
         for rewrite in (share_tiles, form_column_masks, coalesce_gathers, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
-        share_out_tanh(kernel)
         stage_gathers(kernel)
+        prune(kernel)
+        join_likely_path(kernel)
         store_by_tma(kernel)
         if not target_of(kernel).family:  # Only with wgmma was it measured to pay.
             mask_packed_operands(kernel)
@@ -170,19 +171,22 @@ class MaskOnlyMargins(_Rewrite):
 
 
 @dataclass(frozen=True)
-class ShareOutTanh(_Rewrite):
-    """On Hopper, turns a `math.tanh` with `reassoc` into attn_gpu.tanh, where the matmuls are too short to hide it."""
-
-    name = "attn-gpu-share-out-tanh"
-    rewrite = share_out_tanh
-
-
-@dataclass(frozen=True)
 class StageGathers(_Rewrite):
     """On Hopper, has TMA load each 16-bit attn.gather of a loop that reads a box, if shared memory has room."""
 
     name = "attn-gpu-stage-gathers"
     rewrite = stage_gathers
+
+
+@dataclass(frozen=True)
+class JoinLikelyPath(_Rewrite):
+    """On Hopper, puts a soft-cap or a staged bias in one block with the exponentials, for tiles that need no masking.
+
+    There a `math.tanh` with `reassoc` becomes attn_gpu.tanh, if the matmuls are too short to hide it.
+    """
+
+    name = "attn-gpu-join-likely-path"
+    rewrite = join_likely_path
 
 
 @dataclass(frozen=True)
@@ -230,8 +234,8 @@ GPU_PASSES = (
     PackOperandsInBranches,
     MaskPackedOperands,
     MaskOnlyMargins,
-    ShareOutTanh,
     StageGathers,
+    JoinLikelyPath,
     StoreByTma,
     SpecializeWarps,
     Pipeline,

@@ -1,11 +1,10 @@
 """tanh, in part by a polynomial."""
 
-from collections.abc import Sequence
 from functools import reduce
 
 from iree.compiler import ir
 
-from attn_dialect.gpu.registers import TanhOp
+from attn_dialect.gpu.registers import BaseTanhOp, TanhOp, TanhReachesOp
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
@@ -37,37 +36,35 @@ def _exceeds(a: ir.Value, b: float) -> Word:
     return Word(emit.create("arith.cmpf", [a, _number(b)], [emit.integer(1)], predicate="2 : i64").result)
 
 
-def _is_out_of_reach(values: Sequence[ir.Value], factor: ir.Value) -> Word:
-    sizes, factor_size = [intrinsic("fabs", value) for value in values], intrinsic("fabs", factor)
+def _takes_polynomial(op: BaseTanhOp, place: int) -> bool:
+    return place * op.number("eighths") % 8 < op.number("eighths")
+
+
+def _reaches(emitter: Emitter, op: TanhReachesOp) -> Tile:
+    values, factor = emitter.tiles[op.source].flat(), intrinsic("fabs", emitter.tiles[op.times].at(0))
+    sizes = [intrinsic("fabs", value) for place, value in enumerate(values) if _takes_polynomial(op, place)]
     largest = reduce(_larger, (reduce(_larger, sizes[first::_CHAINS]) for first in range(min(_CHAINS, len(sizes)))))
-    is_extreme = _exceeds(factor_size, _LARGEST_FACTOR) | _exceeds(factor_size, 1 / _LARGEST_FACTOR) ^ True
-    return _exceeds(_product(largest, factor_size), _REACH) | is_extreme
+    is_extreme = _exceeds(factor, _LARGEST_FACTOR) | _exceeds(factor, 1 / _LARGEST_FACTOR) ^ True
+    return Tile.of(emitter.isa.any_lane(_exceeds(_product(largest, factor), _REACH) | is_extreme) ^ True)
 
 
 def _tanh(emitter: Emitter, op: TanhOp) -> Tile:
     tile, factor = emitter.tiles[op.source], emitter.tiles[op.times].at(0)
-    values, power, coefficients = tile.flat(), factor, []
+    power, coefficients = factor, []
     for coefficient in _COEFFICIENTS:
         coefficients.append(_product(_number(coefficient), power))
         power = _product(power, _product(factor, factor))
 
-    def by_polynomial(value: ir.Value) -> ir.Value:
-        square = _product(value, value)
-        return _product(value, reduce(lambda sum_, next_: intrinsic("fma", sum_, square, next_), coefficients[::-1]))
-
-    def by_hardware(value: ir.Value) -> ir.Value:
-        # Pinned, or LLVM would lift what both arms do out of the branch, away from the polynomials that it overlaps.
+    def element(row: int, column: int) -> ir.Value:
+        value = tile.at(row, column)
+        if _takes_polynomial(op, row * tile.shape[1] + column):
+            square = _product(value, value)
+            return _product(value, reduce(lambda sum_, term: intrinsic("fma", sum_, square, term), coefficients[::-1]))
+        # Pinned, or LLVM would lift it out of the branch, together with the other arm's.
         [pinned] = ptx.asm("", updated=[value])
         return ptx.compute("tanh.approx.f32", _product(pinned, factor))
 
-    eighths = op.number("eighths")
-    chosen = [place for place in range(len(values)) if place * eighths % 8 < eighths]
-    results = emit.branch_like(
-        emitter.isa.any_lane(_is_out_of_reach([values[place] for place in chosen], factor)),
-        lambda: list(map(by_hardware, values)),
-        lambda: [by_polynomial(value) if place in chosen else by_hardware(value) for place, value in enumerate(values)],
-    )
-    return Tile.build(*tile.shape, lambda row, column: results[row * tile.shape[1] + column])
+    return Tile.build(*tile.shape, element)
 
 
-LOWERINGS: dict[str, Lowering] = {TanhOp.name: _tanh}
+LOWERINGS: dict[str, Lowering] = {TanhOp.name: _tanh, TanhReachesOp.name: _reaches}

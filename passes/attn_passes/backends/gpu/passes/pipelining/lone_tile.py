@@ -23,12 +23,11 @@ def stagger_consumers(role: RoleOp) -> None:
     if has_loop or len(matmuls) != 2 or (block := matmuls[0].parent) is None or block is not matmuls[1].parent:
         return
     between = _ops_between(block, *matmuls)
-    first_wait = next((op for op in between if isinstance(op, WgmmaWaitOp)), None)
+    first_end = next((place for place, op in enumerate(between) if isinstance(op, WgmmaWaitOp)), len(between))
     # A wait ends a basic block, and would part the special functions from the instructions that they can hide.
-    for wait in [op for op in between if isinstance(op, WaitOp)] if first_wait else []:
-        if first_wait and first_wait.is_before_in_block(wait):
-            wait.detach()
-            Rewriter.insert_op(wait, InsertPoint.before(first_wait))
+    for wait in (op for op in between[first_end:] if isinstance(op, WaitOp)):
+        wait.detach()
+        Rewriter.insert_op(wait, InsertPoint.before(between[first_end]))
     # The first branch masks the scores, and the last leads to the exponentials. The maximum lies between.
     branches = [op for op in between if name_of(op) == "scf.if"]
     takes_stages = any(isinstance(op, WaitOp) for op in block.ops)  # Then all consumers come here, or none.

@@ -14,7 +14,7 @@ from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import BroadcastOp, GatherOp, IotaOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import HasAlignedRowsOp, LoadSharedOp
-from attn_dialect.gpu.encodings import encoding_as, round_up
+from attn_dialect.gpu.encodings import ceil_div, encoding_as, round_up
 from attn_dialect.gpu.kernel import KernelOp, kernel_of
 from attn_dialect.gpu.layouts import Layout
 from attn_dialect.gpu.matmuls import has_wgmma
@@ -45,10 +45,10 @@ class _Count:
     last: SSAValue | None = None
 
     def start(self) -> Val:
-        return value_of(sum(map(Val, self.offsets), start=value_of(0)))
+        return sum(map(Val, self.offsets), start=value_of(0))
 
     def unclamped(self, count: int) -> Val:
-        """How many of the first so many positions are."""
+        """How many of the first so many positions do not pass `last`."""
         return value_of(count if self.last is None else minimum(Val(self.last) - self.start() + 1, count))
 
 
@@ -77,9 +77,9 @@ class _Box:
         shape = shape_of(gather.result.type)
         rows, self.columns = shape[::-1] if self.is_transposed else shape
         divisor = counts[row_axes[0]].divisor
-        self.positions = rows // divisor
+        self.positions = ceil_div(rows, divisor)
         self.pack, self.repeat = (divisor, 1) if len(row_axes) == 2 else (1, divisor)
-        held = TensorType(element_of(gather.result.type), [self.positions * self.pack, self.columns])
+        held = TensorType(element_of(gather.result.type), [ceil_div(rows, self.repeat), self.columns])
         self.tile = Swizzled(rows=round_up(shape_of(held)[0], WARP_ROWS), pack=self.pack).tile(held)
 
     @staticmethod
@@ -95,9 +95,8 @@ class _Box:
         if len(row_axes) not in (1, 2) or any(counts[axis].is_along_rows == columns.is_along_rows for axis in row_axes):
             return None
         outer, inner = counts[row_axes[0]], counts[row_axes[-1]]
-        rows = shape_of(gather.result.type)[columns.is_along_rows]
         is_packed_evenly = outer.modulus is None and (inner is outer or inner.modulus == outer.divisor)
-        return _Box(gather, counts, row_axes) if is_packed_evenly and rows % outer.divisor == 0 else None
+        return _Box(gather, counts, row_axes) if is_packed_evenly else None
 
     def insert_load(self) -> tuple[SSAValue, SSAValue, Val]:
         """The tile, its live rows, and whether it holds all that the gather reads."""
@@ -199,10 +198,8 @@ def _stage(box: _Box) -> None:
         return build(ReadTileOp, gather.result.type, tile=shared, live=live, **options).result
 
     def from_box() -> Sequence[SSAValue]:
-        columns = box.counts[len(gather.at) - 1]
         if columns.last is None:
             return finish(read())
-        is_whole = columns.unclamped(box.columns) >= box.columns
         return branch(is_whole.ssa, lambda: finish(read()), lambda: finish(box.clamp_columns(read()))).results
 
     def one_by_one() -> list[SSAValue]:
@@ -210,5 +207,7 @@ def _stage(box: _Box) -> None:
 
     with before(gather):
         shared, live, is_box = box.insert_load()
+        columns = box.counts[len(gather.at) - 1]
+        is_whole = columns.unclamped(box.columns) >= box.columns
     with before(last):
         replace(last, branch(is_box.ssa, from_box, one_by_one).results)

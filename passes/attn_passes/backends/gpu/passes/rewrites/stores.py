@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from attn_dialect.attn.tiles import StoreOp
+from attn_dialect.attn.tiles import GatherOp, StoreOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.base import HANDLE
 from attn_dialect.gpu.buffers import BaseBufferOp, BufferOp
@@ -19,7 +19,7 @@ from attn_dialect.gpu.shared import CHUNK, PANEL, shared_bytes
 from attn_dialect.types import bits_of, bytes_of, shape_of
 from attn_passes.backends.gpu.passes.building import axes_of, build, set_attributes
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows, is_multiple
-from attn_passes.backends.gpu.passes.slices import Slice, ops_of
+from attn_passes.backends.gpu.passes.slices import ops_of
 from attn_passes.build.insertion import after, before
 from attn_passes.targets import Target
 from attn_passes.targets.sm90.resources import room_for_tiles
@@ -28,12 +28,19 @@ _MOST_PANELS = 4
 
 
 def store_by_tma(kernel: KernelOp) -> None:
-    """An epilogue of several tiles, as for dK and dV, has no registers to spare, and spills in the loop before it."""
     stores = [op for op in kernel.walk() if isinstance(op, StoreOp) and tma_can_store(op)] if has_wgmma(kernel) else []
     epilogue = [store for store in stores if store.parent_op() is kernel]
+    # An epilogue of several tiles, as for dK and dV, has no registers to spare, and spills in the loop before it.
+    unsuited = epilogue if len(epilogue) > 1 or _leans_on_l1(kernel) else []
     for store in stores:
-        if _may_land_in_any_order(store, kernel) and not (store in epilogue and len(epilogue) > 1):
+        if store not in unsuited and _may_land_in_any_order(store, kernel):
             set_attributes(store, **{BY_TMA: True})
+
+
+def _leans_on_l1(kernel: KernelOp) -> bool:
+    """Whether a loop gathers rows of a tensor. The L1 cache that this needs is what shared memory leaves over."""
+    gathers = (op for op in kernel.walk() if isinstance(op, GatherOp) and name_of(op.parent_op()) == "scf.for")
+    return any(sum(bool(shape_of(position.type)) for position in gather.at) > 1 for gather in gathers)
 
 
 def tma_can_store(store: StoreOp) -> bool:
@@ -49,10 +56,9 @@ def tma_can_store(store: StoreOp) -> bool:
 
 
 def _may_land_in_any_order(store: StoreOp, kernel: KernelOp) -> bool:
-    """Nothing else touches its destination, and each step of a loop has a place of its own."""
-    position = Slice(kernel, store.at)
-    moves = all(loop in position for loop in kernel.walk() if name_of(loop) == "scf.for" and loop.is_ancestor(store))
-    return store.unordered is not None or (store.into.has_one_use() and moves)
+    """It says so, or nothing else of its work tile touches its destination."""
+    repeats = any(name_of(op) == "scf.for" and op.is_ancestor(store) for op in kernel.walk())
+    return store.unordered is not None or (store.into.has_one_use() and not repeats)
 
 
 def _marked_stores(scope: Operation) -> Iterator[StoreOp]:
