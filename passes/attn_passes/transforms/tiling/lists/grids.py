@@ -1,6 +1,6 @@
 """The two grids that make the lists. An item takes one span of one list, in scalar code that one GPU thread runs.
 
-The first grid counts the tiles that are not hidden. The second writes them where the counts say. A list is
+The first grid counts and marks the tiles that are not hidden. The second writes them where the counts say. A list is
 
     first step, last step + 1, shift, entry...          entry = 2 · (a group's number) + whether it is partial
 

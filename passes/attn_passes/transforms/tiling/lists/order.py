@@ -43,25 +43,21 @@ class LongestFirst:
         self.matters = clamp(minimum(space.item_count - self.workers, self.tiles - 1), 0, 1)
         """0 if all work tiles start at once, or a head has only one. The grid then has no items."""
         self.items_per_head = ceil_div(self.tiles, _LISTS_PER_ITEM)
-        self.sorting_items = self.heads * self.items_per_head
+        items = self.matters * (self.heads * self.items_per_head + 1)
         outs = [empty([self.heads, self.tiles], i32), empty([1], i32)]
-        self.slots, self.last_section = grid(
-            self.matters * (self.sorting_items + 1), outs, Tuning(), self._plan
-        ).results
+        self.slots, self.last_section = grid(items, outs, Tuning(), self._plan).results
 
     def locate(self, space: Space, section_heads: Int, number: Val) -> Item:
         tiles = maximum(space.query_tiles, 1)
         last_heads = minimum(self._read(self.last_section, [0], value_of(1)), space.heads)
-        is_last = number >= (space.heads - last_heads) * tiles
-        first_head = select(is_last, space.heads - last_heads, 0)
-        heads = select(is_last, last_heads, space.heads - last_heads)
-        head, slot = head_and_tile(
-            space, select(is_last, heads, section_heads), number - first_head * tiles, tiles, heads
-        )
+        earlier_heads = space.heads - last_heads
+        is_last = number >= earlier_heads * tiles
+        first_head, heads = select(is_last, earlier_heads, 0), select(is_last, last_heads, earlier_heads)
+        section_heads = select(is_last, last_heads, section_heads)
+        head, slot = head_and_tile(space, section_heads, number - first_head * tiles, tiles, heads)
         head += first_head
-        return item_in_slot(
-            space, head, self._read(self.slots, [self.sharing.head_of(first_of_head(space, head)), slot], slot)
-        )
+        row = self.sharing.head_of(first_of_head(space, head))
+        return item_in_slot(space, head, self._read(self.slots, [row, slot], slot))
 
     def _read(self, table: SSAValue, at: list[Int], otherwise: Val) -> Val:
         return branch(compare("gt", self.matters, 0), lambda: [Access(at).load(table)], [otherwise])[0]
