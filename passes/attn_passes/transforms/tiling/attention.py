@@ -127,9 +127,8 @@ class _ItemTiler(ItemAccess):
         share = self._share_of_keys()
         steps = share_of(walk.count, *share) if share else (0, walk.count)
         # Score code tends to favour near keys. Meeting those first, a lazy maximum seldom has to move.
-        backwards = (
-            space.tuning.rescale_slack and space.band.right is not None and len(space.op.regions[0].block.ops) > 1
-        )
+        may_be_causal = space.band.right is not None or space.op.regions[1].blocks
+        backwards = space.tuning.rescale_slack and may_be_causal and len(space.op.regions[0].block.ops) > 1
 
         def fold(step: Val, *state: Val) -> list[Val]:
             tile = walk.tile(steps[0] + steps[1] - 1 - step if backwards else step)
