@@ -160,6 +160,25 @@ def test_the_operators_around_attention_in_an_optimised_file():
     assert_matches_its_runtime(parsed(graph, **weights), 1, call)
 
 
+def test_operators_that_iree_gets_wrong_with_dynamic_sizes():
+    results = ", ".join(f"float[{name}0, {name}1, {name}2, {name}3] {name}" for name in "abcde")
+    graph = f"""g (float[1, 1, 4, 16] q, float[B, 8, H, W] x, float[B, 3, 5, 2] grid)
+        => ({results}, int64[B, 8, 1, W] f) {{
+      attended = Attention(q, q, q)
+      largest = ReduceMax(attended)
+      shifted = Add(x, largest)
+      a = InstanceNormalization(shifted, scale, scale)
+      b = DepthToSpace<blocksize = 2, mode = "CRD">(x)
+      c = GridSample(x, grid)
+      d = AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1, count_include_pad = 1>(x)
+      e = CenterCropPad<axes = [2, 3]>(x, crop)
+      rounded = Round(x)
+      f = ArgMax<axis = 2, select_last_index = 1>(rounded)
+    }}"""
+    model = parsed(graph, 23, scale=normal(8), crop=np.array([2, 3]))
+    assert_matches_its_runtime(model, 1, (normal(1, 1, 4, 16), normal(2, 8, 7, 6), normal(2, 3, 5, 2)))
+
+
 @pytest.mark.parametrize(
     ("node", "reason"),
     [

@@ -8,6 +8,7 @@ import onnx.inliner
 from onnx import TensorProto, helper, numpy_helper
 
 from attnc._frontend.models.onnx_graph.builder import OWN_OPSET, Builder, attributes_of
+from attnc._frontend.models.onnx_graph.corrections import corrected
 
 _NEWEST_IN_IREE = 22
 """It has no operator that came with a later opset, or has ONNX Runtime's under that name."""
@@ -19,12 +20,14 @@ def add_standard(graph: Builder, node: onnx.NodeProto, opset: int) -> None:
         graph.add_constant(_constant(node.output[0], *attributes.popitem()))
     elif node.op_type == "TensorScatter":
         give(graph, node, [tensor_scatter(graph, *node.input, **attributes)])
+    elif result := corrected(graph, node):
+        give(graph, node, [result])
     elif node.op_type == "MatMul" and len(graph.shape(node.input[0])) > len(graph.shape(node.input[1])) == 2:
         give(graph, node, [_one_matmul(graph, *node.input)])
     elif node.op_type == "Softmax" and _is_of_flattened_rows(graph, node):
         weights = graph.op("Softmax", graph.before_reshapes(node.input[0]), axis=-1)
         give(graph, node, [graph.op("Flatten", weights, axis=-1)])
-    elif node.op_type != "Attention" and _is_only_a_function(graph, node, opset):
+    elif node.op_type == "CenterCropPad" or (node.op_type != "Attention" and _is_only_a_function(graph, node, opset)):
         _inline(graph, node, opset)
     else:
         graph.add(node, opset)

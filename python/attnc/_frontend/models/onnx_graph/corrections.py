@@ -1,0 +1,98 @@
+"""The standard operators for which IREE gives wrong numbers, most with dynamic sizes, in terms of others."""
+
+import math
+from typing import Any
+
+import onnx
+from onnx import TensorProto
+
+from attnc._frontend.models.onnx_graph.builder import Builder, attributes_of
+
+
+def corrected(graph: Builder, node: onnx.NodeProto) -> Any:
+    """The node's result, or None if IREE can have the node."""
+    name, attributes = node.op_type, attributes_of(node)
+    if name == "InstanceNormalization":
+        return _instance_normalization(graph, *node.input, **attributes)
+    if name == "DepthToSpace":
+        return _depth_to_space(graph, *node.input, **attributes)
+    if name in ("ArgMax", "ArgMin") and attributes.pop("select_last_index", 0):
+        return _last_place(graph, name, *node.input, **attributes)
+    if name == "GridSample" and attributes.pop("padding_mode", b"zeros") == b"zeros":
+        return _grid_sample(graph, *node.input, **attributes)
+    if name.endswith("Pool") and attributes.get("auto_pad", b"").startswith(b"SAME"):
+        sizes = graph.shape(node.input[0])[2:]
+        if any(
+            stride > 1 and not size.is_Integer
+            for stride, size in zip(attributes.get("strides", ()), sizes, strict=False)
+        ):
+            raise ValueError("with auto_pad and a stride, its padding depends on a dynamic size")
+    elif name == "AveragePool" and attributes.pop("ceil_mode", 0):
+        return _average_pool_with_ceiling(graph, *node.input, **attributes)
+    return None
+
+
+def _instance_normalization(graph: Builder, x: str, scale: str, bias: str, *, epsilon: float = 1e-5) -> Any:
+    batch, channels, *_ = shape = graph.shape(x)
+    element = graph.element_type(x)
+    wide = TensorProto.DOUBLE if element == TensorProto.DOUBLE else TensorProto.FLOAT
+    x, scale, bias = (graph.op("Cast", tensor, to=wide) for tensor in (x, scale, bias))
+    rows = graph.op("Reshape", x, [batch, channels, math.prod(shape[2:])])
+    centred = graph.op("Sub", rows, graph.op("ReduceMean", rows, graph.constant([2])))
+    variance = graph.op("ReduceMean", graph.op("Mul", centred, centred), graph.constant([2]))
+    deviation = graph.op("Sqrt", graph.op("Add", variance, graph.constant(epsilon, like=x)))
+    scale, bias = (graph.op("Unsqueeze", tensor, graph.constant([1])) for tensor in (scale, bias))
+    normalised = graph.op("Add", graph.op("Mul", graph.op("Div", centred, deviation), scale), bias)
+    return graph.op("Cast", graph.op("Reshape", normalised, shape), to=element)
+
+
+def _depth_to_space(graph: Builder, x: str, *, blocksize: int, mode: bytes = b"DCR") -> Any:
+    batch, channels, height, width = graph.shape(x)
+    kept, block = channels // blocksize**2, [blocksize, blocksize]
+    parts, order = ([*block, kept], [0, 3, 4, 1, 5, 2]) if mode == b"DCR" else ([kept, *block], [0, 1, 4, 2, 5, 3])
+    moved = graph.op("Transpose", graph.op("Reshape", x, [batch, *parts, height, width]), perm=order)
+    return graph.op("Reshape", moved, [batch, kept, height * blocksize, width * blocksize])
+
+
+def _last_place(graph: Builder, op_type: str, x: str, *, axis: int = 0, keepdims: int = 1) -> Any:
+    last = graph.shape(x)[axis] - 1
+    backwards = graph.op("Gather", x, graph.op("Sub", last, graph.op("Range", 0, last + 1, 1)), axis=axis)
+    return graph.op("Sub", last, graph.op(op_type, backwards, axis=axis, keepdims=keepdims))
+
+
+def _grid_sample(graph: Builder, x: str, grid: str, *, align_corners: int = 0, mode: bytes = b"linear") -> Any:
+    """IREE reads no zeros outside the image. So this gives the image a border of them, and keeps the points on it."""
+    if mode == b"nearest":
+        raise ValueError("IREE does not pick the nearest element reliably")
+    border, sizes, element = 2, graph.shape(x)[2:], graph.element_type(x)
+    x, grid = (graph.op("Cast", tensor, to=TensorProto.FLOAT) for tensor in (x, grid))
+    old, new = (
+        graph.op("Cast", [size + more for size in reversed(sizes)], to=TensorProto.FLOAT)
+        for more in (-align_corners, 2 * border - 1)
+    )
+    grid = graph.op(
+        "Clip", graph.op("Mul", grid, graph.op("Div", old, new)), *(graph.constant(end, grid) for end in (-1, 1))
+    )
+    x = graph.op("Pad", x, graph.constant([0, 0, *[border] * len(sizes)] * 2))
+    samples = graph.op("GridSample", x, grid, align_corners=1, mode=mode.replace(b"bi", b""))
+    return graph.op("Cast", samples, to=element)
+
+
+def _average_pool_with_ceiling(
+    graph: Builder, x: str, *, kernel_shape: list[int], count_include_pad: int = 0, **attributes: Any
+) -> Any:
+    """With room for a last window, it is the mean of the elements over the mean of which ones count."""
+    rank = len(kernel_shape)
+    pads, strides = attributes.pop("pads", [0] * 2 * rank), attributes.get("strides", [1] * rank)
+    if any(pad + stride > window for pad, stride, window in zip(pads[rank:], strides, kernel_shape, strict=True)):
+        raise ValueError("with ceil_mode, its last window may lie wholly outside its input")
+
+    def pooled(tensor: str, padding: int) -> Any:
+        tensor = graph.op(
+            "Pad", tensor, graph.constant([0, 0, *pads[:rank], 0, 0, *pads[rank:]]), graph.constant(padding, x)
+        )
+        tensor = graph.op("Pad", tensor, graph.constant([0] * (rank + 4) + [stride - 1 for stride in strides]))
+        return graph.op("AveragePool", tensor, kernel_shape=kernel_shape, count_include_pad=1, **attributes)
+
+    ones = graph.op("Expand", graph.constant(1, x), [1, 1, *graph.shape(x)[2:]])
+    return graph.op("Div", pooled(x, 0), pooled(ones, count_include_pad))
