@@ -30,7 +30,7 @@ def assert_matches(function, is_dynamic=True):
     compiled = attnc.compile_attention(module, "cpu", example_args=inputs(3, 9), dynamic_shapes=dynamic_shapes)
     q, x, integers = inputs(5, 12) if is_dynamic else inputs(3, 9)
     got, expected = compiled(q, x, integers), module.double()(q.double(), x.double(), integers)
-    torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4, check_dtype=False)
+    torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4, check_dtype=False, equal_nan=True)
     return compiled
 
 
@@ -59,6 +59,21 @@ def test_an_update_leaves_other_users_their_tensor():
         )
 
     assert_matches(updates)
+
+
+def test_a_nan_is_kept_and_equals_nothing():
+    def with_nans(x, _):
+        nans = x.log()
+        extremes = nans.maximum(x), x.minimum(nans), nans.clamp(0, 1), functional.relu6(nans)
+        return (
+            *extremes,
+            nans.argmax(2),
+            x.round().argmin(-3, keepdim=True),
+            functional.threshold(nans, 0.0, 1.0),
+            torch.where(nans == nans, nans, 0),
+        )
+
+    assert_matches(with_nans, is_dynamic=False)
 
 
 class Vision(torch.nn.Module):

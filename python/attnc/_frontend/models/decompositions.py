@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import torch
@@ -53,6 +53,18 @@ def _table() -> dict[Any, Callable[..., Any]]:
         _aten.sort.stable: stable_sort,
         _aten.index.Tensor: _index,
         _aten.masked_select.default: _masked_select,
+        _aten.pow.Tensor_Scalar: _power_of_integers,
+        _aten.clamp.default: _clamp,
+        _aten.clamp.Tensor: _clamp,
+        _aten.clamp_min.default: _clamp,
+        _aten.clamp_max.default: lambda x, most: _clamp(x, None, most),
+        _aten.hardtanh.default: lambda x, least=-1, most=1: _clamp(x, least, most),
+        _aten.maximum.default: _clamp,
+        _aten.minimum.default: lambda x, other: _clamp(x, None, other),
+        _aten.threshold.default: lambda x, limit, value: x.masked_fill(x <= limit, value),
+        _aten.eq.Tensor: _equal,
+        _aten.argmax.default: partial(_place_of_extreme, torch.amax),
+        _aten.argmin.default: partial(_place_of_extreme, torch.amin),
         _aten.squeeze.dims: _squeeze,
         _aten.masked_scatter.default: _masked_scatter,
         _aten.as_strided.default: _as_strided,
@@ -84,6 +96,42 @@ def _index(x: Tensor, indices: list[Tensor | None]) -> Any:
     first = min(given) if max(given) - min(given) < len(given) else 0
     x = x.movedim(list(given), list(range(first, first + len(given)))).flatten(first, first + len(given) - 1)
     return _aten.index(x, [*[None] * first, torch.where(is_outside, x.shape[first], joined)])
+
+
+def _power_of_integers(x: Tensor, exponent: Any) -> Any:
+    if x.is_floating_point() or x.is_complex():
+        return NotImplemented
+    if isinstance(exponent, float):
+        return x.to(torch.result_type(x, exponent)) ** exponent
+    return reduce(torch.mul, [x] * exponent) if exponent in range(2, 64) else NotImplemented
+
+
+def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Any:
+    """IREE's would turn a NaN into a bound."""
+    if not x.is_floating_point():
+        return NotImplemented
+    for bound, is_beyond in ((min, torch.lt), (max, torch.gt)):
+        if isinstance(bound, Tensor):
+            x = torch.where(is_beyond(x, bound) | (bound != bound), bound, x)
+        elif bound is not None:
+            x = x.masked_fill(is_beyond(x, bound), bound)
+    return x
+
+
+def _equal(x: Tensor, other: Tensor) -> Any:
+    """IREE takes `x == x` to be true, even of a NaN."""
+    return (x != other).logical_not() if x.is_floating_point() else NotImplemented
+
+
+def _place_of_extreme(extreme: Callable[..., Tensor], x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """IREE's passes over a NaN, and cannot be compiled for a GPU if the axis is dynamic."""
+    if dim is None or not x.dim():
+        return NotImplemented
+    rows = x.movedim(dim, -1)
+    is_extreme = (rows == extreme(rows, -1, keepdim=True)) | (rows != rows)
+    places = torch.arange(rows.shape[-1], dtype=torch.int32, device=x.device)
+    first = places.masked_fill(~is_extreme, 2**31 - 1).amin(-1).long()
+    return first.unsqueeze(dim) if keepdim else first
 
 
 def _squeeze(x: Tensor, axes: list[int]) -> Tensor:

@@ -71,6 +71,7 @@ def _to_linalg(module: ModuleOp, has_state: bool) -> tuple[ModuleOp, list[str]]:
         repairs.refuse_masks_as_indices(module)
         take_torch_attention(module)
         module = _lowered(module, "torch-to-iree{emit-async-entry-points=false}")
+        repairs.make_nan_unequal(module)
     if dialects & {"stablehlo", "chlo"}:
         repairs.accumulate_in_f32(module)
         module = _lowered(module, "iree-stablehlo-input-transformation-pipeline")

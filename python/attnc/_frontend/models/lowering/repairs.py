@@ -2,17 +2,19 @@
 
 import re
 
-from xdsl.dialects.builtin import ModuleOp, TensorType, bf16, f16, f32
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType, bf16, f16, f32, i64
 from xdsl.ir import Operation
 
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import element_of, shape_of
 from attn_passes.build.insertion import before, replace, upstream
+from attn_passes.build.values import FLOAT_PREDICATES
 from attn_passes.conversion.text.attributes import Verbatim
 from attn_passes.conversion.text.from_mlir import RESOURCES
 from attn_passes.conversion.text.scanner import STRING
 from attnc._frontend.models.archive import LARGEST_INLINE_BYTES
 
+_EQUAL_OR_UNORDERED = 8
 _SMALL_RESOURCE = re.compile(rf'^ +({STRING}|[\w$.-]+): "0x.{{8}}(\w{{2,{2 * LARGEST_INLINE_BYTES}}})"', re.MULTILINE)
 """Its name, and its bytes in hexadecimal, which follow four that give their alignment."""
 
@@ -42,6 +44,13 @@ def refuse_masks_as_indices(module: ModuleOp) -> None:
         indices = op.operands[1].owner if name_of(op).startswith("torch.aten.index.Tensor") else None
         if isinstance(indices, Operation) and any(str(type_).endswith(",i1>") for type_ in indices.operand_types):
             raise OpError(op, "has a boolean mask as an index, which IREE cannot compile")
+
+
+def make_nan_unequal(module: ModuleOp) -> None:
+    """As the torch dialect is lowered, a NaN would equal everything."""
+    for op in module.walk():
+        if name_of(op) == "arith.cmpf" and op.properties["predicate"] == IntegerAttr(_EQUAL_OR_UNORDERED, i64):
+            op.properties["predicate"] = IntegerAttr(FLOAT_PREDICATES["eq"], i64)
 
 
 def accumulate_in_f32(module: ModuleOp) -> None:
