@@ -16,6 +16,8 @@ GUARDS = "attnc.guards"
 """The attribute of a function that holds the conditions it was exported for: see `export_guards.py`."""
 UPDATES = "attnc.updates"
 """That which numbers the arguments that it updates in place. Their new values are its last results."""
+RESULT_STORAGE = "attnc.result_storage"
+"""The key of a compiled function's reflection that numbers the results for which its last arguments are the memory."""
 
 
 class Example(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -75,12 +76,22 @@ def updating(call: Callable[[Values], Any], names: Sequence[str]) -> Callable[[V
         returned = call(values)
         results = returned if isinstance(returned, tuple) else (returned,)
         kept = results[: -len(names)]
-        for target, result in zip(targets, results[-len(names) :], strict=True):
-            # Where IREE worked on the caller's own memory, the two are one view, and nothing is copied.
-            if isinstance(target, np.ndarray):
-                np.copyto(target, arrays.to_numpy(result))
-            else:
-                target.detach().copy_(arrays.to_torch(result))
+        _copy_into(targets, results[-len(names) :])
         return kept[0] if len(kept) == 1 else kept
 
     return call_and_update
+
+
+def _copy_into(targets: Sequence[Any], results: Sequence[Any]) -> None:
+    """Where IREE worked on the caller's own memory, the two are one view, and nothing is copied."""
+    tensors, sources = [], []
+    for target, result in zip(targets, results, strict=True):
+        if isinstance(target, np.ndarray):
+            np.copyto(target, arrays.to_numpy(result))
+        elif (source := arrays.to_torch(result)).data_ptr() == target.data_ptr():
+            sys.modules["torch"].autograd.graph.increment_version(target)
+        else:
+            tensors.append(target.detach())
+            sources.append(source)
+    if tensors:  # On a GPU, one kernel copies them all.
+        sys.modules["torch"]._foreach_copy_(tensors, sources)

@@ -29,7 +29,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     if isinstance(program, Source):
         # Only here, to keep them out of the first call of `attention`.
         from attnc._frontend.models.lowering import read_model
-        from attnc._frontend.models.lowering.interface import protect_arguments
+        from attnc._frontend.models.lowering.interface import protect_arguments, take_storage_for_results
         from attnc._frontend.models.lowering.weightless import without_weights
 
         if job.product == "weightless":
@@ -78,6 +78,8 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
     report("stage", "lowering")
     if isinstance(program, Source):
         protect_arguments(module)
+        if job.product == "runnable" and not target.cpu:
+            take_storage_for_results(module)
     lowered = lower(module, target, locations=job.product != "lowered")
     if job.product == "lowered":
         return {"lowered": lowered.encode()}

@@ -1,5 +1,6 @@
 """Runs a whole module through IREE's runtime. It works on the caller's own arrays where it can."""
 
+import json
 import os
 import threading
 import weakref
@@ -11,6 +12,7 @@ from iree import runtime
 
 from attnc._frontend import arrays
 from attnc._frontend.checks import mismatch
+from attnc._frontend.models import RESULT_STORAGE
 from attnc._frontend.models.needs import Needs
 from attnc._frontend.signature import Signature
 from attnc._runtime.launch import threads
@@ -95,24 +97,35 @@ class _Context:
                 inputs.push_int(int(argument))
             else:
                 inputs.push_float(argument)
+        entry, stored = self._entry(function)
+        results = {}
+        for number in stored:
+            assert isinstance(transfer, GpuTransfer)
+            results[number], buffer = transfer.new_array(signature.results[number].axes, signature.results[number].type)
+            inputs.push_ref(buffer)
         transfer.wait_for_arguments()
         try:
             with self._lock:  # A context runs one call at a time.
-                invoke_and_wait(self._loaded[0], self._module.lookup_function(function), inputs, outputs)
+                invoke_and_wait(self._loaded[0], entry, inputs, outputs)
         except RuntimeError as error:
             if failed_assertion := str(error).partition("FAILED_PRECONDITION; ")[2]:
                 shown = ", ".join(str(list(shape)) for shape in shapes)
                 raise ValueError(f"{failed_assertion.partition(';')[0]}: got the shapes {shown}") from None
             raise
         homes = [None] * (len(signature.results) - len(updates)) + list(updates)
-        results = [
-            outputs.get_variant(number)
-            if result.axes is None
-            else transfer.array_of(outputs.get_as_object(number, runtime.HalBufferView), result.type, home)
-            for number, (result, home) in enumerate(zip(signature.results, homes, strict=True))
-        ]
+        for number, (result, home) in enumerate(zip(signature.results, homes, strict=True)):
+            if result.axes is None:
+                results[number] = outputs.get_variant(number)
+            elif number not in results:
+                view = outputs.get_as_object(number, runtime.HalBufferView)
+                results[number] = transfer.array_of(view, result.type, home)
         transfer.wait_for_results()
-        return results
+        return [results[number] for number in range(len(results))]
+
+    def _entry(self, function: str) -> tuple[Any, list[int]]:
+        """With the results whose memory it takes, as only a function for a GPU does."""
+        entry = self._module.lookup_function(function)
+        return entry, json.loads(entry.reflection.get(RESULT_STORAGE, "[]"))
 
 
 def _provider(scope: str, path: str) -> Any:

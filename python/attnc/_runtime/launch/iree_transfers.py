@@ -56,7 +56,7 @@ class HostTransfer:
 
 
 class GpuTransfer:
-    """IREE has a stream of its own, and cannot give away what it allocates. So results are copied on the device."""
+    """IREE has a stream of its own, and cannot give away what it allocates. Such results are copied on the device."""
 
     def __init__(self, place: str, device: Any, shares_memory: bool) -> None:
         import torch
@@ -70,12 +70,13 @@ class GpuTransfer:
         tensor = argument.detach()
         if not (self._shares_memory and tensor.is_contiguous() and tensor.data_ptr() % _ALIGNMENT == 0):
             tensor = tensor.clone(memory_format=self._torch.contiguous_format)
-        buffer = self._imported(tensor if tensor.numel() else tensor.new_empty(1))
+        buffer = self._imported(tensor)
         self._arguments[number] = tensor, buffer
         return buffer
 
     def _imported(self, tensor: Any) -> Any:
-        as_bytes = tensor.as_strided([tensor.numel()], [1]).view(self._torch.uint8)
+        count = tensor.numel()
+        as_bytes = (tensor.as_strided([count], [1]) if count else tensor.new_empty(1)).view(self._torch.uint8)
         return self._device.from_dlpack_capsule(self._torch.to_dlpack(as_bytes)).get_buffer()
 
     def wait_for_arguments(self) -> None:
@@ -84,10 +85,15 @@ class GpuTransfer:
     def array_of(self, view: Any, type_: str, home: int | None) -> Any:
         if home in self._arguments and view.get_buffer().ref == self._arguments[home][1].ref:
             return self._arguments[home][0]
-        result = self._torch.empty(view.shape, dtype=getattr(self._torch, library_name(type_)), device=self._place)
+        result, buffer = self.new_array(view.shape, type_)
         if view.byte_length:
-            self.copies.append((view.get_buffer(), self._imported(result), view.byte_length))
+            self.copies.append((view.get_buffer(), buffer, view.byte_length))
         return result
+
+    def new_array(self, shape: Any, type_: str) -> tuple[Any, Any]:
+        """A tensor, and its memory for IREE."""
+        array = self._torch.empty(shape, dtype=getattr(self._torch, library_name(type_)), device=self._place)
+        return array, self._imported(array)
 
     def wait_for_results(self) -> None:
         if not self.copies:

@@ -1,11 +1,12 @@
 """What a caller must know of a module: its functions, the arguments that they update, and its external parameters."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from xdsl.dialects.builtin import ArrayAttr, FunctionType, IntegerAttr, ModuleOp, StringAttr, TensorType
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, IntegerAttr, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -15,7 +16,8 @@ from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.values import INDEX
 from attn_passes.conversion.text.attributes import Verbatim, unquoted
 from attn_passes.conversion.text.scanner import STRING
-from attnc._frontend.models import UPDATES
+from attnc._frontend.models import RESULT_STORAGE, UPDATES
+from attnc._frontend.models.archive import SCOPE
 from attnc._frontend.models.lowering.torch_values import builtin_type
 from attnc._frontend.signature import Parameter, Signature
 
@@ -114,3 +116,30 @@ def protect_arguments(module: ModuleOp) -> None:
                     if isinstance(argument.type, TensorType) and argument.index not in updates_of(function):
                         with before(end):
                             upstream("util.optimization_barrier", [argument], [argument.type])
+
+
+def take_storage_for_results(module: ModuleOp) -> None:
+    """Gives functions more arguments: the caller's memory for each result whose size is known now.
+
+    On a GPU, that saves a copy and a second wait. The new value of a large argument is more likely in place already.
+    Only a module with an archive of ours may be changed so, since it is compiled again to be saved.
+    """
+    if not any(scope == SCOPE for scope, _, _ in external_parameters(module)):
+        return
+    for function in public_functions(module).values():
+        type_, blocks = function.properties["function_type"], function.regions[0].blocks
+        assert isinstance(type_, FunctionType)
+        first_update = len(type_.outputs) - len(updates_of(function))
+        numbers = [
+            number
+            for number, result in enumerate(type_.outputs)
+            if isinstance(result, TensorType) and all(size > 0 for size in shape_of(result))
+            if number < first_update or math.prod(shape_of(result)) == 1
+        ]
+        for _ in numbers:
+            blocks[0].insert_arg(Verbatim("!hal.buffer"), len(blocks[0].args))
+        marks = [DictionaryAttr({"iree.abi.output": IntegerAttr(number, INDEX)}) for number in numbers]
+        old_marks: Any = function.properties.get("arg_attrs", [DictionaryAttr({})] * len(type_.inputs))
+        function.properties["arg_attrs"] = ArrayAttr([*old_marks, *marks])
+        function.properties["function_type"] = FunctionType.from_lists(blocks[0].arg_types, type_.outputs.data)
+        function.attributes["iree.reflection"] = DictionaryAttr({RESULT_STORAGE: StringAttr(json.dumps(numbers))})
