@@ -2,10 +2,10 @@
 
 import pytest
 import torch
-from torch.nn.functional import gelu, scaled_dot_product_attention, silu
+from torch.nn.functional import gelu, group_norm, scaled_dot_product_attention, silu
 
 import attnc
-from attn_passes.backends.standalone import lower, prepare_for_gpu
+from attn_passes.backends.standalone import lower, prepare_for_iree
 from attn_passes.conversion import text
 from attn_passes.targets import target_named
 from support.emulator.device import Device
@@ -131,7 +131,7 @@ def test_a_model_on_the_gpu_is_in_order_with_the_callers_stream(dtype, tolerance
 
 
 class FrontEnd(torch.nn.Module):
-    """Has strides, dilation and padding, rotary embedding, and a scatter into an argument."""
+    """Has strides, dilation and padding, sums in 64 bits, rotary embedding, and a scatter into an argument."""
 
     def __init__(self):
         super().__init__()
@@ -139,7 +139,7 @@ class FrontEnd(torch.nn.Module):
         self.sound = torch.nn.Conv1d(24, 32, 3, stride=2, bias=False)
 
     def forward(self, x, cache, places):
-        tokens = self.sound(self.image(x).flatten(2)).mT
+        tokens = self.sound(group_norm(self.image(x), 2).flatten(2)).mT / (x > 0).sum((1, 2, 3))[:, None, None] ** 0.1
         heads = tokens.unflatten(-1, (2, 16)).transpose(1, 2)
         turned = torch.cat([-heads[..., 8:], heads[..., :8:2], heads[..., 3:7]], -1)
         cache[:, :, places] = turned[:, :, :3]
@@ -168,7 +168,7 @@ def test_convolutions_concatenations_and_scatters_as_a_gpu_gets_them():
     module = FrontEnd()
     model = compiled_front_end(module, "cpu", front_end_inputs(10))
     program = text.read(model.ir("decomposed"))
-    prepare_for_gpu(program, target_named("sm_90"))
+    prepare_for_iree(program, target_named("sm_90"))
     lowered = lower(program, target_named("cpu"))
     assert not any(op in lowered for op in ("linalg.conv", "concat dim(3)", "iree_linalg_ext.scatter"))
     compiled = attnc.compile_attention(lowered, "cpu", parameters={"attnc": model._archives["attnc"]})

@@ -109,37 +109,41 @@ def language_model(name, **options):
 @torch.no_grad()
 def assert_decodes_like(model, new_cache, with_mask=False):
     """A prompt, a token, and two more. With a mask, the second sequence is padded on the left."""
-    tokens, mask = torch.randint(50, (2, 8)), (torch.arange(8) >= torch.tensor([[0], [2]])).long()
+    tokens = torch.randint(50, (2, 8)).to(model.device)
+    mask = (torch.arange(8) >= torch.tensor([[0], [2]])).long().to(model.device)
 
     def step(start, end, cache):
         return {"input_ids": tokens[:, start:end], "past_key_values": cache} | (
             {"attention_mask": mask[:, :end]} if with_mask else {}
         )
 
+    tolerance = 1e-4 if model.device.type == "cpu" else 2e-3
     ours, theirs = new_cache(), new_cache()
-    compiled = attnc.compile_attention(model, "cpu", example_kwargs=step(0, 5, ours))
+    compiled = attnc.compile_attention(
+        model, None if model.device.type == "cuda" else "cpu", example_kwargs=step(0, 5, ours)
+    )
     assert compiled.attention == (model.config.num_hidden_layers, ())
     for start, end in ((0, 5), (5, 6), (6, 8)):
         got, expected = compiled(**step(start, end, ours)), model(**step(start, end, theirs))
-        torch.testing.assert_close(got.logits, expected.logits, rtol=0, atol=1e-4)
+        torch.testing.assert_close(got.logits, expected.logits, rtol=0, atol=tolerance)
         assert got.past_key_values is ours
     assert ours.get_seq_length() == 8
     for layer, expected in zip(ours.layers, theirs.layers, strict=True):
-        torch.testing.assert_close((layer.keys, layer.values), (expected.keys, expected.values), rtol=0, atol=1e-4)
+        torch.testing.assert_close((layer.keys, layer.values), (expected.keys, expected.values), rtol=0, atol=tolerance)
     return compiled, step(0, 2, ours)
 
 
 @pytest.mark.parametrize("window", [None, pytest.param(3, marks=pytest.mark.slow)])
-def test_a_dynamic_cache(window):
-    model = language_model("mistral", num_hidden_layers=1, sliding_window=window)
+def test_a_dynamic_cache(device, window):
+    model = language_model("mistral", num_hidden_layers=1, sliding_window=window).to(device)
     compiled, step = assert_decodes_like(model, lambda: transformers.DynamicCache(config=model.config), with_mask=True)
     with pytest.raises(TypeError, match="past_key_values: got a StaticCache with other layers"):
         compiled(**step | {"past_key_values": transformers.StaticCache(model.config, 9)})
 
 
 @pytest.mark.parametrize("window", [None, pytest.param(20, marks=pytest.mark.slow)])
-def test_a_static_cache(window):
-    model = language_model("mistral", num_hidden_layers=1, sliding_window=window)
+def test_a_static_cache(device, window):
+    model = language_model("mistral", num_hidden_layers=1, sliding_window=window).to(device)
     compiled, step = assert_decodes_like(model, lambda: transformers.StaticCache(model.config, 9))
     before = copy.deepcopy(step["past_key_values"].layers[0])
     with pytest.raises(ValueError, match=r"an index of index_put.* is out of range"):

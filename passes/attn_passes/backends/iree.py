@@ -16,6 +16,7 @@ from iree.compiler import api, ir
 from iree.compiler.api import ctypes_dl
 from iree.compiler.api.ctypes_dl import PipelineType
 
+from attn_passes.backends.iree_edits import Edit
 from attn_passes.backends.iree_flags import set_flags
 from attn_passes.backends.kernel import KernelCode
 from attn_passes.backends.ptxas_faults import without_faulty_patterns
@@ -85,8 +86,17 @@ def executable(
     return source.clone(ip=False)
 
 
-def run_iree(source: str, flags: Sequence[str], threads: bool = False, executable_only: bool = False) -> Binary:
-    """`threads` slow a single executable down. With `executable_only`, the result has no vmfb."""
+def run_iree(
+    source: str,
+    flags: Sequence[str],
+    threads: bool = False,
+    executable_only: bool = False,
+    edits: Mapping[str, Edit] = {},
+) -> Binary:
+    """`threads` slow a single executable down. With `executable_only`, the result has no vmfb.
+
+    `edits` change the module after the phases of those names.
+    """
     with tempfile.TemporaryDirectory() as folder, _without_shell_characters(folder):
         session = api.Session()
         session.context.enable_multithreading(threads)
@@ -107,7 +117,16 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
             return False  # The console gets it too.
 
         with session.context.attach_diagnostic_handler(note):
-            is_compiled = is_read and invocation.execute(pipeline)
+            is_compiled = is_read
+            for phase, edit in edits.items():
+                _set_phase(invocation, "To", phase)
+                if is_compiled := is_compiled and invocation.execute(pipeline):
+                    edit(module := invocation.export_module())
+                    invocation = session.invocation()
+                    invocation.enable_console_diagnostics()
+                    invocation.import_module(module)
+                    _set_phase(invocation, "From", phase)
+            is_compiled = is_compiled and invocation.execute(pipeline)
         if not is_compiled:
             for place, message in errors:
                 if place.file not in (Place().file, PARSED_FILE, _SOURCE_NAME):
@@ -119,6 +138,12 @@ def run_iree(source: str, flags: Sequence[str], threads: bool = False, executabl
         code_object = next((path.read_bytes() for path in Path(folder).glob("*.hsaco")), b"")
         vmfb = b"" if executable_only else bytes(output.map_memory())
         return _mended(vmfb, [path.read_text() for path in listings], code_object)
+
+
+def _set_phase(invocation: api.Invocation, end: str, phase: str) -> None:
+    """Where it compiles "From" or "To". IREE's Python classes leave this out."""
+    setter = getattr(ctypes_dl._dylib, f"ireeCompilerInvocationSetCompile{end}Phase")
+    setter(c_void_p(invocation._inv_p), phase.encode())
 
 
 def _mended(vmfb: bytes, listings: Sequence[str], code_object: bytes) -> Binary:

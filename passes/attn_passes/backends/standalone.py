@@ -23,8 +23,10 @@ from attn_passes.backends.arguments import word_count
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.iree import Binary, executable, run_iree
 from attn_passes.backends.iree_concatenations import concatenations_to_loops
+from attn_passes.backends.iree_edits import check_sizes_first, skip_empty_launches
 from attn_passes.backends.iree_limits import assert_sizes_fit, check_dispatch
 from attn_passes.backends.iree_scatters import scatters_to_grids
+from attn_passes.backends.iree_sums import split_wide_sums
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, fingerprint, generate, outline
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.tensors import filled, size_of
@@ -40,8 +42,7 @@ _CONVENTION = Convention(direct=False)
 def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
     """A decomposed module as input for IREE, with `locations` for its errors. The module itself is left as it is."""
     module, backend = module.clone(), backend_for(target)
-    if not target.cpu:
-        prepare_for_gpu(module, target)
+    prepare_for_iree(module, target)
     with mlir_context():
         executables: list[ir.Operation] = []
         generated: dict[Hashable, tuple[str, KernelCode]] = {}
@@ -74,10 +75,12 @@ def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
         return str(lowered.operation.get_asm(enable_debug_info=locations))
 
 
-def prepare_for_gpu(module: ModuleOp, target: Target) -> None:
-    """Rewrites the ops around the attention for which IREE's own kernels are slow."""
-    concatenations_to_loops(module)
-    scatters_to_grids(module)
+def prepare_for_iree(module: ModuleOp, target: Target) -> None:
+    """Rewrites the ops around the attention for which IREE's own kernels are slow, or missing."""
+    if not target.cpu:
+        concatenations_to_loops(module)
+        scatters_to_grids(module)
+        split_wide_sums(module)
     TileContractions(target.name).apply(attn_dialect.new_context(), module)
 
 
@@ -87,7 +90,8 @@ def compile_lowered(lowered: str, target: Target, weights: Sequence[tuple[str, s
     embed += [f"--iree-parameter-import-maximum-size={2**62}"] if weights else []
     # Constants are worked out when the module loads. To do it now, IREE would compile the kernels for this CPU too.
     flags = [*backend_for(target).iree_flags(target), *embed, "--iree-opt-const-eval=false"]
-    return run_iree(lowered, flags, threads=True)
+    edits = {} if target.cpu else {"flow": check_sizes_first, "executable-targets": skip_empty_launches}
+    return run_iree(lowered, flags, threads=True, edits=edits)
 
 
 def _dispatch(kernel: Kernel, code: KernelCode, scratches: dict[Hashable, SSAValue]) -> list[SSAValue]:

@@ -26,6 +26,15 @@ def sizes_of(tensor: SSAValue, axes: Sequence[int] | None = None) -> list[Int]:
     return [size(axis) for axis in (range(len(shape)) if axes is None else axes)]
 
 
+def dynamic_sizes(tensor: SSAValue) -> list[SSAValue]:
+    return [size.ssa for size in sizes_of(tensor) if isinstance(size, Val)]
+
+
+def unfused(tensor: SSAValue) -> SSAValue:
+    """A copy that IREE drops, but only after it has formed its kernels."""
+    return upstream("flow.tensor.clone", [tensor, *dynamic_sizes(tensor)], [tensor.type]).results[0]
+
+
 def generic(inputs: Sequence[Indexed], out: Indexed, body: Callable[..., Val]) -> SSAValue:
     """`out = body(*inputs, out)` at each point, so the dimensions that `out` lacks are reduced."""
     operands = [*inputs, out]

@@ -1,11 +1,12 @@
-"""The tiles of a plain matmul on NVIDIA: those that a simple model of the chip finishes first."""
+"""The tiles of a plain matmul on a CPU or on NVIDIA, where they are those that a model of the chip finishes first."""
 
 from itertools import product
 from typing import NamedTuple
 
 from attn_dialect.attn.config import Tuning
-from attn_dialect.gpu.encodings import ceil_div
+from attn_dialect.gpu.encodings import ceil_div, round_up
 from attn_passes.targets import Target
+from attn_passes.targets.cpus import MAX_SCRATCH, Cpu
 
 DEPTH_STEP = 64
 """In 16 bits, that is one row of a swizzled panel."""
@@ -33,7 +34,7 @@ class Matmul(NamedTuple):
     columns: int
     depth: int
     is_f32: bool
-    """It then takes a bf16x3 split."""
+    """On NVIDIA, it then takes a bf16x3 split."""
     epilogue_inputs: int
 
 
@@ -42,9 +43,34 @@ class Tiles(NamedTuple):
     columns: int
     depth: int
     tuning: Tuning
+    most_rows: int | None = None
+    """A matmul that turns out to have more rows takes the next tiles."""
 
 
-def choose_tiles(matmul: Matmul, target: Target) -> Tiles:
+def choose_tiles(matmul: Matmul, target: Target) -> list[Tiles]:
+    return _for_cpu(matmul, target.cpu) if target.cpu else [_for_nvidia(matmul, target)]
+
+
+def _for_cpu(matmul: Matmul, cpu: Cpu) -> list[Tiles]:
+    """A tall tile works on a whole vector of rows, even for one token. So a few rows go one at a time."""
+
+    def width(most: int) -> int:
+        """The least that needs no more tiles than `most` does, since the last one overlaps its neighbour."""
+        even = ceil_div(matmul.columns, ceil_div(matmul.columns, most))
+        return min(round_up(even, 16), matmul.columns)
+
+    def fits(tiles: Tiles) -> bool:
+        """In f32: the sums, what the epilogue reads, the first operand, and the second if it must be widened."""
+        elements = tiles.rows * (tiles.columns * (1 + matmul.epilogue_inputs) + tiles.depth)
+        elements += 0 if matmul.is_f32 else tiles.columns * tiles.depth
+        return 4 * elements <= 0.9 * min(cpu.l2_kib * 1024, MAX_SCRATCH)
+
+    tall = (Tiles(96, width(size), _longest_step(matmul, size), Tuning()) for size in (256, 192, 128, 64, 32))
+    long_step = max(step for step in range(DEPTH_STEP, 4096 + 1, DEPTH_STEP) if matmul.depth % step == 0)
+    return [Tiles(1, width(32), long_step, Tuning(), most_rows=4), next(filter(fits, tall))]
+
+
+def _for_nvidia(matmul: Matmul, target: Target) -> Tiles:
     if matmul.rows is not None and matmul.rows <= _WARP_ROWS and not matmul.is_f32:
         return _for_few_rows(matmul, target)
     if target.backend != "hopper":

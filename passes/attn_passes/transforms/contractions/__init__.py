@@ -1,4 +1,4 @@
-"""A model's own matmuls as grids of tile ops, which the GPU passes then put on the tensor cores."""
+"""A model's own matmuls as grids of tile ops, which the back ends compile as they do attention."""
 
 from dataclasses import dataclass
 
@@ -22,8 +22,8 @@ class TileContractions(ModulePass):
     """Turns each matmul of `linalg` into an `attn.grid`, with the elementwise ops that follow it as its epilogue.
 
     It takes f16, bf16 and f32, with any batch axes and any number of rows. The columns and the depth must be static,
-    and 16 or more. A convolution without groups becomes a matmul of its patches first.
-    It does nothing unless `target` is NVIDIA's: elsewhere IREE has fast matmuls of its own.
+    and 16 or more. For NVIDIA, a convolution without groups becomes a matmul of its patches first. For a CPU, it takes
+    only a dynamic number of rows, where IREE spends as long on one as on sixteen. For AMD, it does nothing.
     """
 
     name = "attn-tile-contractions"
@@ -32,13 +32,14 @@ class TileContractions(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
-        if target.backend not in ("hopper", "nvidia"):
+        if target.backend == "amd":
             return
-        for candidate in list(op.walk()):
+        for candidate in [] if target.cpu else list(op.walk()):
             convolution_to_matmul(candidate)
         order = {candidate: place for place, candidate in enumerate(op.walk())}
         for candidate in order:
-            if candidate.parent and (contraction := Contraction.of(candidate)):
+            contraction = Contraction.of(candidate) if candidate.parent else None
+            if contraction and (not target.cpu or contraction.has_dynamic_rows()):
                 operands = set(candidate.operands)
                 tile_contraction(contraction, Epilogue(candidate, order), target)
                 for operand in operands:

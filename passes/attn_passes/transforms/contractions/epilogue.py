@@ -12,6 +12,8 @@ from attn_passes.transforms.decompose.vectorize import vectorize
 from attn_passes.transforms.recognise.elements import Loops
 
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape")
+_NOT_EVERYWHERE = ("math.erfc", "math.cbrt", "math.acosh")
+"""The CPU back end lacks them."""
 _MOST_INPUTS = 8
 """A dispatch has few bindings."""
 
@@ -73,9 +75,13 @@ def _can_follow(op: Operation, chain: list[Operation]) -> bool:
     types = [*op.operand_types, *(type_ for inner in body for type_ in inner.result_types)]
     if any(has_encoding(type_) or (is_float(type_) and bits_of(type_) not in (16, 32)) for type_ in types):
         return False
-    is_scalar = all(name_of(inner).startswith(("arith.", "math.")) and len(inner.results) == 1 for inner in body)
+    is_scalar = all(_is_arithmetic(inner) for inner in body)
     is_in_line = all(_is_in_line(loops, number, chain) for number in range(len(op.operands)))
     return is_scalar and is_in_line and is_float(op.result_types[0])
+
+
+def _is_arithmetic(op: Operation) -> bool:
+    return name_of(op).startswith(("arith.", "math.")) and name_of(op) not in _NOT_EVERYWHERE and len(op.results) == 1
 
 
 def _is_in_line(loops: Loops, number: int, chain: list[Operation]) -> bool:

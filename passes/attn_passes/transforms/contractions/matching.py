@@ -65,6 +65,9 @@ class Contraction:
         """Of the columns or the depth."""
         return shape_of(self.rhs.tensor.type)[self.rhs.loops.index(loop)]
 
+    def has_dynamic_rows(self) -> bool:
+        return shape_of(self.op.result_types[0])[-2] == DYNAMIC
+
     def _is_worth_tiling(self) -> bool:
         types = [self.lhs.tensor.type, self.rhs.tensor.type, self.op.result_types[0]]
         is_static = shape_of(types[0])[self.lhs.loops.index(self.depth)] != DYNAMIC

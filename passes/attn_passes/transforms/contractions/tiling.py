@@ -15,7 +15,18 @@ from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.linalg import generic, sizes_of
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, column_numbers, grid, matmul, read, row_numbers
-from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, minimum, product_of, value_of
+from attn_passes.build.values import (
+    Int,
+    Val,
+    broadcast,
+    cast,
+    ceil_div,
+    constant,
+    minimum,
+    product_of,
+    select,
+    value_of,
+)
 from attn_passes.targets import Target
 from attn_passes.targets.contractions import DEPTH_STEP, Matmul, choose_tiles
 from attn_passes.transforms.contractions.epilogue import Epilogue
@@ -43,19 +54,31 @@ class _Tiler:
         *self.batch, self.rows = map(contraction.size, (*contraction.batch, contraction.row))
         self.columns = contraction.static_size(contraction.column)
         self.lhs, self.rhs = (_padded(factor, contraction.depth) for factor in (contraction.lhs, contraction.rhs))
+        if target.cpu:
+            self.rhs = _with_last(self.rhs, contraction.depth)
         self.depth = shape_of(self.rhs.tensor.type)[self.rhs.loops.index(contraction.depth)]
         beside = [*epilogue.inputs(), *([] if _filling(self.initial) else [self.initial])]
         self.matrices = {tensor: _as_matrix(tensor) for tensor in beside}
         count, rows = (size if isinstance(size, int) else None for size in (product_of(self.batch), self.rows))
         is_f32 = element_of(self.lhs.tensor.type) == f32
-        self.tiles = choose_tiles(Matmul(count, rows, self.columns, self.depth, is_f32, len(beside)), target)
+        self.is_transposed = self.rhs.loops[-1] != contraction.column
+        self.choices = choose_tiles(Matmul(count, rows, self.columns, self.depth, is_f32, len(beside)), target)
 
     def build(self) -> SSAValue:
-        tiles, element = self.tiles, element_of(self.epilogue.ops[-1].result_types[0])
-        self.row_tiles, self.column_tiles = ceil_div(self.rows, tiles.rows), ceil_div(self.columns, tiles.columns)
-        count = product_of([self.column_tiles, self.row_tiles, *self.batch])
-        out = empty([product_of([self.rows, *self.batch]), self.columns], element)
-        return grid(count, [out], tiles.tuning, self._item).results[0]
+        """Where the tiles depend on the number of rows, each has a grid, and all grids but one have no items."""
+        element = element_of(self.epilogue.ops[-1].result_types[0])
+        out, rows_taken = empty([product_of([self.rows, *self.batch]), self.columns], element), 0
+        for tiles in self.choices:
+            self.tiles = tiles
+            self.row_tiles, self.column_tiles = ceil_div(self.rows, tiles.rows), ceil_div(self.columns, tiles.columns)
+            count = product_of([self.column_tiles, self.row_tiles, *self.batch])
+            if rows_taken:
+                count = select(value_of(self.rows) > rows_taken, value_of(count), 0)
+            if tiles.most_rows:
+                count = select(value_of(self.rows) <= tiles.most_rows, value_of(count), 0)
+            [out] = grid(count, [out], tiles.tuning, self._item, in_place=rows_taken > 0).results
+            rows_taken = tiles.most_rows or 0
+        return out
 
     def _item(self, item: Val, destination: SSAValue) -> None:
         contraction, tiles = self.contraction, self.tiles
@@ -76,9 +99,8 @@ class _Tiler:
             here = at | {contraction.depth: number * tiles.depth}
             lhs = _tile(self.lhs, here, {contraction.row: tiles.rows, contraction.depth: tiles.depth}, live)
             sizes = {contraction.column: tiles.columns, contraction.depth: tiles.depth}
-            is_transposed = self.rhs.loops[-1] != contraction.column
-            rhs = _tile(self.rhs, here, sizes if is_transposed else dict(reversed(sizes.items())))
-            return [matmul(lhs.named("lhs"), rhs.named("rhs"), total, is_transposed, {}).named("sum")]
+            rhs = _tile(self.rhs, here, sizes if self.is_transposed else dict(reversed(sizes.items())))
+            return [matmul(lhs.named("lhs"), rhs.named("rhs"), total, self.is_transposed, {}).named("sum")]
 
         filling = _filling(self.initial)
         start = broadcast(cast(Val(filling) if filling else load(self.initial), f32), [tiles.rows, tiles.columns])
@@ -117,6 +139,17 @@ def _padded(factor: Factor, depth: int | None) -> Factor:
     zeros = generic([], Indexed(empty(sizes, element), tuple(range(len(shape)))), lambda _: constant(0, element))
     padded = upstream("tensor.concat", [tensor, zeros], [TensorType(element, shape)], dim=IntegerAttr(axis, i64))
     return factor._replace(tensor=padded.results[0])
+
+
+def _with_last(factor: Factor, loop: int | None) -> Factor:
+    """A CPU reads a tile where it lies, and fastest along the depth. IREE transposes a weight only once."""
+    if factor.loops[-1] == loop:
+        return factor
+    axes = tuple(range(len(factor.loops)))
+    order = tuple(sorted(axes, key=lambda axis: factor.loops[axis] == loop))
+    out = Indexed(empty(sizes_of(factor.tensor, order), element_of(factor.tensor.type)), order)
+    transposed = generic([Indexed(factor.tensor, axes)], out, lambda element, _: element)
+    return Factor(transposed, [factor.loops[axis] for axis in order])
 
 
 def _filling(tensor: SSAValue) -> SSAValue | None:

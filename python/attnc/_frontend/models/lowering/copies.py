@@ -9,9 +9,9 @@ from attn_dialect.attn.indexed import Indexed
 from attn_dialect.base import name_of
 from attn_dialect.types import element_of, shape_of
 from attn_passes.build.insertion import before, upstream
-from attn_passes.build.linalg import generic, sizes_of
+from attn_passes.build.linalg import dynamic_sizes, generic, sizes_of, unfused
 from attn_passes.build.tensors import empty
-from attn_passes.build.values import Val, select
+from attn_passes.build.values import select
 from attn_passes.conversion.text.attributes import Verbatim
 from attn_passes.transforms.contractions.matching import adds_a_product
 from attn_passes.transforms.recognise.elements import Loops
@@ -65,11 +65,6 @@ def copy_sliced_factors(module: ModuleOp) -> None:
                     op.operands[0] = unfused(factor)
 
 
-def unfused(tensor: SSAValue) -> SSAValue:
-    """A copy that IREE drops, but only after it has formed its kernels."""
-    return upstream("flow.tensor.clone", [tensor, *_dynamic_sizes(tensor)], [tensor.type]).results[0]
-
-
 def _sources(tensor: SSAValue, is_crossed: Callable[[Operation], bool]) -> set[SSAValue]:
     """It, and the tensors that it comes from by way of such ops."""
     found, waiting = set(), [tensor]
@@ -104,7 +99,7 @@ def _opaque_copy(tensor: SSAValue, module: ModuleOp, threshold: int = 0) -> SSAV
                 initial_value=Verbatim(f"dense<1> : {flag_type}"),
                 inlining_policy=Verbatim("#util.inline.never"),
             )
-    [flag] = upstream("util.global.load", [], [flag_type], **{"global": SymbolRefAttr(_FLAG)}).results
+    [flag] = upstream("util.global.load", [], [flag_type], (), **{"global": SymbolRefAttr(_FLAG)}).results
     out = Indexed(empty(sizes_of(tensor), element_of(tensor.type)), dims)
     inputs = [Indexed(tensor, dims), Indexed(flag, ())]
     return generic(inputs, out, lambda element, one, blank: select(one > threshold, element, blank))
@@ -113,9 +108,5 @@ def _opaque_copy(tensor: SSAValue, module: ModuleOp, threshold: int = 0) -> SSAV
 def _hidden(value: SSAValue) -> SSAValue:
     """The same value, of which IREE knows only the sizes."""
     [result] = upstream("util.optimization_barrier", [value], [value.type]).results
-    sizes = _dynamic_sizes(value)
+    sizes = dynamic_sizes(value)
     return upstream("flow.tensor.tie_shape", [result, *sizes], [value.type]).results[0] if sizes else result
-
-
-def _dynamic_sizes(tensor: SSAValue) -> list[SSAValue]:
-    return [size.ssa for size in sizes_of(tensor) if isinstance(size, Val)]

@@ -16,13 +16,12 @@ from attn_dialect.attn.indexed import Indexed
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, shape_of
 from attn_passes.build.insertion import before, insert, upstream
-from attn_passes.build.linalg import generic, position, sizes_of
+from attn_passes.build.linalg import generic, position, sizes_of, unfused
 from attn_passes.build.tensors import empty, extract, filled
 from attn_passes.build.values import INDEX, Val, cast, compare, elementwise, product_of, select, value_of
 from attn_passes.conversion.text import Place
 from attn_passes.transforms.fold.views import view_of
 from attn_passes.transforms.recognise.elements import Loops
-from attnc._frontend.models.lowering.copies import unfused
 
 _PURE = ("arith.", "math.", "affine.apply", "tensor.", "linalg.", "iree_linalg_ext.", "attn.", "cf.assert")
 _FEW_INDICES = 64
