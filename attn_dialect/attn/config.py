@@ -52,7 +52,7 @@ class Tuning:
     with_dq: int | None = None
     """With 1, the backward pass's grid over keys gives dQ too: five matmuls in place of seven. Only on CPUs."""
     ds_kib: int | None = None
-    """Unless 0, that grid keeps dS in a workspace of this size, and dQ is one matmul: five in all. Only on Hopper."""
+    """Unless 0, that grid keeps dS in a workspace of this size, and dQ is one matmul: five in all. Only on NVIDIA."""
     bf16_split: int | None = None
     """With 1, a CPU's AMX also multiplies f16 and f32, as sums of two or three bf16. Other targets ignore it."""
     last_m: int | None = None

@@ -344,7 +344,7 @@ class MatmulOp(AttnOp):
     second tile exactly; it may round an f32 first tile to that type, or to 16 bits if that is more. It may skip the
     products with a load's dead rows.
 
-    With `transpose_lhs` the first tile is stored [reduction, rows]. Only Hopper has that, for loads of 16 bits.
+    With `transpose_lhs` the first tile is stored [reduction, rows]. Only NVIDIA has that, for loads of 16 bits.
     """
 
     name = "attn.matmul"
@@ -356,6 +356,10 @@ class MatmulOp(AttnOp):
     result = result_def(TensorType)
     irdl_options = (AttrSizedOperandSegments(),)
     traits = traits_def(Pure())
+
+    @property
+    def reduction(self) -> int:
+        return shape_of(self.ins[0].type)[0 if self.transpose_lhs else 1]
 
     def verify_(self) -> None:
         valid = len(self.ins) == 2 and all(is_float(v.type) and len(shape_of(v.type)) == 2 for v in self.ins)

@@ -47,6 +47,10 @@ class BaseMmaOp(GpuOp):
     def columns(self) -> int:
         return shape_of(self.product)[1]
 
+    @property
+    def reduction(self) -> int:
+        return shape_of(self.ins[0].type)[0 if self.transpose_lhs else 1]
+
     def verify_product(self) -> None:
         result = self.product
         are_tiles = all(is_float(tile.type) and len(shape_of(tile.type)) == 2 for tile in self.ins)
@@ -62,8 +66,8 @@ class BaseMmaOp(GpuOp):
         require(getattr(encoding_of(rhs), "interleave", 1) == 1 + widens, "has interleaved rows just if it widens them")
         is_alike = are_types_right and first.split == encoding_as(Shared, rhs).split
         require(is_alike and bytes_of(lhs) <= 2, "expects tiles of one type, of 8 or 16 bits, and with one split")
-        can_transpose = isinstance(first, Swizzled) and bytes_of(lhs) == 2 and encoding_as(Mma, result).ctas == 1
-        require(can_transpose or not self.transpose_lhs, "transposes only a swizzled 16-bit tile, in no cluster")
+        can_transpose = isinstance(first, Shared) and bytes_of(lhs) == 2 and encoding_as(Mma, result).ctas == 1
+        require(can_transpose or not self.transpose_lhs, "transposes only a shared 16-bit tile, in no cluster")
         rows, reduction = shape_of(lhs)[::-1] if self.transpose_lhs else shape_of(lhs)
         require(reduction == shape_of(rhs)[1 if self.transpose_rhs else 0], "reduces over tiles of different lengths")
         columns = shape_of(rhs)[0 if self.transpose_rhs else 1]

@@ -1,4 +1,4 @@
-"""The backward pass in five matmuls that Hopper takes: dQ from a dS that was kept."""
+"""The backward pass in five matmuls that NVIDIA's GPUs take: dQ from a dS that was kept."""
 
 import pytest
 import torch
@@ -15,13 +15,13 @@ F16, BF16 = torch.float16, torch.bfloat16
 slow = pytest.mark.slow
 
 
-@pytest.fixture
-def place(device, monkeypatch):
+@pytest.fixture(params=["sm_90", "sm_80"])
+def place(request, device, monkeypatch):
     """Workspaces start as NaN, so a tile of dS that is read but was never stored shows."""
     if device == "cpu":
-        Device(monkeypatch, "sm_90")
-    elif not machine.can_run("sm_90", 0):
-        pytest.skip("needs a GPU that runs sm_90")
+        Device(monkeypatch, request.param)
+    elif machine.target_of(0) != request.param:
+        pytest.skip(f"needs a GPU whose target is {request.param}")
     return device
 
 
@@ -72,7 +72,7 @@ def test_it_is_five_matmuls():
     assert backward.ir("decomposed").count("attn.matmul") == 5
 
 
-@pytest.mark.parametrize("target", ["cpu", "sm_80"])
+@pytest.mark.parametrize("target", ["cpu", "gfx942"])
 def test_other_targets_refuse_it(target):
     with pytest.raises(attnc.CompileError, match="ds_kib"):
         attnc.compile_training(attnc.Attention(64, "bf16"), target, schedule=kept())

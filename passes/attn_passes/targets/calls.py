@@ -100,11 +100,11 @@ def backward_class(call: Call, target: Target) -> ScheduleClass:
     queries_per_key = call.queries if call.window is None else min(call.queries, call.window)
     is_long = queries_per_key * call.group >= _MIN_QUERIES_TO_SPLIT
     split = is_long and 0 < work_tiles <= workers_of(target)
-    if target.backend == "hopper":
-        from attn_passes.targets.sm90.kept_ds import how_to_keep_ds
+    if not target.cpu:
+        from attn_passes.targets.kept_ds import how_to_keep_ds
 
         return ScheduleClass(split=split, keep_ds=how_to_keep_ds(call, target))
-    return ScheduleClass(split=None if target.cpu and not split and not _heads_occupy(call, target) else split)
+    return ScheduleClass(split=None if not split and not _heads_occupy(call, target) else split)
 
 
 def _heads_occupy(call: Call, target: Target) -> bool:

@@ -29,7 +29,7 @@ def prepare(values: Values, op: MatmulOp, loaded: Rows | None) -> Operands:
     if any(bits_of(it.type) > 32 for it in op.ins):
         raise ValueError("multiplies in f32, which does not hold its 64-bit operands: truncate them first")
     if op.transpose_lhs:
-        raise ValueError("has transpose_lhs, which only Hopper has")
+        raise ValueError("has transpose_lhs, which only NVIDIA's targets have")
     lhs, rows_in_lanes = kept(values, op.ins[0]), values.scratch.along == ROWS
     shape = tile_shape(op.ins[1].type)
     if loaded is None:

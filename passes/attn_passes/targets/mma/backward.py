@@ -20,6 +20,12 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
     return _choose(problem.exchanged(), target, problem.head_dim + problem.v_head_dim)
 
 
+def streaming_ds(problem: Problem, target: Target) -> Tuning:
+    """For the grid that makes dQ of a kept dS. A warp takes 32 rows if its registers hold them."""
+    warps = WARPS if problem.head_dim <= 128 else 2 * WARPS
+    return Tuning(block_m=128, block_n=32, warps=warps, stages=3, workers=target.workers, cache_kib=target.cache_kib)
+
+
 def _choose(problem: Problem, target: Target, columns: int) -> Tuning:
     """A work tile holds two operands of its rows, streams two, and sums `columns` of gradients."""
     given = problem.given

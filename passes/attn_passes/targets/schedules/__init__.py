@@ -1,5 +1,6 @@
 """--attn-select-schedule"""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -16,10 +17,10 @@ from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
 from attn_passes.targets.calls import MANY, ScheduleClass, pays_to_split_keys, workers_of
+from attn_passes.targets.kept_ds import DS_KIB, TARGETS_THAT_GAIN
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
-from attn_passes.targets.sm90.kept_ds import DS_KIB
 from attn_passes.transforms.tiling.shares import default_max_splits
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
 
@@ -35,7 +36,7 @@ class SelectSchedule(ModulePass):
     should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
-    On Hopper, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
+    On a GPU, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
 
     A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
@@ -102,18 +103,17 @@ def _choose_forward(op: BaseAttentionOp, problem: Problem, target: Target) -> Tu
 
 
 def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: ScheduleClass) -> None:
-    policy, problem = _policy(target, "backward"), Problem.of(op, caller)
-    given = Tuning.of(op, KEY_CONFIG)
-    if given.ds_kib and target.backend != "hopper":
-        raise OpError(op, f"has ds_kib, which only sm_90 takes: on {target.name}, leave it out of the schedule")
-    is_open = target.backend == "hopper" and not (problem.given.chosen() or given.chosen())
-    if is_open and caller.keep_ds and op.allows_keeping_ds() and policy.pays_to_keep_ds(problem):
-        given = Tuning(ds_kib=DS_KIB, max_splits=2 if caller.keep_ds == "heads" else 1)
-    if given.ds_kib and op.allows_keeping_ds():
-        by_queries, by_keys = policy.keeping_ds(problem, given, target)
-        problem.given.over(by_queries).write_to(op)
-        given.over(by_keys).write_to(op, KEY_CONFIG)
-        return
+    problem, given = Problem.of(op, caller), Tuning.of(op, KEY_CONFIG)
+    if given.ds_kib and (target.cpu or target.is_portable):
+        raise OpError(op, f"has ds_kib, which only NVIDIA's targets take: on {target.name}, leave it out")
+    if op.allows_keeping_ds() and (given.ds_kib or _prefers_to_keep_ds(problem, given, target)):
+        _schedule_kept_ds(op, problem, target)
+    else:
+        _schedule_sweeps(op, problem, target)
+
+
+def _schedule_sweeps(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
+    policy, given = _policy(target, "backward"), replace(Tuning.of(op, KEY_CONFIG), ds_kib=None)
     problem.given.over(policy.by_queries(problem, target)).write_to(op)
     # A schedule for the grid over queries, or for split walks, asks for two grids.
     if not op.allows_with_dq() or (given.with_dq is None and (problem.given.chosen() or given.max_splits)):
@@ -121,9 +121,27 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
     else:
         problem = replace(problem, given=given)
     tuning = policy.by_keys(problem, target)
-    if caller.split:
+    if problem.caller.split:
         tuning = replace(tuning, max_splits=_MOST_GRADIENT_SHARES, workers=tuning.workers or workers_of(target))
     given.over(tuning).write_to(op, KEY_CONFIG)
+
+
+def _prefers_to_keep_ds(problem: Problem, given: Tuning, target: Target) -> bool:
+    """The caller has checked the sizes, but took any band that is open to the left alone for a causal one."""
+    is_usual_band = problem.band.left is not None or not problem.band.right
+    is_open = not (problem.given.chosen() or given.chosen() or any(problem.instructions))
+    return problem.caller.keep_ds is not None and target.name in TARGETS_THAT_GAIN and is_usual_band and is_open
+
+
+def _schedule_kept_ds(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
+    policy, given = _policy(target, "backward"), Tuning.of(op, KEY_CONFIG)
+    problem.given.over(replace(policy.streaming_ds(problem, target), pack=1)).write_to(op)
+    tiles = replace(given, ds_kib=None, max_splits=None, cache_kib=None)
+    tuning = policy.by_keys(replace(problem, given=tiles), target)
+    # A strip must hold whole tiles.
+    block_n = math.gcd(2 ** int(math.log2(tuning.chosen()["block_n"])), Tuning.of(op).block_m or 1)
+    max_splits = 2 if problem.caller.keep_ds == "heads" else 1
+    given.over(replace(tuning, block_n=block_n, ds_kib=DS_KIB, max_splits=max_splits)).write_to(op, KEY_CONFIG)
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:

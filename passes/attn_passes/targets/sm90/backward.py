@@ -3,15 +3,14 @@
 The constants were tuned on an H200, with 16-bit inputs.
 """
 
-import math
 from dataclasses import replace
 
 from attn_dialect.attn.config import Tuning
 from attn_passes.targets import Target
 from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
+from attn_passes.targets.kept_ds import WIDEST_STRIP
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.forward import CODE_BUDGET, even_tiles, split_of
-from attn_passes.targets.sm90.kept_ds import WIDEST_STRIP
 from attn_passes.targets.sm90.resources import WARPGROUP_ROWS, room_for_tiles, row_bytes
 
 _GRADIENT_COLUMNS = 256
@@ -44,20 +43,10 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
     return _following_blocks(problem.exchanged(), target, _usual_by_keys(problem, target))
 
 
-def pays_to_keep_ds(problem: Problem) -> bool:
-    """A call has checked its sizes, but takes any band that is open to the left alone for a causal one."""
-    return problem.band.left is not None or not problem.band.right
-
-
-def keeping_ds(problem: Problem, given_by_keys: Tuning, target: Target) -> tuple[Tuning, Tuning]:
-    """Both grids' schedules. The more rows dQ's has, the less it reads of K beside dS."""
-    tiles = Tuning(block_m=given_by_keys.block_m, block_n=given_by_keys.block_n, block_v=given_by_keys.block_v)
-    of_keys = by_keys(replace(problem, given=tiles), target)
-    queries = given_by_keys.block_n or 2 ** int(math.log2(of_keys.chosen()["block_n"]))
-    most_rows = WIDEST_STRIP if problem.head_dim <= 128 else 2 * WARPGROUP_ROWS
-    step = math.lcm(WARPGROUP_ROWS, queries)
-    of_queries = Tuning(block_m=max(most_rows // step, 1) * step, block_n=64, pack=1, cache_kib=target.cache_kib)
-    return of_queries, replace(of_keys, block_n=queries)
+def streaming_ds(problem: Problem, target: Target) -> Tuning:
+    """For the grid that makes dQ of a kept dS. The more rows it has, the less it reads of K beside dS."""
+    block_m = WIDEST_STRIP if problem.head_dim <= 128 else 2 * WARPGROUP_ROWS
+    return Tuning(block_m=block_m, block_n=64, cache_kib=target.cache_kib)
 
 
 def _usual_by_keys(problem: Problem, target: Target) -> Tuning:
@@ -97,7 +86,7 @@ def _is_light(problem: Problem) -> bool:
     """The tuned tiles leave no registers for score code, and assume that the user has chosen nothing."""
     has_code = problem.reads_each_score or problem.has_weight_region or problem.score_cost
     is_small = problem.query_bytes == 2 and problem.larger_head_dim <= 128
-    return is_small and not has_code and not replace(problem.given, ds_kib=None).chosen()
+    return is_small and not has_code and not problem.given.chosen()
 
 
 def _only_adds_a_bias(problem: Problem) -> bool:

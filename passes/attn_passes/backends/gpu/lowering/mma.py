@@ -13,7 +13,6 @@ from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Mma, register_shape
 from attn_dialect.gpu.matmuls import MmaOp
 from attn_dialect.gpu.shared import Padded
-from attn_dialect.types import shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.gpu.formats import Format, split_products
 from attn_passes.backends.gpu.lowering.emitter import Emitter
@@ -59,10 +58,9 @@ def _product_of(op: MmaOp, target: str) -> Product:
     }
     if (instruction := fitting.get(op.instruction.data)) is None:
         raise OpError(op, f"asks for {op.instruction}, but for its types {target} has {', '.join(fitting) or 'none'}")
-    k = instruction.padded_k(shape_of(op.ins[0].type)[1], op.number("k_run"))
-    return Product(
-        instruction, format_, op.number("k_run"), k, instruction.padded_columns(op.columns), bool(op.transpose_rhs)
-    )
+    k = instruction.padded_k(op.reduction, op.number("k_run"))
+    columns = instruction.padded_columns(op.columns)
+    return Product(instruction, format_, op.number("k_run"), k, columns, bool(op.transpose_lhs), bool(op.transpose_rhs))
 
 
 class _Multiplication:

@@ -28,6 +28,7 @@ class Product:
     k: int
     columns: int
     """Both with padding."""
+    transposes_lhs: bool
     transposes_rhs: bool
 
     @property

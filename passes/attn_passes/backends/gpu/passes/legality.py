@@ -79,8 +79,9 @@ def _verify_mma(op: MmaOp, target: Target) -> None:
     require(layout.warp_rows % instruction.rows == 0, f"needs warp_rows in multiples of {instruction.rows}")
     is_whole = k_run.bit_count() == 1 and k_run * bytes_of(op.ins[0].type) >= 4
     require(is_whole, "needs a k_run that is a power of 2, of 4 bytes or more")
-    k, columns = instruction.padded_k(shape_of(op.ins[0].type)[1], k_run), instruction.padded_columns(op.columns)
-    shapes = (layout.warps * layout.warp_rows, k), (columns, k) if op.transpose_rhs else (k, columns)
+    k, columns = instruction.padded_k(op.reduction, k_run), instruction.padded_columns(op.columns)
+    rows = layout.warps * layout.warp_rows
+    shapes = (k, rows) if op.transpose_lhs else (rows, k), (columns, k) if op.transpose_rhs else (k, columns)
     for tile, (rows, columns) in zip(op.ins, shapes, strict=True):
         if is_shared(tile):
             require_encoding(tile.type, Padded)

@@ -47,17 +47,27 @@ class MatrixReads(Reads):
         return self.thread.layout.warp_rows
 
     def _square(self, part: int, row: int, column: int, down_first: bool, own_rows: bool = False) -> list[ir.Value]:
+        """With `own_rows`, it is of the first tile, in which each warp has rows of its own."""
         lane, elements = self.lane, CHUNK // self.product.format.size
         down, across = (lane // 8 % 2, lane // 16) if down_first else (lane // 16, lane // 8 % 2)
         first_row = self.thread.number // ptx.WARP * (self._warp_rows * own_rows)
-        address = self.moved(self.address(first_row + down * 8 + lane % 8, across * elements), part, row, column)
-        transposed = ".trans" * (down_first and not own_rows)
+        own_row, own_column = down * 8 + lane % 8, across * elements
+        is_transposed = down_first != own_rows
+        if is_transposed:
+            own_column += first_row
+        else:
+            own_row += first_row
+        address = self.moved(self.address(own_row, own_column), part, row, column)
+        transposed = ".trans" * is_transposed
         text = f"ldmatrix.sync.aligned.m8n8.x4{transposed}.shared.b16 {{{ptx.slots(0, 4)}}}, [$4];"
         return ptx.asm(text, [ptx.shared_address(address)], [integer(32)] * 4)
 
     def first_tile(self, part: int, step: int) -> list[list[ir.Value]]:
         column, rows = step * self.instruction.k, range(0, self._warp_rows, 16)
-        squares = [self._square(part, row, column, down_first=True, own_rows=True) for row in rows]
+        if self.product.transposes_lhs:
+            squares = [self._square(part, column, row, down_first=False, own_rows=True) for row in rows]
+        else:
+            squares = [self._square(part, row, column, down_first=True, own_rows=True) for row in rows]
         return [square[half::2] for square in squares for half in (0, 1)]
 
     def second_tile(self, part: int, step: int, first_block: int) -> list[Block]:

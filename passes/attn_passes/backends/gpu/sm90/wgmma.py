@@ -93,7 +93,7 @@ def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
     """All its instructions are one piece of assembly, so that LLVM puts nothing between them."""
     (lhs, rhs), format_ = op.ins, Format.of(op.ins[1].type)
     columns = round_up(op.columns, 8)
-    count, steps = columns // 2, ceil_div(shape_of(lhs.type)[0 if op.transpose_lhs else 1] * format_.size, _K_BYTES)
+    count, steps = columns // 2, ceil_div(op.reduction * format_.size, _K_BYTES)
     inputs: list[ptx.Operand] = [_descriptor_of(emitter, rhs, first_column=op.number("first_column"))]
     if is_shared(lhs):
         # Transposed, a warpgroup's 64 rows are one panel.

@@ -54,7 +54,7 @@ class _Chunks:
         """The gradients that the sweep over the scores adds up itself."""
         self.streamed: dict[str, GradientSpace] = {"query": StripSpace(op, by_keys=False)}
         if "key" not in self.swept:
-            self.streamed["key"] = GradientSpace(op, True, tuning=replace(tuning, block_n=PANEL_QUERIES, stages=None))
+            self.streamed["key"] = GradientSpace(op, True, tuning=replace(tuning, block_n=PANEL_QUERIES))
         self.spaces = dict.fromkeys(self.swept, self.by_keys) | self.streamed
         self.group = self.by_keys.outer_keys()
         self.is_split = (tuning.max_splits or 1) > 1

@@ -17,6 +17,7 @@ from attn_passes.backends.gpu.passes.layouts.plan import (
     Plan,
     Product,
     common_rows,
+    has_narrow_lhs,
     matmul_loads,
 )
 from attn_passes.targets import Target
@@ -25,15 +26,15 @@ from attn_passes.targets.mma.resources import MOST_THREADS, SharedTile, count_st
 
 
 def plan_mma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target, widens: bool = False) -> Plan:
-    for matmul in matmuls:
-        if matmul.transpose_lhs:
-            raise OpError(matmul, "has transpose_lhs, which only wgmma has")
     """With `widens`, second tiles stay in 8 bits until they are in registers."""
     tuning = Tuning.of(kernel)
     if tuning.cluster not in (None, 1):
         raise OpError(kernel, f"has cluster = {tuning.cluster}, but {target.name} has no clusters")
     if (tuning.stages or 1) > 2 and target.is_portable:
         raise OpError(kernel, f"has stages = {tuning.stages}; {target.name} loads one tile ahead, so takes 1 or 2")
+    for matmul in matmuls:
+        if matmul.transpose_lhs and (target.is_portable or not has_narrow_lhs(matmul)):
+            raise OpError(matmul, "can transpose only a load of 16 bits, and only on NVIDIA's targets")
     products = _choose_products(kernel, matmuls, target, widens)
     plan, uses = Plan(products[matmuls[0]].operand.mma, products), matmul_loads(kernel)
     holdable = [use for use in uses if use.is_lhs and _can_go_to_registers(use, products)]
@@ -83,14 +84,15 @@ def _choose_products(
             warp_rows=warp_rows,
         )
         k_run = k_run_for(matmul, instruction, target)
-        reduction = instruction.padded_k(shape_of(matmul.ins[0].type)[1], k_run)
+        reduction = instruction.padded_k(matmul.reduction, k_run)
         products[matmul] = Product(instruction.name, format_, Operand.of(layout, reduction, k_run, format_.split))
     return products
 
 
 def _can_go_to_registers(use: MatmulLoad, products: dict[MatmulOp, Product]) -> bool:
     first, *others = {products[matmul] for matmul in use.matmuls}
-    return not others and first.operand.k_run * bytes_of(use.load.result.type) >= 4
+    is_transposed = any(matmul.transpose_lhs for matmul in use.matmuls)
+    return not (others or is_transposed) and first.operand.k_run * bytes_of(use.load.result.type) >= 4
 
 
 def _is_aligned(load: LoadOp, format_: Format) -> bool:
@@ -113,7 +115,8 @@ def _in_shared_memory(use: MatmulLoad, products: dict[MatmulOp, Product], target
     def padded_shape(matmul: MatmulOp) -> tuple[int, int]:
         instruction, _, operand = products[matmul]
         if use.is_lhs:
-            return operand.warps * operand.warp_rows, operand.columns
+            rows = operand.warps * operand.warp_rows
+            return (operand.columns, rows) if matmul.transpose_lhs else (rows, operand.columns)
         columns = instruction_named(instruction).padded_columns(shape_of(matmul.result.type)[1])
         return (columns, operand.columns) if matmul.transpose_rhs else (operand.columns, columns)
 

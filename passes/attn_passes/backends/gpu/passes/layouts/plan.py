@@ -78,6 +78,12 @@ def matmul_loads(kernel: Operation) -> list[MatmulLoad]:
     return found
 
 
+def has_narrow_lhs(matmul: MatmulOp) -> bool:
+    """Whether its first tile is loaded for it alone, and multiplied in 16 bits. Such a tile can be read transposed."""
+    lhs = matmul.ins[0]
+    return isinstance(lhs.owner, LoadOp) and lhs.has_one_use() and format_of(matmul).size == 2
+
+
 def common_rows(matmuls: list[MatmulOp], target: str) -> int:
     rows = shape_of(matmuls[0].result.type)[0]
     for matmul in matmuls:

@@ -18,6 +18,7 @@ from attn_passes.backends.gpu.passes.layouts.plan import (
     Plan,
     Product,
     common_rows,
+    has_narrow_lhs,
     matmul_loads,
 )
 from attn_passes.backends.requests import refuse_requests
@@ -37,7 +38,7 @@ def plan_wgmma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> Pla
     for matmul in matmuls:
         if (columns := shape_of(matmul.result.type)[1]) > most:
             raise OpError(matmul, f"gives {columns} columns; with {layout.rows} rows, {target.name} holds {most}")
-        format_, reduction = format_of(matmul), shape_of(matmul.ins[0].type)[0 if matmul.transpose_lhs else 1]
+        format_, reduction = format_of(matmul), matmul.reduction
         if matmul.transpose_lhs and not _can_transpose(matmul, layout):
             raise OpError(matmul, "can transpose only a load of 16 bits, in whole 64s of columns, and with no cluster")
         operand = Operand.of(layout, round_up(reduction, 16), layout.run, format_.split)
@@ -48,9 +49,7 @@ def plan_wgmma(kernel: KernelOp, matmuls: list[MatmulOp], target: Target) -> Pla
 
 def _can_transpose(matmul: MatmulOp, layout: Mma) -> bool:
     """Each warpgroup then takes a panel of the tile."""
-    lhs = matmul.ins[0]
-    is_narrow_load = isinstance(lhs.owner, LoadOp) and lhs.has_one_use() and format_of(matmul).size == 2
-    return is_narrow_load and layout.ctas == 1 and layout.rows % WARPGROUP_ROWS == 0
+    return has_narrow_lhs(matmul) and layout.ctas == 1 and layout.rows % WARPGROUP_ROWS == 0
 
 
 def _result_layout(kernel: KernelOp, rows: int, target: Target) -> Mma:

@@ -1,4 +1,4 @@
-"""Whether a backward call on Hopper has the sizes to keep dS. Calls ask this, so the module imports no compiler.
+"""Whether a backward call on a GPU has the sizes to keep dS. Calls ask this, so the module imports no compiler.
 
 The figures were measured on an H200.
 """
@@ -10,6 +10,8 @@ from attn_passes.targets.calls import GPU_KEY_ROWS, Call
 
 DS_KIB = 1280 * 1024
 """The workspace. To fill the SMs, it must hold the dS of as many of the longest walks: 8 MiB each for Llama 3 at 8k."""
+TARGETS_THAT_GAIN = ("sm_90", "sm_80", "sm_100")
+"""Their memory is fast enough beside their tensor cores."""
 WIDEST_STRIP = 256
 _ELEMENT_BYTES = 2
 _HEAD_DIMS = range(97, 257)
@@ -26,7 +28,7 @@ def how_to_keep_ds(call: Call, target: Target) -> str | None:
     """Chunks of whole "groups", chunks of single "heads" of Q, or None if seven matmuls are faster."""
     length = min(call.queries, call.keys if call.window is None else min(call.keys, call.window)) * _share_seen(call)
     is_wide = call.head_dim > 128
-    if call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
+    if target.name not in TARGETS_THAT_GAIN or call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
         return None
     if length < _LEAST_LENGTH / (3 if is_wide else 1):
         return None
@@ -53,7 +55,8 @@ def _time(call: Call, target: Target, groups: int, group: int) -> float:
     """As a multiple of the time with every SM busy. A chunk's sweep must end before its dS is read."""
     if not (most := DS_KIB * 1024 // (_bytes_per_head(call) * group)):
         return math.inf
-    waves_per_group = math.ceil(call.keys / GPU_KEY_ROWS) * _share_seen(call) / target.workers
+    sms = target.workers // (2 if target.family else 1)
+    waves_per_group = math.ceil(call.keys / GPU_KEY_ROWS) * _share_seen(call) / sms
 
     def waves(count: int) -> float:
         return max(count * waves_per_group, 1) if call.is_triangular else math.ceil(count * waves_per_group)
