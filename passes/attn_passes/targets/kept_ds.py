@@ -30,13 +30,13 @@ def how_to_keep_ds(call: Call, target: Target) -> str | None:
     is_wide = call.head_dim > 128
     if target.name not in TARGETS_THAT_GAIN or call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
         return None
-    if length < _LEAST_LENGTH / (3 if is_wide else 1):
+    if length < _LEAST_LENGTH / (6 if is_wide else 1):
         return None
     times = {"groups": _time(call, target, call.heads, call.group)}
     if call.group > 1:
         times["heads"] = _time(call, target, call.heads * call.group, 1) + _SHARE_COST / length
     best = min(times, key=times.__getitem__)
-    return best if times[best] < (1.25 if is_wide else 1.1) else None
+    return best if times[best] < (1.35 if is_wide else 1.1) else None
 
 
 def _share_seen(call: Call) -> float:
@@ -61,6 +61,8 @@ def _time(call: Call, target: Target, groups: int, group: int) -> float:
     def waves(count: int) -> float:
         return max(count * waves_per_group, 1) if call.is_triangular else math.ceil(count * waves_per_group)
 
+    if most < groups and not call.is_triangular:
+        most = max(min(int(max(int(most * waves_per_group), 1) / waves_per_group), most), 1)
     chunks = math.ceil(groups / most)
     size = math.ceil(groups / chunks)
     taken = (chunks - 1) * waves(size) + waves(groups - (chunks - 1) * size)

@@ -141,7 +141,8 @@ def _schedule_kept_ds(op: AttentionBackwardOp, problem: Problem, target: Target)
     # A strip must hold whole tiles.
     block_n = math.gcd(2 ** int(math.log2(tuning.chosen()["block_n"])), Tuning.of(op).block_m or 1)
     max_splits = 2 if problem.caller.keep_ds == "heads" else 1
-    given.over(replace(tuning, block_n=block_n, ds_kib=DS_KIB, max_splits=max_splits)).write_to(op, KEY_CONFIG)
+    tuning = replace(tuning, block_n=block_n, max_splits=max_splits, workers=tuning.workers or target.workers)
+    given.over(replace(tuning, ds_kib=DS_KIB)).write_to(op, KEY_CONFIG)
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:
