@@ -82,6 +82,9 @@ SAMPLES = {
         "sm_90", _CAUSAL, Schedule(dq=Schedule(stages=2), dkv=Schedule(stages=2)), is_backward=True
     ),
     "sm_90-bias": Sample("sm_90", Attention(64, "f16", mask="f16", softcap=30.0), _TILES),
+    "sm_90-kept-ds": Sample(
+        "sm_90", _CAUSAL, Schedule(dq=Schedule(block_m=128), dkv=Schedule(block_n=64, ds_kib=1)), is_backward=True
+    ),
     "sm_90-cluster": Sample("sm_90", _CAUSAL, Schedule(block_m=128, block_n=64, stages=2, cluster=2)),
     "sm_90-paged": Sample("sm_90", Attention(64, "f16", kind="paged"), Schedule(block_n=64, stages=2), queries=1),
     "sm_90-f32": Sample("sm_90", Attention(32, "f32"), Schedule(block_n=64, stages=2), queries=1),
