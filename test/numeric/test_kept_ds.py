@@ -83,7 +83,7 @@ def test_other_targets_refuse_it(target):
     [
         (8, 4, 8192, 128, "groups"),
         (2, 8, 8192, 256, "heads"),
-        (64, 1, 256, 128, None),
+        (64, 1, 512, 128, None),
         (64, 1, 4096, 64, None),
         (8, 4, 2**17, 128, None),
     ],

@@ -61,9 +61,9 @@ def _time(call: Call, target: Target, groups: int, group: int) -> float:
     def waves(count: int) -> float:
         return max(count * waves_per_group, 1) if call.is_triangular else math.ceil(count * waves_per_group)
 
-    if most < groups and not call.is_triangular:
-        most = max(min(int(max(int(most * waves_per_group), 1) / waves_per_group), most), 1)
-    chunks = math.ceil(groups / most)
-    size = math.ceil(groups / chunks)
-    taken = (chunks - 1) * waves(size) + waves(groups - (chunks - 1) * size)
+    if call.is_triangular or most >= groups:
+        size = math.ceil(groups / math.ceil(groups / most))
+    else:
+        size = max(min(int(max(int(most * waves_per_group), 1) / waves_per_group), most), 1)
+    taken = groups // size * waves(size) + (waves(groups % size) if groups % size else 0)
     return _PART_IN_SWEEP * taken / (groups * waves_per_group) + 1 - _PART_IN_SWEEP

@@ -16,7 +16,7 @@ from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.config import KEY_CONFIG, Tuning
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import grid, matmul
-from attn_passes.build.values import Int, Val, broadcast, ceil_div, constant, maximum, minimum, select, value_of
+from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select, value_of
 from attn_passes.transforms.decompose.backward.products import MULTIPLIES, Products, destination_of, store_gradient
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares
@@ -65,8 +65,8 @@ class _Chunks:
 
     def gradients(self) -> Tensors:
         heads, group = self.by_keys.heads, self.strips.group
-        count = ceil_div(heads, self._most_groups())
-        size = ceil_div(heads, maximum(count, 1)) * group
+        groups = self._groups_in_chunk()
+        count, size = ceil_div(heads, groups), groups * group
         initial = {name: out.value for name, out in self.outs.items()} | {"ds": self.strips.workspace(size)}
 
         def take_chunk(number: Val, *carried: Val) -> list[Val]:
@@ -85,15 +85,15 @@ class _Chunks:
             found.update(zip(names, add_shares(self.by_keys, operands, shares), strict=True))
         return found
 
-    def _most_groups(self) -> Int:
-        """In a chunk. Where all items take equally long, they should not spill into one more wave."""
+    def _groups_in_chunk(self) -> Int:
+        """Items of one length should fill whole waves. Those of many lengths need every chunk to be large."""
         space = self.by_keys
-        most = self.strips.groups_in(space.tuning.ds_kib or 0)
-        if (space.band.left is None) == (space.band.right is None):
-            tiles, workers = maximum(space.query_tiles, 1), space.tuning.workers or 1
-            in_whole_waves = maximum(most * tiles // workers, 1) * workers // tiles
-            most = select(value_of(most) < space.heads, minimum(in_whole_waves, most), most)
-        return maximum(most, 1)
+        heads, most = maximum(space.heads, 1), maximum(self.strips.groups_in(space.tuning.ds_kib or 0), 1)
+        if (space.band.left is None) != (space.band.right is None):
+            return ceil_div(heads, ceil_div(heads, most))
+        tiles, workers = maximum(space.query_tiles, 1), space.tuning.workers or 1
+        in_whole_waves = maximum(most * tiles // workers, 1) * workers // tiles
+        return select(value_of(most) < heads, clamp(in_whole_waves, 1, most), heads)
 
     def _sweep(self, chunk: _Chunk, tensors: Tensors) -> Tensors:
         space, products = self.by_keys, Products(self.by_keys, self.swept)
