@@ -180,7 +180,7 @@ class StageGathers(_Rewrite):
 
 @dataclass(frozen=True)
 class JoinLikelyPath(_Rewrite):
-    """On Hopper, puts a soft-cap or a staged bias in one block with the exponentials, for tiles that need no masking.
+    """On Hopper, puts a tanh or a staged gather in one block with the exponentials, for tiles that need no masking.
 
     There a `math.tanh` with `reassoc` becomes attn_gpu.tanh, if the matmuls are too short to hide it.
     """

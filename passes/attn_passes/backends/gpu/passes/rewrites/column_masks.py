@@ -63,14 +63,14 @@ def _unbroadcast(value: SSAValue) -> SSAValue:
 
 
 def mask_only_margins(kernel: KernelOp) -> None:
-    """Where one tile holds a whole window, mostly the columns at its two ends alone are hidden from any row."""
+    """Where a lone tile has bounds on both sides, they mostly hide only the columns at its two ends."""
     ops = list(kernel.body.walk())
     held = [op for op in ops if isinstance(op, LoadSharedOp) and op.parent_op() is kernel]
     if not held or any(name_of(op) == "scf.for" for op in ops):
         return
     for mask in (op for op in ops if isinstance(op, ColumnMaskOp) and op.start and op.stop):
         rows, columns = shape_of(mask.result.type)
-        # A window moves on by a column with each query, and the tile's width has been rounded up.
+        # Such bounds move on by a column with each pack of rows, and the tile's width has been rounded up.
         margin = round_up(rows // held[0].pack_size, _GROUP) + _GROUP
         users = [use.operation for use in mask.result.uses]
         if 2 * margin <= columns - _LEAST_SPARED and list(map(name_of, users)) == ["arith.select"]:

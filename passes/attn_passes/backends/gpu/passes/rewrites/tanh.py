@@ -1,4 +1,4 @@
-"""Under a soft-cap, a score takes two special functions. With small heads, those set the pace, and not the matmuls."""
+"""With a tanh, a score takes two special functions. With small heads, those set the pace, and not the matmuls."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
