@@ -101,7 +101,8 @@ class CopyOp(ThreadReadOp):
     With `asynchronous` they only start to, by cp.async. `threads` is the layout in which they address its rows. A
     vector is copied by one warp, and has none.
 
-    With a `map`, the rows must lie in runs like that map's tile, and TMA copies those in place of cp.async.
+    With a `map`, the rows must lie in runs like that map's tile, and TMA copies those in place of cp.async. It
+    then heeds `evict_first`, as `attn_gpu.tma_load` does.
     """
 
     name = "attn_gpu.copy"
@@ -111,6 +112,7 @@ class CopyOp(ThreadReadOp):
     live = opt_operand_def(i32)
     into = operand_def(TensorType)
     map = opt_operand_def(HandleType)
+    evict_first = opt_operand_def(i1)
     asynchronous = opt_attr_def(UnitAttr)
 
     def shaped_like(self) -> Attribute:

@@ -13,9 +13,10 @@ from attn_passes.backends.gpu.lowering.access import Access
 from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.sm80 import ptx
 from attn_passes.backends.gpu.sm90.pipelines import full_barrier, shared_address
-from attn_passes.backends.gpu.sm90.tma import address_coordinates
+from attn_passes.backends.gpu.sm90.tma import address_coordinates, cache_policy
 
 _COPY = "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+_OPERANDS = "[$0], [$1, {$3, $4, $5, $6}], [$2]"
 
 
 def copy_runs(emitter: Emitter, op: CopyOp, tensor_map: TensorMapOp) -> None:
@@ -40,4 +41,8 @@ def copy_runs(emitter: Emitter, op: CopyOp, tensor_map: TensorMapOp) -> None:
             to = stage + panel * shared.panel_bytes + first_row * PANEL
             ptx.asm(f"mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$0], {run * PANEL};", [full])
             operands = [to, map_address, full, column + panel * panel_columns, dead, low, high]
-            ptx.asm(f"{_COPY} [$0], [$1, {{$3, $4, $5, $6}}], [$2];", operands)
+            if op.evict_first is None:
+                ptx.asm(f"{_COPY} {_OPERANDS};", operands)
+            else:
+                policy = cache_policy(emitter.word(op.evict_first))
+                ptx.asm(f"{_COPY}.L2::cache_hint {_OPERANDS}, $7;", [*operands, policy])

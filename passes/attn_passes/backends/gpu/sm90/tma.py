@@ -99,6 +99,10 @@ def is_elected() -> Word:
     return Word(emit.create("nvvm.elect.sync", [], [emit.integer(1)]).result)
 
 
+def cache_policy(evict_first: Word) -> Word:
+    return Word(evict_first.choose(Word(_EVICT_FIRST, 64).value, Word(_EVICT_NORMAL, 64).value))
+
+
 def _load(emitter: Emitter, op: TmaLoadOp) -> None:
     with emit.when(is_elected()):
         _start_copies(emitter, op)
@@ -124,8 +128,7 @@ def _start_copies(emitter: Emitter, op: TmaLoadOp) -> None:
     if op.evict_first is not None:
         name += ".L2::cache_hint"
         operands += f", ${len(outer) + 4}"
-        policy = emitter.word(op.evict_first).choose(Word(_EVICT_FIRST, 64).value, Word(_EVICT_NORMAL, 64).value)
-        outer.append(Word(policy))
+        outer.append(cache_policy(emitter.word(op.evict_first)))
     for panel in range(panels):
         to = stage + panel * encoding_as(Swizzled, tile).panel_bytes
         column = emitter.word(op.at[-1]) + panel * panel_columns

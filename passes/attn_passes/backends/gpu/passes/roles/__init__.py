@@ -122,12 +122,14 @@ class _Specialization:
         for load in tile_loads:
             copy, duty = _copy_of(load, copies), Duty(self.pipelines.of_tiles[load], self.warp_of[load], warp_id)
             with before(copy):
+                is_hinted = (load in maps or load in runs) and is_read_once(load, self.kernel)
+                evict_first = producer.is_short_stream(copy, self.kernel, self._step_bytes()) if is_hinted else None
                 if load in maps:
-                    is_hinted = is_read_once(load, self.kernel)
-                    evict_first = producer.is_short_stream(copy, self.kernel, self._step_bytes()) if is_hinted else None
                     producer.load_by_tma(copy, duty, maps[load], evict_first)
                 else:
-                    producer.copy_by_threads(copy, duty, runs[load].renamed(copies) if load in runs else None)
+                    producer.copy_by_threads(
+                        copy, duty, runs[load].renamed(copies) if load in runs else None, evict_first
+                    )
             Rewriter.erase_op(copy)
         vectors = [_copy_of(load, copies) for load in self.pipelines.vectors if load in loads]
         if vectors and self.pipelines.of_vectors:

@@ -61,17 +61,17 @@ def is_short_stream(load: LoadSharedOp, kernel: KernelOp, step_bytes: int) -> SS
     return (tiles < _LONG_STREAM_BYTES // step_bytes).ssa
 
 
-def copy_by_threads(load: LoadSharedOp, duty: Duty, runs: Runs | None) -> None:
+def copy_by_threads(load: LoadSharedOp, duty: Duty, runs: Runs | None, evict_first: SSAValue | None) -> None:
     if encoding_as(Swizzled, load.result.type).ctas > 1 and any(shape_of(position.type) for position in load.at):
         raise OpError(load, "has a position for each row, so a cluster cannot divide its rows")
     [stage], is_asynchronous = duty.acquire(), load.engine.data == "cp_async"
     options = {"aligned": load.aligned, "threads": ADDRESS_LAYOUT, "asynchronous": is_asynchronous}
 
-    def copy(tensor_map: SSAValue | None = None) -> None:
-        build(CopyOp, **addressing_of(load), into=stage, map=tensor_map, **options)
+    def copy(**by_tma: SSAValue | None) -> None:
+        build(CopyOp, **addressing_of(load), into=stage, **by_tma, **options)
 
     if runs:
-        branch(runs.are_whole(), lambda: copy(runs.tensor_map), copy)
+        branch(runs.are_whole(), lambda: copy(map=runs.tensor_map, evict_first=evict_first), copy)
     else:
         copy()
     build(CommitOp, tile=stage, asynchronous=is_asynchronous)
