@@ -155,7 +155,7 @@ INVALID = {
         "no attn_gpu.wait_group",
     ),
     "cp.async from anywhere": ("sm_80", replacing("aligned, ", ""), "copy", "must be aligned"),
-    "a wider store": ("sm_80", replacing("vector = 8", "vector = 16"), "store", "must be 1 or 8"),
+    "a wider store": ("sm_80", replacing("vector = 8", "vector = 16"), "store", "must be 1 or 2 or 8"),
     "no barrier": ("gfx942", without("barrier"), "mma", "no barrier between"),
     "another chip's instruction": ("gfx942", replacing("32x32x8", "32x32x16"), "mma", "but gfx942 has"),
 }

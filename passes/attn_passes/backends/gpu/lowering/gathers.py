@@ -73,7 +73,7 @@ def _gather_in_vectors(emitter: Emitter, op: GatherOp) -> Tile:
         own, words = emit.advance(row, place_in_row(thread) * (width * size)), []
         for start in offsets[::width]:
             vector = load_adjacent(emit.advance(own, start * size), 32, width * size // 4)
-            words += swapped(emitter.isa, thread, vector) if width > run else vector
+            words += swapped(emitter.isa, thread, vector, thread.layout.lanes_per_row) if width > run else vector
         return words
 
     words = emit.branch_like(

@@ -87,7 +87,9 @@ def _store(emitter: Emitter, op: StoreOp) -> None:
             is_live &= thread.first_column() < 1
         if thread and width > thread.layout.run:
             row_bytes = shape_of(access.tile)[1] * size
-            _swap_and_store(emitter.isa, thread, address, is_live, pack_words(registers), row_bytes)
+            _swap_and_store(
+                emitter.isa, thread, address, is_live, pack_words(registers), row_bytes, width // thread.layout.run
+            )
             continue
         for first in range(0, len(columns), width):
             offset, exists = columns[first]
@@ -97,15 +99,16 @@ def _store(emitter: Emitter, op: StoreOp) -> None:
 
 
 def _swap_and_store(
-    isa: Isa, thread: Thread, address: ir.Value, is_live: Word, words: list[ir.Value], row_bytes: int
+    isa: Isa, thread: Thread, address: ir.Value, is_live: Word, words: list[ir.Value], row_bytes: int, sharers: int
 ) -> None:
-    """The two or four lanes of a row each hold a part of every chunk. They swap, so that each writes whole chunks."""
+    """Two or four lanes, the `sharers`, each hold a part of a chunk. They swap, so that each writes whole chunks."""
     lanes, lane, count = thread.layout.lanes_per_row, place_in_row(thread), CHUNK // 4
-    own = emit.advance(address, lane * CHUNK)
+    chunk = lane if sharers == lanes else lane % sharers * (lanes // sharers) + lane // sharers
+    own = emit.advance(address, chunk * CHUNK)
     for group in range(ceil_div(len(words), count)):
-        block = swapped(isa, thread, (words[group * count :] + words[-1:] * count)[:count])
+        block = swapped(isa, thread, (words[group * count :] + words[-1:] * count)[:count], sharers)
         start = group * lanes * CHUNK
-        only_if = is_live if start + lanes * CHUNK <= row_bytes else is_live & (lane * CHUNK < row_bytes - start)
+        only_if = is_live if start + lanes * CHUNK <= row_bytes else is_live & (chunk * CHUNK < row_bytes - start)
         isa.store_if(only_if, emit.advance(own, start), block)
 
 
@@ -114,9 +117,9 @@ def place_in_row(thread: Thread) -> Word:
     return (thread.number // stride if stride > 1 else thread.number) % thread.layout.lanes_per_row
 
 
-def swapped(isa: Isa, thread: Thread, words: Sequence[ir.Value]) -> list[ir.Value]:
-    """Among the lanes of a row, lane i gets the i-th part of everyone's words. Doing it again undoes it."""
-    block, lanes, lane = list(words), thread.layout.lanes_per_row, place_in_row(thread)
+def swapped(isa: Isa, thread: Thread, words: Sequence[ir.Value], lanes: int) -> list[ir.Value]:
+    """Among so many lanes of a row, lane i gets the i-th part of everyone's words. Doing it again undoes it."""
+    block, lane = list(words), place_in_row(thread)
     for bit in range(1, lanes // 2 + 1):
         is_high, apart = (lane & bit) >= 1, bit * len(block) // lanes
         for low in (index for index in range(len(block)) if not index & apart):

@@ -15,7 +15,7 @@ from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK, Padded, Shared, Swizzled, Vector
 from attn_dialect.types import bytes_of, element_of, shape_of
-from attn_passes.backends.gpu.passes.layouts import store_width
+from attn_passes.backends.gpu.passes.layouts import store_widths
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
 from attn_passes.backends.gpu.passes.rewrites.gathers import gather_width
 from attn_passes.targets import Target
@@ -110,14 +110,15 @@ def _verify_wgmma(op: BaseMmaOp) -> None:
 
 def _verify_vector_width(op: LoadOp | StoreOp) -> None:
     if isinstance(op, StoreOp):
-        widest = store_width(op)
+        widths = store_widths(op)
     else:
         layout, shape = encoding_of(op.result.type), shape_of(op.result.type)
         run = layout.run if isinstance(layout, Layout) and len(shape) == 2 else 1
         run_bytes = run * bytes_of(op.result.type)
-        widest = run if run > 1 and run_bytes >= 4 and has_aligned_rows(op, op.source, shape[1], run_bytes) else 1
-    width = op.attributes[VECTOR]
-    require(isinstance(width, IntegerAttr) and width.value.data in (1, widest), f"{VECTOR} must be 1 or {widest}")
+        fits = run > 1 and run_bytes >= 4 and has_aligned_rows(op, op.source, shape[1], run_bytes)
+        widths = [1, run] if fits else [1]
+    width, choices = op.attributes[VECTOR], " or ".join(map(str, widths))
+    require(isinstance(width, IntegerAttr) and width.value.data in widths, f"{VECTOR} must be {choices}")
 
 
 def _verify_alignment(op: TileReadOp) -> None:
@@ -140,7 +141,7 @@ def _verify_padded_copy(op: FetchOp | DepositOp | CopyOp, kernel: KernelOp) -> N
     layout, shared = op.threads and op.threads.data, encoding_as(Padded, tile)
     kinds = (Blocked, Striped) if isinstance(op, CopyOp) else Blocked
     require(isinstance(layout, kinds) and layout.run == layout.lane_stride == 1, "needs its threads blocked, run = 1")
-    assert isinstance(layout, Layout)
+    assert isinstance(layout, Blocked | Striped)
     chunks, spare = divmod(shared.columns * bytes_of(tile), CHUNK)
     require(not spare, "needs a padded tile with rows of whole 16 bytes")
     if isinstance(op, FetchOp):

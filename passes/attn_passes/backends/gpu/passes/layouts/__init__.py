@@ -15,7 +15,7 @@ from attn_dialect.gpu.matmuls import MmaOp, ToOperandOp
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK
 from attn_dialect.gpu.verify import verify_layouts
-from attn_dialect.types import bits_of, bytes_of, shape_of
+from attn_dialect.types import bits_of, bytes_of, shape_of, tile_shape
 from attn_dialect.types import element_of as element_of
 from attn_passes.backends.gpu.passes.building import addressing_of, branch, build, set_attributes
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
@@ -29,6 +29,7 @@ from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
 from attn_passes.build.insertion import after, before, insert, replace
 from attn_passes.build.values import Val, broadcast, constant, constant_of
 from attn_passes.targets import Target
+from attn_passes.targets.sm90.resources import MOST_COLUMNS
 
 
 def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
@@ -66,7 +67,7 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
     for load in plan.vector_loads:
         set_attributes(load, **{VECTOR: plan.layout.run})
     for store in kernel.walk():
-        if isinstance(store, StoreOp) and (width := store_width(store)) > 1:
+        if isinstance(store, StoreOp) and (width := _store_width(store)) > 1:
             set_attributes(store, **{VECTOR: width})
     verify_layouts(kernel)
     return kernel
@@ -144,11 +145,20 @@ def _select_instruction(matmul: MatmulOp, product: Product) -> None:
     replace(matmul, mma.results)
 
 
-def store_width(store: StoreOp) -> int:
-    """In elements. Lanes that share each chunk of a 16-bit row can swap their parts, so that each writes whole ones."""
+def store_widths(store: StoreOp) -> list[int]:
+    """In elements. Lanes that share each chunk of a row can swap their parts, so that each writes whole ones."""
     layout, shape, size = encoding_of(store.value.type), shape_of(store.value.type), bytes_of(store.value.type)
     if not isinstance(layout, Layout) or len(shape) != 2:
-        return 1
+        return [1]
     own = min(layout.run, CHUNK // size)
-    widths = [CHUNK // size, own] if size == 2 and layout.lanes.period * size == CHUNK and own > 1 else [own]
-    return next((width for width in widths if has_aligned_rows(store, store.into, shape[1], width * size)), 1)
+    can_swap = size in (2, 4) and layout.lanes.period == CHUNK // 2 and own > 1
+    widths = [own, CHUNK // size] if can_swap else [own]
+    return sorted({1, *(width for width in widths if has_aligned_rows(store, store.into, shape[1], width * size))})
+
+
+def _store_width(store: StoreOp) -> int:
+    """In f32 a row's lanes fill a sector as they are. Swapping pays only for a tile as large as MLA's."""
+    layout, tile = encoding_of(store.value.type), store.value.type
+    if isinstance(layout, Layout) and bytes_of(tile) == 4 and tile_shape(tile)[1] <= MOST_COLUMNS:
+        return max(width for width in store_widths(store) if width <= layout.run)
+    return max(store_widths(store))
