@@ -1,6 +1,6 @@
 """Finds the ops that some others need, and copies them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, Region, SSAValue
 from xdsl.traits import Pure
@@ -170,6 +170,15 @@ def dependents(values: Iterable[SSAValue], ops: Iterable[Operation]) -> list[Ope
             found.append(op)
             reached.update(op.results)
     return found
+
+
+def with_sources(roots: Iterable[Operation], ops: Sequence[Operation]) -> list[Operation]:
+    """Those of a block's ops that are roots, or that those use, directly or not."""
+    needed: set[object] = set(roots)
+    for op in reversed(ops):
+        if op in needed:
+            needed.update(operand.owner for operand in operands_within(op))
+    return [op for op in ops if op in needed]
 
 
 def users_in(block: Block, values: Iterable[SSAValue]) -> list[Operation]:

@@ -71,12 +71,14 @@ class _TileScheduler:
         is_sender, rank = lane < self.cluster, lane % self.cluster if self.cluster > 1 else None
         slot = self.slots + stage * self.slot_bytes
         space, slot = ("shared", slot) if rank is None else ("shared::cluster", in_cta(slot, rank))
-        ptx.store(space, slot, [number.value], is_sender)
+        # A lone CTA's lanes all write the same words, since ptxas makes a slow branch of each guarded store.
+        stores = None if rank is None else is_sender
+        ptx.store(space, slot, [number.value], stores)
         with emit.when(number < self.count):
             self.emitter.assign(describe.args, [Tile.of(number)])
             for place, field in enumerate(run_block(self.emitter, describe), 1):
                 word = Word(emit.bitcast(field, emit.integer(field.type.width))).to(32, signed=False)
-                ptx.store(space, slot + _FIELD_BYTES * place, [word.value], is_sender)
+                ptx.store(space, slot + _FIELD_BYTES * place, [word.value], stores)
         arrive(self.stages.full(stage), is_sender, rank, publish=True)
 
     def _receive(self, places: Sequence[int]) -> list[Word]:

@@ -14,10 +14,12 @@ Where a loop's matmuls can overlap the code between them, `mma_loop.py` takes it
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Block, Operation, SSAValue
 
+from attn_dialect.attn.tiles import LoadOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.gpu.copies import CommitGroupOp, LoadSharedOp, NothingFetchedOp, WaitGroupOp
 from attn_dialect.gpu.kernel import BarrierOp, KernelOp, SchedulingBarrierOp
@@ -25,8 +27,17 @@ from attn_passes.backends.gpu.passes.addresses import Address, require_addressab
 from attn_passes.backends.gpu.passes.building import Loop, branch, build
 from attn_passes.backends.gpu.passes.pipelining.mma_loop import MmaLoop, overlap_of
 from attn_passes.backends.gpu.passes.pipelining.streams import Stream, Where, insert_streams
-from attn_passes.backends.gpu.passes.slices import Slice, end_of, operands_within, ops_of, prune, users_in
-from attn_passes.build.insertion import before, replace, upstream
+from attn_passes.backends.gpu.passes.slices import (
+    Slice,
+    effects_in,
+    end_of,
+    operands_within,
+    ops_of,
+    prune,
+    users_in,
+    with_sources,
+)
+from attn_passes.build.insertion import before, insert, replace, upstream
 from attn_passes.build.values import Val, constant
 from attn_passes.targets import Target
 from attn_passes.targets.mma.resources import overlaps_matmuls
@@ -73,6 +84,8 @@ class _Copies:
                 overlap = overlap_of(op, ahead) if ahead and self.may_overlap else None
                 loop = _PipelinedLoop(self, op, ahead) if ahead and not overlap else None
                 fetched = loop.fill() if loop else []
+                if loop and all(stream.is_scattered for stream in ahead):
+                    _put_off_arithmetic(op)
                 if (is_copy and may_run_again) or not unsettled.isdisjoint(operands_within(op)):
                     self.commit()
                     self.wait(0)
@@ -95,6 +108,17 @@ class _Copies:
         stream.land(stream.start(address.at(stream.layout), stage), stage)
         stream.load.result.replace_all_uses_with(stage)
         return stage
+
+
+def _put_off_arithmetic(loop: Operation) -> None:
+    """A loop's first copies may wait for a page table. What they do not need, such as scaling Q, moves behind them."""
+    assert loop.parent is not None
+    earlier = list(takewhile(lambda op: op is not loop, loop.parent.ops))
+    staying = with_sources([op for op in earlier if effects_in(op) or isinstance(op, LoadOp)], earlier)
+    for op in earlier:
+        if op not in staying:
+            op.detach()
+            insert(op)
 
 
 @dataclass(eq=False)

@@ -73,6 +73,11 @@ def launch_early(kernel: KernelOp, warms_up: bool) -> None:
             build(GridDependencyOp)
         return
 
+    # What needs no memory, such as the divisions that place the work tile, is worked out only once.
+    accesses = [op for op in ops if any(isinstance(inner, LoadOp | GatherOp | WriteOp) for inner in op.walk())]
+    repeated = {*accesses, *dependents([result for op in accesses for result in op.results], ops)}
+    ops = [op for op in ops if op in repeated]
+
     def run(round_: SSAValue) -> None:
         is_real = (Val(round_) >= 1).named("is_real")
         build(GridDependencyOp, condition=is_real.ssa)

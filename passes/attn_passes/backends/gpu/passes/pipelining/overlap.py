@@ -26,7 +26,7 @@ from attn_dialect.gpu.matmuls import BaseMmaOp, FromOperandOp, MmaOp
 from attn_dialect.gpu.matrices import BY_TMA
 from attn_dialect.types import tile_shape
 from attn_passes.backends.gpu.passes.building import Loop
-from attn_passes.backends.gpu.passes.slices import dependents, operands_within, ops_of
+from attn_passes.backends.gpu.passes.slices import dependents, operands_within, ops_of, with_sources
 from attn_passes.targets.sm90.resources import tile_registers
 
 
@@ -64,7 +64,7 @@ def order_of(ops: Sequence[Operation], registers: int) -> Order:
     matmuls = [op for op in ops if isinstance(op, MmaOp)]
     waiting = set(dependents([op.result for op in matmuls], ops))
     first = list(takewhile(lambda op: op not in waiting, matmuls))
-    start, used = _with_sources(first, ops), registers_of(op.result for op in first)
+    start, used = with_sources(first, ops), registers_of(op.result for op in first)
     reads, last = [], max(map(ops.index, first), default=0)
     for place, op in enumerate(ops):
         if isinstance(op, LoadOp | GatherOp) and op not in waiting and op not in start:
@@ -73,16 +73,8 @@ def order_of(ops: Sequence[Operation], registers: int) -> Order:
                 reads.append(op)
                 used += cost
     votes = [op for op in ops if isinstance(op, AnyOp) and op not in waiting]
-    meanwhile = [op for op in _with_sources([*reads, *votes], ops) if op not in start]
+    meanwhile = [op for op in with_sources([*reads, *votes], ops) if op not in start]
     return Order(start, meanwhile, [op for op in ops if op not in start and op not in meanwhile], used)
-
-
-def _with_sources(roots: Iterable[Operation], ops: Sequence[Operation]) -> list[Operation]:
-    needed: set[object] = set(roots)
-    for op in reversed(ops):
-        if op in needed:
-            needed.update(operand.owner for operand in operands_within(op))
-    return [op for op in ops if op in needed]
 
 
 def find_overlap(loop: Loop, registers: int) -> Overlap | None:
@@ -108,7 +100,7 @@ def find_overlap(loop: Loop, registers: int) -> Overlap | None:
     late.update(stores, _makers_of(store.value for store in stores))
     early = [op for op in ops if op not in late]
     # A store's position is worked out again, so that its alignment still shows.
-    late.update(_with_sources(_makers_of(position for store in stores for position in store.at), ops))
+    late.update(with_sources(_makers_of(position for store in stores for position in store.at), ops))
     # A broadcast is free to make again, and would be handed on at its full size.
     needed_late = {operand.owner for op in late for operand in operands_within(op)}
     late.update(op for op in early if isinstance(op, BroadcastOp) and op in needed_late)

@@ -77,8 +77,9 @@ class Stream:
     @property
     def fetched_type(self) -> Attribute:
         tile = self.load.result.type
-        rows = self.layout.row_offsets(encoding_as(Padded, tile).rows)
-        elements = len(rows) * len(self.layout.column_offsets(chunks_per_row(tile))) * CHUNK // bytes_of(tile)
+        layout = chunk_layout(tile, warps_at(self.buffer), self.warp_size)
+        rows = layout.row_offsets(encoding_as(Padded, tile).rows)
+        elements = len(rows) * len(layout.column_offsets(chunks_per_row(tile))) * CHUNK // bytes_of(tile)
         return Fetched(elements=elements).tile(self.load.tile_type)
 
     def where(self, address: Address, counter: Val, ahead: int) -> Where:

@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
+from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import GatherOp, StoreOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.base import HANDLE
@@ -29,6 +30,8 @@ _MOST_PANELS = 4
 
 def store_by_tma(kernel: KernelOp) -> None:
     stores = [op for op in kernel.walk() if isinstance(op, StoreOp) and tma_can_store(op)] if has_wgmma(kernel) else []
+    if Tuning.of(kernel).cache_kib == 0:  # Decoding's shares have so few rows that plain stores end sooner.
+        stores = [store for store in stores if bits_of(store.value.type) == 16]
     epilogue = [store for store in stores if store.parent_op() is kernel]
     # An epilogue of several tiles, as for dK and dV, has no registers to spare, and spills in the loop before it.
     unsuited = epilogue if len(epilogue) > 1 or _leans_on_l1(kernel) else []
