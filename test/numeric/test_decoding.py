@@ -37,6 +37,23 @@ def test_a_step_of_decoding(device, batch, dim):
     assert_matches(attnc.paged_attention(q, *paged(k, v, lengths, 16)), q, k, v, kv_lens=lengths)
 
 
+def test_wide_rows_merge_from_few_and_from_many_shares(device):
+    """Many are merged in tiles of columns, of which the last overlaps the one before."""
+    sinks = normal(device, torch.float32, 6)
+    for kv_len in (200, 1400):
+        q, k, v = qkv(device, torch.bfloat16, 1, kv_len, batch=1, heads=1, group=6, dim=32, v_dim=320)
+        schedule = attnc.Schedule(block_n=64, max_splits=11, workers=64)
+        assert_matches(attnc.attention(q, k, v, sinks=sinks, return_lse=True, schedule=schedule), q, k, v, sinks=sinks)
+
+
+def test_shares_whose_maxima_lag_merge_exactly(device):
+    """The scores rise through each share, by too little for its maximum to follow at once."""
+    q, k, v = qkv(device, torch.bfloat16, 1, 1500, batch=1, heads=1, group=4)
+    q[..., 0], k[..., 0] = 8, torch.linspace(0, 60, 1500)
+    schedule = attnc.Schedule(block_n=32, max_splits=3, workers=64, rescale_slack=30)
+    assert_matches(attnc.attention(q, k, v, schedule=schedule), q, k, v)
+
+
 def test_a_batch_with_one_long_sequence(device):
     """Its tiles fill most of an H200, and the keys are split all the same."""
     lengths = [4500, *range(0, 390, 10)]

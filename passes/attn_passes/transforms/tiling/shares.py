@@ -11,6 +11,8 @@ _LONG_SHARE = 1024
 _USUAL_STATE = 64 * 128
 """Elements in the accumulator that `_LONG_SHARE` is for."""
 _KEYS_FOR_A_FEW_MORE = 5120
+_USUAL_HEADS = 2 * 128
+"""The columns of K and V together. A key with more takes longer."""
 _USUAL_WORKERS = 264
 """More workers are smaller ones, each of which takes longer for a key."""
 
@@ -25,7 +27,8 @@ def long_share(space: Space, rows: int | None = None) -> int:
 
 def shares_worth_merging(space: Space, keys: Int) -> Int:
     """A row's shares are merged one after another, so only many keys pay for many."""
-    return (keys // (_KEYS_FOR_A_FEW_MORE // _slowness(space.tuning.workers)) + 1) * FEW_SHARES
+    slowness = _slowness(space.tuning.workers) * max((space.depth + space.rope_depth + space.width) // _USUAL_HEADS, 1)
+    return (keys // (_KEYS_FOR_A_FEW_MORE // slowness) + 1) * FEW_SHARES
 
 
 def default_max_splits(workers: int | None) -> int:

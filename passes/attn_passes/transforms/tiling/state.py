@@ -13,17 +13,32 @@ from attn_dialect.attn.roles import Dims
 from attn_dialect.attn.state import STATE, FinalizeOp, MergeOp, StateOp
 from attn_dialect.base import OpError
 from attn_dialect.types import DYNAMIC, element_of, shape_of
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import assert_sizes_agree, empty, size_along
 from attn_passes.build.tiles import Access, grid, read, row_numbers
-from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, constant, constant_of, minimum, value_of
+from attn_passes.build.values import (
+    Int,
+    Val,
+    broadcast,
+    cast,
+    ceil_div,
+    constant,
+    constant_of,
+    minimum,
+    select,
+    value_of,
+)
 from attn_passes.transforms.tiling.items import unflatten
 from attn_passes.transforms.tiling.space import check_count
 
 FINALIZE_EXTRAS: tuple[str, ...] = ("sinks", "output_scale")
 BLOCK_ROWS = 4
 """Merging is bound by latency, so many small items beat a few large ones."""
+_FEW_PARTS = 4
+"""Of a row of 512, a GPU's thread has so many in flight."""
+_NARROW = 128
+"""Columns of a tile, where a wide row has more parts than that."""
 
 
 def _only_user(op: Operation) -> StateOp | None:
@@ -109,14 +124,23 @@ def tile_state(op: StateOp) -> None:
 
         def body(number: Val, *destinations: SSAValue) -> None:
             at, live = tiler.locate(number)
-            tiles = tiler.state(at, live)
-            if finalize:
-                tiles = finalize_tiles(tiles, row_extras(results, at), len(names))
-            for name, tile, destination in zip(names, tiles, destinations, strict=True):
-                tiler.access(results[name], at, live).store(tile, destination)
+
+            def work_on(width: int) -> list[Val]:
+                tiles = tiler.state(at, live, width)
+                if finalize:
+                    tiles = finalize_tiles(tiles, row_extras(results, at), len(names))
+                for name, tile, destination in zip(names, tiles, destinations, strict=True):
+                    tiler.access(results[name], at, live).store(tile, destination)
+                return []
+
+            if tiler.is_narrow is None:
+                work_on(tiler.width)
+            else:
+                branch(tiler.is_narrow, lambda: work_on(_NARROW))
+                branch(tiler.is_narrow ^ True, lambda: work_on(tiler.width))
 
         outs = [destination_for(results[name], tiler.sizes) for name in names]
-        tiled = grid(ceil_div(tiler.row_count, BLOCK_ROWS), outs, Tuning(), body)
+        tiled = grid(ceil_div(tiler.row_count, BLOCK_ROWS) * tiler.tiles_per_row, outs, Tuning(), body)
     replace(finalize or op, tiled.results)
     if finalize not in (op, None):
         replace(op, op.clause("outs"))
@@ -132,23 +156,34 @@ class StateTiler:
         width = 1 if self.column is None else op.static_size(self.column)
         if not width:
             raise OpError(op, f"needs a static, positive size for d{self.column}: head sizes are compiled in")
-        self.shapes = [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]]
+        self.width = width
         self.rows = {dim: self.sizes[dim] for dim in dims if dim != self.column}
         self.parts = {dim: self.sizes[dim] for dim in merged}
         check_count(op, "rows", *self.rows.values(), *self.parts.values())
         self.row_count: Int = math.prod(self.rows.values())  # type: ignore[arg-type]
+        self.part_count: Int = math.prod(self.parts.values())  # type: ignore[arg-type]
+        self.is_narrow: Val | None = None
+        """Whether an item takes only some of a row's columns. None if it never does."""
+        self.tiles_per_row: Int = 1
+        if width > 2 * _NARROW and merged:
+            self.is_narrow = value_of(self.part_count) > _FEW_PARTS
+            self.tiles_per_row = select(self.is_narrow, ceil_div(width, _NARROW), 1)
 
     def locate(self, number: Val) -> tuple[dict[int, Int], Int]:
-        first = number * BLOCK_ROWS
-        return unflatten(row_numbers(BLOCK_ROWS) + first, self.rows), minimum(self.row_count - first, BLOCK_ROWS)
+        first = number // self.tiles_per_row * BLOCK_ROWS
+        at = unflatten(row_numbers(BLOCK_ROWS) + first, self.rows)
+        if self.is_narrow is not None and self.column is not None:
+            # The last tile of columns overlaps the one before, so that all have one width.
+            at[self.column] = minimum(number % self.tiles_per_row * _NARROW, self.width - _NARROW)
+        return at, minimum(self.row_count - first, BLOCK_ROWS)
 
     def access(self, operand: Indexed, at: Mapping[int, Int], live: Int) -> Access:
         return scattered_rows(operand.dims, at, self.column, live)
 
-    def state(self, at: dict[int, Int], live: Int) -> list[Val]:
+    def state(self, at: dict[int, Int], live: Int, width: int) -> list[Val]:
         def tiles(prefix: str, at: dict[int, Int]) -> list[Val]:
             operands = [self.operands[prefix + name] for name in STATE]
-            pairs = zip(operands, self.shapes, strict=True)
+            pairs = zip(operands, [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]], strict=True)
             return [initial_tile(it.value, self.access(it, at, live), shape) for it, shape in pairs]
 
         def merge_part(part: Val, *state: Val) -> list[Val]:
@@ -156,4 +191,4 @@ class StateTiler:
 
         if isinstance(self.op, FinalizeOp):
             return tiles("", at)
-        return loop(0, math.prod(self.parts.values()), tiles("merged ", at), merge_part)  # type: ignore[arg-type]
+        return loop(0, self.part_count, tiles("merged ", at), merge_part)
