@@ -135,9 +135,8 @@ class Space(Axes):
         self.key_count = 1 if self.key is None else self.sizes[self.key]
 
         # Items that read the same K and V are neighbours: the dimensions that K lacks vary fastest.
-        outer = [
-            dim for dim in (*self.roles.batch, *self.roles.m, *self.roles.n) if dim not in (self.query, self.packed)
-        ]
+        dims = (*self._batch_dims(), *self.roles.m, *self.roles.n)
+        outer = [dim for dim in dims if dim not in (self.query, self.packed)]
         steps = {self.group: self.pack, self.column: self.block_v}
         self.steps = {dim: ceil_div(self.sizes[dim], steps.get(dim, 1)) for dim in outer}
         """How many items lie along each dimension but the queries', slowest first."""
@@ -151,6 +150,13 @@ class Space(Axes):
             # Each sequence may end in a partial tile, and so may the rows before the first and after the last.
             self.query_tiles = self.query_cut.first_slot(self.query_count, self.sizes[self.packed] + 2)
         self.item_count = self.heads * self.query_tiles
+
+    def _batch_dims(self) -> list[int]:
+        """Where a key's heads lie side by side in memory, so do their items within each share of the keys."""
+        dims, in_key = list(self.roles.batch), self.operands["key"].dims
+        if "split_dim" not in self.op.attributes or self.key not in in_key or self.is_invariant:
+            return dims
+        return sorted(dims, key=lambda dim: dim in in_key[in_key.index(self.key) :])
 
     def cut_of(self, queries: Int) -> Cut:
         """Of a sequence with so many queries. Unless a mask has blocks, the first tile may be short and the last full.
