@@ -68,7 +68,7 @@ def test_a_consumer_without_rows_only_keeps_the_pipelines_going(gpu):
     assert "scf.if %has_rows" in text
 
 
-@pytest.mark.parametrize(("v_dim", "q_len", "options"), [(512, 3, {"max_splits": 2}), (320, 70, {"max_splits": 1})])
+@pytest.mark.parametrize(("v_dim", "q_len", "options"), [(328, 3, {"max_splits": 2}), (320, 70, {"max_splits": 1})])
 def test_two_consumers_divide_the_columns_of_a_wide_head(v_dim, q_len, options):
     schedule = Schedule(block_m=64, block_v=v_dim, **options)
     check(*inputs(BF16, q_len, 300, dim=128, v_dim=v_dim, group=2), causal=True, schedule=schedule)
@@ -93,6 +93,12 @@ def test_decoding_widens_an_8_bit_cache_in_registers(gpu, dtype, cache, dim, gro
     pages = paged(k.to(cache), v.to(cache), [700, 45], 16)
     check((q * size).to(dtype), *pages, entry="paged_attention", scale=1e-13 if dtype == BF16 else None)
     assert has_run(gpu, "ldmatrix") and not has_run(gpu, "wgmma")
+
+
+def test_a_speculative_step_that_fits_one_warp_widens_in_registers_too(gpu):
+    q, k, v = qkv("cpu", F16, 3, 150, heads=1, group=5)
+    check(q, *paged(k.to(FP8), v.to(FP8), [150, 45], 1), entry="paged_attention", causal=True)
+    assert not has_run(gpu, "wgmma")
 
 
 def test_a_window_with_grouped_heads_and_sinks():

@@ -18,6 +18,8 @@ QUERY_CLASSES = ((1, 1), (FEW_QUERIES, 16), (96, 64), (1024, 512))
 SEGMENT_KEYS = 2048
 """With `batch_invariant`, keys can be split only about this far apart."""
 _MIN_KEYS_TO_SPLIT = 512
+_WIDEST_USUAL_HEAD = 256
+"""A key of a wider one, as in MLA, takes as long as several."""
 _MIN_QUERIES_TO_SPLIT = 2048
 """That see a key, over its group's heads, for the backward pass to split their walk."""
 _USUAL_ROWS = 64
@@ -77,22 +79,20 @@ def workers_of(target: Target) -> int:
 
 def forward_class(call: Call, target: Target) -> ScheduleClass:
     rows, widen, workers = None, None, workers_of(target)
+    queries = call.typical_queries
     if target.backend == "hopper":
-        from attn_passes.targets.sm90.calls import MMA_SYNC_WARPS_PER_SM, rows_and_widening, widens_in_registers
+        from attn_passes.targets.sm90.calls import MMA_SYNC_WARPS_PER_SM, queries_for_mma_sync, rows_and_widening
 
         rows, widen = rows_and_widening(call, target)
-        if (
-            call.has_fp8_keys
-            and not call.is_invariant
-            and widens_in_registers(call.head_dim, (call.typical_queries or MANY) * call.group)
-        ):
-            workers *= MMA_SYNC_WARPS_PER_SM
+        if few := queries_for_mma_sync(call):
+            queries, workers = few, workers * MMA_SYNC_WARPS_PER_SM
     work_tiles = call.heads * math.ceil(call.queries * call.group / (rows or _USUAL_ROWS))
     waves = work_tiles / workers
-    split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, call.visible_keys, call.is_ragged)
+    keys = call.visible_keys * max(call.head_dim // _WIDEST_USUAL_HEAD, 1)
+    split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, keys, call.is_ragged)
     if call.is_invariant:
         split = split and call.visible_keys > SEGMENT_KEYS
-    return ScheduleClass(call.typical_queries, split, rows, widen)
+    return ScheduleClass(queries, split, rows, widen)
 
 
 def backward_class(call: Call, target: Target) -> ScheduleClass:

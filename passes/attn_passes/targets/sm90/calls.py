@@ -28,6 +28,8 @@ MOST_HEAD_DIM_FOR_TWO_CTAS = 128
 
 MMA_SYNC_WARPS_PER_SM = 8
 """Where 8-bit keys widen in registers. From 8 to 12 took the same time on an H200."""
+MMA_SYNC_ROWS = 16
+"""Of one instruction."""
 _MOST_ROWS_FOR_MMA_SYNC = 32
 SMALL_WINDOWS = 32
 """As a class's `rows`, this stands for one tile of 64 rows that needs no more than 64 keys."""
@@ -75,6 +77,15 @@ def _are_small_windows(call: Call, target: Target) -> bool:
 def widens_in_registers(head_dim: int, rows: int) -> bool:
     """Whether so few rows read each 8-bit key that a trip through shared memory in 16 bits would set the pace."""
     return rows <= _MOST_ROWS_FOR_MMA_SYNC and head_dim <= 256
+
+
+def queries_for_mma_sync(call: Call) -> int | None:
+    """The queries of its class, if its 8-bit keys widen in registers. A speculative step may still fit one warp."""
+    if not call.has_fp8_keys or call.is_invariant:
+        return None
+    fits_one_warp = 1 < call.queries <= MMA_SYNC_ROWS // call.group
+    queries = MMA_SYNC_ROWS // call.group if fits_one_warp else call.typical_queries
+    return queries if widens_in_registers(call.head_dim, (queries or MANY) * call.group) else None
 
 
 def most_rows_over_pages(head_dim: int) -> int:

@@ -14,6 +14,7 @@ from attn_passes.targets.calls import MANY
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.calls import (
     LARGEST_SMALL_WINDOW,
+    MMA_SYNC_ROWS,
     MMA_SYNC_WARPS_PER_SM,
     MOST_HEAD_DIM_FOR_TWO_CTAS,
     SMALL_WINDOWS,
@@ -39,7 +40,6 @@ from attn_passes.transforms.tiling.widen import WIDEST_WIDENED
 CODE_BUDGET = 6400
 """Score code is unrolled across a tile. Beyond this it overflows the instruction cache, and compiles slowly."""
 _RESCALE_SLACK = 30
-_WARP_ROWS = 16
 _DECODING_STAGE_BYTES = 24 * 1024
 """With much over 64 KiB in flight, some CTAs starve others, which then end late."""
 _LONG_ENOUGH_FOR_A_CLUSTER = 4096
@@ -112,8 +112,8 @@ def _widens_in_registers(problem: Problem) -> bool:
 def _with_mma_sync(problem: Problem, target: Target) -> Tuning:
     """wgmma cannot widen its second tile. Small CTAs that each stream their own keys take its place."""
     given, rows = problem.given, (problem.queries or MANY) * problem.group
-    block_m = given.block_m or _WARP_ROWS * (given.warps or min(ceil_div(rows, _WARP_ROWS), 4))
-    warps = given.warps or ceil_div(block_m, _WARP_ROWS)
+    block_m = given.block_m or MMA_SYNC_ROWS * (given.warps or min(ceil_div(rows, MMA_SYNC_ROWS), 4))
+    warps = given.warps or ceil_div(block_m, MMA_SYNC_ROWS)
     return Tuning(
         block_m=block_m,
         block_n=64 if problem.larger_head_dim <= 64 else 32,
