@@ -27,7 +27,8 @@ _COSTS = {
     "arith.index_cast": 0,
     "tensor.extract": 6,
 }
-"""Instructions for an op. Any other costs 1, or 25 if it is a function from a library."""
+"""Instructions for an op. Any other costs 1, unless it is a function from a library."""
+_LIBRARY_FUNCTION = 25
 _DIVISION_BY_A_CONSTANT = 3
 _LARGEST_GATHERED_BLOCK = 16
 """On an H200, blocks of 32 are a quarter faster as tiles of their own, which TMA copies."""
@@ -65,6 +66,8 @@ class Problem:
     """V is the leading columns of K, as in MLA."""
     score_cost: int
     """About how many instructions the regions add to each score."""
+    has_long_derivative: bool
+    """The score goes through a function from a library, such as erf, or through as much other code."""
     has_weight_region: bool
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
@@ -102,6 +105,7 @@ class Problem:
         uniform = blocks.multiples_of(axes.key, key_blocks) if key_blocks and key_blocks.are_picked else ()
         per_key = [inner for region in op.regions for inner in _ops_along(region, axes.key, uniform)]
         readers = {inner.parent_region() for inner in per_key if name_of(inner) == "tensor.extract"}
+        of_score = _ops_along(op.regions[0], None, ())
         return Problem(
             head_dim=axes.depth + axes.rope_depth,
             v_head_dim=axes.width,
@@ -122,6 +126,7 @@ class Problem:
             value_is_in_key=value_is_in_key(op),
             has_key_lengths="key_lengths" in axes.operands,
             score_cost=sum(_cost(inner, inner.parent_region() is op.regions[1]) for inner in per_key),
+            has_long_derivative=sum(_cost(inner, False) for inner in of_score) >= _LIBRARY_FUNCTION,
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or bool(readers),
             reads_only_to_hide="mask" not in axes.operands and readers == {op.regions[1]},
@@ -186,7 +191,7 @@ def _cost(op: Operation, is_mask_code: bool) -> int:
     name = name_of(op)
     if is_mask_code and name in _DIVISIONS and constant_of(op.operands[1]):
         return _DIVISION_BY_A_CONSTANT
-    return _COSTS.get(name, 25 if name.startswith("math.") else 1)
+    return _COSTS.get(name, _LIBRARY_FUNCTION if name.startswith("math.") else 1)
 
 
 def _ops_along(region: Region, dim: int | None, uniform: Container[SSAValue]) -> Iterator[Operation]:

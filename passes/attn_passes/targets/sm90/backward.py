@@ -109,6 +109,8 @@ def _tiles_that_fit(problem: Problem, target: Target, columns: int, widest: int)
 
     is_heavy = split > 1 or (problem.reads_each_score and not problem.reads_only_to_hide) or problem.has_weight_region
     by_registers = (64 if min(columns, block_v) <= 128 else 32) * (1 if is_heavy else 2)
+    if problem.has_long_derivative:  # It keeps several values for each score, which would spill.
+        by_registers = 48 if min(columns, block_v) <= 128 else 32
     by_code = CODE_BUDGET // max(_CODE_WITH_DERIVATIVE * problem.score_cost, 1)
     block_n = max(min(by_memory, by_registers, by_code, widest) // 16 * 16, 16)
     return Tuning(block_m=block_m, block_n=block_n, block_v=block_v, cache_kib=target.cache_kib // 2)
