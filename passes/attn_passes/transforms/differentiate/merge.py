@@ -25,7 +25,7 @@ def merge_gradients(op: MergeOp, d_out: Indexed, d_lse: Indexed) -> Sequence[SSA
     tiler = StateTiler(op)
     outs, lses = tiler.operands["accumulator"], tiler.operands["max"]
     [(part_dim, parts)] = tiler.parts.items()
-    wide, narrow, _ = tiler.shapes
+    wide, narrow, _ = tiler.shapes(tiler.width)
 
     def body(number: Val, d_outs: SSAValue, d_lses: SSAValue) -> None:
         rows, live = tiler.locate(number)
@@ -33,7 +33,7 @@ def merge_gradients(op: MergeOp, d_out: Indexed, d_lse: Indexed) -> Sequence[SSA
         def load(operand: Indexed, at: dict[int, Int], shape: Sequence[int]) -> Val:
             return cast(tiler.access(operand, at, live).load(operand.value, shape), f32)
 
-        merged = State(*tiler.state(rows, live))
+        merged = State(*tiler.state(rows, live, tiler.width))
         out = merged.finalize(None, None)[0]
         normaliser = Normaliser.of(merged.max, merged.sum)
         out_gradient, lse_gradient = load(d_out, rows, wide), load(d_lse, rows, narrow)

@@ -121,9 +121,12 @@ def tile_state(op: StateOp) -> None:
     with before(finalize or op):
         assert_sizes_agree(op)
         tiler = StateTiler(op)
+        may_be_narrow = bool(tiler.parts) and tiler.width > 2 * _NARROW
+        is_narrow = value_of(tiler.part_count) > _FEW_PARTS
+        tiles_per_row = select(is_narrow, ceil_div(tiler.width, _NARROW), 1) if may_be_narrow else 1
 
         def body(number: Val, *destinations: SSAValue) -> None:
-            at, live = tiler.locate(number)
+            at, live = tiler.locate(number // tiles_per_row)
 
             def work_on(width: int) -> list[Val]:
                 tiles = tiler.state(at, live, width)
@@ -133,14 +136,16 @@ def tile_state(op: StateOp) -> None:
                     tiler.access(results[name], at, live).store(tile, destination)
                 return []
 
-            if tiler.is_narrow is None:
-                work_on(tiler.width)
+            if may_be_narrow and tiler.column is not None:
+                # The last tile of columns overlaps the one before, so that all have one width.
+                at[tiler.column] = minimum(number % tiles_per_row * _NARROW, tiler.width - _NARROW)
+                branch(is_narrow, lambda: work_on(_NARROW))
+                branch(is_narrow ^ True, lambda: work_on(tiler.width))
             else:
-                branch(tiler.is_narrow, lambda: work_on(_NARROW))
-                branch(tiler.is_narrow ^ True, lambda: work_on(tiler.width))
+                work_on(tiler.width)
 
         outs = [destination_for(results[name], tiler.sizes) for name in names]
-        tiled = grid(ceil_div(tiler.row_count, BLOCK_ROWS) * tiler.tiles_per_row, outs, Tuning(), body)
+        tiled = grid(ceil_div(tiler.row_count, BLOCK_ROWS) * tiles_per_row, outs, Tuning(), body)
     replace(finalize or op, tiled.results)
     if finalize not in (op, None):
         replace(op, op.clause("outs"))
@@ -162,20 +167,13 @@ class StateTiler:
         check_count(op, "rows", *self.rows.values(), *self.parts.values())
         self.row_count: Int = math.prod(self.rows.values())  # type: ignore[arg-type]
         self.part_count: Int = math.prod(self.parts.values())  # type: ignore[arg-type]
-        self.is_narrow: Val | None = None
-        """Whether an item takes only some of a row's columns. None if it never does."""
-        self.tiles_per_row: Int = 1
-        if width > 2 * _NARROW and merged:
-            self.is_narrow = value_of(self.part_count) > _FEW_PARTS
-            self.tiles_per_row = select(self.is_narrow, ceil_div(width, _NARROW), 1)
+
+    def shapes(self, width: int) -> list[list[int]]:
+        return [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]]
 
     def locate(self, number: Val) -> tuple[dict[int, Int], Int]:
-        first = number // self.tiles_per_row * BLOCK_ROWS
-        at = unflatten(row_numbers(BLOCK_ROWS) + first, self.rows)
-        if self.is_narrow is not None and self.column is not None:
-            # The last tile of columns overlaps the one before, so that all have one width.
-            at[self.column] = minimum(number % self.tiles_per_row * _NARROW, self.width - _NARROW)
-        return at, minimum(self.row_count - first, BLOCK_ROWS)
+        first = number * BLOCK_ROWS
+        return unflatten(row_numbers(BLOCK_ROWS) + first, self.rows), minimum(self.row_count - first, BLOCK_ROWS)
 
     def access(self, operand: Indexed, at: Mapping[int, Int], live: Int) -> Access:
         return scattered_rows(operand.dims, at, self.column, live)
@@ -183,7 +181,7 @@ class StateTiler:
     def state(self, at: dict[int, Int], live: Int, width: int) -> list[Val]:
         def tiles(prefix: str, at: dict[int, Int]) -> list[Val]:
             operands = [self.operands[prefix + name] for name in STATE]
-            pairs = zip(operands, [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]], strict=True)
+            pairs = zip(operands, self.shapes(width), strict=True)
             return [initial_tile(it.value, self.access(it, at, live), shape) for it, shape in pairs]
 
         def merge_part(part: Val, *state: Val) -> list[Val]:
