@@ -161,7 +161,7 @@ def test_the_operators_around_attention_in_an_optimised_file():
 
 
 def test_operators_that_iree_gets_wrong_with_dynamic_sizes():
-    results = ", ".join(f"float[{name}0, {name}1, {name}2, {name}3] {name}" for name in "abcde")
+    results = ", ".join(f"float[{name}0, {name}1, {name}2, {name}3] {name}" for name in "abcdemr")
     graph = f"""g (float[1, 1, 4, 16] q, float[B, 8, H, W] x, float[B, 3, 5, 2] grid)
         => ({results}, int64[B, 8, 1, W] f) {{
       attended = Attention(q, q, q)
@@ -172,10 +172,12 @@ def test_operators_that_iree_gets_wrong_with_dynamic_sizes():
       c = GridSample(x, grid)
       d = AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1, count_include_pad = 1>(x)
       e = CenterCropPad<axes = [2, 3]>(x, crop)
+      m = MaxPool<kernel_shape = [2, 3], auto_pad = "SAME_LOWER">(x)
+      r = Pad<mode = "reflect">(x, pads)
       rounded = Round(x)
       f = ArgMax<axis = 2, select_last_index = 1>(rounded)
     }}"""
-    model = parsed(graph, 23, scale=normal(8), crop=np.array([2, 3]))
+    model = parsed(graph, 23, scale=normal(8), crop=np.array([2, 3]), pads=np.array([0, 0, 1, 2, 0, 0, 3, 0]))
     assert_matches_its_runtime(model, 1, (normal(1, 1, 4, 16), normal(2, 8, 7, 6), normal(2, 3, 5, 2)))
 
 

@@ -1,12 +1,14 @@
-"""The standard operators for which IREE gives wrong numbers, most with dynamic sizes, in terms of others."""
+"""The standard operators that IREE fails on or gets wrong, most with dynamic sizes, in terms of others."""
 
 import math
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import TensorProto
 
 from attnc._frontend.models.onnx_graph.builder import Builder, attributes_of
+from attnc._frontend.models.onnx_graph.sizes import Shape
 
 
 def corrected(graph: Builder, node: onnx.NodeProto) -> Any:
@@ -20,16 +22,41 @@ def corrected(graph: Builder, node: onnx.NodeProto) -> Any:
         return _last_place(graph, name, *node.input, **attributes)
     if name == "GridSample" and attributes.pop("padding_mode", b"zeros") == b"zeros":
         return _grid_sample(graph, *node.input, **attributes)
+    if name == "Pad" and attributes.get("mode") == b"reflect":
+        return _reflected(graph, *node.input)
     if name.endswith("Pool") and attributes.get("auto_pad", b"").startswith(b"SAME"):
-        sizes = graph.shape(node.input[0])[2:]
-        if any(
-            stride > 1 and not size.is_Integer
-            for stride, size in zip(attributes.get("strides", ()), sizes, strict=False)
-        ):
-            raise ValueError("with auto_pad and a stride, its padding depends on a dynamic size")
+        pads = _same_padding(graph.shape(node.input[0])[2:], attributes)
+        if name == "MaxPool" and len(node.output) == 1 and graph.element_type(node.input[0]) == TensorProto.FLOAT:
+            lowest = graph.constant(np.finfo(np.float32).min, node.input[0])
+            del attributes["auto_pad"]
+            return graph.op(name, graph.op("Pad", node.input[0], graph.constant(pads), lowest), **attributes)
     elif name == "AveragePool" and attributes.pop("ceil_mode", 0):
         return _average_pool_with_ceiling(graph, *node.input, **attributes)
     return None
+
+
+def _same_padding(sizes: Shape, attributes: dict[str, Any]) -> list[int]:
+    """What a pool's `auto_pad` comes to, as Pad takes it."""
+    strides, dilations = (attributes.get(name, [1] * len(sizes)) for name in ("strides", "dilations"))
+    totals = []
+    for size, window, stride, dilation in zip(sizes, attributes["kernel_shape"], strides, dilations, strict=True):
+        if stride > 1 and not size.is_Integer:
+            raise ValueError("with auto_pad and a stride, its padding depends on a dynamic size")
+        overhang = int(size - 1) % stride if stride > 1 else 0
+        totals.append(max((window - 1) * dilation - overhang, 0))
+    less, more = [0, 0, *(total // 2 for total in totals)], [0, 0, *(total - total // 2 for total in totals)]
+    return less + more if attributes["auto_pad"] == b"SAME_UPPER" else more + less
+
+
+def _reflected(graph: Builder, x: str, pads: str, _: str = "", axes: str = "") -> Any:
+    amounts, shape = graph.value(pads), graph.shape(x)
+    if amounts is None or axes:
+        return None
+    for axis, (size, front, back) in enumerate(zip(shape, amounts[: len(shape)], amounts[len(shape) :], strict=True)):
+        if (front, back) != (0, 0):
+            distances = graph.op("Sub", graph.op("Abs", graph.op("Range", -front, size + back, 1)), size - 1)
+            x = graph.op("Gather", x, graph.op("Sub", size - 1, graph.op("Abs", distances)), axis=axis)
+    return graph.op("Identity", x)
 
 
 def _instance_normalization(graph: Builder, x: str, scale: str, bias: str, *, epsilon: float = 1e-5) -> Any:
