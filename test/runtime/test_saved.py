@@ -143,6 +143,17 @@ def test_a_gpu_module_runs_in_a_graph_and_under_stock_iree(tmp_path):
     np.testing.assert_allclose(run_stock(path, driver, arrays, tmp_path), expected, atol=2e-3)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("keys", [296, 300], ids=["aligned rows", "odd rows"])
+def test_stock_iree_runs_a_gpu_module_with_an_additive_mask(tmp_path, keys):
+    path, driver = tmp_path / "gpu.vmfb", "hip" if torch.version.hip else "cuda"
+    attnc.compile_attention(attnc.Attention(64, "f16", mask="f16"), machine.target_of(0)).save(path)
+    q, k, v = (array.astype(np.float16) for array in inputs(queries=200, keys=keys, dim=64))
+    mask = np.random.default_rng(0).standard_normal((*q.shape[:3], keys)).astype(np.float16)
+    expected = reference.attention(q, k, v, mask=mask).out
+    np.testing.assert_allclose(run_stock(path, driver, [q, k, v, mask], tmp_path), expected, atol=3e-3)
+
+
 def test_a_dropped_module_is_freed_at_once():
     """Freed by a later collection, its memory on a GPU could break the capture of a graph."""
     model = attnc.compile_attention(mlir(plus_q=True), "cpu")
