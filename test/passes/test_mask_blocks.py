@@ -111,3 +111,13 @@ def test_three_ctas_to_an_sm_take_wide_matmuls_in_pieces(monkeypatch, dim, size)
     schedule = Schedule(block_m=64, block_n=size, workers=3 * 132, max_splits=1)
     assert_matches(attnc.attention(q, k, v, mask_mod=mask_mod, schedule=schedule), q, k, v, mask_mod=mask_mod)
     assert {re.search(r"m64n(\d+)", name)[1] for name in emulator.instructions if "mma_async" in name} == {"32", "64"}
+
+
+def test_a_table_of_distances_in_tiles_with_padding(monkeypatch):
+    """The registers of 37 keys hold 40."""
+    Device(monkeypatch, "sm_90")
+    _, mask_mod = block_map(37, density=0.8)
+    q, k, v = qkv("cpu", torch.float16, 80, 80, batch=1, heads=1, dim=32)
+    table = torch.randn(160)
+    got = attnc.attention(q, k, v, mask_mod=mask_mod, score_mod=lambda score, b, h, q, kv: score + table[q - kv + 79])
+    assert_matches(got, q, k, v, mask_mod=mask_mod, mask=table[torch.arange(80)[:, None] - torch.arange(80) + 79])

@@ -93,8 +93,11 @@ class Diagonals:
         if not all(map((motions := _Motions(emitter.kernel)).is_diagonal, positions)):
             return None
         thread, slots = emitter.thread_of(tile), dict[int, list[Slot]]()
+        layout = thread.layout
+        if layout.is_padded(rows) or layout.may_pass(layout.column_offsets(columns)[-1], columns):
+            return None  # Padding repeats the last row or column, so its positions are off their diagonals.
         for i, row in enumerate(thread.row_offsets(rows)):
-            for j, column in enumerate(thread.layout.column_offsets(columns)):
+            for j, column in enumerate(layout.column_offsets(columns)):
                 slots.setdefault(column - row, []).append((i, j))
         return Diagonals(motions, sorted(slots), [slots[distance] for distance in sorted(slots)])
 
