@@ -152,11 +152,12 @@ class Space(Axes):
         self.item_count = self.heads * self.query_tiles
 
     def _batch_dims(self) -> list[int]:
-        """Where a key's heads lie side by side in memory, so do their items within each share of the keys."""
-        dims, in_key = list(self.roles.batch), self.operands["key"].dims
-        if "split_dim" not in self.op.attributes or self.key not in in_key or self.is_invariant:
+        """8-bit rows are short. Where a key's heads lie side by side, so do their items in each share of the keys."""
+        dims, key = list(self.roles.batch), self.operands["key"]
+        is_split = "split_dim" in self.op.attributes and not self.is_invariant
+        if not is_split or bytes_of(key.value.type) > 1 or self.key not in key.dims:
             return dims
-        return sorted(dims, key=lambda dim: dim in in_key[in_key.index(self.key) :])
+        return sorted(dims, key=lambda dim: dim in key.dims[key.dims.index(self.key) :])
 
     def cut_of(self, queries: Int) -> Cut:
         """Of a sequence with so many queries. Unless a mask has blocks, the first tile may be short and the last full.
