@@ -77,6 +77,12 @@ def workers_of(target: Target) -> int:
     return target.workers or core_count()
 
 
+def count_tiles(queries: int, group: int, rows: int) -> int:
+    """For one head of K. A tile holds whole groups, unless that would waste many of its rows."""
+    wasted = rows % group
+    return math.ceil(queries * group / (rows - wasted if wasted <= rows / 10 else rows))
+
+
 def forward_class(call: Call, target: Target) -> ScheduleClass:
     rows, widen, workers = None, None, workers_of(target)
     queries = call.typical_queries
@@ -86,7 +92,7 @@ def forward_class(call: Call, target: Target) -> ScheduleClass:
         rows, widen = rows_and_widening(call, target)
         if few := queries_for_mma_sync(call):
             queries, workers = few, workers * MMA_SYNC_WARPS_PER_SM
-    work_tiles = call.heads * math.ceil(call.queries * call.group / (rows or _USUAL_ROWS))
+    work_tiles = call.heads * count_tiles(call.queries, call.group, rows or _USUAL_ROWS)
     waves = work_tiles / workers
     keys = call.visible_keys * max(call.head_dim // _WIDEST_USUAL_HEAD, 1)
     split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, keys, call.is_ragged)

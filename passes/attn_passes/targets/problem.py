@@ -178,7 +178,9 @@ class Problem:
         most = 1 if self.heads_pick_apart else min(self.group, block_m)
         packs = [pack for pack in range(1, most + 1) if self.group % pack == 0]
         fewest = min(map(tiles, packs))
-        return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * 1.02)
+        # A call over pages may hold sequences with far fewer queries, for which each further pack reads all keys again.
+        leeway = 1.1 if self.paged else 1.02
+        return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * leeway)
 
 
 def _has_bias_rows(axes: Axes) -> bool:

@@ -72,8 +72,9 @@ def _enough_splits(space: Space) -> Int:
     one_wave = workers // items
     whole_waves = minimum(keys // (2 * long_share(space)) // maximum(one_wave, 1), WAVES) * one_wave
     few = minimum(ceil_div(WAVES * workers, items), keys // long_share(space), FEW_SHARES)
-    # A partial wave of decoding runs faster, since it has the memory to itself. One of prefill does not.
-    wanted = maximum(one_wave, whole_waves, select(value_of(space.query_count) > FEW_QUERIES, 0, few))
+    # A partial wave of decoding runs faster, since it has the memory to itself. But it must not be tiny.
+    may_end_partial = (value_of(space.query_count) <= FEW_QUERIES) & (value_of(few * items) >= workers * 3 // 2)
+    wanted = maximum(one_wave, whole_waves, select(may_end_partial, few, 0))
     if space.packed is None and "key_lengths" not in space.operands:
         wanted = select(value_of(one_wave) > 1, one_wave, wanted)
     by_tiles = ceil_div(keys, MIN_TILES_PER_SHARE * space.block_n)

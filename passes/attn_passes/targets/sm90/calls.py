@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from attn_passes.targets import Target
-from attn_passes.targets.calls import FEW_QUERIES, MANY, QUERY_CLASSES, Call, pays_to_split_keys
+from attn_passes.targets.calls import FEW_QUERIES, MANY, QUERY_CLASSES, Call, count_tiles, pays_to_split_keys
 
 
 class Tiles(NamedTuple):
@@ -116,7 +116,7 @@ def best_rows(
 
     def time(rows: int) -> float:
         speed, block_n, widest_window = choices[rows]
-        tiles_per_head = math.ceil(queries * group / rows)
+        tiles_per_head = count_tiles(queries, group, rows)
         work_tiles = heads * tiles_per_head
         keys_seen = keys if window is None else min(keys, window + rows // group)
         time_alone = 1 / _SPEED_OF_ONE_CTA if rows == 64 and head_dim <= MOST_HEAD_DIM_FOR_TWO_CTAS else 1

@@ -179,7 +179,9 @@ def _usual_keys(problem: Problem, ctas_per_sm: int) -> int:
     if problem.head_dim + problem.v_head_dim > 384 and not (problem.paged or problem.is_decoding or _converts(problem)):
         return 64  # Wider tiles would leave no room for the output on its way to TMA.
     if ctas_per_sm == 1:
-        return 160 if problem.paged and not problem.is_decoding and not _converts(problem) else 128
+        if not problem.paged or problem.is_decoding or _converts(problem):
+            return 128
+        return 176 if problem.packed else 160  # A mixed batch's decoding tiles then have more bytes in flight.
     has_mask = problem.has_drawn_mask or problem.reads_each_score
     if not problem.is_decoding and not has_mask:
         return 96

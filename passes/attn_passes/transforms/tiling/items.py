@@ -25,6 +25,7 @@ from attn_passes.build.values import (
 from attn_passes.transforms.tiling.space import Space
 
 _ITEMS_PER_WORKER = 3
+_FEW_TILES = 16
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,10 @@ def heads_per_section(
     # A section needs enough work to fill the time that its longest tile takes, or the last leaves workers idle.
     tiles = space.query_tiles if tiles is None else tiles
     busy = ceil_div(items_per_worker * (space.tuning.workers or 1), maximum(tiles, 1))
+    if space.band.right is not None and space.packed is None and not space.by_keys:
+        # A late chunk's tiles cost about the same, and a few would wait for the memory if each read the keys anew.
+        is_short_chunk = (value_of(space.key_count) // 2 >= space.query_count) & (value_of(tiles) < _FEW_TILES)
+        busy = select(is_short_chunk, 1, busy)
     return clamp(ceil_div(maximum(cached, busy), dies) * dies, 1, space.heads)
 
 

@@ -56,7 +56,7 @@ _EXACT_IN_F32 = 2**24
 _MOST_DECODING_PER_PREFILL = 2
 _LEAST_PREFILL_SHARE = 0.25
 """As a part of a `long_share`."""
-_ROUNDING_UP = 0.85
+_ROUNDING_UP = 0.75
 """A tile that is only a little over its fair length stays whole."""
 _PREFILL = 2**30
 """More than any number of keys."""
