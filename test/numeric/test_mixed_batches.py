@@ -119,3 +119,15 @@ def test_one_graph_serves_any_lengths():
             tensor.copy_(new)
         graph.replay()
         assert_matches(out, *captured, compute=attnc.reference.paged_attention, q_offsets=offsets, causal=True)
+
+
+@pytest.mark.parametrize("group", [5, 6, 7])
+def test_a_tile_holds_the_whole_group(group):
+    """Otherwise each decoding sequence's keys are read once for each head."""
+    description = attnc.Attention(128, "bf16", kind="paged", q_offsets=True, group_size=group)
+    assert f"pack = {group} " in attnc.compile_attention(description, "sm_90").ir("scheduled")
+
+
+def test_the_tile_scheduler_stops_at_the_last_planned_work_tile():
+    description = attnc.Attention(32, "f16", kind="paged", q_offsets=True)
+    assert " limit(" in attnc.compile_attention(description, "sm_90").ir("gpu")
