@@ -140,7 +140,7 @@ class FrontEnd(torch.nn.Module):
 
     def forward(self, x, cache, places):
         tokens = self.sound(group_norm(self.image(x), 2).flatten(2)).mT / (x > 0).sum((1, 2, 3))[:, None, None] ** 0.1
-        heads = tokens.unflatten(-1, (2, 16)).transpose(1, 2)
+        heads = tokens.to(x.dtype).unflatten(-1, (2, 16)).transpose(1, 2)
         turned = torch.cat([-heads[..., 8:], heads[..., :8:2], heads[..., 3:7]], -1)
         cache[:, :, places] = turned[:, :, :3]
         return scaled_dot_product_attention(turned, cache, cache)

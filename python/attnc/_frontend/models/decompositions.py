@@ -19,6 +19,7 @@ _IN_IREE = {
     math.trunc: _aten.Int.float,
 }
 """Functions of sizes that IREE's importer knows by another name."""
+_BEYOND_ANY_AXIS = 2**62
 _KNOWN_BUT_NOT_LOWERED = """
     native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training _native_batch_norm_legit_functional
     _weight_norm_interface upsample_bilinear2d grid_sampler_2d im2col col2im reflection_pad2d
@@ -95,7 +96,7 @@ def _index(x: Tensor, indices: list[Tensor | None]) -> Any:
     # As in NumPy, indices that are apart give the leading axes.
     first = min(given) if max(given) - min(given) < len(given) else 0
     x = x.movedim(list(given), list(range(first, first + len(given)))).flatten(first, first + len(given) - 1)
-    return _aten.index(x, [*[None] * first, torch.where(is_outside, x.shape[first], joined)])
+    return _aten.index(x, [*[None] * first, joined.masked_fill(is_outside, _BEYOND_ANY_AXIS)])
 
 
 def _power_of_integers(x: Tensor, exponent: Any) -> Any:
