@@ -23,8 +23,8 @@ SCHEDULE = Schedule(block_m=128, block_n=80, max_splits=1)
 def place(request, monkeypatch):
     """The emulator also shows that the tiles went the way that is tested."""
     if request.param == "cuda":
-        if not machine.can_run("sm_90", 0):
-            pytest.skip("needs a GPU that runs sm_90")
+        if machine.target_of(0) != "sm_90":
+            pytest.skip("needs the target sm_90")
         yield "cuda"
         return
     emulator = Device(monkeypatch, "sm_90")

@@ -77,7 +77,8 @@ def outcome_of(seed):
         text.read(text.write(module))
         return Outcome(seed, "optimised")
     except Exception as error:
-        if isinstance(error, IreeError) and "linalg." in source:  # Its diagnostics are about ops that are not ours.
+        is_from_iree = isinstance(error, IreeError) or "IREE cannot compile this" in str(error)
+        if is_from_iree and "linalg." in source:  # Its diagnostics are about ops that are not ours.
             return Outcome(seed, "refused by IREE")
         if _is_diagnostic(error, is_read):
             return Outcome(seed, "refused by a pass" if is_read else "refused on reading")

@@ -124,6 +124,7 @@ def _verify_vector_width(op: LoadOp | StoreOp) -> None:
 def _verify_alignment(op: TileReadOp) -> None:
     tile = op.shaped_like()
     is_by_tma = isinstance(op, LoadSharedOp) and op.engine.data == "tma"
+    require(bool(op.row_axes) or not is_by_tma, "needs rows to be loaded by TMA")
     if op.aligned and not is_by_tma:
         is_aligned = len(shape_of(tile)) == 2 and has_aligned_rows(op, op.source, shape_of(tile)[1], CHUNK)
         require(is_aligned, "cannot be aligned: its rows are not whole 16 bytes")

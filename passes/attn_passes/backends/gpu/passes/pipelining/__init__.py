@@ -1,8 +1,11 @@
 """Software pipelining: copies and matmuls become asynchronous, with the barriers and waits that this takes."""
 
+from attn_dialect.base import OpError
 from attn_dialect.gpu.copies import LoadSharedOp
+from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.kernel import KernelOp, RoleOp
 from attn_dialect.gpu.matmuls import MmaOp
+from attn_dialect.gpu.shared import Padded
 from attn_passes.backends.gpu.passes.pipelining.copies import pipeline_copies
 from attn_passes.backends.gpu.passes.pipelining.loads import launch_early, unroll_loops
 from attn_passes.backends.gpu.passes.pipelining.wgmma import pipeline_consumer
@@ -17,10 +20,13 @@ def pipeline(kernel: KernelOp, target: Target) -> None:
             pipeline_consumer(consumer)
         insert_tma_stores(kernel, target)
         return
-    has_copies = any(isinstance(op, LoadSharedOp) for op in kernel.walk())
+    copies = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
+    for copy in copies:
+        if not isinstance(encoding_of(copy.result.type), Padded):
+            raise OpError(copy, "must give a padded tile in a kernel without warp roles")
     if kernel.direct and not target.family:
-        launch_early(kernel, warms_up=not has_copies)
-    if has_copies:
+        launch_early(kernel, warms_up=not copies)
+    if copies:
         pipeline_copies(kernel, target)
     else:
         unroll_loops(kernel)
