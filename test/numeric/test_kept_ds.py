@@ -36,7 +36,10 @@ def test_a_window_over_grouped_heads_with_stale_padding(place):
     options = {"causal": True, "window": 50, "schedule": kept(strip=128, block_m=64, block_n=32), **lengths}
     check_gradients(q, k, v, **options)
     k[0, :, 300:] = k[0, :, :51] = k[1, :, 40:] = torch.nan
-    assert gradients(attnc.attention, (q, k, v), options, {}, [torch.ones_like(q)])["q"].isfinite().all()
+    d_out = torch.ones_like(q)
+    d_out[1, :, :30] = torch.nan  # These queries see no key.
+    found = gradients(attnc.attention, (q, k, v), options, {}, [d_out])
+    assert found["q"].isfinite().all() and found["v"][1].isfinite().all()
 
 
 @slow
@@ -52,7 +55,7 @@ def test_a_window_over_grouped_heads_with_stale_padding(place):
     ids=["causal", "a share for each head", "two sides", "left side", "a grid for dV"],
 )
 def test_any_lengths(place, dim, group, options):
-    for q_len, kv_len in ((300, 330), (270, 20), (3, 140), (0, 5), (5, 0)):
+    for q_len, kv_len in ((300, 330), (400, 70), (3, 140), (0, 5), (5, 0)):
         check_gradients(*qkv(place, F16, q_len, kv_len, batch=1, heads=3, group=group, dim=dim), **options)
 
 

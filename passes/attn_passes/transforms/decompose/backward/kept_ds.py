@@ -14,14 +14,14 @@ from xdsl.ir import SSAValue
 
 from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.attn.config import KEY_CONFIG, Tuning
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.tiles import grid, matmul
 from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select, value_of
 from attn_passes.transforms.decompose.backward.products import MULTIPLIES, Products, destination_of, store_gradient
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace, holds_dk_and_dv
-from attn_passes.transforms.decompose.backward.strips import PANEL_QUERIES, Strips, StripSpace, StripWalk
+from attn_passes.transforms.decompose.backward.strips import PANEL_QUERIES, Strips, StripSpace
 from attn_passes.transforms.decompose.scores import tags_of
 from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import Item, flatten, head_and_tile, heads_per_section, item_at
@@ -99,7 +99,7 @@ class _Chunks:
         space, products = self.by_keys, Products(self.by_keys, self.swept)
 
         def body(head: Val, located: Item, *destinations: SSAValue) -> None:
-            item, walk = GradientItem(space, self.sweeps.statistics, None, located), StripWalk(space, located)
+            item, walk = GradientItem(space, self.sweeps.statistics, None, located), self.strips.walk(space, located)
             *gradients, workspace = destinations
 
             def add_tile(tile: ScoreTile, *sums: Val) -> list[Val]:
@@ -122,7 +122,12 @@ class _Chunks:
         columns = space.head_size_of(other)
 
         def body(head: Val, item: Item, destination: SSAValue) -> None:
-            access, walk = ItemAccess(space, item), (StripWalk if space.by_keys else BandWalk)(space, item)
+            if space.by_keys:
+                walk: BandWalk = self.strips.walk(space, item)
+            else:
+                item = self._in_strip(item, destination)
+                walk = BandWalk(space, item)
+            access = ItemAccess(space, item)
 
             def add_tile(step: Val, total: Val) -> list[Val]:
                 tile = walk.tile(step)
@@ -134,9 +139,25 @@ class _Chunks:
                 return [matmul(lhs.named("ds"), rhs, total, False, tags, transpose_lhs=not space.by_keys)]
 
             [total] = loop(0, walk.count, [broadcast(constant(0, f32), [space.block_m, columns])], add_tile)
-            store_gradient(self._at_share(access), name, total, self.outs[name], destination)
+            store_gradient(self._at_share(access), name, total, self.outs[name], destination, unordered=True)
 
         return self._grid(space, chunk, {name: tensors[name]}, body)
+
+    def _in_strip(self, item: Item, d_query: SSAValue) -> Item:
+        """The queries before the first strip see no key, and get zeros here."""
+        space = self.streamed["query"]
+        if not self.strips.has_origin:
+            return item
+        assert space.query is not None
+        item, earlier = self.strips.from_origin(item, space.query)
+
+        def clear() -> list[Val]:
+            zeros = broadcast(constant(0, f32), [space.block_m, space.head_size_of(self.outs["query"])])
+            ItemAccess(space, earlier).result_access(self.outs["query"]).store(zeros, d_query)
+            return []
+
+        branch(value_of(earlier.stored_queries) > 0, clear)
+        return item
 
     def _at_share(self, access: ItemAccess) -> ItemAccess:
         """If the group is split, an item's head in it says which share of dK and dV it gives."""

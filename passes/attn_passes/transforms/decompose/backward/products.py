@@ -54,9 +54,12 @@ def destination_of(space: GradientSpace, operand: Indexed) -> Indexed:
     return Indexed(destination_for(operand, space.sizes), operand.dims)
 
 
-def store_gradient(item: ItemAccess, name: str, total: Val, out: Indexed, destination: SSAValue) -> None:
+def store_gradient(
+    item: ItemAccess, name: str, total: Val, out: Indexed, destination: SSAValue, unordered: bool = False
+) -> None:
     scaled = total if name == "value" else total * cast(Val(item.space.operands["scale"].value), f32)
-    item.result_access(out).store(item.without_padding(scaled, 0.0).named(f"d_{name}"), destination)
+    gradient = item.without_padding(scaled, 0.0).named(f"d_{name}")
+    item.result_access(out).store(gradient, destination, unordered=unordered)
 
 
 def input_gradients(sweeps: Sweeps, survey: Survey | None) -> dict[str, SSAValue]:

@@ -4,7 +4,9 @@ The workspace is [head of Q, row, query]. Each tile of dQ has a strip of rows in
 queries may see. So a causal band takes half the room, and a window's room is linear in the length.
 """
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
@@ -40,21 +42,22 @@ _ROW, _QUERY = 1, 2
 
 
 class StripSpace(GradientSpace):
-    """By queries. Its tiles start at multiples of their size, so the grid over keys knows them too."""
+    """By queries. Its tiles lie `block_m` apart, so the grid over keys knows them too."""
 
     def cut_of(self, queries: Int) -> Cut:
         return self.query_cut
 
 
 class StripWalk(BandWalk):
-    """Over queries. Its tiles start at multiples of their size, so that none lies in two strips."""
+    """Over queries. Its tiles start at multiples of their size from `origin`, so that none lies in two strips."""
 
-    def __init__(self, space: Space, item: Item) -> None:
+    def __init__(self, space: Space, item: Item, origin: Int) -> None:
         super().__init__(space, item)
+        self.origin = origin
         if self.band.left is not None:
             has_tiles = value_of(self.begin) < self.end
-            self.begin = select(has_tiles, self.begin, 0) // space.block_n * space.block_n
-            self.end = select(has_tiles, self.end, 0)
+            self.begin = select(has_tiles, self.begin - origin, 0) // space.block_n * space.block_n + origin
+            self.end = select(has_tiles, self.end, origin)
             self.tiles = ceil_div(self.end - self.begin, space.block_n)
 
 
@@ -70,6 +73,7 @@ class Strips:
         self.overhang = by_keys.block_m
         """A tile of keys is stored whole, though a strip may need only one of them."""
         self.queries = by_queries.query_count
+        self.has_origin = self.band.align_end and self.band.right is not None
         self.moves_strips = self.band.align_end and "query_lengths" in by_queries.operands
         """A short sequence's queries see as many keys as a long one's last, and so they take its last strips."""
 
@@ -79,7 +83,7 @@ class Strips:
         """Each strip after the first has `width` more, up to the most."""
         if band.right is not None:
             shift = keys - self.queries + self.width * self.moves_strips if band.align_end else 0
-            self.first_rows = clamp(shift + band.right + self.width + self.overhang, 0, self.most_rows)
+            self.first_rows = minimum(maximum(shift + band.right, 0) + self.width + self.overhang, self.most_rows)
         self.growing_strips = ceil_div(self.most_rows - self.first_rows, self.width)
         self.rows = self._start_of(by_queries.query_tiles)
 
@@ -90,10 +94,35 @@ class Strips:
     def workspace(self, heads: Int) -> SSAValue:
         return empty([heads, self.rows, self.width], self.element)
 
+    def origin(self, queries: Int, keys: Int) -> Int:
+        """Where the first strip starts, in a sequence of those lengths.
+
+        One starts at the first query that sees a key. So no tile holds an earlier one, whose dO may be anything.
+        """
+        return maximum(queries - keys - (self.band.right or 0), 0) % self.width if self.has_origin else 0
+
+    def walk(self, space: Space, item: Item) -> StripWalk:
+        """For an item whose rows are keys."""
+        return StripWalk(space, item, self.origin(item.keys.length, item.queries.length))
+
+    def from_origin(self, item: Item, query: int) -> tuple[Item, Item]:
+        """An item of `StripSpace`, moved to its strip. Then the queries before the origin, for the first item only."""
+        origin = self.origin(item.queries.length, item.keys.length)
+
+        def rows(start: Int, most: Int) -> Item:
+            live, stored = (clamp(length - start, 0, most) for length in (item.queries.length, self.queries))
+            return replace(
+                item, at=item.at | {query: start}, first_query=start, live_queries=live, stored_queries=stored
+            )
+
+        return rows(item.first_query + origin, self.width), rows(0, select(value_of(item.slot) < 1, origin, 0))
+
     def by_keys(self, first_head: Int, item: Item, at: Mapping[int, Int]) -> Access:
         """For an item whose rows are keys: the tile that starts `at` a query, in a head of the group."""
         assert self.writer.key is not None
-        query, head = at[self.writer.key], first_head + flatten(at, self.writer.outer_keys())
+        head, tile = first_head + flatten(at, self.writer.outer_keys()), math.gcd(self.writer.block_n, PANEL_QUERIES)
+        # The rounding changes nothing, but shows the alignment.
+        query = (at[self.writer.key] - self.origin(item.keys.length, item.queries.length)) // tile * tile
         row = self._row_of(item.first_query, query // self.width, item.keys.length, item.queries.length)
         return Access([head, row, query % self.width], [_ROW], columns=[_QUERY], live=item.live_queries)
 
@@ -106,15 +135,17 @@ class Strips:
         """Stores zeros for the tiles that a walk leaves out of its first and last strips."""
         space, key = self.writer, self.writer.key
         assert key is not None
-        start, before = walk.begin // space.block_n, walk.begin % self.width // space.block_n
-        end = minimum(_round_up(walk.end, self.width), _round_up(item.keys.length, PANEL_QUERIES))
+        begin, end, length = (query - walk.origin for query in (walk.begin, walk.end, item.keys.length))
+        start, before = begin // space.block_n, begin % self.width // space.block_n
+        end = minimum(_round_up(end, self.width), _round_up(length, PANEL_QUERIES))
         margins = before + ceil_div(end, space.block_n) - (start + walk.tiles)
 
         def clear(step: Val) -> list[Val]:
             at = unflatten(step, {key: margins} | space.outer_keys())
             tile = start - before + at[key] + select(value_of(at[key]) < before, 0, walk.tiles)
             zeros = broadcast(constant(0, f32), [space.block_m, space.block_n])
-            self.by_keys(first_head, item, at | {key: tile * space.block_n}).store(zeros, workspace, unordered=True)
+            at[key] = tile * space.block_n + walk.origin
+            self.by_keys(first_head, item, at).store(zeros, workspace, unordered=True)
             return []
 
         loop(0, margins * self.group, [], clear)
@@ -131,7 +162,8 @@ class Strips:
         start = self._start_of(strip + (self.queries - queries) // self.width if self.moves_strips else strip)
         if self.band.left is None or self.band.right is None:
             return start + key
-        first_seen = strip * self.width - self.band.left + (keys - queries if self.band.align_end else 0)
+        first_query = strip * self.width + self.origin(queries, keys)
+        first_seen = first_query - self.band.left + (keys - queries if self.band.align_end else 0)
         return start + key - maximum(first_seen - self.overhang, 0)
 
 
