@@ -39,7 +39,7 @@ class Emitter:
         self.kernel, self.entry, self.isa, self._lowerings = kernel, entry, isa, lowerings
         self.buffers = arguments.buffers
         self.tiles = {scalar: Tile.of(value) for scalar, value in arguments.scalars.items()}
-        self.handles: dict[SSAValue, Any] = {}
+        self.handles: dict[object, Any] = {}
         """What a pipeline, a tensor map or a tile scheduler has set up."""
         self.role = Role(0, kernel.number("warps"))
         self.thread_id = isa.thread()

@@ -2,6 +2,7 @@
 
 from iree.compiler import ir
 
+from attn_dialect.base import name_of
 from attn_dialect.gpu.buffers import buffer_of
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.matrices import WARP_ROWS, ReadTileOp, TmaStoreOp
@@ -18,6 +19,8 @@ from attn_passes.backends.gpu.sm90.pipelines import shared_address
 from attn_passes.backends.gpu.sm90.tma import coordinates_of, is_elected
 
 _MATRIX_COLUMNS = 8
+_WARP_BYTES = WARP_ROWS * PANEL
+"""Of a stage."""
 
 
 def _thread_in_role(emitter: Emitter) -> Word:
@@ -30,9 +33,29 @@ def _swizzled_offset(row: Word, byte: Word) -> Word:
     return row * PANEL + (byte ^ row % SWIZZLE_ROWS * CHUNK)
 
 
-def _write_halves(tile: Tile, groups: range, panel: Word, lane: Word) -> None:
-    """`groups` number the eights of columns. An stmatrix takes a row's address from each lane."""
-    own = panel + _swizzled_offset(lane % WARP_ROWS, lane // WARP_ROWS * CHUNK)
+def _offset_in_stage(thread: Word, size: int) -> Word:
+    """Of the thread's first write. An stmatrix takes a row's address from each lane."""
+    lane = thread % ptx.WARP
+    row, byte = (lane % WARP_ROWS, lane // WARP_ROWS * CHUNK) if size == 2 else (lane // 4, lane % 4 * 8)
+    return thread // ptx.WARP * _WARP_BYTES + _swizzled_offset(row, byte)
+
+
+def _offset_and_warp(emitter: Emitter, op: TmaStoreOp) -> tuple[Word, Word]:
+    """Beside a loop's wgmmas, finding them would hold those up. There, one register holds both throughout."""
+    size = bytes_of(op.value.type)
+    if not any(name_of(use.operation.parent_op()) == "scf.for" for use in op.map.uses):
+        thread = _thread_in_role(emitter)
+        return _offset_in_stage(thread, size), ptx.uniform(thread // ptx.WARP)
+    if (key := (op.map, "offset")) not in emitter.handles:
+        with emitter.entry.start():
+            thread = ptx.special("tid.x") - emitter.role.first_warp * ptx.WARP
+            emitter.handles[key] = ptx.opaque(_offset_in_stage(thread, size))
+    offset = ptx.opaque(emitter.handles[key])
+    return offset, offset // _WARP_BYTES
+
+
+def _write_halves(tile: Tile, groups: range, own: Word) -> None:
+    """`groups` number the eights of columns."""
     for first in range(0, len(groups), 2):
         pairs = [tile.at(row, 2 * group + i) for group in groups[first : first + 2] for row in (0, 1) for i in (0, 1)]
         words = pack_words(pairs)
@@ -40,8 +63,7 @@ def _write_halves(tile: Tile, groups: range, panel: Word, lane: Word) -> None:
         ptx.asm(f"{name} [$0], {{{ptx.slots(1, len(words))}}};", [own ^ first * CHUNK, *words])
 
 
-def _write_words(tile: Tile, groups: range, panel: Word, lane: Word) -> None:
-    own = panel + _swizzled_offset(lane // 4, lane % 4 * 8)
+def _write_words(tile: Tile, groups: range, own: Word) -> None:
     for place, group in enumerate(groups):
         for row in (0, 1):
             address = (own ^ place * _MATRIX_COLUMNS * 4) + row * SWIZZLE_ROWS * PANEL
@@ -63,12 +85,11 @@ def _next_stages(emitter: Emitter, op: TmaStoreOp, count: int) -> list[Word]:
 
 def _store(emitter: Emitter, op: TmaStoreOp) -> None:
     buffer, size, (rows, columns) = buffer_of(op.through), bytes_of(op.value.type), shape_of(op.value.type)
-    thread = _thread_in_role(emitter)
-    warp = ptx.uniform(thread // ptx.WARP)
+    offset, warp = _offset_and_warp(emitter, op)
     first_row = (warp + emitter.cluster_rank * emitter.role.warps) * WARP_ROWS
     live = (Word(rows) if op.live is None else emitter.word(op.live).apply("minsi", rows)) - first_row
     outer = coordinates_of(emitter, op, live, first_row)
-    own_rows = shared_base(emitter) + buffer.number("offset") + warp * (WARP_ROWS * PANEL)
+    first_stage = shared_base(emitter) + buffer.number("offset")
 
     panel_columns, write = PANEL // size, _write_halves if size == 2 else _write_words
     name = f"cp.async.bulk.tensor.{len(outer) + 1}d.global.shared::cta.bulk_group"
@@ -76,16 +97,16 @@ def _store(emitter: Emitter, op: TmaStoreOp) -> None:
     firsts, stages = range(0, columns, panel_columns), buffer.number("stages")
     for start in range(0, len(firsts), stages):
         batch = firsts[start : start + stages]
-        panels = [own_rows + stage * buffer.stage_bytes for stage in _next_stages(emitter, op, len(batch))]
+        panels = [first_stage + stage * buffer.stage_bytes for stage in _next_stages(emitter, op, len(batch))]
         for first, panel in zip(batch, panels, strict=True):
             groups = range(first // _MATRIX_COLUMNS, min(first + panel_columns, columns) // _MATRIX_COLUMNS)
-            write(emitter.tiles[op.value], groups, panel, thread % ptx.WARP)
+            write(emitter.tiles[op.value], groups, panel + offset)
         ptx.asm("fence.proxy.async.shared::cta; bar.warp.sync -1;")
         # No branch: between wgmmas in flight, one would have ptxas serialize them.
         is_storing = is_elected() & (live >= 1)
         for first, panel in zip(batch, panels, strict=True):
             column = emitter.word(op.at[-1]) + first
-            ptx.asm(text, [emitter.handles[op.map][0], panel, column, *outer], only_if=is_storing)
+            ptx.asm(text, [emitter.handles[op.map][0], panel + warp * _WARP_BYTES, column, *outer], only_if=is_storing)
             ptx.asm("cp.async.bulk.commit_group;")
 
 
