@@ -99,8 +99,8 @@ def test_it_is_taken_where_it_pays_and_fits(heads, group, length, dim, expected)
 @pytest.mark.gpu
 @pytest.mark.parametrize("schedule", [None, kept(2**16)], ids=["default", "many chunks"])
 def test_the_same_bits_beside_other_work(schedule):
-    if not machine.can_run("sm_90", 0):
-        pytest.skip("needs a GPU that runs sm_90")
+    if machine.target_of(0) not in ("sm_90", "sm_80"):
+        pytest.skip("needs a GPU whose target is sm_90 or sm_80")
     arguments, options = qkv("cuda", BF16, 3000, 3000, batch=2, heads=8, group=2, dim=128), {"causal": True}
     incoming, other, matrix = [torch.randn_like(arguments[0])], torch.cuda.Stream(), normal("cuda", BF16, 2048, 2048)
     first = gradients(attnc.attention, arguments, options | {"schedule": schedule}, {}, incoming)

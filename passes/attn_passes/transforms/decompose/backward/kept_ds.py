@@ -89,11 +89,17 @@ class _Chunks:
         """Items of one length should fill whole waves. Those of many lengths need every chunk to be large."""
         space = self.by_keys
         heads, most = maximum(space.heads, 1), maximum(self.strips.groups_in(space.tuning.ds_kib or 0), 1)
+        even = ceil_div(heads, ceil_div(heads, most))
         if (space.band.left is None) != (space.band.right is None):
-            return ceil_div(heads, ceil_div(heads, most))
+            return even
         tiles, workers = maximum(space.query_tiles, 1), space.tuning.workers or 1
-        in_whole_waves = maximum(most * tiles // workers, 1) * workers // tiles
-        return select(value_of(most) < heads, clamp(in_whole_waves, 1, most), heads)
+
+        def waves(size: Int) -> Val:
+            whole_chunks = heads // size * ceil_div(size * tiles, workers)
+            return value_of(whole_chunks + ceil_div((heads - heads // size * size) * tiles, workers))
+
+        in_whole_waves = clamp(maximum(minimum(most, heads) * tiles // workers, 1) * workers // tiles, 1, most)
+        return select(waves(even) <= waves(in_whole_waves), even, in_whole_waves)
 
     def _sweep(self, chunk: _Chunk, tensors: Tensors) -> Tensors:
         space, products = self.by_keys, Products(self.by_keys, self.swept)
