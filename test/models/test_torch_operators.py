@@ -130,3 +130,11 @@ def test_resampling_and_logarithms():
         )
 
     assert_matches(resampled)
+
+
+@pytest.mark.gpu
+def test_a_number_that_becomes_a_tensor_on_the_gpu():
+    module = Beside(lambda x, _: [torch.where(x > 0, x, 0.5)])
+    arguments = tuple(tensor.cuda() for tensor in inputs(3, 9))
+    got = attnc.compile_attention(module, example_args=arguments)(*arguments)
+    torch.testing.assert_close(got[1], module(*arguments)[1])

@@ -72,6 +72,9 @@ def import_program(program: Any, name: str, prepare: Callable[[Any], Any] | None
     state = _updated_buffers(program)
     calls = TorchCalls(program, list(state.values()), prepare)
     updates = _keep_only_tensors(program, list(state))
+    for node in program.graph.nodes:
+        if "device" in node.kwargs:  # A module has only one. IREE fails on some ops that name a GPU.
+            node.update_kwarg("device", torch.device("cpu"))
     places = {node: _place_of(node, name) for node in program.graph.nodes}
     for node, (file, line) in places.items():  # The importer takes an op's location from here.
         node.stack_trace = f'File "{file}", line {line},'
