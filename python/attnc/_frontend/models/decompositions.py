@@ -86,7 +86,8 @@ def _index(x: Tensor, indices: list[Tensor | None]) -> Any:
     dynamic = [axis for axis, size in sizes if not has_static_value(size)]
     if len(set(dynamic)) == len(dynamic):
         return NotImplemented
-    joined, are_outside = 0, []
+    joined: Any = 0
+    are_outside = []
     for axis, index in given.items():
         size = x.shape[axis]
         index = torch.where(index < 0, index + size, index).long()
