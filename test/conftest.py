@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from attnc._runtime.launch import threads
+from attnc._runtime.launch import threads, workspaces
 
 # Workers of pytest-xdist share the cores with the compiler's subprocesses.
 torch.set_num_threads(1)
@@ -39,6 +39,8 @@ def device(request, monkeypatch):
     """Also fills every new output and workspace with NaN, so that an element which no kernel writes shows."""
     monkeypatch.setattr(np, "empty", _poisoned(np.empty, lambda array: array.ravel("K").view(np.uint8).fill(255)))
     monkeypatch.setattr(torch, "empty", _poisoned(torch.empty, _set_all_bits))
+    monkeypatch.setattr(workspaces, "_idle", [])
+    monkeypatch.setattr(workspaces, "MOST_KEPT_BYTES", 0)
     if request.param == "cuda":
         from attnc._runtime.launch import cuda
 

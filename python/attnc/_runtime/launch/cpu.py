@@ -13,7 +13,7 @@ from iree import runtime
 
 from attn_passes.targets.cpus import require_host_runs
 from attnc._frontend.arrays import numpy_type
-from attnc._runtime.launch import threads
+from attnc._runtime.launch import threads, workspaces
 from attnc._runtime.launch.plan import Call, Layout, Passed, Plan
 from attnc._runtime.launch.waiting import invoke_and_wait
 
@@ -35,13 +35,23 @@ class CpuLauncher:
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
         work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)
         is_small = work < INLINE_WORK
+        sizes = {
+            number: math.prod(shape) * _numpy_type(type_).itemsize
+            for number, (type_, shape) in enumerate(call.allocations, call.first_allocation)
+            if number not in call.results
+        }
+        offsets, workspace_bytes = workspaces.lay_out(sizes)
 
         def run(*arguments: Any) -> list[Any]:
             empty = _empty_array if isinstance(arguments[0], np.ndarray) else _empty_tensor
-            memories = [*arguments, *[empty(shape, type_) for type_, shape in call.allocations]]
+            workspace = workspaces.take(workspace_bytes)
+            memories = [*arguments]
+            for number, (type_, shape) in enumerate(call.allocations, call.first_allocation):
+                memories.append(workspace[offsets[number] :] if number in offsets else empty(shape, type_))
             if call.launches:
                 words = block.filled(memories)
                 self._launch(1 if is_small else threads.thread_count(), words.buffer_info()[0], block.dispatches)
+            workspaces.give_back(workspace)
             return [memories[number] for number in call.results]
 
         return run
