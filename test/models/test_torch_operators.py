@@ -61,6 +61,14 @@ def test_an_update_leaves_other_users_their_tensor():
     assert_matches(updates)
 
 
+def test_a_nan_sorts_above_infinity():
+    def ordered(x, integers):
+        values = x.log().masked_fill(integers == 0, torch.inf)
+        return values.sort(2).values, values.sort(descending=True).values, values.topk(2).values
+
+    assert_matches(ordered, is_dynamic=False)
+
+
 def test_a_nan_is_kept_and_equals_nothing():
     def with_nans(x, _):
         nans = x.log()

@@ -52,6 +52,8 @@ def _table() -> dict[Any, Callable[..., Any]]:
     needed |= get_decompositions([getattr(_aten, name) for name in _KNOWN_BUT_NOT_LOWERED.split()])
     return needed | {
         _aten.sort.stable: stable_sort,
+        _aten.sort.default: _sort,
+        _aten.topk.default: _topk,
         _aten.index.Tensor: _index,
         _aten.masked_select.default: _masked_select,
         _aten.pow.Tensor_Scalar: _power_of_integers,
@@ -171,6 +173,23 @@ def _pad_that_crops(x: Tensor, pad: list[Any], value: float = 0) -> Any:
     for axis, (front, back) in enumerate(zip(cuts[::2], cuts[1::2], strict=True), 1):
         x = x.narrow(-axis, front, x.shape[-axis] - front - back)
     return _aten.constant_pad_nd(x, [amount + cut for amount, cut in zip(pad, cuts, strict=True)], value)
+
+
+def _sort(x: Tensor, dim: int = -1, descending: bool = False) -> Any:
+    return _with_nan_largest(x, dim, lambda keys: keys.sort(dim, descending))
+
+
+def _topk(x: Tensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    return _with_nan_largest(x, dim, lambda keys: keys.topk(k, dim, largest, sorted))
+
+
+def _with_nan_largest(x: Tensor, dim: int, order: Callable[[Tensor], Any]) -> Any:
+    """A NaN upsets IREE's comparisons. In f64 there is room for it and infinity above every narrower number."""
+    if not x.is_floating_point() or x.dtype == torch.float64 or not x.dim():
+        return NotImplemented
+    keys = x.double().masked_fill(x == math.inf, torch.finfo(torch.float64).max).masked_fill(x != x, math.inf)
+    _, indices = order(keys)
+    return x.gather(dim, indices), indices
 
 
 def stable_sort(x: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False) -> Any:
