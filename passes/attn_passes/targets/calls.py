@@ -26,8 +26,9 @@ _USUAL_ROWS = 64
 """Of a work tile, where the class does not choose them."""
 GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
-MOST_DQ_COPIES = 4
-"""In f32, where a CPU's grid over keys gives dQ too."""
+MOST_DQ_COPIES = 2
+"""In f32, where a CPU's grid over keys gives dQ too. On 16 cores, four have taken twice as long as seven matmuls."""
+_LEAST_RAGGED_WAVES = 4
 _LEAST_OCCUPANCY = 0.85
 
 
@@ -117,7 +118,7 @@ def _heads_occupy(call: Call, target: Target) -> bool:
     """Whether whole heads, or a few shares of each, keep the workers so busy that five matmuls beat seven."""
     waves = call.heads / workers_of(target)
     if call.is_ragged or not waves:
-        return call.is_dense and waves >= MOST_DQ_COPIES
+        return call.is_dense and waves >= _LEAST_RAGGED_WAVES
     return any(
         waves * shares >= _LEAST_OCCUPANCY * math.ceil(waves * shares) for shares in range(1, MOST_DQ_COPIES + 1)
     )
