@@ -64,9 +64,17 @@ def test_an_update_leaves_other_users_their_tensor():
 def test_a_nan_sorts_above_infinity():
     def ordered(x, integers):
         values = x.log().masked_fill(integers == 0, torch.inf)
-        return values.sort(2).values, values.sort(descending=True).values, values.topk(2).values
+        wide = values.double()
+        return (
+            values.sort(2).values,
+            values.sort(descending=True).values,
+            values.topk(2).values,
+            wide.sort().values,
+            wide.topk(3, 2, largest=False).values,
+            x.argsort(2),
+        )
 
-    assert_matches(ordered, is_dynamic=False)
+    assert_matches(ordered)
 
 
 def test_a_nan_is_kept_and_equals_nothing():
@@ -146,3 +154,11 @@ def test_a_number_that_becomes_a_tensor_on_the_gpu():
     arguments = tuple(tensor.cuda() for tensor in inputs(3, 9))
     got = attnc.compile_attention(module, example_args=arguments)(*arguments)
     torch.testing.assert_close(got[1], module(*arguments)[1])
+
+
+@pytest.mark.gpu
+def test_a_nan_sorts_above_infinity_on_the_gpu():
+    module = Beside(lambda x, _: [x.log().sort(2).values, x.double().log().topk(2).values])
+    arguments = tuple(tensor.cuda() for tensor in inputs(3, 9))
+    got = attnc.compile_attention(module, example_args=arguments)(*arguments)
+    torch.testing.assert_close(got[1:], module(*arguments)[1:], equal_nan=True, rtol=1e-4, atol=1e-4)

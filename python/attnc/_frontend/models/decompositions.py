@@ -184,11 +184,14 @@ def _topk(x: Tensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool =
 
 
 def _with_nan_largest(x: Tensor, dim: int, order: Callable[[Tensor], Any]) -> Any:
-    """A NaN upsets IREE's comparisons. In f64 there is room for it and infinity above every narrower number."""
-    if not x.is_floating_point() or x.dtype == torch.float64 or not x.dim():
+    """A NaN upsets IREE's comparisons. A magnitude's bits are in the same order, and leave room above infinity."""
+    if not x.is_floating_point() or not x.dim():
         return NotImplemented
-    keys = x.double().masked_fill(x == math.inf, torch.finfo(torch.float64).max).masked_fill(x != x, math.inf)
-    _, indices = order(keys)
+    bits = x.abs().view(torch.int64) if x.dtype == torch.float64 else x.float().abs().view(torch.int32)
+    limits = torch.iinfo(bits.dtype)
+    keys, indices = order(torch.where(x < 0, -bits, bits).masked_fill(x != x, limits.max))
+    # No key is that low. But if nothing read them, IREE would sort them on the stack, where they may not fit.
+    indices = indices.masked_fill(keys == limits.min, 0)
     return x.gather(dim, indices), indices
 
 
