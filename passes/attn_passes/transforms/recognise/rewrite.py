@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from attn_dialect import AttentionOp, IndexOp
+from attn_dialect import AttentionOp, IndexOp, verify
 from attn_dialect.attn.indexed import Indexed, indexing_maps
 from attn_dialect.attn.roles import Roles
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
@@ -71,6 +71,7 @@ class Rewrite:
         )
         long = [axis for axis in self.result.axes if axis]
         joined: SSAValue = insert(op).results[0]
+        verify(op)  # The model's sizes may be past attention's limits.
         if len(long) < len(sizes):
             joined = collapsed(joined, groups_for(range(len(long)), dict(enumerate(long))))
         return cast_to(with_unit_axes(joined, _unit_axes(self.result)), shape_of(self.result.tensor.type))
