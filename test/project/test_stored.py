@@ -17,7 +17,7 @@ from attnc.compiled import job_for
 from support.api_helpers import assert_close, inputs
 from support.emulator.device import Device
 from support.gpu_samples import SAMPLES
-from support.numerics import assert_matches, qkv
+from support.numerics import assert_matches, normal, paged, qkv
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -121,6 +121,30 @@ def test_a_saved_module_of_format_1_for_hopper():
         pytest.skip("needs a Hopper GPU")
     tensors = qkv("cuda", torch.float16, 1, 3000, group=2, dim=16)
     assert_matches(attnc.load(STORED / "format1-sm_90.vmfb")(*tensors), *tensors)
+
+
+@pytest.mark.gpu
+def test_a_saved_mixed_batch_for_hopper():
+    """It is several kernels, with workspaces between them."""
+    if not machine.can_run("sm_90", 0):
+        pytest.skip("needs a Hopper GPU")
+    _, k, v = qkv("cuda", torch.float16, 1, 3000, batch=3)
+    k_pages, v_pages, page_table, kv_lens = paged(k, v, [3000, 150, 37], 16)
+    q, q_offsets = normal("cuda", torch.float16, 55, 4, 64), kv_lens.new_tensor([0, 1, 51, 55])
+    out = attnc.load(STORED / "format1-mixed-sm_90.vmfb")(q, k_pages, v_pages, q_offsets, page_table, kv_lens)
+    arguments = q, k_pages, v_pages, page_table, kv_lens, q_offsets
+    assert_matches(out, *arguments, compute=reference.paged_attention, causal=True)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86-64 code")
+def test_a_saved_model():
+    """It has an embedding's weights, a check of its indices, and a range for its length."""
+    model, tokens = attnc.load(STORED / "format1-model.vmfb"), np.array([3, 9, 0, 3])
+    x = np.sin(np.arange(80)).reshape(1, 1, 10, 8)[:, :, tokens]
+    assert_close(model(tokens), reference.attention(x, x, x, causal=True).out)
+    for wrong in (tokens + 1, tokens.repeat(13)):
+        with pytest.raises(ValueError):
+            model(wrong)
 
 
 def test_a_tuning_result_of_format_1(monkeypatch):

@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from attnc._frontend import specialise, training
 from attnc._frontend.calls import DISPATCHERS
 from attnc._frontend.dispatch import normalised
 from attnc._frontend.variant import variant_of
-from attnc._runtime import timing
+from attnc._runtime import machine, timing
 from attnc._runtime.compiler.job import Job
 from attnc._runtime.tuning import candidates, search
 from attnc.reference.spot_check import SpotCheck
@@ -124,6 +125,14 @@ def test_training_calls_take_a_winner_for_each_pass(inputs, last_is_fastest, mon
     assert schedule_of_a_call(monkeypatch, *inputs) is None
     with torch.no_grad():
         assert attnc.autotune(*leaves, candidates=[]).backward_path is None
+
+
+def test_training_calls_take_the_winners_of_an_earlier_release(inputs, monkeypatch):
+    monkeypatch.setenv("ATTNC_TUNED_DIR", str(Path(__file__).parents[1] / "stored/tuned"))
+    monkeypatch.setattr(machine, "model_of", lambda device: "CPU, 2 cores")
+    as_a_new_process()
+    taken = schedules_of_training(monkeypatch, *inputs)
+    assert (taken["forward"].block_n, taken["backward"].dkv.block_n) == (16, 24)
 
 
 def test_wrong_gradients_are_an_error(inputs, last_is_fastest, monkeypatch, tmp_path):
