@@ -154,7 +154,7 @@ def test_a_grid_of_scalars():
     [
         (np.zeros((4, 4)), lambda tile: matmul(tile, tile, None, False, {}), "64-bit operands"),
         (np.zeros((4, 4)), op("math.erfc"), "no implementation"),
-        (np.zeros((4, 4), np.int8), lambda tile: cast(tile, IntegerType(4)), "gives i4"),
+        (np.zeros((4, 4), np.int8), lambda tile: cast(tile, IntegerType(4)), "cannot use i4"),
         (np.zeros((4, 4), np.float32), lambda tile: read(tile.ssa, [0, row_numbers(4)]), "not a tile"),
         (np.zeros((1024, 512), np.float32), lambda tile: tile, "bytes for its tiles"),
     ],

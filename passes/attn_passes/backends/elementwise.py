@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from iree.compiler import ir
+from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Operation
 
 from attn_dialect.base import OpError, name_of
@@ -16,15 +17,20 @@ def is_elementwise(op: Operation) -> bool:
     return name_of(op).startswith(("arith.", "math."))
 
 
+def require_numbers(op: Operation) -> None:
+    for element in map(element_of, (*op.operand_types, *op.result_types)):
+        is_number = is_float(element) or isinstance(element, IntegerType | IndexType)
+        if not is_number or bits_of(element) not in (1, 8, 16, 32, 64):
+            raise OpError(op, f"cannot use {element}: a number must have 1, 8, 16, 32 or 64 bits")
+
+
 class Elementwise:
     """One op, translated once and then emitted for as many elements as needed. A constant gives a scalar."""
 
     def __init__(self, op: Operation) -> None:
         if len(op.results) != 1 or (not op.operands and constant_of(op.results[0]) is None):
             raise OpError(op, "cannot be compiled inside a grid: it must have one result, and a constant one value")
-        for type_ in (*op.operand_types, *op.result_types):
-            if is_float(type_) and bits_of(type_) not in (8, 16, 32, 64):
-                raise OpError(op, f"cannot use {element_of(type_)}: a float must have 8, 16, 32 or 64 bits")
+        require_numbers(op)
         self.op, self.name, self.element = op, name_of(op), machine_type(op.results[0].type)
         self.attributes = {key: ir.Attribute.parse(str(it)) for key, it in op.properties.items() if key != "value"}
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from iree.compiler import ir
-from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 
 from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.attn.tiles import AnyOp, FetchAddOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
 from attn_dialect.base import OpError, name_of
-from attn_dialect.types import bits_of, element_of, is_float, shape_of, tile_shape
+from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends.cpu import memory
 from attn_passes.backends.cpu.accumulate import matmul_add
 from attn_passes.backends.cpu.matmul import Matmul
@@ -21,17 +20,14 @@ from attn_passes.backends.cpu.scratch import ROWS, Point, Tile
 from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_along_columns, yielded
 from attn_passes.backends.cpu.values import Values
 from attn_passes.backends.cpu.vectors import apply, as_bits, first_lane, first_lanes, fold, read, repeat, wide, write
-from attn_passes.backends.elementwise import is_elementwise
+from attn_passes.backends.elementwise import is_elementwise, require_numbers
 from attn_passes.backends.emit import Word, atomic_add, branch, loop, when
 
 
 def _require_supported(op: Operation) -> None:
+    require_numbers(op)
     for type_ in op.result_types:
-        element, shape = element_of(type_), shape_of(type_)
-        is_number = is_float(element) or isinstance(element, IntegerType | IndexType)
-        if not is_number or bits_of(element) not in (1, 8, 16, 32, 64):
-            raise ValueError(f"gives {element}; expected a number of 1, 8, 16, 32 or 64 bits")
-        if len(shape) > 2 or min(shape, default=1) < 1:
+        if len(shape := shape_of(type_)) > 2 or min(shape, default=1) < 1:
             raise ValueError(f"gives {type_}; a tile is static and has rank 1 or 2")
 
 
