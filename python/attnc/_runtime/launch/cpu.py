@@ -35,12 +35,7 @@ class CpuLauncher:
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
         work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)
         is_small = work < INLINE_WORK
-        sizes = {
-            number: math.prod(shape) * _numpy_type(type_).itemsize
-            for number, (type_, shape) in enumerate(call.allocations, call.first_allocation)
-            if number not in call.results
-        }
-        offsets, workspace_bytes = workspaces.lay_out(sizes)
+        offsets, workspace_bytes = call.lay_out_workspace(_numpy_type)
 
         def run(*arguments: Any) -> list[Any]:
             empty = _empty_array if isinstance(arguments[0], np.ndarray) else _empty_tensor

@@ -1,6 +1,5 @@
 """What launching direct kernels on torch tensors takes, whoever made the GPU."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -15,7 +14,6 @@ Start = Callable[[list[Any]], None]
 Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
 """Takes a shape, strides and a type."""
 
-_SPACING = 256
 _WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
 _DTYPES = {
     **{"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16},
@@ -53,7 +51,12 @@ class GpuLauncher(ABC):
             return self.bind(layouts, copied | awkward)
 
         start, allocator = self.prepare(call.launches), self.allocator
-        results, offsets, scratch_bytes = _place(call)
+        offsets, scratch_bytes = call.lay_out_workspace(_DTYPES.__getitem__)
+        results = [
+            (number, shape, _torch_strides(shape), _DTYPES[type_])
+            for number, (type_, shape) in enumerate(call.allocations, call.first_allocation)
+            if number not in offsets
+        ]
         must_be_aligned = dict(aligned)
         tensors = [(number, number in must_be_aligned) for number, layout in enumerate(layouts) if layout is not None]
         allocations = [0] * len(call.allocations)
@@ -72,7 +75,7 @@ class GpuLauncher(ABC):
             if scratch_bytes:
                 workspace = empty((scratch_bytes,), (1,), torch.uint8)
                 base = workspace.data_ptr()
-                for number, offset in offsets:
+                for number, offset in offsets.items():
                     addresses[number] = base + offset
             start(addresses)
             return [*map(outputs.get, call.results)]
@@ -83,18 +86,6 @@ class GpuLauncher(ABC):
         """The views of arguments whose rows a kernel reads in whole chunks."""
         views = [it.buffers[i] for it in call.launches for i in self.plan["kernels"][it.kernel].get("aligned", ())]
         return [view for view in views if view.memory < len(self._element_bytes)]
-
-
-def _place(call: Call) -> tuple[list[tuple[int, Any, Any, torch.dtype]], list[tuple[int, int]], int]:
-    """The results, then the offset of every other allocation in one workspace, and its size."""
-    results, offsets, end = [], [], 0
-    for number, (type_, shape) in enumerate(call.allocations, call.first_allocation):
-        if number in call.results:
-            results.append((number, shape, _torch_strides(shape), _DTYPES[type_]))
-        else:
-            offsets.append((number, end))
-            end += _round_up(math.prod(shape) * _DTYPES[type_].itemsize, _SPACING)
-    return results, offsets, end
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,8 @@ from attn_passes.limits import MAX_COUNT, SIZE_BOUND
 
 ALIGNMENT = 16
 """Bytes in a GPU's widest access."""
+_SPACING = 256
+"""Of the parts of a workspace, in bytes."""
 
 
 class Layout(NamedTuple):
@@ -73,6 +75,16 @@ class Call(NamedTuple):
     """Only those that have work tiles."""
     results: list[int]
     """Numbers of memories."""
+
+    def lay_out_workspace(self, dtype_of: Callable[[str], Any]) -> tuple[dict[int, int], int]:
+        """The offset of each allocation that is no result, by its number, and the bytes of them all."""
+        offsets, end = {}, 0
+        for number, (type_, shape) in enumerate(self.allocations, self.first_allocation):
+            if number not in self.results:
+                offsets[number] = end
+                end += math.prod(shape) * dtype_of(type_).itemsize
+                end += -end % _SPACING
+        return offsets, end
 
 
 _OPS: dict[str, Callable[..., Any]] = {

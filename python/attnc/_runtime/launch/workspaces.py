@@ -3,7 +3,6 @@
 It is kept for the next call: malloc may return it to the system, and new pages are slow to touch.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -16,15 +15,6 @@ _CACHE_LINE = 64
 Workspace = NDArray[np.uint8]
 
 _idle: list[Workspace] = []
-
-
-def lay_out(sizes: Mapping[int, int]) -> tuple[dict[int, int], int]:
-    """The offset of each part, and the bytes of all."""
-    offsets, end = {}, 0
-    for number, size in sizes.items():
-        offsets[number] = end
-        end += size + -size % _CACHE_LINE
-    return offsets, end
 
 
 def take(size: int) -> Workspace:
