@@ -13,7 +13,12 @@ def rows_for_blocks(problem: Problem, usual: int, speeds: Mapping[int, float]) -
     blocks = problem.query_blocks
     if blocks is None or (problem.is_decoding and not blocks.are_picked):
         return usual
-    return max(speeds, key=lambda rows: speeds[rows] * problem.share_of_rows_used(rows, problem.best_pack(rows)))
+
+    def speed(rows: int) -> float:
+        return speeds[rows] * problem.share_of_rows_used(rows, problem.best_pack(rows))
+
+    # If no height holds the pack, tiling refuses it.
+    return max((rows for rows in speeds if rows >= (problem.given.pack or 1)), key=speed, default=usual)
 
 
 def keys_for_blocks(problem: Problem, usual: int) -> int:

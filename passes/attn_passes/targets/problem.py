@@ -160,7 +160,7 @@ class Problem:
         """Under a mask with blocks."""
         assert self.query_blocks is not None
         blocks = self.query_blocks._replace(size=min(self.query_blocks.size, self.queries or MANY))
-        return blocks.share_used(max(block_m // pack, 1)) * (block_m - block_m % pack) / block_m
+        return blocks.share_used(block_m // pack) * (block_m - block_m % pack) / block_m
 
     def keys_seen(self, queries: int) -> int | None:
         """By one tile of queries, if the IR shows it."""
