@@ -1,7 +1,11 @@
 """The backward pass in five matmuls that NVIDIA's GPUs take: dQ from a dS that was kept."""
 
+import random
+
 import pytest
 import torch
+from test_backward_random import DRAWS
+from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
 
 import attnc
 from attn_passes.targets import TARGETS, calls
@@ -57,6 +61,24 @@ def test_a_window_over_grouped_heads_with_stale_padding(place):
 def test_any_lengths(place, dim, group, options):
     for q_len, kv_len in ((300, 330), (400, 70), (3, 140), (0, 5), (5, 0)):
         check_gradients(*qkv(place, F16, q_len, kv_len, batch=1, heads=3, group=group, dim=dim), **options)
+
+
+@slow
+@pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
+def test_random_combination(place, draw):
+    """The backward pass's property test, over the options that allow a kept dS."""
+    rng = random.Random(f"kept {SEED} {draw}")
+    torch.manual_seed(rng.getrandbits(32))
+    variant = draw_variant(rng, "cuda") | {"entry": "attention", "is_mixed": False}
+    variant["arrays"] = [name for name in variant["arrays"] if name != "mask"]
+    for name in ("score_mod", "mask_mod", "shared_prefix", "batch_invariant"):
+        variant["options"].pop(name, None)
+    variant["options"]["schedule"] = kept(rng.choice([1, 400, 2**20]), max_splits=rng.choice([1, 2]))
+    print(variant)
+    for _ in range(CALLS_PER_DRAW - 1):
+        arguments, options = draw_call(rng, place, variant)
+        print([tuple(tensor.shape) for tensor in arguments])
+        check_gradients(*arguments, **options)
 
 
 @slow
