@@ -57,16 +57,17 @@ class SelectSchedule(ModulePass):
         if self.keep_ds not in (None, "groups", "heads"):
             raise ValueError(f"keep_ds: got {self.keep_ds!r}, expected groups or heads")
         caller = ScheduleClass(self.queries, self.split, self.rows, self.widen, self.keep_ds, self.odd_bias)
+        for_bias = Tuning(stage_bias=0 if self.odd_bias else None)
         for attention in op.walk():
             if isinstance(attention, BaseAttentionOp):
                 adopt_tuned_config(attention, target)
             if isinstance(attention, AttentionBackwardOp):
                 _schedule_backward(attention, target, caller)
+                for name in (CONFIG, KEY_CONFIG):
+                    Tuning.of(attention, name).over(for_bias).write_to(attention, name)
             elif isinstance(attention, BaseAttentionOp) and not is_tiled(attention):
+                Tuning.of(attention).over(for_bias).write_to(attention)
                 _schedule_forward(attention, target, caller)
-            if isinstance(attention, BaseAttentionOp) and self.odd_bias:
-                for name in (CONFIG, KEY_CONFIG) if isinstance(attention, AttentionBackwardOp) else (CONFIG,):
-                    Tuning.of(attention, name).over(Tuning(stage_bias=0)).write_to(attention, name)
 
 
 def _policy(target: Target, part: str) -> ModuleType:

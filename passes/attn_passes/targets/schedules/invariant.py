@@ -26,6 +26,7 @@ def invariant_schedule(choose: Callable[[Problem, Target], Tuning], problem: Pro
         query_blocks=None,
         key_blocks=problem.key_blocks if problem.key_blocks and problem.key_blocks.are_picked else None,
         score_cost=0,
+        given=replace(problem.given, stage_bias=None),
         caller=ScheduleClass(rows=128 if target.backend == "hopper" else None),
     )
     fixed = replace(choose(any_call, target), rescale_slack=0)

@@ -275,7 +275,7 @@ def _converts(problem: Problem) -> bool:
 def _streams_a_bias(problem: Problem) -> bool:
     """Whether TMA can load its tiles, which then take shared memory instead of registers."""
     has_aligned_tiles = problem.band.left is None and not (problem.packed or problem.gathers_keys)
-    is_wanted = not problem.caller.odd_bias if problem.given.stage_bias is None else problem.given.stage_bias == 1
+    is_wanted = problem.given.stage_bias != 0
     return (
         problem.reads_only_a_bias
         and has_aligned_tiles
