@@ -121,14 +121,20 @@ def draw_call(rng, device, variant):
 def in_formats(variant, arguments):
     """Q, K and V as attnc gets them, and the options that go with those. `arguments` get the values that FP8 holds."""
     formats, (q, k, v), options = variant["formats"], arguments[:3], {}
-    if "out" in formats:
-        options["out"] = VIEWS[formats["out"]](q.new_full((*q.shape[:-1], v.shape[-1]), torch.nan))
     if "fp8" in formats:
         (k, options["k_scale"]), (v, options["v_scale"]) = (quantised(tensor, formats["fp8"]) for tensor in (k, v))
         arguments[1:3] = k.float() * options["k_scale"], v.float() * options["v_scale"]
     if rope := formats.get("rope"):
         (q, options["q_rope"]), (k, options["k_rope"]) = ((whole[..., :-rope], whole[..., -rope:]) for whole in (q, k))
-    return [VIEWS[name](tensor) for name, tensor in zip(variant["views"], (q, k, v), strict=True)], options
+    q, k, v = (VIEWS[name](tensor) for name, tensor in zip(variant["views"], (q, k, v), strict=True))
+    if "v_in_k" in formats:
+        v = k[..., : v.shape[-1]]
+        arguments[2] = arguments[1][..., : v.shape[-1]]
+        if "fp8" in formats:
+            options["v_scale"] = options["k_scale"]
+    if "out" in formats:
+        options["out"] = VIEWS[formats["out"]](q.new_full((*q.shape[:-1], v.shape[-1]), torch.nan))
+    return [q, k, v], options
 
 
 @pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
@@ -136,6 +142,9 @@ def test_random_combination(device, draw):
     rng = random.Random(f"{SEED} {draw}")
     torch.manual_seed(rng.getrandbits(32))
     variant = draw_variant(rng, device)
+    if rng.random() < 0.2:  # As in MLA.
+        variant["formats"]["v_in_k"] = True
+        variant["sizes"] |= rng.choice([{}, {"dim": 576, "v_dim": 512}])
     print(variant)
     for _ in range(CALLS_PER_DRAW):
         arguments, options = draw_call(rng, device, variant)
