@@ -89,6 +89,8 @@ def sum_of_products(lhs, rhs, live, transposed):
         (17, 2, 3, 3, True),
         (48, 96, 72, 37, False),
         (32, 32, 1, 0, False),
+        (48, 33, 40, 33, False),
+        (16, 40, 32, 40, False),
     ],
 )
 @pytest.mark.usefixtures("matrix_unit")

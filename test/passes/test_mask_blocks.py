@@ -56,6 +56,12 @@ def test_a_tile_is_as_wide_as_an_odd_block_and_needs_no_masking():
     assert picture.rows == kinds(keep[0, 1:33, 1:33], [1, 1])
 
 
+def test_odd_blocks_of_bf16_on_the_cpu():
+    """Some CPUs multiply bf16 in pairs of keys, and each tile's last key has no neighbour."""
+    _, mask_mod = block_map(33, density=0.6)
+    check(*qkv("cpu", torch.bfloat16, 100, 120, batch=1), mask_mod=mask_mod)
+
+
 def test_a_tile_that_spans_several_blocks_is_sorted_exactly():
     blocks = np.random.default_rng(0).integers(0, 3, (6, 6))
     keep = np.kron(blocks, np.ones((4, 4))) > 0

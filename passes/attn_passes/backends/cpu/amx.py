@@ -56,12 +56,11 @@ def configured(scratch: Scratch, asks_permission: bool) -> Iterator[None]:
 
 def takes(values: Values, op: MatmulOp, loaded: Rows) -> bool:
     lhs = op.ins[0].type
-    is_whole = tile_shape(lhs)[COLUMNS] % _BLOCK == 0
     if not can_read(values, loaded):
         return False
     if loaded.element == bf16:
-        return bool(is_whole or op.transpose_rhs) and pairs.may_pair(values, op, loaded)
-    return is_whole and element_of(lhs) in (loaded.element, single)
+        return pairs.may_pair(values, op, loaded)
+    return tile_shape(lhs)[COLUMNS] % _BLOCK == 0 and element_of(lhs) in (loaded.element, single)
 
 
 def can_read(values: Values, loaded: Rows) -> bool:
@@ -174,13 +173,14 @@ def _store_sums(into: Tile, top: Index, left: Index) -> None:
 def _second_tile(values: Values, op: MatmulOp, rhs: Rows) -> Tile:
     """[pairs, columns of the result], with the pairs in the lanes. Columns that fill up a block hold anything."""
     depth, columns = tile_shape(op.ins[0].type)[COLUMNS], tile_shape(op.result.type)[COLUMNS]
-    tile = values.scratch.tile((round_up(depth // 2, _SIDE), round_up(columns, _BLOCK)), f32(), ROWS, purpose="rhs")
+    count = round_up(depth, _BLOCK) // 2
+    tile = values.scratch.tile((count, round_up(columns, _BLOCK)), f32(), ROWS, purpose="rhs")
     if op.transpose_rhs:
         words = pairs.along_rows(rhs)
         values.sweep(words.shape, columns, words.source, replace(tile, shape=tile.shape[::-1], along=COLUMNS))
     else:
         whole_registers = (pairs.live_across_rows(rhs) + (_SIDE - 1)) // _SIDE * _SIDE
-        fill(values, replace(tile, shape=(depth // 2, columns)), whole_registers, pairs.across_rows(rhs))
+        fill(values, replace(tile, shape=(count, columns)), whole_registers, pairs.across_rows(rhs, _SIDE))
     return tile
 
 

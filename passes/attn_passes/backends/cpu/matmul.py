@@ -7,6 +7,7 @@ from functools import partial
 from iree.compiler import ir
 
 from attn_dialect.attn.tiles import MatmulOp
+from attn_dialect.gpu.encodings import ceil_div
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu import amx
 from attn_passes.backends.cpu.operands import Operands
@@ -40,7 +41,7 @@ class Matmul:
         self.lhs, self.rhs, self.multiply_add = operands.lhs, operands.rhs, operands.multiply_add
         self.on_amx = operands.on_amx
         self.prefetcher, self.accumulators = prefetcher, math.prod(values.cpu.block)
-        self.per_step = tile_shape(op.ins[0].type)[COLUMNS] // self.lhs.shape[COLUMNS]
+        self.per_step = ceil_div(tile_shape(op.ins[0].type)[COLUMNS], self.lhs.shape[COLUMNS])
         """Elements of the reduction that one multiply-add takes."""
 
     def emit(self) -> None:
