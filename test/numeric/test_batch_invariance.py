@@ -137,3 +137,11 @@ def test_keys_before_the_window_are_not_read(device, dtype):
     k[:, :, :278] = v[:, :, :278] = torch.nan
     got = attnc.attention(q, k, v, causal=True, window=20, batch_invariant=True)
     assert_matches(got, q, k, v, causal=True, window=20)
+
+
+def test_a_window_that_lies_past_the_last_key_reads_none(device, dtype):
+    q, k, v = qkv(device, dtype, 300, 300, batch=1, dim=32)
+    k[:, :, 7:] = v[:, :, 7:] = torch.nan
+    options = {"causal": "top_left", "window": 2, "kv_lens": ints(device, [7]), "q_lens": ints(device, [300])}
+    schedule = attnc.Schedule(block_m=64, block_n=96)
+    assert_matches(attnc.attention(q, k, v, batch_invariant=True, schedule=schedule, **options), q, k, v, **options)

@@ -55,14 +55,15 @@ class BandWalk:
         self.end = item.keys.length
         if self.band.left is not None:
             self.begin = maximum(self.first_position - self.band.left, self.begin)
-        self.first_read: Int | None = None
-        """If tiles may start before the band. Their earlier keys are hidden, and read this one in their place."""
-        if self.band.left is not None and space.is_invariant:
-            self.first_read, self.begin = self.begin, self.begin // space.block_n * space.block_n
         if self.band.right is not None:
             self.end = clamp(self.last_position + (self.band.right + 1), 0, self.end)
         if space.packed is not None or "query_lengths" in space.operands:
             self.end = select(value_of(item.live_queries) > 0, self.end, 0)
+        self.first_read: Int | None = None
+        """If tiles may start before the band. Their earlier keys are hidden, and read this one in their place."""
+        if self.band.left is not None and space.is_invariant:
+            self.first_read = value_of(self.begin)
+            self.begin = select(self.first_read < self.end, self.begin // space.block_n * space.block_n, self.begin)
         width = self.end if isinstance(self.begin, int) and not self.begin else maximum(self.end - self.begin, 0)
         self.ragged = not isinstance(width, int) or width % space.block_n != 0
         self.tiles = ceil_div(width, space.block_n)
