@@ -14,21 +14,22 @@ size. Values are numbered: the arguments, then what each of the `steps` gives. `
 `kernels` holds each kernel's launch details. `arguments.py` gives the layout of its parameters.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from attn_dialect.attn.tiles import BaseGridOp
+from attn_dialect.attn.tiles import BaseGridOp, MatmulOp
 from attn_dialect.base import name_of
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
 from attn_passes.backends.emit import mlir_context
-from attn_passes.backends.kernel import Convention, Kernel, backend_for, generate, outline
+from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, generate, outline
 from attn_passes.build.values import INT_PREDICATES, constant_of
 from attn_passes.targets import Target
 
+_DETAILS = ("workgroup_size", "shared_bytes", "items_per_workgroup", "cluster", "max_workgroups")
 _INTEGER_OPS = {"addi", "subi", "muli", "divui", "divsi", "remui", "minsi", "maxsi", "andi", "ori", "select"}
 _CASTS = {"arith.index_cast", "arith.extsi", "arith.trunci", "tensor.cast"}
 _RESHAPES = {"tensor.expand_shape", "tensor.collapse_shape"}
@@ -46,7 +47,9 @@ class _NeedsIree(Exception):
     """The function does more than attention."""
 
 
-def compile_direct(module: ModuleOp, target: Target, strided: Collection[int] = ()) -> Direct | None:
+def compile_direct(
+    module: ModuleOp, target: Target, strided: Collection[int] = (), with_asm: bool = True
+) -> Direct | None:
     """Compiles a decomposed module that holds one function of nothing but grids; any other gives None.
 
     `strided` numbers the arguments whose last axis may have a stride other than 1. The module is left as it is.
@@ -54,17 +57,23 @@ def compile_direct(module: ModuleOp, target: Target, strided: Collection[int] = 
     planner, backend = _plan(module), backend_for(target)
     if planner is None:
         return None
+    details: dict[str, dict[str, Any]] = {kernel.name: {"name": kernel.name} for kernel in planner.kernels}
+
+    def generated() -> Iterator[tuple[str, KernelCode]]:
+        # On a GPU each is compiled while the next is generated, so the slowest go first.
+        for kernel in planner.kernels if target.cpu else sorted(planner.kernels, key=_count_matmuls, reverse=True):
+            loose = [tensor for tensor in kernel.inputs if planner.roots.get(tensor) in strided]
+            code = generate(kernel, target, Convention(direct=True, strided=loose))
+            details[kernel.name] |= {key: getattr(code, key) for key in _DETAILS} | code.launch
+            yield kernel.name, code
+
     with mlir_context():
-        codes = {}
-        for kernel in planner.kernels:
-            loose = [it for it in kernel.inputs if planner.roots.get(it) in strided]
-            codes[kernel.name] = generate(kernel, target, Convention(direct=True, strided=loose))
-        details = ("workgroup_size", "shared_bytes", "items_per_workgroup", "cluster", "max_workgroups")
-        kernels = [
-            {"name": name, **{key: getattr(code, key) for key in details}, **code.launch}
-            for name, code in codes.items()
-        ]
-        return Direct(planner.plan | {"kernels": kernels}, *backend.link_direct(codes, target))
+        code, asm = backend.link_direct(generated(), target, with_asm)
+    return Direct(planner.plan | {"kernels": list(details.values())}, code, asm)
+
+
+def _count_matmuls(kernel: Kernel) -> int:
+    return sum(isinstance(op, MatmulOp) for op in kernel.grid.walk())
 
 
 def can_launch_directly(module: ModuleOp) -> bool:

@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from ctypes import c_void_p
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from iree.compiler import api, ir
@@ -49,7 +50,7 @@ class Binary:
     vmfb: bytes
     asm: str
     code_object: bytes
-    """On AMD, of the first executable."""
+    """On AMD or a CPU, of the first executable."""
 
 
 def pipeline_layout(writes: Sequence[bool], constants: int) -> str:
@@ -92,21 +93,26 @@ def run_iree(
     threads: bool = False,
     executable_only: bool = False,
     edits: Mapping[str, Edit] = {},
+    after_phase: str = "start",
+    with_asm: bool = True,
 ) -> Binary:
     """`threads` slow a single executable down. With `executable_only`, the result has no vmfb.
 
-    `edits` change the module after the phases of those names.
+    `edits` change the module after the phases of those names. Any assembly but PTX takes a second run of LLVM's code
+    generator, and comes only `with_asm`.
     """
     with tempfile.TemporaryDirectory() as folder, _without_shell_characters(folder):
         session = api.Session()
         session.context.enable_multithreading(threads)
-        dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("binaries", "intermediates")]
+        kinds = ("binaries", "intermediates") if with_asm else ("binaries",)
+        dumps = [f"--iree-hal-dump-executable-{kind}-to={folder}" for kind in kinds]
         # Left to itself, IREE turns every f64 into an f32, even a kernel's loads from the caller's memory.
         set_flags(session, [*flags, *dumps, QUOTED_LINKER, "--iree-input-demote-f64-to-f32=false"])
         invocation, output = session.invocation(), api.Output.open_membuffer()
         if executable_only:  # The parser verifies it. To do so again after each pass would take a quarter of the time.
             ctypes_dl._dylib.ireeCompilerInvocationSetVerifyIR(c_void_p(invocation._inv_p), False)
         invocation.enable_console_diagnostics()
+        _set_phase(invocation, "From", after_phase)
         pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
         is_read = invocation.parse_source(api.Source.wrap_buffer(session, source.encode(), buffer_name=_SOURCE_NAME))
         errors: list[tuple[Place, str]] = []
@@ -134,8 +140,9 @@ def run_iree(
             raise IreeError("IREE could not compile the lowered module")
         if not executable_only:
             invocation.output_vm_bytecode(output)
-        listings = sorted(path for path in Path(folder).iterdir() if path.suffix in (".ptx", ".s", ".rocmasm"))
-        code_object = next((path.read_bytes() for path in Path(folder).glob("*.hsaco")), b"")
+        dumped = sorted(Path(folder).iterdir())
+        listings = [path for path in dumped if path.suffix in (".ptx", ".s", ".rocmasm")]
+        code_object = next((path.read_bytes() for path in dumped if path.suffix in (".hsaco", ".so")), b"")
         vmfb = b"" if executable_only else bytes(output.map_memory())
         return _mended(vmfb, [path.read_text() for path in listings], code_object)
 
@@ -172,15 +179,19 @@ def _without_shell_characters(folder: str) -> Iterator[None]:
 
 
 def compile_each(
-    kernels: Mapping[str, KernelCode], attributes: Mapping[str, ir.Attribute], flags: Sequence[str]
+    kernels: Iterable[tuple[str, KernelCode]],
+    attributes: Mapping[str, ir.Attribute],
+    flags: Sequence[str],
+    with_asm: bool,
 ) -> dict[str, Binary]:
-    """Direct kernels for a GPU, side by side: IREE releases the GIL."""
+    """Direct kernels for a GPU, beside each other and the making of the next: IREE releases the GIL."""
     folder = tempfile.gettempdir()
     can_share_tmpdir = shlex.quote(folder) == folder
     with ThreadPoolExecutor(len(usable_cpus()) if can_share_tmpdir else 1) as threads:
         running = {}
-        for name, code in kernels.items():
+        for name, code in kernels:
             source = executable(name, {name: (code, [True], 0)}, "public").get_asm(use_local_scope=True)
             module = f"module attributes {ir.DictAttr.get(dict(attributes))} {{ {source} }}"
-            running[name] = threads.submit(copy_context().run, run_iree, module, flags, executable_only=True)
-    return {name: future.result() for name, future in running.items()}
+            compile_it = partial(run_iree, module, flags, executable_only=True, with_asm=with_asm)
+            running[name] = threads.submit(copy_context().run, compile_it)
+    return {name: running[name].result() for name in sorted(running)}

@@ -1,6 +1,6 @@
 """A grid as a kernel: what it takes from the host, and what a back end makes of it."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol
@@ -155,8 +155,10 @@ class Backend(Protocol):
 
     def iree_flags(self, target: Target) -> list[str]: ...
 
-    def link_direct(self, kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
-        """Compiles direct kernels into what the launcher loads, and their assembly."""
+    def link_direct(
+        self, kernels: Iterable[tuple[str, KernelCode]], target: Target, with_asm: bool
+    ) -> tuple[bytes, str]:
+        """Compiles direct kernels, each with its name, into what the launcher loads, and their assembly."""
 
 
 _PACKAGES = {"cpu": "cpu", "hopper": "gpu.sm90", "nvidia": "gpu.sm80", "amd": "gpu.amd"}

@@ -150,7 +150,7 @@ def _finish(
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
     options = schedule_class(variant, binding.sizes, target)._asdict()
-    return Job(variant, target.name, schedule, strided=binding.strided(), **options)
+    return Job(variant, target.name, schedule, strided=binding.strided(), with_asm=False, **options)
 
 
 @cache  # Until the autotuner stores a schedule.

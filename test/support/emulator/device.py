@@ -56,8 +56,8 @@ class Device:
         monkeypatch.setattr(backend_for(target_named(target)), "link_direct", self._link)
         monkeypatch.setattr(lowering, "finish_kernel", _finish_and_verify)
 
-    def _link(self, kernels, target):
-        objects = {name: self.driver.code_object(str(code.module)) for name, code in kernels.items()}
+    def _link(self, kernels, target, with_asm):
+        objects = {name: self.driver.code_object(str(code.module)) for name, code in kernels}
         return json.dumps(objects).encode(), ""
 
     def _files_for(self, job):

@@ -69,7 +69,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
         files["attention.json"] = json.dumps([taken, left]).encode()
         files["functions.json"] = json.dumps(functions).encode()
         report("stage", "code generation")
-        if direct := compile_direct(module, target, job.strided):
+        if direct := compile_direct(module, target, job.strided, job.with_asm):
             return files | {
                 "plan.json": json.dumps(direct.plan).encode(),
                 "code": direct.code,

@@ -12,6 +12,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 _GRACE_SECONDS = 5
+_SWITCH_SECONDS = 1e-4
+"""How long a thread that runs IREE waits for the GIL between two calls."""
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """More than the usual kernel takes."""
 
@@ -29,6 +31,7 @@ def serve(connection: Connection) -> None:
 
     # Ops are built by name. Importing each dialect's Python classes would take a sixth of a compilation.
     _mlir.globals.dialect_search_modules = []
+    sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterable
 
 from iree.compiler import ir
 
@@ -36,8 +37,8 @@ def iree_flags(target: Target) -> list[str]:
     return ["--iree-hal-target-device=hip", f"--iree-rocm-target={target.name}"]
 
 
-def link_direct(kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
+def link_direct(kernels: Iterable[tuple[str, KernelCode]], target: Target, with_asm: bool) -> tuple[bytes, str]:
     """The code is a JSON object with each kernel's code object, in base 64."""
-    binaries = compile_each(kernels, {}, iree_flags(target))
+    binaries = compile_each(kernels, {}, iree_flags(target), with_asm)
     objects = {name: base64.b64encode(it.code_object).decode() for name, it in binaries.items()}
     return json.dumps(objects).encode(), "\n".join(it.asm for it in binaries.values())

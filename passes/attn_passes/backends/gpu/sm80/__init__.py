@@ -1,6 +1,7 @@
 """The back end for NVIDIA without wgmma. It builds each kernel in the LLVM dialect, and IREE turns that into PTX."""
 
 import json
+from collections.abc import Iterable
 
 from iree.compiler import ir
 
@@ -40,7 +41,8 @@ def iree_flags(target: Target) -> list[str]:
     return []
 
 
-def link_direct(kernels: dict[str, KernelCode], target: Target) -> tuple[bytes, str]:
+def link_direct(kernels: Iterable[tuple[str, KernelCode]], target: Target, with_asm: bool) -> tuple[bytes, str]:
     """The code is a JSON object with each kernel's PTX."""
-    listings = {name: binary.asm for name, binary in compile_each(kernels, module_attributes(target), []).items()}
+    binaries = compile_each(kernels, module_attributes(target), [], with_asm=False)
+    listings = {name: binary.asm for name, binary in binaries.items()}
     return json.dumps(listings).encode(), "\n".join(listings.values())
