@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import attnc
-from attn_passes.targets import TARGETS
+from attn_passes.targets import TARGETS, calls
 from attn_tools import compile as attn_compile
 from attnc import Schedule, reference
 from attnc._frontend import specialise, training
@@ -130,6 +130,7 @@ def test_training_calls_take_a_winner_for_each_pass(inputs, last_is_fastest, mon
 def test_training_calls_take_the_winners_of_an_earlier_release(inputs, monkeypatch):
     monkeypatch.setenv("ATTNC_TUNED_DIR", str(Path(__file__).parents[1] / "stored/tuned"))
     monkeypatch.setattr(machine, "model_of", lambda device: "CPU, 2 cores")
+    monkeypatch.setattr(calls, "core_count", lambda: 2)
     as_a_new_process()
     taken = schedules_of_training(monkeypatch, *inputs)
     assert (taken["forward"].block_n, taken["backward"].dkv.block_n) == (16, 24)
