@@ -1,5 +1,6 @@
 """Fixtures of the numeric tests. `-m gpu` selects what needs a GPU, and `-m "not gpu"` the rest."""
 
+import math
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from attnc._frontend import ahead
 from attnc._runtime.launch import threads, workspaces
 
 # Workers of pytest-xdist share the cores with the compiler's subprocesses.
@@ -71,6 +73,12 @@ def dtype(device):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def nothing_compiled_ahead(monkeypatch):
+    """A compilation that outlives its test would meet the stand-ins and the counts of the next."""
+    monkeypatch.setattr(ahead, "LEAST_CORES", math.inf)
 
 
 @pytest.fixture(autouse=True)

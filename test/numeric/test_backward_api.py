@@ -1,6 +1,7 @@
 """The ways to ask for gradients, and what is refused."""
 
 import runpy
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,12 @@ import attn_dialect
 import attnc
 from attn_passes.conversion import text
 from attn_passes.transforms.differentiate import Differentiate
+from attnc._frontend import ahead, specialise
 from attnc._frontend.arrays import facts_of
 from attnc._runtime import saved as saved_modules
 from attnc._runtime.launch.iree import IreeLauncher, IreeModule
 from attnc.reference import autograd as reference_autograd
+from support.cuda_stand_in import bind_every_call
 from support.gradient_checks import gradients
 from support.numerics import TARGETS, ints, normal, paged, qkv, to_numpy
 
@@ -163,6 +166,39 @@ def test_a_gradient_of_zeros_that_has_no_memory():
     out = attend(*inputs)
     assert all(it.any() for it in torch.autograd.grad(out, inputs, torch.randn_like(out), retain_graph=True))
     assert not any(it.any() for it in torch.autograd.grad(out.sgn().sum(), inputs))
+
+
+def test_each_backward_pass_looks_at_its_own_tensors(device):
+    """After a first one, whose kernel the next tries first."""
+    inputs = leaves(device)
+    d_out = torch.randn_like(inputs[0])
+    expected = torch.autograd.grad(attend(*inputs), inputs, d_out)
+    assert_all_equal(torch.autograd.grad(attend(*inputs), inputs, torch._neg_view(-d_out)), expected)
+    with torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.repeat_interleave(2, 0), lambda both: both[::2]):
+        out = attend(*inputs)
+    assert_all_equal(torch.autograd.grad(out, inputs, d_out), expected)
+    assert_all_equal(torch.autograd.grad(attend(*inputs), inputs, d_out), expected)
+    out = attend(*inputs)
+    inputs[1].untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="once its storage is freed"):
+        torch.autograd.grad(out, inputs, d_out)
+
+
+def test_the_backward_pass_compiles_beside_the_forward_pass(device, monkeypatch):
+    threads, launcher_for = {}, specialise.launcher_for
+
+    def noted(job, device):
+        threads.setdefault(job, threading.current_thread())
+        return launcher_for(job, device)
+
+    monkeypatch.setattr(specialise, "launcher_for", noted)
+    monkeypatch.setattr(ahead, "LEAST_CORES", 1)
+    monkeypatch.setattr(ahead, "_threads", {})
+    bind_every_call(monkeypatch)
+    attend(*leaves(device)).sum().backward()
+    assert len(threads) == 2
+    [background] = ahead._threads.values()
+    assert [job.program.training.part for job, thread in threads.items() if thread is background] == ["backward"]
 
 
 def test_a_tangent_raises():

@@ -66,6 +66,24 @@ def _tensor_key() -> Callable[[Array], tuple[Any, ...]]:
     return key
 
 
+def matcher_of(tensors: Sequence[Array]) -> Callable[[Sequence[Array]], bool]:
+    """Tells whether tensors have the keys of these, in a third of the time that making keys takes. It may miss some."""
+    torch = sys.modules["torch"]
+    forward_ad, address_of = torch.autograd.forward_ad, torch.Tensor.data_ptr
+    # torch.compile's check of types, dispatch keys, shapes and strides. It holds no tensor.
+    check = torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+    count = len(tensors)
+
+    def matches(others: Sequence[Array]) -> bool:
+        try:  # This comes first, since `check` ends the process on some tensors that have no storage.
+            have_memory = min(map(address_of, others)) > _ABOVE_ANY_OFFSET
+        except RuntimeError:
+            return False
+        return have_memory and len(others) == count and forward_ad._current_level < 0 and check(*others)
+
+    return matches
+
+
 def _memory_of(tensor: Array) -> Literal["own", "zeros", "none"]:
     return _tensor_key()(tensor)[-1]
 

@@ -7,46 +7,54 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import torch
 
-from attnc._frontend import training
-from attnc._frontend.arrays import KEYS, adopt
+from attnc._frontend import ahead, training
+from attnc._frontend.arrays import KEYS, adopt, matcher_of
 from attnc._frontend.batched_gradients import is_batched, one_by_one
 from attnc._frontend.binding import Values
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
-from attnc._frontend.snapshots import snapshot, snapshot_if_shared
+from attnc._frontend.snapshots import snapshot, snapshots_if_shared
 from attnc._frontend.specialise import bind_attention, bind_merge, variant_for
 from attnc._frontend.training_variants import BACKWARD_ARGUMENTS, check_differentiable
 
 
-class _Plan(NamedTuple):
-    forward: Callable[[Values], Any]
-    tensors: list[str]
-    """The names of the arguments that are tensors."""
-    numpy_arrays: list[str]
-    wrt: list[str]
-    backwards: dict[Hashable, Callable[[Values], list[torch.Tensor]]]
-    """By the tensors' keys, since a hook on saved tensors may give them back with other strides."""
+class _Plan:
+    """What all training calls with one set of shapes and options share."""
+
+    def __init__(self, kind: str, values: Values, wrt: list[str]) -> None:
+        seeded = _detached(with_stand_in_seed(values))
+        variant, _ = variant_for(kind, seeded)
+        check_differentiable(variant, wrt)
+        if not isinstance(values["q"], torch.Tensor):
+            raise TypeError(f"{wrt[0]} requires grad, so q must be a torch tensor too")
+        self.draws_seed = lacks_seed(values)
+        self.tensors = [name for name, value in seeded.items() if isinstance(value, torch.Tensor)]
+        self.numpy_arrays = [name for name, value in seeded.items() if isinstance(value, np.ndarray)]
+        self.wrt = wrt
+        self.compiling_backward = ahead.compile_backward(variant, seeded, wrt)
+        self.forward = training.bind_forward(seeded)
+        self.backward_names = (*self.tensors, *BACKWARD_ARGUMENTS)
+        self.backwards: dict[Hashable, _Backward] = {}
+        """By the tensors' keys, since a hook on saved tensors may give them back with other strides."""
+        self.latest: _Backward | None = None
+
+
+class _Backward(NamedTuple):
+    takes: Callable[[Sequence[torch.Tensor]], bool]
+    call: Callable[[Values], list[torch.Tensor]]
 
 
 def bind_with_autograd(kind: str, values: Values, wrt: list[str]) -> Callable[[Values], Any]:
     """For calls whose arguments in `wrt` require gradients. Each of the two ways is compiled when it is first taken."""
-    bound: dict[bool, Callable[[Values], Any]] = {}
-
-    def bind_training(values: Values) -> Callable[[Values], Any]:
-        check_differentiable(variant_for(kind, values)[0], wrt)
-        if not isinstance(values["q"], torch.Tensor):
-            raise TypeError(f"{wrt[0]} requires grad, so q must be a torch tensor too")
-        seeded = with_stand_in_seed(values)
-        tensors = [name for name, value in seeded.items() if isinstance(value, torch.Tensor)]
-        numpy_arrays = [name for name, value in seeded.items() if isinstance(value, np.ndarray)]
-        plan = _Plan(training.bind_forward(_detached(seeded)), tensors, numpy_arrays, wrt, {})
-        draws_seed = lacks_seed(values)
-        return lambda values: _attend(plan, with_seed(values) if draws_seed else values, *map(values.get, wrt))
+    plan: _Plan | None = None
+    inference: Callable[[Values], Any] | None = None
 
     def call(values: Values) -> Any:
-        is_training = torch.is_grad_enabled()
-        if is_training not in bound:
-            bound[is_training] = bind_training(values) if is_training else bind_attention(kind, _detached(values))
-        return bound[is_training](values)
+        nonlocal plan, inference
+        if not torch.is_grad_enabled():
+            inference = inference or bind_attention(kind, _detached(values))
+            return inference(values)
+        plan = plan or _Plan(kind, values, wrt)
+        return _attend((plan, with_seed(values) if plan.draws_seed else values), *map(values.get, wrt))
 
     return call
 
@@ -58,38 +66,44 @@ def _detached(values: Values) -> Values:
 
 class _Attention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, plan: _Plan, values: Values, *_: torch.Tensor) -> Any:
-        ctx.plan = plan
-        ctx.values = kept = values.copy()
+    def forward(ctx: Any, call: tuple[_Plan, Values], *_: torch.Tensor) -> Any:
+        plan, values = call
+        untracked = values.copy()
+        ctx.call = plan, untracked
         for name in plan.numpy_arrays:
-            kept[name] = snapshot(kept[name])
-        *results, maximum, total = plan.forward(values)
-        ctx.save_for_backward(*map(snapshot_if_shared, map(kept.pop, plan.tensors)), results[0], maximum, total)
-        return results[0] if len(results) == 1 else tuple(results)
+            untracked[name] = snapshot(untracked[name])
+        results = plan.forward(values)
+        ctx.save_for_backward(*snapshots_if_shared(map(untracked.pop, plan.tensors)), results[0], *results[-2:])
+        return results[0] if len(results) == 3 else results[:2]
 
     @staticmethod
     def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return None, None, *first_derivative(_attention_gradients, ctx, (*ctx.saved_tensors, *incoming))
+        return None, *first_derivative(_attention_gradients, ctx, ctx.saved_tensors + incoming)
 
 
 _attend = super(torch.autograd.Function, _Attention).apply  # type: ignore[attr-defined]
 """`_Attention.apply`, without its Python code for torch.func, under which no call comes here."""
+_Attention._backward_cls.apply = _Attention.backward  # Or else torch would look it up in Python at every call.
 
 
 def _attention_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     """The plan already stands for the plain values, so only the tensors need looking at."""
-    plan = ctx.plan
-    values = ctx.values.copy()
-    values.update(zip((*plan.tensors, *BACKWARD_ARGUMENTS), tensors, strict=False))
-    try:
-        key = tuple([KEYS[type(tensor)](tensor) for tensor in tensors])
-    except KeyError:
-        return _attention_gradients(ctx, [adopt("a saved tensor or a gradient", tensor) for tensor in tensors])
-    if (call := plan.backwards.get(key)) is None:
+    plan, untracked = ctx.call
+    values = dict(zip(plan.backward_names, tensors, strict=False), **untracked)
+    if (backward := plan.latest) and backward.takes(tensors):
+        return backward.call(values)
+    for tensor in tensors:
+        adopt("a saved tensor or a gradient", tensor)
+    key = tuple([KEYS[type(tensor)](tensor) for tensor in tensors])
+    if (backward := plan.backwards.get(key)) is None:
         if any(map(is_batched, tensors)):
             return one_by_one(partial(_attention_gradients, ctx), tensors)
-        call = plan.backwards[key] = training.bind_backward(_detached(values), plan.wrt)
-    return call(values)
+        if plan.compiling_backward:
+            plan.compiling_backward.join()
+        call = training.bind_backward(_detached(values), plan.wrt)
+        backward = plan.backwards[key] = _Backward(matcher_of(tensors), call)
+    plan.latest = backward
+    return backward.call(values)
 
 
 def bind_merge_with_autograd(values: Values) -> Callable[[Values], Any]:
@@ -103,7 +117,7 @@ class _Merge(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, outs: torch.Tensor, lses: torch.Tensor, layout: str, merge: Callable[[Values], Any]) -> Any:
         ctx.layout = layout
-        ctx.save_for_backward(snapshot_if_shared(outs), snapshot_if_shared(lses))
+        ctx.save_for_backward(*snapshots_if_shared((outs, lses)))
         return merge({"outs": outs, "lses": lses})
 
     @staticmethod

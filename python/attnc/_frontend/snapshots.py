@@ -4,6 +4,8 @@ Autograd raises if a tensor that it saved has been written to. It sees only the 
 that another library can write to is copied instead.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from attnc._frontend.arrays import Array
@@ -21,6 +23,6 @@ def snapshot(array: Array) -> Array:
     return distinct.detach().clone().expand(array.shape)
 
 
-def snapshot_if_shared(tensor: Array) -> Array:
+def snapshots_if_shared(tensors: Iterable[Array]) -> list[Array]:
     """torch cannot resize memory that it shares with NumPy or took by DLPack, and that is how such a tensor shows."""
-    return tensor if tensor.untyped_storage().resizable() else snapshot(tensor)
+    return [tensor if tensor.untyped_storage().resizable() else snapshot(tensor) for tensor in tensors]

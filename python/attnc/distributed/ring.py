@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 from attnc._frontend import training
 from attnc._frontend.binding import Values
 from attnc._frontend.calls import DISPATCHERS, requiring_grad
-from attnc._frontend.snapshots import snapshot_if_shared
+from attnc._frontend.snapshots import snapshots_if_shared
 from attnc.functional import merge
 
 
@@ -83,7 +83,7 @@ class _Ring(torch.autograd.Function):
         out = out.to(type_)
         ctx.steps, ctx.group = steps, group
         ctx.numbers = {id(tensor): number for number, tensor in enumerate(tensors)}
-        ctx.save_for_backward(out, lse, *map(snapshot_if_shared, (q, k, v, *tensors)))
+        ctx.save_for_backward(out, lse, *snapshots_if_shared((q, k, v, *tensors)))
         return out
 
     @staticmethod

@@ -6,8 +6,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from cuda.bindings import driver
 
-from attnc._runtime.launch.cuda_context import Context, current_context, in_primary_context, start_driver
+from attnc._runtime.launch.cuda_context import (
+    CURRENT,
+    Context,
+    current_context,
+    in_primary_context,
+    is_capturing,
+    keeps_counters,
+    start_driver,
+)
 from attnc._runtime.launch.cuda_kernel import BoundKernel, Kernel, compile_side_by_side
 from attnc._runtime.launch.gpu import Allocator, GpuLauncher, Start
 from attnc._runtime.launch.plan import Launch
@@ -22,6 +31,7 @@ class CudaLauncher(GpuLauncher):
         start_driver()
         listings = json.loads(code)
         self.kernels = [Kernel(details, listings[details["name"]]) for details in plan["kernels"]]
+        compile_side_by_side(self.kernels, device_index)
 
     def allocator(self) -> Allocator:
         is_current = torch._C._cuda_getDevice() == self.torch_device.index
@@ -29,28 +39,34 @@ class CudaLauncher(GpuLauncher):
 
     def prepare(self, launches: Sequence[Launch]) -> Start:
         index = self.torch_device.index
-        bound: dict[Context, list[BoundKernel]] = {}
+        bound: dict[tuple[Any, int], list[BoundKernel]] = {}
+        """By context and stream."""
         lock = threading.Lock()
 
         def start(addresses: list[Any]) -> None:
-            context = current_context()
-            if context is None or context.device_index != index:
-                # This is the context that torch's own kernels would take.
-                with in_primary_context(index):
-                    return start(addresses)
-            if (kernels := bound.get(context)) is None:
-                compile_side_by_side([self.kernels[launch.kernel] for launch in launches], index)
-                pairs = zip(launches, self._independent_runs(launches), strict=True)
-                kernels = bound[context] = [
-                    BoundKernel(self.kernels[launch.kernel], context, launch, beside) for launch, beside in pairs
-                ]
             stream = torch._C._cuda_getCurrentRawStream(index)
-            counters = context.counters_for(stream)
+            kernels = bound.get(place := (driver.cuCtxGetId(CURRENT), stream))
+            if kernels is None or (stream and is_capturing(stream)):
+                context = current_context()
+                if context is None or context.device_index != index:
+                    # This is the context that torch's own kernels would take.
+                    with in_primary_context(index):
+                        return start(addresses)
+                kernels = self._bound_kernels(launches, context, stream)
+                if keeps_counters(stream):
+                    bound[place] = kernels
             with lock:
                 for kernel in kernels:
-                    kernel.launch(stream, counters, addresses)
+                    kernel.launch(addresses)
 
         return start
+
+    def _bound_kernels(self, launches: Sequence[Launch], context: Context, stream: int) -> list[BoundKernel]:
+        counters = context.counters_for(stream)
+        return [
+            BoundKernel(self.kernels[launch.kernel], launch, context, stream, counters, beside)
+            for launch, beside in zip(launches, self._independent_runs(launches), strict=True)
+        ]
 
     def _independent_runs(self, launches: Sequence[Launch]) -> Iterator[int]:
         """For each launch, how many of those just before it may still run, since neither writes what the other uses.

@@ -66,6 +66,15 @@ def _primary_context(device_index: int) -> Any:
     return checked(driver.cuDevicePrimaryCtxRetain(checked(driver.cuDeviceGet(device_index))))
 
 
+def is_capturing(stream: int) -> bool:
+    return bool(checked(driver.cuStreamIsCapturing(stream)))
+
+
+def keeps_counters(stream: int) -> bool:
+    """Whether the counters that it gets now are those of every call on it that is not captured."""
+    return stream != _PER_THREAD_STREAM and not (stream and is_capturing(stream))
+
+
 class Context:
     """Stands for the context that is current when it is made. Use it only while that one is current."""
 
@@ -91,7 +100,7 @@ class Context:
         A launch takes the one for the number of launches that it runs beside. A graph may be replayed anywhere, so
         each captured call keeps its own for good. Stream 0 cannot be captured.
         """
-        if stream and checked(driver.cuStreamIsCapturing(stream)):
+        if stream and is_capturing(stream):
             return self._new_counters()
         return self._counters_of_stream[(stream, threading.get_ident()) if stream == _PER_THREAD_STREAM else stream]
 
@@ -113,14 +122,14 @@ class Context:
 
 
 _contexts: dict[int, Context] = {}
-_CURRENT = driver.CUcontext(0)
+CURRENT = driver.CUcontext(0)
 _NO_CONTEXT = driver.CUresult.CUDA_ERROR_INVALID_CONTEXT
 
 
 def current_context() -> Context | None:
     """None in a thread that has not used CUDA yet."""
     # A new context may get the address of one that was destroyed, but never its ID.
-    outcome = driver.cuCtxGetId(_CURRENT)
+    outcome = driver.cuCtxGetId(CURRENT)
     if outcome[0] == _NO_CONTEXT:
         return None
     number = checked(outcome)

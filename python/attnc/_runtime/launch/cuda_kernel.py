@@ -1,11 +1,11 @@
-"""One direct kernel, and its parameters for one context and one set of shapes."""
+"""One direct kernel, and its parameters for one stream and one set of shapes."""
 
 import ctypes
 import struct
 from array import array
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from operator import itemgetter
 from typing import Any
 
@@ -27,7 +27,7 @@ def _library(ptx: str) -> Any:
 
 def compile_side_by_side(kernels: Iterable["Kernel"], device_index: int) -> None:
     """The driver takes about as long over a kernel's PTX as attnc took to make it."""
-    listings = {kernel.ptx for kernel in kernels if not kernel.is_loaded}
+    listings = {kernel.ptx for kernel in kernels}
     if len(listings) < 2:
         return
 
@@ -44,10 +44,6 @@ class Kernel:
         self.details = details
         self.ptx = ptx
         self._loaded: dict[Context, tuple[Any, int]] = {}
-
-    @property
-    def is_loaded(self) -> bool:
-        return bool(self._loaded)
 
     def loaded_in(self, context: Context) -> tuple[Any, int]:
         """What to launch, and the most CTAs that are worth launching in that context."""
@@ -139,13 +135,15 @@ def _tensor_map(
 class BoundKernel:
     """Holds the two parameter blocks. A launch fills in only the addresses and the scalar arguments."""
 
-    def __init__(self, kernel: Kernel, context: Context, launch: Launch, beside: int) -> None:
+    def __init__(
+        self, kernel: Kernel, launch: Launch, context: Context, stream: int, counters: Mapping[int, int], beside: int
+    ) -> None:
         """`beside` counts the launches just before it that it need not wait for."""
         details = kernel.details
         self._function, most_ctas = kernel.loaded_in(context)
-        self._origin = context.origin()
-        self._beside = beside
-        self._has_counter = bool(details["max_workgroups"])
+        origin = context.origin()
+        counter = counters[beside] if details["max_workgroups"] else 0
+        header = (counter | (beside > 0), origin)
         strides = [strides_of(layout) for _, layout in launch.buffers]
 
         # A launch picks each word from the call's addresses, or from its own scalars after them.
@@ -155,25 +153,21 @@ class BoundKernel:
             *[memory for memory, _ in launch.buffers],
             *[scalar.argument if isinstance(scalar, Passed) else place for place, scalar in from_end],
         )
-        head = f"<{2 + len(strides)}Q{scalar_formats(launch)}"
-        self._pack_head = struct.Struct(head).pack_into
-        self._words = array("q", sum(strides, (0,) * (2 + len(strides) + len(launch.scalars))))
-        self._maps = array("B", kernel.tensor_maps(self._origin, launch, strides) + bytes(_TENSOR_MAP_BYTES))
+        self._words = array("q", sum(strides, header + (0,) * (len(strides) + len(launch.scalars))))
+        picked = struct.Struct(f"<{len(strides)}Q{scalar_formats(launch)}")
+        self._write = partial(picked.pack_into, self._words, len(header) * self._words.itemsize)
+        self._maps = array("B", kernel.tensor_maps(origin, launch, strides) + bytes(_TENSOR_MAP_BYTES))
         self._blocks = array("Q", (_address_of(self._maps), _address_of(self._words)))
         self._parameters = _address_of(self._blocks)
 
         ctas = launch.workgroups(details) * details["cluster"]
         attributes = [_DEPENDENT_LAUNCH] * details["starts_early"]
         self._config = kernel.config(min(ctas, most_ctas), attributes)
-        self._stream = 0
+        self._config.hStream = stream
 
-    def launch(self, stream: int, counters: Mapping[int, int], addresses: list[Any]) -> None:
+    def launch(self, addresses: list[Any]) -> None:
         """`addresses` are as for `Start`. The context must be current, and no other thread may be in here."""
-        counter = counters[self._beside] if self._has_counter else 0
-        own = self._pick(addresses + self._scalars)
-        self._pack_head(self._words, 0, counter | (self._beside > 0), self._origin, *own)
-        if stream != self._stream:
-            self._config.hStream = self._stream = stream
+        self._write(*self._pick(addresses + self._scalars))
         outcome = driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0)
         if outcome[0]:
             checked(outcome)
