@@ -12,6 +12,8 @@ from torch._library.autograd import Info, make_autograd_impl
 
 _LIBRARY = torch.library.Library("attnc", "FRAGMENT")
 _DEVICES = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+_are_plain: dict[int, bool] = {}
+"""For each set of dispatch keys, whether the device's kernel comes right after autograd's."""
 
 
 def define_op(
@@ -29,7 +31,8 @@ def define_op(
     with_autograd = make_autograd_impl(op, Info(backward, setup_context))
 
     def autograd_kernel(keys: Any, *arguments: Any) -> Any:
-        is_plain = (keys & torch._C._after_autograd_keyset).highestPriorityTypeId() in _DEVICES
+        if (is_plain := _are_plain.get(bits := keys.raw_repr())) is None:
+            is_plain = _are_plain[bits] = (keys & torch._C._after_autograd_keyset).highestPriorityTypeId() in _DEVICES
         if is_plain and not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)):
             return untraced(*arguments)
         return with_autograd(keys, *arguments)

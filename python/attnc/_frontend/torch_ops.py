@@ -22,7 +22,7 @@ _KEEPS_STATE = 13
 
 def _values(q: Tensor, k: Tensor, v: Tensor, arrays: list[Tensor], names: str, *plain: Any) -> Values:
     array_names, options = _parsed(names, *plain)
-    return dict(zip(array_names, map(_detached, (q, k, v, *arrays)), strict=True), **options)
+    return dict(zip(array_names, _detached(q, k, v, *arrays), strict=True), **options)
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -35,8 +35,8 @@ def _parsed(names: str, *plain: Any) -> tuple[tuple[str, ...], Values]:
     return ("q", *key_names(kind_of(array_names)), *array_names), given
 
 
-def _detached(tensor: Tensor) -> Tensor:
-    return tensor.detach() if tensor.requires_grad else tensor
+def _detached(*tensors: Tensor) -> list[Tensor]:
+    return [tensor.detach() if tensor.requires_grad else tensor for tensor in tensors]
 
 
 def _rows(q: Tensor, options: dict[str, Any]) -> tuple[int, ...]:
@@ -50,11 +50,21 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple[Tensor
     """The output, the LSE, and the softmax's max and sum for the backward pass. What was not asked for is empty."""
     values = _values(q, k, v, *arguments)
     returns_lse = "return_lse" in values
-    results = training.forward(values) if arguments[_KEEPS_STATE] else calls.DISPATCHERS[kind_of(values)](values)
-    out, *rest = results if isinstance(results, tuple) else (results,)
-    nothing = [q.new_empty(0, dtype=torch.float32) for _ in range(3 - len(rest))]
-    rest = [it if it.dim() < q.dim() else it.flatten(-3, -2) for it in rest]  # The state has an axis for the group.
-    return (out, *rest, *nothing) if returns_lse else (out, nothing[0], *rest, *nothing[1:])
+    if arguments[_KEEPS_STATE]:
+        *results, maximum, total = training.forward(values)
+        if maximum.dim() == q.dim():  # It has an axis for the group.
+            maximum, total = maximum.flatten(-3, -2), total.flatten(-3, -2)
+    else:
+        results = calls.DISPATCHERS[kind_of(values)](values)
+        results = results if returns_lse else [results]
+        maximum, total = _nothing_like(q), _nothing_like(q)
+    return results[0], results[1] if returns_lse else _nothing_like(q), maximum, total
+
+
+def _nothing_like(q: Tensor) -> Tensor:
+    if q.is_cuda and q.get_device() == torch._C._cuda_getDevice():
+        return torch._C._dynamo.guards._empty_strided_cuda((0,), (1,), torch.float32)  # In half the time.
+    return q.new_empty(0, dtype=torch.float32)
 
 
 def _attention_shapes(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
@@ -65,7 +75,7 @@ def _attention_shapes(q: Tensor, k: Tensor, v: Tensor, *arguments: Any) -> tuple
 
 
 def _backward(wrt: str, incoming: list[Tensor], saved: list[Tensor], *arguments: Any) -> list[Tensor]:
-    values, (out, *state) = _values(*arguments), map(_detached, saved)
+    values, (out, *state) = _values(*arguments), _detached(*saved)
     if kind_of(values) == "paged":
         raise NotImplementedError("paged_attention has no backward pass")
     if not state:  # The forward pass was recorded under no_grad.
@@ -73,8 +83,9 @@ def _backward(wrt: str, incoming: list[Tensor], saved: list[Tensor], *arguments:
     else:
         kv_heads = values["k"].shape[2 if values["k"].dim() == 4 and values.get("layout") == "bshd" else 1]
         state = [it if it.shape[-2] == kv_heads else it.unflatten(-2, (kv_heads, -1)) for it in state]
-    found = training.backward(values, (out, *state), list(map(_detached, incoming)), wrt.split())
-    return [it.to(values[name].dtype).contiguous() for name, it in zip(wrt.split(), found, strict=True)]
+    names = wrt.split()
+    found = zip(names, training.backward(values, (out, *state), _detached(*incoming), names), strict=True)
+    return [own if name in ("q", "k", "v") else own.to(values[name].dtype).contiguous() for name, own in found]
 
 
 def _backward_shapes(
