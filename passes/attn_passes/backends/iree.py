@@ -28,6 +28,8 @@ from attn_passes.targets.cores import usable_cpus
 
 _SOURCE_NAME = "lowered.mlir"
 _LINKER = Path(ir.__file__).with_name("_mlir_libs") / "iree-lld"
+AS_IT_IS = {"use_local_scope": True, "assume_verified": True}
+"""How to print a module for IREE, whose parser verifies it."""
 QUOTED_LINKER = f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}"
 """IREE starts its linker through a shell, and quotes no path itself."""
 
@@ -190,7 +192,7 @@ def compile_each(
     with ThreadPoolExecutor(len(usable_cpus()) if can_share_tmpdir else 1) as threads:
         running = {}
         for name, code in kernels:
-            source = executable(name, {name: (code, [True], 0)}, "public").get_asm(use_local_scope=True)
+            source = executable(name, {name: (code, [True], 0)}, "public").get_asm(**AS_IT_IS)
             module = f"module attributes {ir.DictAttr.get(dict(attributes))} {{ {source} }}"
             compile_it = partial(run_iree, module, flags, executable_only=True, with_asm=with_asm)
             running[name] = threads.submit(copy_context().run, compile_it)

@@ -14,9 +14,9 @@ from attn_passes.build.tiles import column_numbers, row_numbers
 from attn_passes.build.values import INDEX, Val, broadcast, cast, constant, constant_of
 from attn_passes.transforms.tiling.regions import ROW
 
+_FastMath = UnregisteredAttr.with_name_and_type("arith.fastmath", False)
 _CONTRACT, APPROXIMATE, ANY_ORDER, _ANY_WAY = (
-    UnregisteredAttr.with_name_and_type("arith.fastmath", False)("arith.fastmath", False, False, flag)
-    for flag in ("contract", "afn", "reassoc", "reassoc,afn")
+    _FastMath("arith.fastmath", False, False, flag) for flag in ("contract", "afn", "reassoc", "reassoc,afn")
 )
 _APPROXIMABLE = ("arith.divf", "math.exp", "math.log", "math.tanh")
 _FUSABLE = ("arith.mulf", "arith.addf", "arith.subf")
