@@ -170,6 +170,14 @@ def test_flex_attention_with_both_functions(device, dtype):
     assert_same_gradients(torch.compile(flex, fullgraph=True, backend="aot_eager"), reference, inputs)
 
 
+def test_arguments_that_only_attention_takes_are_pointed_there():
+    q = torch.ones(SHAPE)
+    with pytest.raises(TypeError, match=r"block_mask: got a value of type function, expected a BlockMask; attnc\.att"):
+        flex_attention(q, q, q, block_mask=lambda b, h, q_idx, kv_idx: q_idx >= kv_idx)
+    with pytest.raises(TypeError, match=r"query: got a value of type ndarray, expected a tensor; attnc\.attention"):
+        our_sdpa(*[q.numpy()] * 3)
+
+
 @pytest.mark.slow
 def test_a_block_mask_of_chosen_blocks(device, dtype):
     counts, blocks = (torch.tensor(values, device=device)[None, None] for values in ([1, 1], [[1, 0], [0, 1]]))

@@ -101,6 +101,22 @@ SMALL = tuple(name for name in ARRAYS if name not in ("mask", "q_rope", "k_rope"
 """These are cheap to convert to the type that was compiled in."""
 
 
+_IN_OTHER_LIBRARIES = {
+    "is_causal": 'causal="top_left"',
+    "attn_mask": "mask",
+    "softmax_scale": "scale",
+    "window_size": "window, with None for no limit",
+    "block_mask": "mask_mod",
+    "enable_gqa": "nothing: K and V may always have fewer heads",
+}
+
+
+def unknown_option(name: str) -> str:
+    if name in _IN_OTHER_LIBRARIES:
+        return f"unknown option {name!r}; in its place, give {_IN_OTHER_LIBRARIES[name]}"
+    return f"unknown option {name!r}; the options are {', '.join(sorted(OPTIONS))}"
+
+
 @cache
 def options_taking(*kinds: Takes) -> tuple[str, ...]:
     return tuple(name for name, option in OPTIONS.items() if option.takes in kinds)

@@ -13,7 +13,7 @@ from attnc._frontend.checks import element_type, integer, mismatch, one_of, real
 from attnc._frontend.destination import INTO, bind_into, with_destinations
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.growing_cache import GROWING, outline_of
-from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking
+from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking, unknown_option
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
 from attnc._frontend.v_in_k import bind_by_address, may_hold_v_in_k
@@ -57,7 +57,7 @@ def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     inputs = ("q", *key_names(kind))
     for name in values.keys() - {*OPTIONS, *inputs, *TABLES_OF_KIND[kind]}:
         if "_capture_" not in name and not name.startswith(INTO):
-            raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(OPTIONS))}")
+            raise TypeError(unknown_option(name))
     given = {name: value for name, value in values.items() if value is not None}
     for name in (*inputs, *(name for name in (*_ARRAY_OPTIONS, "q_offsets") if name in given)):
         if not arrays.is_array(values[name]):

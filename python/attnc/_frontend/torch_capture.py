@@ -12,7 +12,7 @@ from attnc._frontend.checks import mismatch, shown
 from attnc._frontend.dispatch import FUNCTIONS
 from attnc._frontend.dynamo_tracing import TracedFunction, trace_function
 from attnc._frontend.op_options import IN_SCHEMA, op_arguments
-from attnc._frontend.options import ARRAYS, OPTIONS, Takes, options_taking
+from attnc._frontend.options import ARRAYS, OPTIONS, Takes, options_taking, unknown_option
 from attnc._frontend.recording import is_recording
 from attnc._frontend.seeds import constant_seed, drawn_seed
 from attnc._frontend.torch_func import transformable_attention
@@ -68,7 +68,7 @@ def _recorded(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, options: Values
 def _literal(name: str, value: Any) -> Any:
     """An option's value in plain Python, with no symbol of torch.compile's."""
     if name not in OPTIONS:
-        raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(OPTIONS))}")
+        raise TypeError(unknown_option(name))
     if isinstance(value, Schedule):
         return {field: _literal(name, part) for field, part in value.given().items()}
     if isinstance(value, (tuple, list)):

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from attnc._frontend.block_masks import BlockLists, block_table, has_lists, within_blocks
-from attnc._frontend.checks import mismatch
+from attnc._frontend.checks import mismatch, shown
 from attnc.torch.sdpa import attention_with_strides_of_q
 
 
@@ -51,6 +51,8 @@ def flex_attention(
 
 
 def _as_mask_mod(mask: Any, query: Tensor, key: Tensor) -> Callable[..., Any]:
+    if not hasattr(mask, "BLOCK_SIZE"):
+        raise TypeError(mismatch("block_mask", shown(mask), "a BlockMask; attnc.attention takes a mask or a mask_mod"))
     block_size = tuple(mask.BLOCK_SIZE)
     if not has_lists(block_size):
         return mask.mask_mod  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from attnc._frontend.arrays import is_causal_bias
-from attnc._frontend.checks import mismatch
+from attnc._frontend.checks import mismatch, shown
 from attnc.functional import attention
 
 
@@ -52,6 +52,8 @@ def _caller_for(query: Tensor) -> Callable[..., Tensor] | None:
     """For a tensor that is made of other tensors, or that `torch.fx.symbolic_trace` stands in for."""
     if isinstance(query, torch.fx.Proxy):
         return _as_fx_node
+    if not isinstance(query, Tensor):
+        raise TypeError(mismatch("query", shown(query), "a tensor; attnc.attention takes other arrays"))
     distributed = sys.modules.get("torch.distributed.tensor")
     if not (query.is_nested or (distributed and isinstance(query, distributed.DTensor))):
         return None
