@@ -112,6 +112,11 @@ class Compiled:
             files = files_for(self._job_for("save()")._replace(product="standalone")) | files
         return saved.pack(self.target, files)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy loads its kernels anew. A module in IREE's runtime may hold state, so it cannot be copied once run."""
+        dispatchers = {name: Dispatcher(Compiled._bind, precompiled=True) for name in self.signatures}
+        return vars(self) | {"_dispatchers": dispatchers, "_launchers": {}}
+
     def __repr__(self) -> str:
         return f"<Compiled for {self.target}: {'; '.join(f'{name}{it}' for name, it in self.signatures.items())}>"
 

@@ -1,5 +1,6 @@
 """Saved modules, under attnc and under stock IREE."""
 
+import pickle
 import subprocess
 import weakref
 
@@ -23,6 +24,12 @@ def path(tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "model.vmfb"
     attnc.compile_attention(attnc.Attention(16, causal=True, sinks=True, group_size=2), "cpu").save(path)
     return path
+
+
+def test_a_module_that_has_run_can_be_pickled(path):
+    module = attnc.load(path)
+    module(Q, K, V, SINKS)
+    assert_close(pickle.loads(pickle.dumps(module))(Q, K, V, SINKS), EXPECTED)
 
 
 def run_stock(module, device, arrays, folder):
