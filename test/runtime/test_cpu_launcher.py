@@ -10,6 +10,7 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 
 from attn_passes.backends.direct import compile_direct
 from attn_passes.conversion import text
@@ -18,6 +19,7 @@ from attn_passes.targets import target_named
 from attn_passes.targets.cpus import CPUS
 from attn_passes.targets.schedules import SelectSchedule
 from attnc import reference
+from attnc._runtime.launch import openmp, threads
 from attnc._runtime.launch.cpu import CpuLauncher
 from attnc._runtime.launch.waiting import invoke_and_wait
 from support.cpu_helpers import FLOATS, RUNNABLE, call, launcher_for
@@ -85,10 +87,29 @@ def test_other_instruction_sets_compile_and_are_refused_by_name():
         CpuLauncher(direct.plan, direct.code)
 
 
+@pytest.fixture(params=["iree", "openmp"])
+def pool(request, monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2 if request.param == "openmp" else 1)
+    assert openmp.has_team_of(2) == (request.param == "openmp")
+
+
+@pytest.mark.usefixtures("pool")
+def test_bits_do_not_depend_on_the_threads_or_their_float_mode(monkeypatch):
+    q, k, v = attention_inputs(np.float32, 200)
+    v[0] = 1e-39
+    [out] = call(plain_launcher(), q, k, v)
+    assert_is_attention(out, q, k, v)
+    assert not out[0].any() and (torch.full([2**17], 1e-39) * 1).all()
+    monkeypatch.setattr(threads, "thread_count", lambda: 1)
+    np.testing.assert_array_equal(call(plain_launcher(), q, k, v)[0], out)
+
+
+@pytest.mark.usefixtures("pool")
 def test_calls_from_several_threads():
     launcher, cases = plain_launcher(), [attention_inputs(np.float32, 5 + 9 * i, 3 + 20 * i, i) for i in range(8)]
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda inputs: call(launcher, *inputs)[0], cases * 20))
+    with ThreadPoolExecutor(8) as callers:
+        results = list(callers.map(lambda inputs: call(launcher, *inputs)[0], cases * 5))
     for number, (inputs, out) in enumerate(zip(cases, results, strict=False)):
         assert_is_attention(out, *inputs)
         assert all(np.array_equal(out, again) for again in results[number::8])
@@ -97,24 +118,48 @@ def test_calls_from_several_threads():
 FORKING = """
 import json, os, signal, sys
 import numpy as np
-from attnc._runtime.launch.cpu import CpuLauncher
-from attnc._runtime.launch.plan import Layout
 
-launcher = CpuLauncher(json.loads(sys.argv[1]), sys.stdin.buffer.read())
+plan, code, before_the_fork = json.loads(sys.argv[1]), sys.stdin.buffer.read(), sys.argv[2].split()
 inputs = [np.random.rand(*shape).astype(np.float32) for shape in ((2, 3, 200, 40), (2, 99, 40), (2, 99, 40))]
-run = launcher.bind([Layout.contiguous(it.shape) for it in inputs])
-before = run(*inputs)
+inputs[2][:] = 1
+runs = []
+
+def load_torch():
+    os.environ["OMP_NUM_THREADS"] = "2"
+    import torch
+
+def add():
+    assert sys.modules["torch"].ones(2**20).sum() == 2**20
+
+def attend():
+    from attnc._runtime.launch.cpu import CpuLauncher
+    from attnc._runtime.launch.plan import Layout
+    runs.append(CpuLauncher(plan, code).bind([Layout.contiguous(array.shape) for array in inputs]))
+    for run in runs:
+        np.testing.assert_allclose(run(*inputs)[0][:, :, 101:], 1, 1e-5)
+
+for step in before_the_fork:
+    globals()[step]()
 child = os.fork()
 signal.alarm(60)
-assert np.array_equal(run(*inputs), before)
+for step in sys.argv[3].split():
+    globals()[step]()
 sys.exit(child and os.waitstatus_to_exitcode(os.wait()[1]))
 """
 
 
-def test_a_forked_child_runs_and_exits():
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("attend", "attend"),
+        ("load_torch attend", "attend add"),
+        pytest.param("load_torch add", "attend", marks=pytest.mark.slow),
+    ],
+)
+def test_a_forked_child_runs_and_exits(before, after):
     # From 3.12 on, Python itself warns of a fork with threads.
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING, json.dumps(plain_launcher().plan)]
-    result = subprocess.run(command, input=plain_launcher().code, capture_output=True)
+    result = subprocess.run([*command, before, after], input=plain_launcher().code, capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
 
 

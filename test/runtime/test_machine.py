@@ -25,6 +25,7 @@ if sys.argv[1:]:
 import numpy as np
 import attnc
 from attnc._runtime.compiler import process
+from attnc._runtime.launch import openmp, threads
 
 def workers():
     tasks = pathlib.Path("/proc/self/task").iterdir()
@@ -37,7 +38,8 @@ for count in map(int, sys.argv[1:] or os.environ["OMP_NUM_THREADS"][0]):
     q = np.random.default_rng(0).random((1, 2, 300, 16), np.float32)
     np.testing.assert_allclose(attnc.attention(q, q, np.ones_like(q)), 1, 1e-5)
     deadline = time.monotonic() + 20
-    while count > 1 and len(workers()) < count and time.monotonic() < deadline:
+    expected = 0 if count == 1 or openmp.has_team_of(threads.thread_count()) else threads.thread_count()
+    while len(workers()) < expected and time.monotonic() < deadline:
         time.sleep(0.01)  # A worker takes its name when it first runs.
     found.append([sorted(os.sched_getaffinity(worker)) for worker in workers()])
 compiler = process._Worker()
@@ -62,10 +64,12 @@ def test_threads_follow_omp_num_threads(setting, workers):
 
 @needs_two_cores
 def test_threads_follow_torch_and_leave_the_core_that_openmp_binds():
-    found = threads_in_new_process(1, 2, OMP_PROC_BIND="close")
-    with_one, with_two = found["workers"]
-    assert not with_one and len(with_two) == 2
-    assert len({cpu for worker in with_two for cpu in worker}) >= 2
+    """torch lends its own, unless it has more than there are cores."""
+    count = threads.thread_count()
+    found = threads_in_new_process(1, 2, count + 1, OMP_PROC_BIND="close", MKL_DYNAMIC="false")
+    with_one, with_two, with_all = found["workers"]
+    assert not with_one and not with_two and len(with_all) == count
+    assert len({cpu for worker in with_all for cpu in worker}) >= 2
     assert set(found["compiler"]) == cores.usable_cpus()
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from iree.compiler import ir
 
-from attn_passes.backends.cpu.function import DIRECT_LAYOUT, build
+from attn_passes.backends.cpu.function import build
 from attn_passes.backends.cpu.host_module import compile_with_host_functions
+from attn_passes.backends.cpu.link import EXPORTS, LAYOUT, linked
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.backends.requests import refuse_requests
 from attn_passes.targets import Target
@@ -41,8 +42,8 @@ def iree_flags(target: Target) -> list[str]:
 
 
 def link_direct(kernels: Iterable[tuple[str, KernelCode]], target: Target, with_asm: bool) -> tuple[bytes, str]:
-    """A module whose `launch` runs the kernels in order. No tensor passes through IREE, so any memory will do."""
-    exports = {name: (code, *DIRECT_LAYOUT) for name, code in kernels}
-    return compile_with_host_functions(
-        exports, {"launch": list(exports)}, _cpu_of(target), iree_flags(target), with_asm
-    )
+    """A module whose `call_work` takes a launch for each kernel, in order. No tensor passes through IREE."""
+    codes, cpu = dict(kernels), _cpu_of(target)
+    exports = dict.fromkeys(EXPORTS, (linked(codes, cpu), *LAYOUT))
+    functions = {"call_work": ["call_work"] * len(codes), "find_work": ["find_work"]}
+    return compile_with_host_functions(exports, functions, cpu, iree_flags(target), with_asm)

@@ -22,11 +22,11 @@ from attn_passes.backends.iree import pipeline_layout
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode
 from attn_passes.targets.cpus import MAX_SCRATCH, Cpu
 
-DIRECT_LAYOUT = ((True,), 2)
-"""A direct kernel has one binding, which it ignores, and two constants: the halves of its arguments' address."""
+NO_PIPELINE = "translation_info = #iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline>"
 
-_FUNCTION = """func.func @{}() attributes {{
-    translation_info = #iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline>}} {{ return }}"""
+_STANDALONE = "func.func @{}() attributes {{{}}} {{ return }}"
+_DIRECT = """func.func private @{}(%arguments: !llvm.ptr, %workgroup: i64, %scratch: !llvm.ptr)
+    attributes {{{}, no_inline}} {{ return }}"""
 
 
 def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
@@ -39,11 +39,19 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
     loaded = [op.result.type for op in ops if isinstance(op, LoadOp)]
     widest_row = max((tile_shape(it)[COLUMNS] * bytes_of(it) for it in loaded), default=1)
 
-    module = ir.Module.parse(_FUNCTION.format(kernel.name))
-    with ir.InsertionPoint.at_block_terminator(module.body.operations[0].regions[0].blocks[0]):
-        memory = create("memref.alloc", [], [_local_memory(0)], operandSegmentSizes="array<i32: 0, 0>", alignment="64")
-        scratch = Scratch(_pointer_to(memory.result), cpu.lanes, along, widest_row)
-        arguments = _read_arguments(kernel, convention)
+    module = ir.Module.parse((_DIRECT if convention.direct else _STANDALONE).format(kernel.name, NO_PIPELINE))
+    body = module.body.operations[0].regions[0].blocks[0]
+    with ir.InsertionPoint.at_block_terminator(body):
+        if convention.direct:
+            block, workgroup, start = body.arguments
+            words = (read(advance(block, 8 * number), integer(64)) for number in range(word_count(kernel, convention)))
+            arguments = read_direct(kernel, convention, block.type, words)
+        else:
+            details = {"operandSegmentSizes": "array<i32: 0, 0>", "alignment": "64"}
+            memory = create("memref.alloc", [], [_local_memory(0)], **details).result
+            index = create("hal.interface.workgroup.id", [], [ir.IndexType.get()], dimension="0 : index").result
+            arguments, workgroup, start = _read_bindings(kernel, convention), _as_word(index).value, _pointer_to(memory)
+        scratch = Scratch(start, cpu.lanes, along, widest_row)
         values = Values(cpu, Storage(kernel.grid, along), scratch, arguments.buffers)
         values.splits_floats = bool(Tuning.of(kernel.grid).bf16_split)
         for scalar, value in arguments.scalars.items():
@@ -53,8 +61,7 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
         program = Program(values)
         program.emit(kernel.prelude)
 
-        workgroup = create("hal.interface.workgroup.id", [], [ir.IndexType.get()], dimension="0 : index").result
-        first = _as_word(workgroup) * items
+        first = Word(workgroup) * items
 
         def run_item(number: Word) -> None:
             values.scalars[kernel.grid.body.block.args[0]] = (first + number).to(32).value
@@ -70,10 +77,11 @@ def build(kernel: Kernel, cpu: Cpu, convention: Convention) -> KernelCode:
     size = scratch.size + 2 * CACHE_LINE
     if size > MAX_SCRATCH:
         raise OpError(kernel.grid, f"needs {size} bytes for its tiles; the limit is {MAX_SCRATCH}: use smaller ones")
-    memory.result.set_type(_local_memory(size))
+    if not convention.direct:
+        memory.set_type(_local_memory(size))
     # Sharing constants and addresses halves the IR that each of IREE's passes walks.
     passmanager.PassManager.parse("builtin.module(canonicalize,cse)").run(module.operation)
-    return KernelCode(module, items_per_workgroup=items, launch={"cpu": cpu.name})
+    return KernelCode(module, items_per_workgroup=items, launch={"cpu": cpu.name, "scratch": size})
 
 
 def _local_memory(size: int) -> ir.Type:
@@ -89,20 +97,14 @@ def _pointer_to(memref: ir.Value) -> ir.Value:
     return as_pointer(_as_word(index).value)
 
 
-def _read_arguments(kernel: Kernel, convention: Convention) -> Arguments:
-    count = word_count(kernel, convention)
-    standalone_layout = [it in kernel.destinations for it in kernel.buffers], count
-    writes, constants = DIRECT_LAYOUT if convention.direct else standalone_layout
+def _read_bindings(kernel: Kernel, convention: Convention) -> Arguments:
+    writes = [buffer in kernel.destinations for buffer in kernel.buffers]
+    constants = word_count(kernel, convention)
     layout = pipeline_layout(writes, constants)
     words = [
         create("hal.interface.constant.load", [], [integer(32)], layout=layout, ordinal=f"{number} : index").result
         for number in range(constants)
     ]
-    if convention.direct:
-        low, high = (Word(word).to(64, signed=False) for word in words)
-        block = as_pointer((low | high << 32).value)
-        read_words = (read(advance(block, 8 * number), integer(64)) for number in range(count))
-        return read_direct(kernel, convention, block.type, read_words)
 
     def binding(number: int) -> ir.Value:
         details = {"layout": layout, "binding": f"{number} : index", "operandSegmentSizes": "array<i32: 1, 0>"}

@@ -1,11 +1,12 @@
-"""Launches direct kernels on the CPU. IREE supplies the threads, and sees only the address of their arguments."""
+"""Launches direct kernels on the CPU. IREE loads them, and supplies the threads where torch does not."""
 
+import ctypes
 import math
 import os
 import sys
 from array import array
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from iree import runtime
 
 from attn_passes.targets.cpus import require_host_runs
 from attnc._frontend.arrays import numpy_type
-from attnc._runtime.launch import threads, workspaces
+from attnc._runtime.launch import openmp, threads, workspaces
 from attnc._runtime.launch.plan import Call, Layout, Passed, Plan
 from attnc._runtime.launch.waiting import invoke_and_wait
 
 INLINE_WORK = 2**23
 """Elements times the longest axis. A call with less runs on the caller's thread, since others wake too slowly."""
+_HEADER_WORDS, _SCRATCH_WORD = 10, 4
 
 
 class CpuLauncher:
@@ -27,70 +29,94 @@ class CpuLauncher:
             require_host_runs(kernel["cpu"])
         self.plan, self.code = plan, code
         self._evaluate = Plan(plan).evaluate
+        self._scratch_bytes = max(kernel["scratch"] for kernel in plan["kernels"])
         self._idle: dict[tuple[int, int], list[_Context]] = {}
 
     def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
         call = self._evaluate(layouts)
-        block = _ArgumentBlock(call, self.plan["kernels"])
+        launches = _Launches(call, self.plan["kernels"], self._scratch_bytes)
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
         work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)
-        is_small = work < INLINE_WORK
+        is_small = work < INLINE_WORK or all(workgroups <= 1 for workgroups, _ in launches.dispatches)
         offsets, workspace_bytes = call.lay_out_workspace(_numpy_type)
 
         def run(*arguments: Any) -> list[Any]:
             empty = _empty_array if isinstance(arguments[0], np.ndarray) else _empty_tensor
-            workspace = workspaces.take(workspace_bytes)
+            thread_count = 1 if is_small else threads.thread_count()
+            workspace = workspaces.take(workspace_bytes + thread_count * self._scratch_bytes)
             memories = [*arguments]
             for number, (type_, shape) in enumerate(call.allocations, call.first_allocation):
                 memories.append(workspace[offsets[number] :] if number in offsets else empty(shape, type_))
-            if call.launches:
-                words = block.filled(memories)
-                self._launch(1 if is_small else threads.thread_count(), words.buffer_info()[0], block.dispatches)
+            words = launches.filled(memories, workspace.ctypes.data + workspace_bytes)
+            self._launch(thread_count, words.buffer_info()[0], launches.dispatches)
             workspaces.give_back(workspace)
             return [memories[number] for number in call.results]
 
         return run
 
     def _launch(self, thread_count: int, address: int, dispatches: list[tuple[int, int]]) -> None:
+        if thread_count > 1 and not openmp.has_team_of(thread_count):
+            calls = [(min(workgroups, thread_count), address + offset) for workgroups, offset in dispatches]
+            return self._on_iree(thread_count, calls)
+        for workgroups, offset in dispatches:
+            if workgroups > 1 and thread_count > 1:
+                openmp.run(self._work, address + offset, thread_count)
+            elif workgroups:
+                self._work(address + offset)
+
+    @cached_property
+    def _work(self) -> Any:
+        """That function, as ctypes calls it."""
+        context, address = _Context(self.code, 1), ctypes.c_void_p()
+        context.dispatch("find_work", [(1, ctypes.addressof(address))])
+        work: Any = ctypes.cast(address, ctypes.CFUNCTYPE(None, ctypes.c_void_p))
+        work.owner = context  # IREE unloads the code with it.
+        return work
+
+    def _on_iree(self, thread_count: int, calls: list[tuple[int, int]]) -> None:
         """A context serves one call at a time, and only in the process that made it."""
         idle = self._idle.setdefault((thread_count, os.getpid()), [])
         try:
             context = idle.pop()
         except IndexError:
             context = _Context(self.code, thread_count)
-        context.launch(address, dispatches)
+        context.dispatch("call_work", calls)
         idle.append(context)
 
 
 class _Context:
     def __init__(self, code: bytes, thread_count: int) -> None:
         instance, device = threads.host_device(thread_count)
-        module = runtime.VmModule.copy_buffer(instance, code)
-        self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, device), module])
-        self._function = module.lookup_function("launch")
+        self._module = runtime.VmModule.copy_buffer(instance, code)
+        self._context = runtime.VmContext(instance, [runtime.create_hal_module(instance, device), self._module])
         self._invoke = invoke_and_wait if thread_count > 1 else runtime.VmContext.invoke
 
-    def launch(self, address: int, dispatches: list[tuple[int, int]]) -> None:
-        """IREE releases the GIL meanwhile."""
-        arguments = runtime.VmVariantList(3 * len(dispatches))
-        for workgroups, offset in dispatches:
-            high, low = divmod(address + offset, 2**32)
+    def dispatch(self, function: str, calls: list[tuple[int, int]]) -> None:
+        """Each of `calls` is a number of IREE's workgroups, and an address for them. IREE releases the GIL."""
+        arguments = runtime.VmVariantList(3 * len(calls))
+        for workgroups, address in calls:
+            high, low = divmod(address, 2**32)
             for number in (workgroups, low, high):
                 arguments.push_int(number)
-        self._invoke(self._context, self._function, arguments, runtime.VmVariantList(0))
+        self._invoke(self._context, self._module.lookup_function(function), arguments, runtime.VmVariantList(0))
 
 
-class _ArgumentBlock:
-    """The arguments of all of a call's kernels, as `attn_passes.backends.arguments` lays them out."""
+class _Launches:
+    """Of all of a call's kernels, as `attn_passes.backends.cpu.link` and `attn_passes.backends.arguments` say."""
 
-    def __init__(self, call: Call, kernels: list[dict[str, Any]]) -> None:
+    def __init__(self, call: Call, kernels: list[dict[str, Any]], scratch_bytes: int) -> None:
         self._words = array("q")
+        self._starts: list[int] = []
         self._addresses: list[tuple[int, int]] = []
         self._scalars: list[tuple[int, int, Callable[[Any], int]]] = []
         self.dispatches = [(0, 0)] * len(kernels)
-        """For each kernel, its number of workgroups and the offset of its arguments."""
+        """For each kernel, its number of workgroups and the offset of its launch."""
         for launch in call.launches:
-            self.dispatches[launch.kernel] = launch.workgroups(kernels[launch.kernel]), 8 * len(self._words)
+            workgroups = launch.workgroups(kernels[launch.kernel])
+            self.dispatches[launch.kernel] = workgroups, 8 * len(self._words)
+            self._starts.append(len(self._words))
+            header = [0, 0, launch.kernel, workgroups, 0, scratch_bytes]
+            self._words.extend(header + [0] * (_HEADER_WORDS - len(header)))
             for view in launch.buffers:
                 self._addresses.append((len(self._words), view.memory))
                 self._words.append(0)
@@ -100,8 +126,10 @@ class _ArgumentBlock:
                 self._words.append(0 if isinstance(scalar, Passed) else scalar)
             self._words.extend(launch.strides())
 
-    def filled(self, memories: list[Any]) -> "array[int]":
+    def filled(self, memories: list[Any], scratch: int) -> "array[int]":
         words = self._words[:]
+        for start in self._starts:
+            words[start + _SCRATCH_WORD] = scratch
         for word, number in self._addresses:
             memory = memories[number]
             words[word] = memory.ctypes.data if isinstance(memory, np.ndarray) else memory.data_ptr()
