@@ -18,8 +18,8 @@ from attnc._runtime.launch import openmp, threads, workspaces
 from attnc._runtime.launch.plan import Call, Layout, Passed, Plan
 from attnc._runtime.launch.waiting import invoke_and_wait
 
-INLINE_WORK = 2**23
-"""Elements times the longest axis. A call with less runs on the caller's thread, since others wake too slowly."""
+_LEAST_WORK_FOR_OPENMP, _LEAST_WORK_FOR_IREE = 2**21, 2**23
+"""Elements times the longest axis. A call with less runs on the caller's thread, since others start too slowly."""
 _HEADER_WORDS, _SCRATCH_WORD = 10, 4
 
 
@@ -37,12 +37,13 @@ class CpuLauncher:
         launches = _Launches(call, self.plan["kernels"], self._scratch_bytes)
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
         work = sum(map(math.prod, shapes)) * max((size for shape in shapes for size in shape), default=1)
-        is_small = work < INLINE_WORK or all(workgroups <= 1 for workgroups, _ in launches.dispatches)
+        if all(workgroups <= 1 for workgroups, _ in launches.dispatches):
+            work = 0
         offsets, workspace_bytes = call.lay_out_workspace(_numpy_type)
 
         def run(*arguments: Any) -> list[Any]:
             empty = _empty_array if isinstance(arguments[0], np.ndarray) else _empty_tensor
-            thread_count = 1 if is_small else threads.thread_count()
+            thread_count = _thread_count(work)
             workspace = workspaces.take(workspace_bytes + thread_count * self._scratch_bytes)
             memories = [*arguments]
             for number, (type_, shape) in enumerate(call.allocations, call.first_allocation):
@@ -82,6 +83,13 @@ class CpuLauncher:
             context = _Context(self.code, thread_count)
         context.dispatch("call_work", calls)
         idle.append(context)
+
+
+def _thread_count(work: int) -> int:
+    if work < _LEAST_WORK_FOR_OPENMP:
+        return 1
+    count = threads.thread_count()
+    return count if work >= _LEAST_WORK_FOR_IREE or openmp.has_team_of(count) else 1
 
 
 class _Context:
@@ -156,7 +164,7 @@ def _empty_array(shape: tuple[int, ...], type_: str) -> Any:
 
 
 def _empty_tensor(shape: tuple[int, ...], type_: str) -> Any:
-    return sys.modules["torch"].empty(shape, dtype=_torch_type(type_), device="cpu")
+    return sys.modules["torch"].empty(size=shape, dtype=_torch_type(type_), device="cpu")
 
 
 @cache
