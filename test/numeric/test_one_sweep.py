@@ -49,7 +49,7 @@ def test_a_gpu_refuses_it():
         attnc.compile_training(attnc.Attention(64, "bf16"), "sm_90", schedule=Schedule(dkv=Schedule(with_dq=1)))
 
 
-@pytest.mark.parametrize(("heads", "is_taken"), [(4, False), (7, True), (8, True), (12, False), (200, True)])
+@pytest.mark.parametrize(("heads", "is_taken"), [(2, False), (4, True), (7, True), (12, True), (200, True)])
 def test_it_is_taken_where_the_heads_fill_the_cores(monkeypatch, heads, is_taken):
     monkeypatch.setattr(calls, "core_count", lambda: 16)
     call = calls.Call(heads, 1, 4096, 4096, 64, None, True, False, True, False, False)

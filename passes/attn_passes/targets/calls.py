@@ -26,8 +26,8 @@ _USUAL_ROWS = 64
 """Of a work tile, where the class does not choose them."""
 GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
-MOST_DQ_COPIES = 2
-"""In f32, where a CPU's grid over keys gives dQ too. On 16 cores, four have taken twice as long as seven matmuls."""
+MOST_DQ_COPIES = 4
+"""In f32, where a CPU's grid over keys gives dQ too."""
 _LEAST_RAGGED_WAVES = 4
 _LEAST_OCCUPANCY = 0.85
 
