@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from attnc._frontend.checks import mismatch
+from attnc._frontend.arrays import facts_of
+from attnc._frontend.binding import Values
+from attnc._frontend.checks import mismatch, one_of
+from attnc._frontend.dispatch import Dispatcher
+from attnc._frontend.recording import is_recording
+from attnc._frontend.signature import Axis, Parameter, Signature
+from attnc._frontend.specialise import bind_variant
+from attnc._frontend.variant import Variant
 
 _SKIPPED, _PARTIAL, _FULL = range(3)
 _WHOLE_MATRIX = (2**30, 2**30)
@@ -33,16 +40,35 @@ def has_lists(block_size: tuple[int, int]) -> bool:
 def block_table(lists: BlockLists, block_size: tuple[int, int], q: Tensor, k: Tensor) -> Tensor:
     """The kind of each block, as [batch or 1, heads or 1, blocks of queries, blocks of keys]."""
     key_blocks = (k.shape[-2] + block_size[1] - 1) // block_size[1]
-    table = _marked(lists.kv_num_blocks, lists.kv_indices, key_blocks, _PARTIAL)
-    if lists.full_kv_num_blocks is not None and lists.full_kv_indices is not None:
-        table = torch.maximum(table, _marked(lists.full_kv_num_blocks, lists.full_kv_indices, key_blocks, _FULL))
-    table = table[(None,) * (4 - table.dim())]
+    has_full = lists.full_kv_num_blocks is not None and lists.full_kv_indices is not None
+    if lists.kv_indices.is_cuda and not is_recording(torch):  # One launch, where torch's ops take seventeen.
+        given = zip(lists._fields, lists if has_full else lists[:2], strict=False)
+        table = table_in_one_launch(dict(given, row=lists.kv_indices.new_empty(key_blocks)))
+    else:
+        table = _marked(lists.kv_num_blocks, lists.kv_indices, key_blocks, _PARTIAL)
+        if has_full:
+            table = torch.maximum(table, _marked(lists.full_kv_num_blocks, lists.full_kv_indices, key_blocks, _FULL))
+    if table.dim() < 4:
+        table = table[(None,) * (4 - table.dim())]
     # For any other size, FlexAttention's own kernels for the CPU and the GPU disagree on who shares a list.
     for axis, name in enumerate(("sequences", "heads")):
         if table.shape[axis] not in (1, q.shape[axis]):
             expected = f"lists for 1 or for all {q.shape[axis]}"
             raise ValueError(mismatch("block_mask", f"lists for {table.shape[axis]} {name}", expected))
     return table
+
+
+def _bind_table(values: Values) -> Callable[[Values], Tensor]:
+    owners = tuple(f"axis {axis}" for axis in range(values["kv_num_blocks"].dim()))
+    axes: dict[str, tuple[Axis, ...]] = {"row": ("key_blocks",)}
+    axes |= {name: (*owners, None) if "indices" in name else owners for name in BlockLists._fields if name in values}
+    types = {name: one_of(name, facts_of(name, values[name]).type, ("i8", "i16", "i32", "i64")) for name in axes}
+    parameters = tuple(Parameter(name, types[name], axes[name]) for name in axes)
+    signature = Signature(parameters, (Parameter("table", "i32", (*owners, "key_blocks")),))
+    return bind_variant(Variant(signature, "block_table"), values, {})
+
+
+table_in_one_launch = Dispatcher(_bind_table)
 
 
 def _marked(counts: Tensor, indices: Tensor, key_blocks: int, kind: int) -> Tensor:

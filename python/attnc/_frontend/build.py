@@ -35,6 +35,7 @@ from attn_passes.transforms.differentiate import Differentiate
 from attn_passes.transforms.differentiate.merge import merge_gradients
 from attn_passes.transforms.fold.reshapes import collapsed, groups_for
 from attnc._frontend import key_indices
+from attnc._frontend.build_block_table import block_table
 from attnc._frontend.options import ARRAYS
 from attnc._frontend.signature import Axis, Parameter
 from attnc._frontend.variant import Variant, capture_name, key_names
@@ -59,6 +60,8 @@ def build(variant: Variant) -> ModuleOp:
         arguments = {it.name: value.named(it.name) for it, value in zip(parameters, values, strict=True)}
         if variant.kind == "merge":
             return _merge(variant, *values)
+        if variant.kind == "block_table":
+            return block_table(*values)
         builder = AttentionBuilder(variant, arguments)
         builder.refuse_ambiguous_padding()
         return builder.build()

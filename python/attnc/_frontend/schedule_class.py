@@ -16,7 +16,7 @@ _KEYS_IN_A_CHUNK = 8
 
 
 def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
-    if variant.kind == "merge":
+    if variant.kind in ("merge", "block_table"):
         return ScheduleClass()
     is_backward = variant.training is not None and variant.training.part == "backward"
     call = _call(variant, sizes)

@@ -24,7 +24,7 @@ class Training(NamedTuple):
 class Variant(NamedTuple):
     signature: Signature
     kind: str
-    """That of `Attention`, or "merge"."""
+    """That of `Attention`, or "merge", or "block_table"."""
     constants: tuple[tuple[str, float], ...] = ()
     """The scalars that are compiled in, by the names they would have as parameters."""
     positive_scale: bool = False
