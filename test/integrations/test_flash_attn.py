@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from attnc import flash_attn
+from attnc.flash_attn import kv_cache
 from support.torch_checks import assert_close, assert_same_gradients, by_definition, tensors
 
 
@@ -123,6 +124,19 @@ def test_a_cache_is_appended_to_and_rotated(device, dtype, cache, causal):
         assert_close(out.view(q.shape)[b], wanted[0])
     after = torch.stack([part.flip(0).view(3, 32, 2, 32) if cache == "pages" else part for part in caches])
     assert_close(after.nan_to_num(), before.nan_to_num())
+
+
+@pytest.mark.parametrize("tokens", [1, 3])
+@pytest.mark.parametrize("table", [None, [[3, 0], [1, 2]]])
+def test_both_ways_to_append_agree(device, dtype, tokens, table, monkeypatch):
+    """A GPU scatters where it can."""
+    q, k, v, before = tensors(device, dtype, *[(2, tokens, 2, 32)] * 3, (2, 4, 16, 2, 32))
+    options = {"cache_seqlens": ints(device, 15 if table else 13, 0), "block_table": table and ints(device, *table)}
+    afters = before.clone(), before.clone()
+    for after, scatters in zip(afters, (False, True), strict=True):
+        monkeypatch.setattr(kv_cache, "_can_scatter", lambda *_, scatters=scatters: scatters)
+        flash_attn.flash_attn_with_kvcache(q, *after, k, v, **options)
+    assert torch.equal(*afters) and (afters[0] != before).flatten(3).any(3).sum() == 2 * 2 * tokens
 
 
 @pytest.mark.slow

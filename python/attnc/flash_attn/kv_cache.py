@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from attnc._frontend.checks import mismatch
+from attnc._frontend.recording import is_recording
 from attnc.flash_attn.options import attend, per_sequence, translated
 from attnc.functional import attention, paged_attention
 
@@ -69,7 +70,7 @@ def flash_attn_with_kvcache(
         for name, new, cache in (("k", k, k_cache), ("v", v, v_cache)):
             if new.shape != (*tokens, *cache.shape[2:]):  # The write would broadcast it.
                 raise ValueError(mismatch(name, f"shape {list(new.shape)}", str([*tokens, *cache.shape[2:]])))
-        positions = _positions(lengths, k, cu_seqlens_k_new).long()  # Or else each write would convert them.
+        positions = _positions(lengths, k, cu_seqlens_k_new)
         if rotary_cos is not None and rotary_sin is not None:
             starts = lengths if rotary_seqlens is None else rotary_seqlens
             rotated = partial(_rotated, cos=rotary_cos, sin=rotary_sin, is_interleaved=rotary_interleaved)
@@ -81,13 +82,11 @@ def flash_attn_with_kvcache(
                 q, k = rotated(torch.cat([q, k], -2), k_positions).split([q.shape[-2], k.shape[-2]], -2)
             else:
                 q, k = rotated(q, _positions(starts, q, cu_seqlens_q, is_ordered)), rotated(k, k_positions)
-        rows, slots = _sequences(k, cu_seqlens_k_new), positions
-        if page_table is not None:
-            rows, slots = page_table[rows, positions // k_cache.shape[1]], positions % k_cache.shape[1]
-            positions = torch.minimum(rows, positions)
-        # torch counts a negative index from the end, so the write would land among other keys.
-        torch._assert_async(positions.ge(0).all(), _NEGATIVE_PLACE)
-        k_cache[rows, slots], v_cache[rows, slots] = k, v
+        if _can_scatter(positions, page_table, k_cache, v_cache):
+            _scatter(positions, page_table, (k_cache, k), (v_cache, v))
+        else:
+            rows, slots = _places(_sequences(k, cu_seqlens_k_new), positions.long(), page_table, k_cache.shape[1])
+            k_cache[rows, slots], v_cache[rows, slots] = k, v
 
     if cu_seqlens_q is not None:
         options["q_offsets"] = cu_seqlens_q
@@ -115,6 +114,36 @@ def _check_combination(k: Any, v: Any, cos: Any, sin: Any, lengths: Any, left_pa
         raise NotImplementedError("a paged cache cannot have cache_leftpad")
 
 
+def _places(sequences: Tensor, positions: Tensor, page_table: Tensor | None, page_size: int) -> tuple[Tensor, Tensor]:
+    """Each token's row or page of the cache, and its slot there."""
+    rows, slots, least = sequences, positions, positions
+    if page_table is not None:
+        rows, slots = page_table[sequences, positions // page_size], positions % page_size
+        least = torch.minimum(rows, positions)
+    # torch counts a negative index from the end, so the write would land among other keys.
+    torch._assert_async(least.ge(0).all(), _NEGATIVE_PLACE)
+    return rows, slots
+
+
+def _can_scatter(positions: Tensor, page_table: Tensor | None, *caches: Tensor) -> bool:
+    """Only the plain kernels of a GPU's gather and scatter are sure to refuse a negative index before it does harm."""
+    if not positions.is_cuda or is_recording(torch) or torch.are_deterministic_algorithms_enabled():
+        return False
+    are_flat = page_table is None or all(cache.stride(0) == cache.shape[1] * cache.stride(1) for cache in caches)
+    return positions.dim() == 2 and are_flat
+
+
+def _scatter(positions: Tensor, page_table: Tensor | None, *writes: tuple[Tensor, Tensor]) -> None:
+    """Takes about half the launches that indexing does. `writes` are each a cache and its new tokens."""
+    if page_table is not None:
+        page_size = writes[0][0].shape[1]
+        pages = page_table.gather(1, positions // page_size).long()  # In 32 bits, a wild one could wrap into the cache.
+        positions = torch.add(positions % page_size, pages, alpha=page_size).flatten()
+        writes = tuple((cache.flatten(0, 1), new.flatten(0, 1)) for cache, new in writes)
+    for cache, new in writes:
+        cache.scatter_(-3, positions.as_strided(new.shape, (*positions.stride(), 0, 0)), new)
+
+
 def _count(tokens: Tensor, offsets: Tensor | None) -> Any:
     """Of each sequence's tokens."""
     return tokens.shape[1] if offsets is None else offsets.diff()
@@ -129,7 +158,7 @@ def _sequences(tokens: Tensor, offsets: Tensor | None) -> Tensor:
 def _positions(starts: Tensor, tokens: Tensor, offsets: Tensor | None, advances: bool = True) -> Tensor:
     """That of each token, where each sequence's first is at its entry of `starts`."""
     if offsets is None:
-        first = starts[:, None]
+        first = starts.unsqueeze(1)
         advances = advances and tokens.shape[1] != 1
         return first + torch.arange(tokens.shape[1], device=tokens.device) if advances else first
     if not advances:
@@ -138,13 +167,15 @@ def _positions(starts: Tensor, tokens: Tensor, offsets: Tensor | None, advances:
 
 
 def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, is_interleaved: bool) -> Tensor:
-    half, places = cos.shape[-1], positions.flatten()
-    cos, sin = (table.index_select(0, places).view(*positions.shape, 1, half) for table in (cos, sin))
+    half = cos.shape[-1]
     is_partial, pair_axis = 2 * half < x.shape[-1], -1 if is_interleaved else -2
-    wide = (x[..., : 2 * half] if is_partial else x).float()
-    a, b = wide.unflatten(-1, (half, 2) if is_interleaved else (2, half)).unbind(pair_axis)
-    pairs = torch.stack([torch.addcmul(a * cos, b, sin, value=-1), torch.addcmul(a * sin, b, cos)], pair_axis)
-    rotated = pairs.flatten(-2).to(x.dtype)
+    places = positions.unsqueeze(-1)  # For the heads.
+    cos, sin = torch.embedding(cos, places), torch.embedding(sin, places)
+    pairs = (x[..., : 2 * half] if is_partial else x).float().unflatten(-1, (half, 2) if is_interleaved else (2, half))
+    turned = pairs * cos.unsqueeze(pair_axis)
+    turned.select(pair_axis, 0).addcmul_(pairs.select(pair_axis, 1), sin, value=-1)
+    turned.select(pair_axis, 1).addcmul_(pairs.select(pair_axis, 0), sin)
+    rotated = turned.flatten(-2).to(x.dtype)
     return torch.cat([rotated, x[..., 2 * half :]], -1) if is_partial else rotated
 
 
