@@ -26,10 +26,12 @@ _FURTHER_INPUTS = options_taking(Takes.INPUT)
 
 def call(kind: str, values: Values) -> Any:
     q = values["q"]
-    if not q.is_meta and torch.is_autocast_enabled(q.device.type):
+    if not q.is_meta and torch.is_autocast_enabled(device_type := q.device.type):
+        dtype = torch.get_autocast_dtype(device_type)
         for name in ("q", *key_names(kind), *_FURTHER_INPUTS):
-            if isinstance(values.get(name), torch.Tensor) and values[name].dtype in _AUTOCAST_TYPES:
-                values[name] = values[name].to(torch.get_autocast_dtype(q.device.type))
+            tensor = values.get(name)
+            if isinstance(tensor, torch.Tensor) and tensor.dtype != dtype:
+                values[name] = tensor.to(dtype) if tensor.dtype in _AUTOCAST_TYPES else tensor
     if not (is_recording(torch) or q.is_meta):
         return DISPATCHERS[kind](values)
     values = {name: value for name, value in values.items() if value is not None and name != "deterministic"}

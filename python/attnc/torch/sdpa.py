@@ -110,6 +110,8 @@ def _alignment_of(bias: Any, is_causal: bool, queries: int, keys: int) -> bool |
 def _with_four_axes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> tuple[torch.Size, list[Tensor]]:
     """The axes before the heads broadcast, and become one. Heads broadcast too, unless they are grouped."""
     q, k, v = (tensor[(None,) * max(4 - tensor.dim(), 0)] for tensor in (query, key, value))
+    if q.shape[:-2] == k.shape[:-2] == v.shape[:-2]:
+        return q.shape[:-3], [tensor.flatten(0, -4) for tensor in (q, k, v)]
     compared = -3 if enable_gqa else -2
     try:
         shape = torch.broadcast_shapes(*(tensor.shape[:compared] for tensor in (q, k, v)))
