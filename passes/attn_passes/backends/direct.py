@@ -14,6 +14,7 @@ size. Values are numbered: the arguments, then what each of the `steps` gives. `
 `kernels` holds each kernel's launch details. `arguments.py` gives the layout of its parameters.
 """
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -61,7 +62,7 @@ def compile_direct(
 
     def generated() -> Iterator[tuple[str, KernelCode]]:
         # On a GPU each is compiled while the next is generated, so the slowest go first.
-        for kernel in planner.kernels if target.cpu else sorted(planner.kernels, key=_count_matmuls, reverse=True):
+        for kernel in planner.kernels if target.cpu else sorted(planner.kernels, key=_matmul_results, reverse=True):
             loose = [tensor for tensor in kernel.inputs if planner.roots.get(tensor) in strided]
             code = generate(kernel, target, Convention(direct=True, strided=loose))
             details[kernel.name] |= {key: getattr(code, key) for key in _DETAILS} | code.launch
@@ -72,8 +73,9 @@ def compile_direct(
     return Direct(planner.plan | {"kernels": list(details.values())}, code, asm)
 
 
-def _count_matmuls(kernel: Kernel) -> int:
-    return sum(isinstance(op, MatmulOp) for op in kernel.grid.walk())
+def _matmul_results(kernel: Kernel) -> int:
+    """In elements, which the length of its code goes by."""
+    return sum(math.prod(shape_of(op.result.type)) for op in kernel.grid.walk() if isinstance(op, MatmulOp))
 
 
 def can_launch_directly(module: ModuleOp) -> bool:

@@ -1,6 +1,9 @@
 """From the compiler's files to something that runs them."""
 
 import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from attnc._frontend.binding import Launcher
 from attnc._runtime.compiler.job import Files
@@ -8,15 +11,18 @@ from attnc._runtime.machine import target_of
 
 
 def direct_launcher(files: Files, device: int | None) -> Launcher:
-    plan = json.loads(files["plan.json"])
+    return import_launcher(device)(json.loads(files["plan.json"]), files["code"])
+
+
+def import_launcher(device: int | None) -> Callable[[dict[str, Any], bytes], Launcher]:
     if device is None:
         from attnc._runtime.launch.cpu import CpuLauncher
 
-        return CpuLauncher(plan, files["code"])
+        return CpuLauncher
     if target_of(device).startswith("gfx"):
         from attnc._runtime.launch.hip import HipLauncher
 
-        return HipLauncher(plan, files["code"], device)
+        return partial(HipLauncher, device_index=device)
     from attnc._runtime.launch.cuda import CudaLauncher
 
-    return CudaLauncher(plan, files["code"], device)
+    return partial(CudaLauncher, device_index=device)

@@ -8,6 +8,7 @@ import threading
 import time
 import zipfile
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -40,7 +41,7 @@ def cache_info() -> CacheInfo:
     return CacheInfo(_directory(), _counts["compilations"], _counts["disk_hits"])
 
 
-def files_for(job: Job) -> Files:
+def files_for(job: Job, meanwhile: Callable[[], object] | None = None) -> Files:
     """From the cache, or else from the compiler. Threads that want the same job wait for one compilation."""
     key = _key(job)
     path = _directory() / f"{key}.zip"
@@ -50,7 +51,7 @@ def files_for(job: Job) -> Files:
             return files
         from attnc._runtime.compiler.process import compile_in_subprocess
 
-        files = compile_in_subprocess(job)
+        files = compile_in_subprocess(job, meanwhile)
         _counts["compilations"] += 1
         with suppress(OSError):  # A full or read-only disk only costs time.
             _write(path, key, files)

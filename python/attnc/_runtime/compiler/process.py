@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 from pathlib import Path
@@ -84,11 +85,14 @@ _idle: dict[_Worker, threading.Timer] = {}
 """Whoever takes a worker out of here owns it."""
 
 
-def compile_in_subprocess(job: Job) -> Files:
+def compile_in_subprocess(job: Job, meanwhile: Callable[[], object] | None = None) -> Files:
+    """`meanwhile` runs while the compiler starts."""
     seconds = time_limit()
     progress = {"stage": "import", "input": job.program.data if isinstance(job.program, Source) else b""}
     worker, outcome = _take_worker(), "failed"
     try:
+        if meanwhile:
+            meanwhile()
         outcome, content = worker.run(job, seconds, progress)
         log = worker.output()
     finally:
