@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.attention import RESULTS
 from attn_dialect.attn.config import Tuning
-from attn_dialect.attn.indexed import Indexed, indexing_maps
+from attn_dialect.attn.indexed import Indexed, IndexedOp, indexing_maps
 from attn_dialect.attn.roles import Dims
 from attn_dialect.attn.state import STATE, FinalizeOp, MergeOp, StateOp
 from attn_dialect.base import OpError
@@ -42,12 +42,19 @@ _NARROW = 128
 
 
 def _only_user(op: Operation) -> StateOp | None:
-    """The op that takes `op`'s state as its `ins`, if nothing else reads it."""
+    """The op that takes `op`'s state as its `ins`, if nothing else reads it and both ops mean the same rows."""
     uses = [use for result in op.results for use in result.uses]
     user = uses[0].operation if len(uses) == 3 else None
-    if not isinstance(user, StateOp):
+    if not isinstance(user, StateOp) or user.parent is not op.parent or tuple(user.clause("ins")) != tuple(op.results):
         return None
-    return user if tuple(user.clause("ins")) == tuple(op.results) and user.parent is op.parent else None
+    assert isinstance(op, IndexedOp)
+    written, taken = list(op.indexed().values())[-3:], list(user.indexed().values())[:3]
+    return user if _row_axes(*written) == _row_axes(*taken) else None
+
+
+def _row_axes(accumulator: Indexed, *statistics: Indexed) -> list[list[int]]:
+    """For each axis of the max and of the sum, the accumulator's axis that goes with it."""
+    return [[accumulator.dims.index(dim) for dim in statistic.dims] for statistic in statistics]
 
 
 def only_finalize(op: Operation) -> FinalizeOp | None:
