@@ -1,10 +1,12 @@
 """Times calls that compete, for the autotuner and for attn-bench."""
 
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-ROUNDS = 5
+ROUNDS = 6
+"""Among three or four contestants, each then follows each other equally often."""
 MOST_SAMPLES_PER_ROUND = 100
 
 Sampler = Callable[[int], list[float]]
@@ -34,8 +36,18 @@ def samples_per_round(sampler: Sampler, seconds: float) -> int:
 
 
 def turns(contestants: Iterable[T]) -> Iterator[T]:
-    """Each once in every round, in a rotating order, so that a change of clock speed hits all alike."""
-    order = list(contestants)
+    """Each once in every round, so that a change of clock speed hits all alike.
+
+    Each also follows each other about equally often, since a GPU that has drawn less power runs faster for a while.
+    """
+    everyone = list(contestants)
+    followers: defaultdict[T | None, Counter[T]] = defaultdict(Counter)
+    last = None
     for _ in range(ROUNDS):
-        yield from order
-        order = order[1:] + order[:1]
+        waiting = everyone.copy()
+        while waiting:
+            others = [contestant for contestant in waiting if contestant != last] or waiting
+            chosen = min(others, key=followers[last].__getitem__)
+            followers[last][chosen] += 1
+            waiting.remove(chosen)
+            yield (last := chosen)
