@@ -26,14 +26,16 @@ def run(function: Any, argument: int, thread_count: int) -> None:
 
 @cache
 def _runtime() -> Any:
-    """torch loads it for the whole process. GNU's, LLVM's and Intel's all have these functions."""
-    if not sys.modules["torch"].backends.openmp.is_available():
-        return None
-    process = ctypes.CDLL(None)
-    process.GOMP_parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
-    # In a child, GNU's would wait for ever for the parent's threads, and so hang torch's first parallel op.
-    os.register_at_fork(before=lambda: process.omp_pause_resource_all(_PAUSE_SOFTLY))
-    return process
+    """GNU's, LLVM's and Intel's all have the functions used here."""
+    torch = sys.modules["torch"]
+    # In the order in which torch's own calls are bound: one that was preloaded comes first.
+    scopes = ctypes.CDLL(None), ctypes.CDLL(torch._C.__file__)
+    openmp = next((scope for scope in scopes if hasattr(scope, "GOMP_parallel")), None)
+    if openmp is not None:
+        openmp.GOMP_parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        # In a child, GNU's would wait for ever for the parent's threads, and so hang torch's first parallel op.
+        os.register_at_fork(before=lambda: openmp.omp_pause_resource_all(_PAUSE_SOFTLY))
+    return openmp
 
 
 def _was_forked_before_import() -> bool:
