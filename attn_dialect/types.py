@@ -1,9 +1,13 @@
 """Questions about types that the verifiers and the passes both ask."""
 
+from typing import get_args
+
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, NoneAttr, TensorType
 from xdsl.ir import Attribute
 
 DYNAMIC = DYNAMIC_INDEX
+_FLOATS = frozenset(get_args(AnyFloat))
+"""`isinstance` would ask each of these abstract classes in turn."""
 
 
 def shape_of(type_: Attribute) -> tuple[int, ...]:
@@ -20,7 +24,7 @@ def has_encoding(type_: Attribute) -> bool:
 
 
 def is_float(type_: Attribute) -> bool:
-    return isinstance(element_of(type_), AnyFloat)
+    return type(element_of(type_)) in _FLOATS
 
 
 def bits_of(type_: Attribute) -> int:

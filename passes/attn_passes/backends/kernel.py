@@ -40,7 +40,9 @@ class Kernel:
 def outline(grid: BaseGridOp, name: str) -> Kernel:
     """Constants stay in the kernel, and so does all that follows from a scalar argument, which changes every call."""
     gather_constants(grid)
-    kernel, seen = Kernel(grid, name, scalars=[grid.count]), set()
+    kernel = Kernel(grid, name, scalars=[grid.count])
+    seen: set[SSAValue] = set()
+    belongs: dict[SSAValue, bool] = {}
 
     def capture(value: SSAValue) -> None:
         if value in seen or grid.is_ancestor(value.owner):
@@ -48,7 +50,7 @@ def outline(grid: BaseGridOp, name: str) -> Kernel:
         seen.add(value)
         if isinstance(value.type, TensorType):
             kernel.inputs.append(value)
-        elif isinstance(value.owner, Operation) and _belongs_in_kernel(value):
+        elif isinstance(value.owner, Operation) and _belongs_in_kernel(value, belongs):
             for operand in value.owner.operands:
                 capture(operand)
             kernel.prelude.append(value.owner)
@@ -111,14 +113,16 @@ def _hoist(op: Operation, grid: BaseGridOp) -> None:
     grid.parent.insert_op_before(op, grid)
 
 
-def _belongs_in_kernel(value: SSAValue) -> bool:
+def _belongs_in_kernel(value: SSAValue, known: dict[SSAValue, bool]) -> bool:
     op = value.owner
     if isinstance(op, Block):
         return name_of(op.parent_op()) != "scf.for"
     if not name_of(op).startswith(("arith.", "math.")) or len(op.results) > 1:
         return False
-    variable = [operand for operand in op.operands if name_of(operand.owner) != "arith.constant"]
-    return is_float(value.type) or not variable or any(map(_belongs_in_kernel, variable))
+    if value not in known:  # Or else each way to it through the arithmetic would be followed again.
+        variable = [operand for operand in op.operands if name_of(operand.owner) != "arith.constant"]
+        known[value] = is_float(value.type) or not variable or any(_belongs_in_kernel(own, known) for own in variable)
+    return known[value]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ A thread's registers on one diagonal then share an address.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -77,6 +77,10 @@ class _Motions:
             self._diagonal.update(op.results)
 
 
+_motions_of = lru_cache(maxsize=1)(_Motions)
+"""Each gather asks, and a kernel no longer changes once it is being lowered."""
+
+
 @dataclass(frozen=True)
 class Diagonals:
     motions: _Motions
@@ -90,7 +94,7 @@ class Diagonals:
         rows, columns = tile_shape(tile)
         if not any(min(tile_shape(position.type)) > 1 for position in positions):
             return None
-        if not all(map((motions := _Motions(emitter.kernel)).is_diagonal, positions)):
+        if not all(map((motions := _motions_of(emitter.kernel)).is_diagonal, positions)):
             return None
         thread, slots = emitter.thread_of(tile), dict[int, list[Slot]]()
         layout = thread.layout
