@@ -3,13 +3,13 @@
 from xdsl.ir import Dialect
 
 from attn_dialect.base import AttnOp
-from attn_dialect.gpu import buffers, copies, handoffs, kernel, layouts, matmuls, matrices, registers, shared
+from attn_dialect.gpu import buffers, copies, handoffs, kernel, layouts, matmuls, matrices, panels, registers, shared
 from attn_dialect.gpu.base import HandleType
 from attn_dialect.gpu.encodings import attribute_class
 
 OPS: list[type[AttnOp]] = [
     op
-    for module in (kernel, buffers, copies, handoffs, matmuls, matrices, registers)
+    for module in (kernel, buffers, copies, handoffs, matmuls, matrices, panels, registers)
     for op in vars(module).values()
     if isinstance(op, type) and op.__module__ == module.__name__ and "name" in vars(op)
 ]

@@ -141,6 +141,8 @@ INVALID = {
     "no multicast": ("sm_90-cluster", replacing("multicast, ", ""), "tma_load", "needs multicast"),
     "no barrier at a cluster's end": ("sm_90-cluster", without("barrier {cluster}"), "pipeline", "after its last use"),
     "no proxy fence": ("sm_90-paged", replacing(" {proxy_fence}", ""), "wait", "needs proxy_fence"),
+    "no proxy fence before a store": ("sm_90-kept-ds", replacing(" {proxy_fence}", ""), "store_panel", "proxy_fence"),
+    "a panel that is never stored": ("sm_90-kept-ds", without("store_panel"), "acquire|wait", "released by"),
     "a commit before its copies land": (
         "sm_90-paged",
         replacing("commit {asynchronous}", "commit"),

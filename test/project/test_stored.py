@@ -79,7 +79,7 @@ def test_a_decomposed_stage():
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("gpu/*.mlir")), ids=lambda path: path.stem)
 def test_a_gpu_stage(monkeypatch, path):
-    sample = SAMPLES[path.stem]
+    sample = SAMPLES[path.name.partition(".")[0]]  # A later form of a sample has a second suffix.
     Device(monkeypatch, sample.target)
     sample.check(path.read_text())
 

@@ -14,6 +14,7 @@ from attn_dialect.gpu.dry_run.scalars import Sample, Values, signed
 from attn_dialect.gpu.handoffs import SendOp
 from attn_dialect.gpu.kernel import BarrierOp, ForEachTileOp, KernelOp, SpecializeOp, WarpIdOp
 from attn_dialect.gpu.matmuls import PingPongOp, WgmmaOp, WgmmaWaitOp
+from attn_dialect.gpu.panels import StorePanelOp, WritePanelOp
 
 _WORK_TILES = 3
 _LARGEST_WORK_TILE = 5
@@ -106,15 +107,15 @@ class Warp:
             self.buffers.groups += 1
         elif isinstance(op, WaitGroupOp):
             self.buffers.wait(op.number("in_flight"))
-        elif isinstance(op, CopyOp | DepositOp | SendOp | TmaLoadOp):
+        elif isinstance(op, CopyOp | DepositOp | SendOp | TmaLoadOp | WritePanelOp):
             self._write(op)
         elif isinstance(op, CommitOp):
             stage = self._held(op, op.tile)
             if stage.handover.are_asynchronous - {bool(op.asynchronous)}:
                 raise OpError(op, "must be asynchronous just if the copies into its stage are")
             stage.pipeline.fill(op, stage, _WARP_SIZE)
-        elif isinstance(op, ReleaseOp):
-            stage = self._held(op, op.tile)
+        elif isinstance(op, ReleaseOp | StorePanelOp):
+            stage = self._held(op, op.operands[0])
             stage.pipeline.release(op, stage)
         else:
             # A wgmma goes on reading until its wait.
@@ -129,7 +130,7 @@ class Warp:
             raise OpError(op, f"uses a stage after {'handing it to the consumers' if is_producer else 'its release'}")
         return stage
 
-    def _write(self, op: CopyOp | DepositOp | SendOp | TmaLoadOp) -> None:
+    def _write(self, op: CopyOp | DepositOp | SendOp | TmaLoadOp | WritePanelOp) -> None:
         origin, is_asynchronous = origin_of(op.into), isinstance(op, CopyOp) and bool(op.asynchronous)
         if isinstance(origin.op, StageOp):
             return self.buffers.write(op, self._place(op.into), is_asynchronous)
@@ -140,6 +141,7 @@ class Warp:
         stage.handover.are_asynchronous.add(is_asynchronous)
         if isinstance(op, TmaLoadOp):
             _require_own(op.tensor_map, self.number)
+        if isinstance(op, TmaLoadOp | WritePanelOp):
             stage.pipeline.fill(op, stage, 1)
 
     def _read(self, op: Operation, tile: SSAValue) -> None:

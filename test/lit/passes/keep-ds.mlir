@@ -21,13 +21,14 @@
 // CHECK:           attn.matmul {transpose_lhs} ins(%ds, %key : tensor<64x256xbf16>, tensor<64x128xbf16>)
 // CHECK-NOT:   attn.{{grid|matmul}}
 
-// In the steady loop, dS goes out from the registers that dK's matmul is reading.
-// GPU:         attn_gpu.ping_pong {action = "wait"}
-// GPU-COUNT-3: attn_gpu.wgmma {{.*}}ins(
-// GPU-NOT:     attn_gpu.wgmma
+// Consumers only write dS to shared memory, from the registers that dK's matmul will read. Another warp stores it.
+// GPU:         attn_gpu.role {label = "stores"
+// GPU:           %[[PANEL:.*]] = attn_gpu.wait {proxy_fence} %store_pipeline
+// GPU:           attn_gpu.store_panel %[[PANEL]]
+// GPU:         attn_gpu.ping_pong {action = "pass"}
 // GPU:         %[[DS:.*]] = attn_gpu.from_operand
-// GPU-NEXT:    attn_gpu.tma_store {{.*}}%[[DS]]
-// GPU-NEXT:    attn_gpu.wgmma_wait
+// GPU-NEXT:    attn_gpu.acquire %store_pipeline
+// GPU-NEXT:    attn_gpu.write_panel %[[DS]]
 // GPU:         attn_gpu.wgmma {transpose_lhs}
 func.func @causal(%q: !t, %k: !t, %v: !t) -> !t {
   %scale = arith.constant 0.125 : f32

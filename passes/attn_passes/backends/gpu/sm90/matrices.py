@@ -1,11 +1,12 @@
 """stmatrix and ldmatrix on swizzled tiles. In a store, each warp keeps to its own rows, so none waits for another."""
 
 from iree.compiler import ir
+from xdsl.ir import SSAValue
 
-from attn_dialect.base import name_of
 from attn_dialect.gpu.buffers import buffer_of
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.matrices import WARP_ROWS, ReadTileOp, TmaStoreOp
+from attn_dialect.gpu.panels import StorePanelOp, WritePanelOp
 from attn_dialect.gpu.shared import CHUNK, PANEL, SWIZZLE_ROWS, Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends import emit
@@ -14,8 +15,8 @@ from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import elements_of, pack_words
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.backends.gpu.sm90.mbarriers import shared_base
-from attn_passes.backends.gpu.sm90.pipelines import shared_address
+from attn_passes.backends.gpu.sm90.mbarriers import arrive, shared_base
+from attn_passes.backends.gpu.sm90.pipelines import full_barrier, release, shared_address
 from attn_passes.backends.gpu.sm90.tma import coordinates_of, is_elected
 
 _MATRIX_COLUMNS = 8
@@ -40,20 +41,6 @@ def _offset_in_stage(thread: Word, size: int) -> Word:
     return thread // ptx.WARP * _WARP_BYTES + _swizzled_offset(row, byte)
 
 
-def _offset_and_warp(emitter: Emitter, op: TmaStoreOp) -> tuple[Word, Word]:
-    """Beside a loop's wgmmas, finding them would hold those up. There, one register holds both throughout."""
-    size = bytes_of(op.value.type)
-    if not any(name_of(use.operation.parent_op()) == "scf.for" for use in op.map.uses):
-        thread = _thread_in_role(emitter)
-        return _offset_in_stage(thread, size), ptx.uniform(thread // ptx.WARP)
-    if (key := (op.map, "offset")) not in emitter.handles:
-        with emitter.entry.start():
-            thread = ptx.special("tid.x") - emitter.role.first_warp * ptx.WARP
-            emitter.handles[key] = ptx.opaque(_offset_in_stage(thread, size))
-    offset = ptx.opaque(emitter.handles[key])
-    return offset, offset // _WARP_BYTES
-
-
 def _write_halves(tile: Tile, groups: range, own: Word) -> None:
     """`groups` number the eights of columns."""
     for first in range(0, len(groups), 2):
@@ -70,8 +57,23 @@ def _write_words(tile: Tile, groups: range, own: Word) -> None:
             ptx.store("shared", address, [tile.at(row, 2 * group + i) for i in (0, 1)])
 
 
+def _write_columns(emitter: Emitter, value: SSAValue, first: int, own: Word) -> None:
+    """As many as a panel holds, from the `first` on."""
+    size = bytes_of(value.type)
+    stop = min(first + PANEL // size, shape_of(value.type)[1])
+    write = _write_halves if size == 2 else _write_words
+    write(emitter.tiles[value], range(first // _MATRIX_COLUMNS, stop // _MATRIX_COLUMNS), own)
+
+
+def _start_copy(tensor_map: ir.Value, start: Word, at: list[Word | int], only_if: Word) -> None:
+    """From shared memory, as a group of its own."""
+    name = f"cp.async.bulk.tensor.{len(at)}d.global.shared::cta.bulk_group"
+    ptx.asm(f"{name} [$0, {{{ptx.slots(2, len(at))}}}], [$1];", [tensor_map, start, *at], only_if=only_if)
+    ptx.asm("cp.async.bulk.commit_group;")
+
+
 def _next_stages(emitter: Emitter, op: TmaStoreOp, count: int) -> list[Word]:
-    """Takes so many stages of the ring, once TMA has read them. Each stage's copy is a group of its own."""
+    """Takes so many stages of the ring, once TMA has read them."""
     stages = buffer_of(op.through).number("stages")
     if op.through not in emitter.handles:
         with emitter.entry.start():
@@ -85,29 +87,40 @@ def _next_stages(emitter: Emitter, op: TmaStoreOp, count: int) -> list[Word]:
 
 def _store(emitter: Emitter, op: TmaStoreOp) -> None:
     buffer, size, (rows, columns) = buffer_of(op.through), bytes_of(op.value.type), shape_of(op.value.type)
-    offset, warp = _offset_and_warp(emitter, op)
+    thread = _thread_in_role(emitter)
+    offset, warp = _offset_in_stage(thread, size), ptx.uniform(thread // ptx.WARP)
     first_row = (warp + emitter.cluster_rank * emitter.role.warps) * WARP_ROWS
     live = (Word(rows) if op.live is None else emitter.word(op.live).apply("minsi", rows)) - first_row
     outer = coordinates_of(emitter, op, live, first_row)
     first_stage = shared_base(emitter) + buffer.number("offset")
 
-    panel_columns, write = PANEL // size, _write_halves if size == 2 else _write_words
-    name = f"cp.async.bulk.tensor.{len(outer) + 1}d.global.shared::cta.bulk_group"
-    text = f"{name} [$0, {{{ptx.slots(2, len(outer) + 1)}}}], [$1];"
-    firsts, stages = range(0, columns, panel_columns), buffer.number("stages")
+    firsts, stages = range(0, columns, PANEL // size), buffer.number("stages")
     for start in range(0, len(firsts), stages):
         batch = firsts[start : start + stages]
         panels = [first_stage + stage * buffer.stage_bytes for stage in _next_stages(emitter, op, len(batch))]
         for first, panel in zip(batch, panels, strict=True):
-            groups = range(first // _MATRIX_COLUMNS, min(first + panel_columns, columns) // _MATRIX_COLUMNS)
-            write(emitter.tiles[op.value], groups, panel + offset)
+            _write_columns(emitter, op.value, first, panel + offset)
         ptx.asm("fence.proxy.async.shared::cta; bar.warp.sync -1;")
         # No branch: between wgmmas in flight, one would have ptxas serialize them.
         is_storing = is_elected() & (live >= 1)
         for first, panel in zip(batch, panels, strict=True):
-            column = emitter.word(op.at[-1]) + first
-            ptx.asm(text, [emitter.handles[op.map][0], panel + warp * _WARP_BYTES, column, *outer], only_if=is_storing)
-            ptx.asm("cp.async.bulk.commit_group;")
+            at = [emitter.word(op.at[-1]) + first, *outer]
+            _start_copy(emitter.handles[op.map][0], panel + warp * _WARP_BYTES, at, is_storing)
+
+
+def _write_panel(emitter: Emitter, op: WritePanelOp) -> None:
+    offset = _offset_in_stage(_thread_in_role(emitter), bytes_of(op.value.type))
+    _write_columns(emitter, op.value, op.number("first_column"), shared_address(emitter, op.into) + offset)
+    ptx.asm("bar.warp.sync -1;")
+    arrive(full_barrier(emitter, op.into), emitter.thread_id % ptx.WARP < 1)
+
+
+def _store_panel(emitter: Emitter, op: StorePanelOp) -> None:
+    live = Word(shape_of(op.tensor_map.tile)[0]) if op.live is None else emitter.word(op.live)
+    at = [emitter.word(op.at[-1]), *coordinates_of(emitter, op, live)]
+    _start_copy(emitter.handles[op.map][0], shared_address(emitter, op.panel), at, is_elected() & (live >= 1))
+    ptx.asm("cp.async.bulk.wait_group.read 0; bar.warp.sync -1;")
+    release(emitter, op.panel)
 
 
 def _read(emitter: Emitter, op: ReadTileOp) -> Tile:
@@ -137,4 +150,9 @@ def _read(emitter: Emitter, op: ReadTileOp) -> Tile:
     return Tile(rows)
 
 
-LOWERINGS: dict[str, Lowering] = {TmaStoreOp.name: _store, ReadTileOp.name: _read}
+LOWERINGS: dict[str, Lowering] = {
+    TmaStoreOp.name: _store,
+    WritePanelOp.name: _write_panel,
+    StorePanelOp.name: _store_panel,
+    ReadTileOp.name: _read,
+}

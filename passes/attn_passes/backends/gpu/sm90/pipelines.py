@@ -55,10 +55,10 @@ def _wait(emitter: Emitter, op: WaitOp) -> list[Tile]:
     return [Tile.of(stages.advance())] * len(op.tiles)
 
 
-def _release(emitter: Emitter, op: ReleaseOp) -> None:
+def release(emitter: Emitter, tile: SSAValue) -> None:
     """Every warp tells every CTA that writes here. Were one to speak for the others, a slow one could miss a lap."""
-    writers = emitter.cluster_size if "multicast" in buffer_of(op.tile).attributes else 1
-    lane, barrier = emitter.thread_id % ptx.WARP, _stages_of(emitter, op.tile).empty(emitter.word(op.tile))
+    writers = emitter.cluster_size if "multicast" in buffer_of(tile).attributes else 1
+    lane, barrier = emitter.thread_id % ptx.WARP, _stages_of(emitter, tile).empty(emitter.word(tile))
     arrive(barrier, lane < writers, lane % writers if writers > 1 else None)
 
 
@@ -67,5 +67,5 @@ LOWERINGS: dict[str, Lowering] = {
     AcquireOp.name: _acquire,
     CommitOp.name: _commit,
     WaitOp.name: _wait,
-    ReleaseOp.name: _release,
+    ReleaseOp.name: lambda emitter, op: release(emitter, op.tile),
 }

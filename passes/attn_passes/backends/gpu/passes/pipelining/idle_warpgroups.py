@@ -4,7 +4,7 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.tiles import StoreOp, WriteOp
-from attn_dialect.gpu.buffers import ReleaseOp, WaitOp
+from attn_dialect.gpu.buffers import AcquireOp, ReleaseOp, WaitOp
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, ForEachTileOp, RoleOp, WarpIdOp, kernel_of
 from attn_dialect.gpu.matmuls import PingPongOp
 from attn_dialect.types import shape_of, tile_shape
@@ -17,6 +17,8 @@ from attn_passes.targets.sm90.resources import WARPGROUP_ROWS
 
 def skip_idle_warpgroups(role: RoleOp) -> None:
     if role.number("warps") == WARPGROUP_WARPS or kernel_of(role).cluster is not None:
+        return
+    if any(isinstance(op, AcquireOp) for op in role.walk()):  # Another role waits for its rows.
         return
     for tiles in [op for op in role.walk() if isinstance(op, ForEachTileOp)]:
         bounds = [_live_rows(op, tiles) for op in tiles.walk() if isinstance(op, WriteOp)]

@@ -22,8 +22,7 @@ from xdsl.ir import Operation, SSAValue
 from attn_dialect.attn.tiles import AnyOp, BroadcastOp, GatherOp, LoadOp, StoreOp, WriteOp
 from attn_dialect.gpu.buffers import WaitOp, buffer_of
 from attn_dialect.gpu.handoffs import SendOp
-from attn_dialect.gpu.matmuls import BaseMmaOp, FromOperandOp, MmaOp
-from attn_dialect.gpu.matrices import BY_TMA
+from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.types import tile_shape
 from attn_passes.backends.gpu.passes.building import Loop
 from attn_passes.backends.gpu.passes.slices import dependents, operands_within, ops_of, with_sources
@@ -96,11 +95,7 @@ def find_overlap(loop: Loop, registers: int) -> Overlap | None:
         return None
 
     late.update(op for op in ops if isinstance(op, WaitOp) and _serves_only(op, sums))
-    stores = [op for op in ops if isinstance(op, StoreOp) and _stores_an_operand(op)]
-    late.update(stores, _makers_of(store.value for store in stores))
     early = [op for op in ops if op not in late]
-    # A store's position is worked out again, so that its alignment still shows.
-    late.update(with_sources(_makers_of(position for store in stores for position in store.at), ops))
     # A broadcast is free to make again, and would be handed on at its full size.
     needed_late = {operand.owner for op in late for operand in operands_within(op)}
     late.update(op for op in early if isinstance(op, BroadcastOp) and op in needed_late)
@@ -126,15 +121,6 @@ def find_overlap(loop: Loop, registers: int) -> Overlap | None:
 
 def _must_keep_its_place(op: Operation) -> bool:
     return isinstance(op, WriteOp | SendOp) and not (isinstance(op, StoreOp) and op.unordered)
-
-
-def _stores_an_operand(store: StoreOp) -> bool:
-    """By TMA, which has a long way from the registers. That is best gone while the matmul that reads them runs."""
-    return BY_TMA in store.attributes and isinstance(store.value.owner, FromOperandOp) and store.value.has_one_use()
-
-
-def _makers_of(values: Iterable[SSAValue]) -> list[Operation]:
-    return [value.owner for value in values if isinstance(value.owner, Operation)]
 
 
 def _serves_only(wait: WaitOp, matmuls: Sequence[Operation]) -> bool:

@@ -64,36 +64,36 @@ def _may_land_in_any_order(store: StoreOp, kernel: KernelOp) -> bool:
     return store.unordered is not None or (store.into.has_one_use() and not repeats)
 
 
-def _marked_stores(scope: Operation) -> Iterator[StoreOp]:
+def marked_stores(scope: Operation) -> Iterator[StoreOp]:
     return (op for op in scope.walk() if isinstance(op, StoreOp) and BY_TMA in op.attributes)
 
 
 def streams_stores(kernel: KernelOp) -> bool:
     """Whether a loop stores by TMA."""
-    return any(name_of(store.parent_op()) == "scf.for" for store in _marked_stores(kernel))
+    return any(name_of(store.parent_op()) == "scf.for" for store in marked_stores(kernel))
 
 
 def staging_bytes(scope: Operation, warps: int, room: int) -> int:
     """For the scope's stores: enough that none waits for another, or as many whole panels as there is room for."""
-    tiles = {store.into: store.value.type for store in _marked_stores(scope)}
+    tiles = {store.into: store.value.type for store in marked_stores(scope)}
     panels = sum(ceil_div(shape_of(tile)[1] * bytes_of(tile), PANEL) for tile in tiles.values())
     panel_bytes = shared_bytes(panel_for(warps))
     return max(min(panels, _MOST_PANELS, room // panel_bytes), 0) * panel_bytes
 
 
 def insert_tma_stores(kernel: KernelOp, target: Target) -> None:
-    for role in dict.fromkeys(map(role_of, _marked_stores(kernel))):
+    for role in dict.fromkeys(map(role_of, marked_stores(kernel))):
         buffers = [op for op in kernel.body.block.ops if isinstance(op, BaseBufferOp)]
         used = sum(buffer.size for buffer in buffers)
         room = room_for_tiles(target.shared_bytes, kernel.number("ctas_per_sm", 1)) - used
-        stores, warps = list(_marked_stores(role)), role.number("warps")
+        stores, warps = list(marked_stores(role)), role.number("warps")
         if isinstance(role, RoleOp) and (size := staging_bytes(role, warps, room)):
             with after(buffers[-1]):
                 panel = panel_for(warps)
                 buffer = build(BufferOp, HANDLE, tiles=ArrayAttr([panel]), stages=size // shared_bytes(panel))
             buffer.result.name_hint = "store_buffer"
             _replace_stores(stores, role, buffer)
-    for store in _marked_stores(kernel):
+    for store in marked_stores(kernel):
         del store.attributes[BY_TMA]
 
 

@@ -35,12 +35,14 @@ from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.gpu.passes.addresses import require_addressable
 from attn_passes.backends.gpu.passes.building import axes_of, build, in_layout, region_of, set_attributes
 from attn_passes.backends.gpu.passes.layouts.wgmma import is_read_once
+from attn_passes.backends.gpu.passes.rewrites.stores import marked_stores
 from attn_passes.backends.gpu.passes.roles import producer
 from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit, columns_from, move_to_columns
 from attn_passes.backends.gpu.passes.roles.fields import work_tile_fields
 from attn_passes.backends.gpu.passes.roles.pages import find_runs
 from attn_passes.backends.gpu.passes.roles.pipelines import insert_pipelines
 from attn_passes.backends.gpu.passes.roles.producer import ADDRESS_LAYOUT, Duty
+from attn_passes.backends.gpu.passes.roles.stores import store_panels, write_panels
 from attn_passes.backends.gpu.passes.roles.vectors import read_at_each_use
 from attn_passes.backends.gpu.passes.slices import Renaming, Slice, dependents, effects_in, end_of, ops_of
 from attn_passes.build.insertion import before
@@ -72,7 +74,9 @@ class _Specialization:
         groups: list[list[Operation]] = [[load] for load in self.tile_loads if load.parent_op() is not kernel]
         groups += [[load for load in self.tile_loads if load.parent_op() is kernel], list(self.pipelines.vectors)]
         numbered = enumerate(filter(None, groups))
-        self.warp_of = {load: number % WARPGROUP_WARPS for number, group in numbered for load in group}
+        self.stores = list(marked_stores(kernel)) if self.pipelines.of_stores else []
+        self.loading_warps = WARPGROUP_WARPS - bool(self.stores)
+        self.warp_of = {load: number % self.loading_warps for number, group in numbered for load in group}
 
     def rewrite(self) -> None:
         kernel, ctas_per_sm = self.kernel, self.pipelines.ctas_per_sm
@@ -102,9 +106,11 @@ class _Specialization:
 
     def _produce_apart(self) -> None:
         def roles() -> None:
-            for warp in range(WARPGROUP_WARPS):
+            for warp in range(self.loading_warps):
                 names = (load.results[0].name_hint or "tile" for load, own in self.warp_of.items() if own == warp)
                 _role(" ".join(names) or "idle", 1, partial(self._produce, warp))
+            if of_stores := self.pipelines.of_stores:
+                _role("stores", 1, partial(self._store, of_stores))
 
         build(SpecializeOp, warps=WARPGROUP_WARPS, body=region_of([], roles))
 
@@ -140,6 +146,9 @@ class _Specialization:
                 if vector.result.first_use is None:
                     Rewriter.erase_op(vector)
 
+    def _store(self, pipeline: PipelineOp) -> None:
+        self._for_each_tile(list(store_panels(self.stores, pipeline)), is_producer=True)
+
     def _tensor_map(self, load: LoadSharedOp) -> SSAValue:
         details = {"tile": load.result.type, "warp": self.warp_of[load], "guarded": not load.aligned, **axes_of(load)}
         op = build(
@@ -171,6 +180,9 @@ class _Specialization:
         if self.split:
             handoff = self.pipelines.handoff
             self._for_each_tile([*self.writes, *waits, *(self.split.insert_sends(handoff) if handoff else [])], 0)
+        elif of_stores := self.pipelines.of_stores:
+            writes = [write for write in self.writes if write not in self.stores]
+            self._for_each_tile([*writes, *waits, *write_panels(self.stores, of_stores)])
         else:
             self._for_each_tile([*self.writes, *waits])
 

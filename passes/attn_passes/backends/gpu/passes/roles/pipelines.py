@@ -14,6 +14,7 @@ from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.handoffs import stage_type_for
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
 from attn_dialect.gpu.matmuls import MmaOp
+from attn_dialect.gpu.matrices import panel_for
 from attn_dialect.gpu.shared import Swizzled, shared_bytes
 from attn_passes.backends.gpu.passes.building import build
 from attn_passes.backends.gpu.passes.rewrites.stores import staging_bytes, streams_stores
@@ -34,6 +35,8 @@ class Pipelines:
     of_vectors: PipelineOp | None
     handoff: PipelineOp | None
     """From the first consumer to the second, where they divide the columns."""
+    of_stores: PipelineOp | None
+    """From the consumers to a warp that stores for them."""
 
 
 def _tile_sizes(kernel: KernelOp) -> tuple[list[int], list[int]]:
@@ -49,12 +52,15 @@ def _fits(kernel: KernelOp, target: Target, ctas_per_sm: int, more: int = 0) -> 
     return fewest.size([*streamed, more], held) <= room_for_tiles(target.shared_bytes, ctas_per_sm)
 
 
+def _uses_only_tma(kernel: KernelOp) -> bool:
+    return all(op.engine.data == "tma" for op in kernel.walk() if isinstance(op, LoadSharedOp))
+
+
 def _ctas_per_sm(kernel: KernelOp, target: Target) -> int:
     """CTAs of one consumer overlap their work as the consumers of one CTA would. Three leave each few registers."""
     wanted = (Tuning.of(kernel).workers or 0) // target.workers if kernel.number("warps") == WARPGROUP_WARPS else 1
     columns = sum(op.columns for op in kernel.walk() if isinstance(op, MmaOp))
-    uses_only_tma = all(op.engine.data == "tma" for op in kernel.walk() if isinstance(op, LoadSharedOp))
-    most = 3 if uses_only_tma and columns <= MOST_COLUMNS_FOR_THREE_CTAS else 2
+    most = 3 if _uses_only_tma(kernel) and columns <= MOST_COLUMNS_FOR_THREE_CTAS else 2
     return next((ctas for ctas in range(min(wanted, most), 1, -1) if _fits(kernel, target, ctas)), 1)
 
 
@@ -84,8 +90,9 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     doubled = Stages(tuning.stages or 2, most_held).size(streamed, held)
     # A tile that two matmuls read stays for longer, so an epilogue may not take a stage from it.
     is_read_twice = any(load.parent_op() is not kernel and load.result.has_more_than_one_use() for load in loads)
-    if is_streaming or not is_read_twice:
-        room -= staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes)
+    may_stage = is_streaming or not is_read_twice
+    staging = staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes) if may_stage else 0
+    room -= staging
     stages = count_stages(streamed, held, room, tuning.stages, 2 * vector_bytes, most_held)
 
     of_tiles = {}
@@ -102,12 +109,17 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
         )
     threads = warps * target.warp
     handoff = _pipeline([handoff_type], "handoff", stages=1, writers=threads, readers=warps) if handoff_type else None
+    of_stores = None
+    # Producer warps that copy tiles together have none to spare.
+    if is_streaming and staging and _uses_only_tma(kernel) and not split and kernel.cluster is None:
+        panels = staging // shared_bytes(panel := panel_for(warps))
+        of_stores = _pipeline([panel], "store_pipeline", stages=panels, writers=warps, readers=1)
     # Vectors get the memory that is left. Without any, the consumers load them.
     vector_stages = min((room - stages.size(streamed, held)) // vector_bytes, _MOST_VECTOR_STAGES) if vectors else 0
     if vector_stages < 1:
-        return Pipelines(ctas_per_sm, of_tiles, [], None, handoff)
+        return Pipelines(ctas_per_sm, of_tiles, [], None, handoff, of_stores)
     of_vectors = _pipeline(vector_types, "vector_pipeline", stages=vector_stages, writers=target.warp, readers=warps)
-    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoff)
+    return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoff, of_stores)
 
 
 def _pipeline(tiles: list[Attribute], name: str, **attributes: int) -> PipelineOp:
