@@ -180,3 +180,14 @@ def test_the_op_takes_the_arguments_that_older_programs_hold():
     assert_close(
         torch.ops.attnc.attention(q, q, q, *stored)[0], by_definition(q, q, q, None, lambda b, h, i, j: i >= j)
     )
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_compiled_autograd_after_an_eager_forward_pass(device, dtype):
+    inputs = tensors(device, dtype, *[(1, 2, 20, 32)] * 3, grad=True)
+    loss = attnc.attention(*inputs, causal=True).sum()
+    expected = torch.autograd.grad(loss, inputs, retain_graph=True)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager")):
+        loss.backward()
+    assert all(map(torch.equal, (tensor.grad for tensor in inputs), expected))

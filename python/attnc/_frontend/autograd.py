@@ -84,6 +84,8 @@ class _Attention(torch.autograd.Function):
 _attend = super(torch.autograd.Function, _Attention).apply  # type: ignore[attr-defined]
 """`_Attention.apply`, without its Python code for torch.func, under which no call comes here."""
 _Attention._backward_cls.apply = _Attention.backward  # Or else torch would look it up in Python at every call.
+# Only compiled autograd takes this way, and it must not trace the launch.
+_Attention.backward = staticmethod(torch._disable_dynamo(_Attention.backward))  # type: ignore[method-assign, assignment]
 
 
 def _attention_gradients(ctx: Any, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
