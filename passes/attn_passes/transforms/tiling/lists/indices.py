@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import StringAttr, i32
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.config import Tuning
-from attn_passes.build.control import loop
+from attn_passes.build.control import branch, loop
 from attn_passes.build.insertion import upstream
 from attn_passes.build.tensors import empty, size_of
 from attn_passes.build.tiles import Access, clamped_i32, grid, read
@@ -94,24 +94,27 @@ class IndexLists:
         picks, row, writer = self._locate(number, self.writers)
         first = writer // self.stride * (self.stride * _ENTRIES_PER_WRITER) + writer % self.stride
 
-        def kept_in(word: Val, bits: Int = -1) -> Val:
-            return elementwise("math.ctpop", Access([row, word]).load(self.marks) & bits)
+        def marks_in(word: Val) -> Val:
+            return select(word < self.words, read(self.marks, [row, word]), 0)
 
-        def add_words(start: Val, stop: Int, kept: Val) -> Val:
-            return loop(start, stop, [kept], lambda word, kept: [kept + kept_in(word)])[0]
+        def write() -> list[Val]:
+            """Gives the count up to its last word. All reads come first, so that a GPU waits for them only once."""
+            places = [first + step * self.stride for step in range(_ENTRIES_PER_WRITER)]
+            entries = [(place, marks_in(place // _WORD_BITS), picks.at(place)[0]) for place in places]
+            [kept] = loop(0, first // _WORD_BITS, [value_of(0)], lambda word, kept: [kept + _count(marks_in(word))])
+            for place, marks, block in entries:
+                bit = elementwise("arith.shli", 1, place % _WORD_BITS)
+                store_if(compare("ne", marks & bit, 0), block, lists, [row, kept + _count(marks & bit - 1) + 1])
+                total = kept + _count(marks)
+                kept = select(place % _WORD_BITS + self.stride < _WORD_BITS, kept, total)
+            return [total]
 
-        def write(step: Val, words_added: Val, kept: Val) -> list[Val]:
-            place = first + step * self.stride
-            (block, is_kept), word = picks.at(place), place // _WORD_BITS
-            kept = add_words(words_added, word, kept)
-            earlier_bits = elementwise("arith.shli", 1, place % _WORD_BITS) - 1
-            store_if(is_kept, block, lists, [row, kept + kept_in(word, earlier_bits) + 1])
-            return [word, kept]
+        [total] = branch(picks.count > 0, write, [value_of(0)])
+        store_if(compare("eq", writer + 1, self.writers), total, lists, [row, 0])
 
-        steps = minimum(ceil_div(maximum(picks.count - first, 0), self.stride), _ENTRIES_PER_WRITER)
-        words_added, kept = loop(0, steps, [value_of(0), value_of(0)], write)
-        is_last = compare("eq", writer + 1, self.writers)
-        store_if(is_last, add_words(words_added, select(is_last, self.words, 0), kept), lists, [row, 0])
+
+def _count(marks: Val) -> Val:
+    return elementwise("math.ctpop", marks)
 
 
 def top_k_of(space: Space) -> Int:
