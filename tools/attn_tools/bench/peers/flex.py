@@ -13,6 +13,8 @@ from attn_tools.bench.case import DenseCase, Entry
 
 _DEFAULT_BLOCK = 128
 _TILE_SIZES = ("BLOCK_M", "BLOCK_N", "BLOCK_M1", "BLOCK_N1", "BLOCK_M2", "BLOCK_N2")
+_FOR_SMALL_TILES = {"num_warps": 4, "num_stages": 2}
+"""The fastest that were tried on an H200. With blocks of 64 they take half the time of the defaults."""
 
 # Each workload is a recompilation. Resetting the compiler instead would drop kernels that are still to be timed.
 torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 2**20
@@ -22,9 +24,10 @@ def flex(case: DenseCase) -> Entry:
     w = case.workload
     biases = ("alibi", "dense bias", "relative bias")
     case.accept_only("window", "sinks", "softcap", "documents", "backward", "v_head_dim", "blocks", *biases)
-    # The default tiles do not divide a smaller block, and with a bias the default stages overflow shared memory.
-    kernel_options = dict.fromkeys(_TILE_SIZES, w.block) if 0 < w.block < _DEFAULT_BLOCK else {}
-    if w.bias:
+    kernel_options = {}
+    if 0 < w.block < _DEFAULT_BLOCK:  # The default tiles do not divide such a block.
+        kernel_options = dict.fromkeys(_TILE_SIZES, w.block) | _FOR_SMALL_TILES
+    if w.bias:  # The default stages would overflow shared memory.
         kernel_options["num_stages"] = 2
     options = {
         "score_mod": _score_mod(case) if w.softcap or w.alibi or w.bias else None,
