@@ -34,11 +34,11 @@ def _takes_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_watched(array: Array) -> bool:
-    """Whether torch is recording or autocasting. Any other call skips the custom ops, and what they cost."""
+    """Whether torch records, autocasts or wants only shapes. Any other call skips the custom ops, and their cost."""
     torch = sys.modules.get("torch")
-    if torch is None or not (is_recording(torch) or torch._C._is_any_autocast_enabled()):
+    if torch is None or not isinstance(array, torch.Tensor):
         return False
-    return isinstance(array, torch.Tensor)
+    return is_recording(torch) or torch._C._is_any_autocast_enabled() or array.is_meta  # type: ignore[no-any-return]
 
 
 def _call(kind: str, values: Values, out: Array = None) -> Any:

@@ -25,7 +25,7 @@ def raises(kind, message):
         ({"q": Q.astype(np.float64)}, TypeError, "q: got type f64, expected f32 or f16 or bf16"),
         ({"q": Q.astype(">f4")}, TypeError, "q: got type >f4"),
         ({"q": np.zeros((2, 2, 3, 2000), np.float32)}, ValueError, "with dim from 1 to 1024"),
-        ({"q": torch.empty(Q.shape, device="meta")}, ValueError, "q: got a torch.strided tensor on meta"),
+        ({"k": torch.empty(K.shape, device="meta")}, ValueError, "k: got a torch.strided tensor on meta"),
         ({"k": K.astype(np.float16)}, TypeError, "k: got type f16, expected f32"),
         ({"v": V.astype(np.float16)}, TypeError, "v: got type f16, expected f32"),
         ({"k": K[..., :8]}, ValueError, "k: got shape [2, 2, 23, 8], expected [batch = 2, kv_heads, kv_len, 16]"),

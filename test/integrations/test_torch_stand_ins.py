@@ -31,6 +31,13 @@ def test_the_output_has_the_strides_of_the_query(device, dtype, order):
     assert on_meta.is_meta and (on_meta.shape, on_meta.stride(), on_meta.dtype) == (q.shape, q.stride(), dtype)
 
 
+def test_meta_tensors_give_shapes():
+    q = torch.empty(SHAPE, device="meta")
+    out, lse = attnc.attention(q, q, q[..., :8], mask_mod=lambda b, h, q_idx, kv_idx: q_idx > kv_idx, return_lse=True)
+    merged, _ = attnc.merge([out, out], [lse, lse])
+    assert merged.is_meta and (merged.shape, lse.shape) == ((*SHAPE[:3], 8), SHAPE[:3])
+
+
 def loss(attend, q, k, v):
     return attend(q, k, v).square().sum()
 

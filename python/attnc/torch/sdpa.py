@@ -70,14 +70,13 @@ def _as_fx_node(query: Any, *others: Any) -> Any:
 
 def attention_with_strides_of_q(q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> tuple[Tensor, Any]:
     """The output, whose axes lie in memory in the order of Q's, and the LSE or None."""
-    attend = _attention_on_meta if q.is_meta else attention
     batch_stride, head_stride, token_stride, _ = q.stride()
     batch, heads, tokens, _ = q.shape
     swaps = heads > 1 and tokens > 1 and 0 < head_stride < token_stride
     if swaps:
-        results = attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), layout="bshd", **options)
+        results = attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), layout="bshd", **options)
     else:
-        results = attend(q, k, v, **options)
+        results = attention(q, k, v, **options)
     out, lse = results if type(results) is tuple else (results, None)
     out = out.transpose(1, 2) if swaps else out
     is_batch_inner = (heads > 1 and batch_stride < head_stride) or (tokens > 1 and batch_stride < token_stride)
@@ -90,12 +89,6 @@ def _in_order_of(q: Tensor, out: Tensor) -> Tensor:
     for axis in (1, 2):  # torch.compile cannot sort dynamic strides.
         order.insert(len([known for known in order if q.stride(known) >= q.stride(axis)]), axis)
     return out.permute(*order, 3).contiguous().permute(*[order.index(axis) for axis in range(3)], 3)
-
-
-def _attention_on_meta(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Any:
-    from attnc._frontend import torch_capture
-
-    return torch_capture.call("dense", {"q": q, "k": k, "v": v, **options})
 
 
 def _alignment_of(bias: Any, is_causal: bool, queries: int, keys: int) -> bool | Literal["top_left"]:
