@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     irdl_op_definition,
@@ -34,7 +35,7 @@ from attn_dialect.attn.linearity import verify_linear
 from attn_dialect.attn.regions import verify_scalar_region
 from attn_dialect.attn.roles import Roles
 from attn_dialect.base import require
-from attn_dialect.types import element_of, is_float, shape_of
+from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
 
 SEQUENCE_OPERANDS = ("query_lengths", "key_lengths", "query_offsets", "key_offsets", "page_table", "key_indices")
 RESUMING_OPERANDS = ("key_starts", "live_queries")
@@ -121,6 +122,13 @@ class BaseAttentionOp(IndexedOp):
         """The dimension that counts packed sequences."""
         offsets = self.indexed().get("query_offsets")
         return offsets.dims[0] if offsets and offsets.dims else None
+
+    def per_packed_sequence(self) -> list[tuple[str, SSAValue, int, int]]:
+        """The name, value and axis of each operand that has an entry for each, and how many more entries it needs."""
+        if (dim := self.packed_dim()) is None:
+            return []
+        ends = [("key_offsets", offsets.value, 0, 1)] if (offsets := self.indexed().get("key_offsets")) else []
+        return [(*along, 0) for along in self.axes_along(dim)] + ends
 
     def roles(self) -> Roles:
         operands, packed = self.indexed(), self.packed_dim()
@@ -230,6 +238,12 @@ class BaseAttentionOp(IndexedOp):
         if offsets := operands.get("key_offsets"):
             require(offsets.dims == (self.packed_dim(),), "key_offsets must have the map of query_offsets")
             require("page_table" not in operands, "takes key_offsets or a page_table, not both")
+        if (offsets := operands.get("query_offsets")) and (entries := shape_of(offsets.value.type)[0]) != DYNAMIC:
+            require(entries > 0, "query_offsets is empty, but needs one entry more than there are sequences")
+            for name, value, axis, more in self.per_packed_sequence():
+                size = shape_of(value.type)[axis]
+                fits = size == DYNAMIC or size >= entries - 1 + more
+                require(fits, f"{name} has {size} entries, too few for the {entries - 1} sequences of query_offsets")
         if table := operands.get("page_table"):
             valid = len(table.dims) == 2 and table.dims[0] in roles.batch and table.dims[1] == self.position_dims()[1]
             shared = all(set(table.dims) <= set(operands[name].dims) for name in ("key", "value"))

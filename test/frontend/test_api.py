@@ -228,6 +228,37 @@ def test_other_work_and_several_functions_run_through_iree(tmp_path):
         model.function("plain")(q, k, v[:, :6])
 
 
+PAGED_WITH_OFFSETS = """
+func.func @f(%q: tensor<?x4xf32>, %k: tensor<?x16x4xf32>, %s: f32, %offsets: tensor<?xi32>, %table: tensor<?x?xi32>)
+    -> tensor<?x4xf32> {
+  %r = attn.attention {indexing_maps = [affine_map<(b, m, k, l, n) -> (m, k)>, affine_map<(b, m, k, l, n) -> (b, l, k)>,
+      affine_map<(b, m, k, l, n) -> (b, l, n)>, affine_map<(b, m, k, l, n) -> ()>, affine_map<(b, m, k, l, n) -> (b)>,
+      affine_map<(b, m, k, l, n) -> (b, l)>, affine_map<(b, m, k, l, n) -> (m, n)>]}
+      ins(%q, %k, %k, %s : tensor<?x4xf32>, tensor<?x16x4xf32>, tensor<?x16x4xf32>, f32)
+      query_offsets(%offsets : tensor<?xi32>) page_table(%table : tensor<?x?xi32>) outs(%q : tensor<?x4xf32>) {
+  ^bb0(%x: f32):
+    attn.yield %x : f32
+  } -> tensor<?x4xf32>
+  return %r : tensor<?x4xf32>
+}"""
+
+
+def test_mlir_needs_a_row_of_the_page_table_for_each_packed_sequence():
+    model, random = attnc.compile_attention(PAGED_WITH_OFFSETS, "cpu"), np.random.default_rng(0)
+    q, k = random.standard_normal((2, 4), np.float32), random.standard_normal((3, 16, 4), np.float32)
+    table = np.int32([[2], [0], [1]])
+    expected = reference.attention(q[:, None, None], k[[2, 0], None], k[[2, 0], None], scale=1.0).out
+    assert_close(model(q, k, 1.0, np.int32([0, 1, 2]), table), expected[:, 0, 0])
+    with pytest.raises(ValueError, match="page_table has too few entries"):
+        model(q, k, 1.0, np.int32([0, 1, 2]), table[:1])
+    with pytest.raises(ValueError, match="query_offsets is empty"):
+        model(q, k, 1.0, np.int32([]), table)
+    static = PAGED_WITH_OFFSETS.replace("<?x?xi32>", "<1x?xi32>")
+    for entries, message in (3, "too few for the 2 sequences"), (0, "query_offsets is empty"):
+        with pytest.raises(ValueError, match=message):
+            attnc.compile_attention(static.replace("<?xi32>", f"<{entries}xi32>"), "cpu")
+
+
 def test_a_forked_child_runs_a_module_through_iree():
     code = f"""if True:
         import os, numpy as np, attnc

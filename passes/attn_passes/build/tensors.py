@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import StringAttr, TensorType, i32
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
+from attn_dialect.attn.attention import BaseAttentionOp
 from attn_dialect.attn.indexed import IndexedOp
 from attn_dialect.base import AttnOp, name_of
 from attn_dialect.types import DYNAMIC, element_of, shape_of
@@ -40,7 +41,18 @@ def assert_sizes_agree(op: IndexedOp) -> None:
             size, expected = size_of(tensor, axis), size_along(op, dim)
             if isinstance(size, Val):
                 message = f"axis {axis} of {name} must be as long as axis {axes[0][2]} of {axes[0][0]}"
-                upstream("cf.assert", [compare("eq", size, expected).ssa], msg=StringAttr(message))
+                _assert(compare("eq", size, expected), message)
+    if isinstance(op, BaseAttentionOp) and (offsets := op.indexed().get("query_offsets")):
+        sequences = size_of(offsets.value, 0) - 1
+        if isinstance(sequences, Val):
+            _assert(sequences >= 0, "query_offsets is empty, but needs one entry more than there are sequences")
+        for name, tensor, axis, more in op.per_packed_sequence():
+            if isinstance(fits := size_of(tensor, axis) - more >= sequences, Val):
+                _assert(fits, f"{name} has too few entries for the sequences of query_offsets")
+
+
+def _assert(condition: Val, message: str) -> None:
+    upstream("cf.assert", [condition.ssa], msg=StringAttr(message))
 
 
 def _typed(sizes: Sequence[Int], element: Attribute) -> tuple[TensorType, list[SSAValue]]:
