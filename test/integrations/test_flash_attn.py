@@ -139,6 +139,14 @@ def test_both_ways_to_append_agree(device, dtype, tokens, table, monkeypatch):
     assert torch.equal(*afters) and (afters[0] != before).flatten(3).any(3).sum() == 2 * 2 * tokens
 
 
+def test_an_fp8_cache_is_appended_to(device, dtype):
+    [q], drawn = tensors(device, dtype, (2, 1, 2, 32)), tensors(device, dtype, (2, 2, 1, 2, 32), (2, 2, 16, 2, 32))
+    new, caches = (part.to(torch.float8_e4m3fn) for part in drawn)
+    keys_and_values = torch.cat([caches[:, :, :9].double(), new.double()], 2)
+    out = flash_attn.flash_attn_with_kvcache(q, *caches, *new, cache_seqlens=ints(device, 9, 9))
+    assert_close(out, expected(q, *keys_and_values))
+
+
 @pytest.mark.slow
 def test_as_many_queries_as_the_cache_has_room_for(device, dtype):
     q, k, v = tensors(device, dtype, *[(1, 20, 2, 32)] * 3)

@@ -130,7 +130,8 @@ def _can_scatter(positions: Tensor, page_table: Tensor | None, *caches: Tensor) 
     if not positions.is_cuda or is_recording(torch) or torch.are_deterministic_algorithms_enabled():
         return False
     are_flat = page_table is None or all(cache.stride(0) == cache.shape[1] * cache.stride(1) for cache in caches)
-    return positions.dim() == 2 and are_flat
+    is_fp8 = caches[0].element_size() == 1  # torch scatters none.
+    return positions.dim() == 2 and are_flat and not is_fp8
 
 
 def _scatter(positions: Tensor, page_table: Tensor | None, *writes: tuple[Tensor, Tensor]) -> None:
