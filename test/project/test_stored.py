@@ -16,7 +16,7 @@ from attnc._runtime.tuning import store
 from attnc.compiled import job_for
 from support.api_helpers import assert_close, inputs
 from support.emulator.device import Device
-from support.gpu_samples import SAMPLES
+from support.gpu_samples import sample_for
 from support.numerics import assert_matches, normal, paged, qkv
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -79,7 +79,7 @@ def test_a_decomposed_stage():
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("gpu/*.mlir")), ids=lambda path: path.stem)
 def test_a_gpu_stage(monkeypatch, path):
-    sample = SAMPLES[path.name.partition(".")[0]]  # A later form of a sample has a second suffix.
+    sample = sample_for(path)
     Device(monkeypatch, sample.target)
     sample.check(path.read_text())
 

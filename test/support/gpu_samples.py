@@ -94,3 +94,8 @@ SAMPLES = {
     "gfx942": Sample("gfx942", _CAUSAL, _TWO_SHAPES),
     "gfx1100": Sample("gfx1100", Attention(32, "f16")),
 }
+
+
+def sample_for(stored):
+    """The one that a stored file was made from. A later form of a sample has a second suffix."""
+    return SAMPLES[stored.name.partition(".")[0]]

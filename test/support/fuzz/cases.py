@@ -20,7 +20,7 @@ from attnc._runtime.compiler.job import Job, Source
 from attnc._runtime.compiler.products import produce
 from support.fuzz.kernels import rescheduled
 from support.fuzz.mutations import command_line, mutated, valid_files
-from support.gpu_samples import SAMPLES
+from support.gpu_samples import sample_for
 
 SECONDS_FOR_A_CASE = 60
 SHARE_THROUGH_LLVM = 0.03
@@ -60,7 +60,7 @@ def _kernel_case(random):
     if random.random() < 0.2:
         return Case(source, command_line(random))
     product = random.choice(["runnable", "standalone"]) if random.random() < SHARE_THROUGH_LLVM else "lowered"
-    return Case(source, Job(Source(source.encode(), "fuzz"), SAMPLES[path.stem].target, product=product))
+    return Case(source, Job(Source(source.encode(), "fuzz"), sample_for(path).target, product=product))
 
 
 def outcome_of(seed):
