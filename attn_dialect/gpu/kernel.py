@@ -65,7 +65,7 @@ class KernelOp(BaseGridOp, GpuOp):
         super().verify_()
         require(self.stage.data in STAGES, f"stage must be one of {', '.join(STAGES)}, got {self.stage}")
         self.require_range("warps", 1, 32)
-        self.require_range("ctas_per_sm", 1, 3)
+        self.require_range("ctas_per_sm", 1, 12)
         require(self.number("cluster", 1) in (1, 2, 4), "cluster must be 1, 2 or 4")
 
 

@@ -71,6 +71,9 @@ class Padded(Shared):
 
     Rows are an odd number of 16-byte chunks apart, so that the same chunk of eight rows lies in eight different banks.
     With `interleave = 2`, each 16 rows lie in the order 0, 1, 4, 5, ... 2, 3, 6, 7, ..., in which they will be read.
+
+    With `swizzle` = 2, 4 or 8, rows are a multiple of so many chunks apart, and chunks change places within such groups
+    instead. Rows then keep the alignment that they have in global memory, which cp.async needs for its full speed.
     """
 
     NAME = "padded"
@@ -78,16 +81,28 @@ class Padded(Shared):
     rows: int
     columns: int
     interleave: int = 1
+    swizzle: int = 1
+
+    @property
+    def alignment(self) -> int:
+        return self.swizzle * CHUNK
 
     def place_of(self, row: Any) -> Any:
         """Works on Python's integers and on a kernel's."""
         return row if self.interleave == 1 else row & ~0b1110 | (row & 0b1100) >> 1 | (row & 0b0010) << 2
 
     def pitch(self, element_bytes: int) -> int:
-        return (ceil_div(self.columns * element_bytes, CHUNK) | 1) * CHUNK
+        chunks = ceil_div(self.columns * element_bytes, CHUNK)
+        return (round_up(chunks, self.swizzle) if self.swizzle > 1 else chunks | 1) * CHUNK
+
+    def place_of_chunk(self, chunk: Any, row_place: Any) -> Any:
+        return chunk if self.swizzle == 1 else chunk ^ row_place % SWIZZLE_ROWS // (SWIZZLE_ROWS // self.swizzle)
 
     def part_bytes(self, columns: int, element_bytes: int) -> int:
         return self.rows * self.pitch(element_bytes)
+
+    def fault(self) -> str | None:
+        return super().fault() if self.swizzle in (1, 2, 4, 8) else "has a swizzle of 1, 2, 4 or 8"
 
 
 @dataclass(frozen=True, kw_only=True)

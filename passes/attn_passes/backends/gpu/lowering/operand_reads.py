@@ -63,13 +63,15 @@ class Reads:
 
     def __init__(self, product: Product, thread: Thread, shared: Padded, start: ir.Value) -> None:
         self.product, self.instruction, self.thread, self.start = product, product.instruction, thread, start
-        self.pitch = shared.pitch(product.format.size)
+        self.shared, self.pitch = shared, shared.pitch(product.format.size)
         self.part_bytes = shared.part_bytes(shared.columns, product.format.size)
         lanes, self.lane = self.instruction.lanes, thread.lane
         is_replicated = self.instruction.is_replicated
         self.places = list(map(Word, range(lanes.per_row))) if is_replicated else [lanes.place(self.lane)]
 
     def address(self, row: Word, column: Word) -> ir.Value:
+        if self.shared.swizzle > 1:
+            raise ValueError("on this target, a padded tile that an attn_gpu.mma reads cannot have a swizzle")
         return emit.advance(self.start, row * self.pitch + column * self.product.format.size)
 
     def moved(self, address: ir.Value, part: int, rows: int, columns: int) -> ir.Value:

@@ -12,7 +12,7 @@ from attn_dialect.attn.tiles import AccessOp
 from attn_dialect.gpu.copies import DepositOp, FetchOp, NothingFetchedOp, ThreadReadOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Blocked, Striped
-from attn_dialect.gpu.shared import CHUNK, Padded
+from attn_dialect.gpu.shared import CHUNK, SWIZZLE_ROWS, Padded
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
@@ -72,13 +72,12 @@ class PaddedCopy:
         return words
 
     def destination(self, stage: SSAValue, piece: Piece) -> ir.Value:
-        pitch, start = self.shared.pitch(self.size), shared_pointer(self.emitter, stage)
         first, further = self.thread.first_row(), piece.row
         # Interleaving permutes bits, so only rows without a common bit can be placed apart and added.
         if self.shared.interleave > 1 and self.layout.rows_at_once.bit_count() > 1:
             first, further = first + further, 0
-        own = emit.advance(start, self.shared.place_of(first) * pitch + self.thread.first_column() * CHUNK)
-        return emit.advance(own, self.shared.place_of(further) * pitch + piece.chunk * CHUNK)
+        start, own = shared_pointer(self.emitter, stage), (self.shared.place_of(first), self.thread.first_column())
+        return chunk_address(self.shared, self.size, start, *own, Piece(self.shared.place_of(further), piece.chunk))
 
     def if_inside(self, piece: Piece) -> AbstractContextManager[None]:
         rows, chunks = self.shared.rows - piece.row, self.chunks - piece.chunk
@@ -115,6 +114,15 @@ def shared_pointer(emitter: Emitter, tile: SSAValue) -> ir.Value:
     return emit.advance(emitter.entry.shared(), emitter.shared_offset(tile))
 
 
+def chunk_address(shared: Padded, size: int, start: ir.Value, place: Word, chunk: Word, further: Piece) -> ir.Value:
+    """Of the chunk that lies `further` from a thread's own. What the swizzle does not see goes into a constant."""
+    pitch = shared.pitch(size)
+    near = Piece(further.row % SWIZZLE_ROWS if shared.swizzle > 1 else 0, further.chunk % shared.swizzle)
+    place, chunk = place + near.row, chunk + near.chunk
+    own = emit.advance(start, place * pitch + shared.place_of_chunk(chunk, place) * CHUNK)
+    return emit.advance(own, (further.row - near.row) * pitch + (further.chunk - near.chunk) * CHUNK)
+
+
 def start_copy(emitter: Emitter, op: ThreadReadOp, tile: Attribute) -> tuple[PaddedCopy, Access]:
     access = Access.of(emitter, op, op.source, op.tile_type, op.layout)
     if isinstance(op.layout, Striped):
@@ -123,12 +131,12 @@ def start_copy(emitter: Emitter, op: ThreadReadOp, tile: Attribute) -> tuple[Pad
     return PaddedCopy(emitter, tile, op.layout), access
 
 
-def _fetch(emitter: Emitter, op: FetchOp) -> Tile:
+def fetch(emitter: Emitter, op: FetchOp) -> Tile:
     copy, access = start_copy(emitter, op, op.tile)
     return Tile([copy.fetch(access, bool(op.aligned))])
 
 
-def _deposit(emitter: Emitter, op: DepositOp) -> None:
+def deposit(emitter: Emitter, op: DepositOp) -> None:
     assert isinstance(op.threads.data, Blocked)
     copy, source = PaddedCopy(emitter, op.into.type, op.threads.data), element_of(op.fetched.type)
     words, count = emitter.tiles[op.fetched].flat(), copy.elements * bytes_of(source) // 4
@@ -141,7 +149,7 @@ def _deposit(emitter: Emitter, op: DepositOp) -> None:
 
 
 LOWERINGS: dict[str, Lowering] = {
-    FetchOp.name: _fetch,
+    FetchOp.name: fetch,
     NothingFetchedOp.name: lambda emitter, op: Tile.of(Word(0)),
-    DepositOp.name: _deposit,
+    DepositOp.name: deposit,
 }

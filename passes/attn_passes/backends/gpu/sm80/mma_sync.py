@@ -9,12 +9,12 @@ from xdsl.ir import SSAValue
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Mma
 from attn_dialect.gpu.shared import CHUNK, Padded
-from attn_passes.backends.emit import integer
+from attn_passes.backends.emit import advance, integer
 from attn_passes.backends.gpu.formats import Format
 from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.lowering.mma import Registers, TensorCores
 from attn_passes.backends.gpu.lowering.operand_reads import Block, Product, Reads
-from attn_passes.backends.gpu.lowering.padded_copies import shared_pointer
+from attn_passes.backends.gpu.lowering.padded_copies import Piece, chunk_address, shared_pointer
 from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.sm80 import ptx
 from attn_passes.backends.gpu.sm80.widening_reads import WideningReads
@@ -51,13 +51,14 @@ class MatrixReads(Reads):
         lane, elements = self.lane, CHUNK // self.product.format.size
         down, across = (lane // 8 % 2, lane // 16) if down_first else (lane // 16, lane // 8 % 2)
         first_row = self.thread.number // ptx.WARP * (self._warp_rows * own_rows)
-        own_row, own_column = down * 8 + lane % 8, across * elements
+        own_row, own_chunk = down * 8 + lane % 8, across
         is_transposed = down_first != own_rows
         if is_transposed:
-            own_column += first_row
+            own_chunk += first_row // elements
         else:
             own_row += first_row
-        address = self.moved(self.address(own_row, own_column), part, row, column)
+        start, further = advance(self.start, part * self.part_bytes), Piece(row, column // elements)
+        address = chunk_address(self.shared, self.product.format.size, start, own_row, own_chunk, further)
         transposed = ".trans" * is_transposed
         text = f"ldmatrix.sync.aligned.m8n8.x4{transposed}.shared.b16 {{{ptx.slots(0, 4)}}}, [$4];"
         return ptx.asm(text, [ptx.shared_address(address)], [integer(32)] * 4)

@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from attn_dialect.gpu.shared import Padded
+from attn_dialect.gpu.shared import CHUNK, Padded
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lowering.operand_reads import Block, Product, Reads
+from attn_passes.backends.gpu.lowering.padded_copies import Piece, chunk_address
 from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.sm80 import ptx
 
@@ -23,11 +24,11 @@ class WideningReads(Reads):
         self, product: Product, thread: Thread, shared: Padded, start: ir.Value, widen: Callable[[Word], list[ir.Value]]
     ) -> None:
         super().__init__(product, thread, shared, start)
-        self.pitch, self.widen = shared.pitch(1), widen
+        self.widen = widen
 
     def _square(self, row: int, column: int, transposed: bool) -> list[Word]:
         """Of 16 rows by 16 bytes, as two words."""
-        address = emit.advance(emit.advance(self.start, self.lane % 16 * self.pitch), row * self.pitch + column)
+        address = chunk_address(self.shared, 1, self.start, self.lane % 16, Word(0), Piece(row, column // CHUNK))
         text = f"ldmatrix.sync.aligned.m8n8.x2{'.trans' * transposed}.shared.b16 {{$0, $1}}, [$2];"
         return list(map(Word, ptx.asm(text, [ptx.shared_address(address)], [emit.integer(32)] * 2)))
 

@@ -24,7 +24,7 @@ from attn_passes.backends.gpu.passes.layouts.mma import plan_mma
 from attn_passes.backends.gpu.passes.layouts.plan import Placement, Plan, Product, separate_loads
 from attn_passes.backends.gpu.passes.layouts.propagation import assign_register_layouts
 from attn_passes.backends.gpu.passes.layouts.wgmma import plan_wgmma
-from attn_passes.backends.gpu.passes.layouts.widening import scale_into_f16, widens_in_registers
+from attn_passes.backends.gpu.passes.layouts.widening import resident_ctas, scale_into_f16, widens_in_registers
 from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
 from attn_passes.build.insertion import after, before, insert, replace
 from attn_passes.build.values import Val, broadcast, constant, constant_of
@@ -81,7 +81,9 @@ def _plan(kernel: KernelOp, target: Target) -> Plan:
     if widens_in_registers(kernel, matmuls(), target):
         for matmul in matmuls():
             scale_into_f16(matmul)
-        return plan_mma(kernel, matmuls(), target, widens=True)
+        plan = plan_mma(kernel, matmuls(), target, widens=True)
+        set_attributes(kernel, ctas_per_sm=resident_ctas(plan))
+        return plan
     if not matmuls():
         return plan_blocked(kernel, target)
     has_a_warpgroup = (Tuning.of(kernel).warps or WARPGROUP_WARPS) >= WARPGROUP_WARPS

@@ -1,12 +1,14 @@
 """Kernels for mma.sync, MFMA and WMMA. Each warp has a few rows of every tile, and loaded tiles are padded."""
 
+import math
+
 from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.tiles import LoadOp, MatmulOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.gpu.encodings import ceil_div, round_up
 from attn_dialect.gpu.kernel import KernelOp
 from attn_dialect.gpu.layouts import Mma, Operand
-from attn_dialect.gpu.shared import CHUNK, Padded, shared_bytes
+from attn_dialect.gpu.shared import CHUNK, PANEL, Padded, shared_bytes
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends.gpu.formats import Format
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
@@ -121,8 +123,9 @@ def _in_shared_memory(use: MatmulLoad, products: dict[MatmulOp, Product], target
         return (columns, operand.columns) if matmul.transpose_rhs else (operand.columns, columns)
 
     rows, columns = map(max, zip(*map(padded_shape, use.matmuls), strict=True))
-    shared = Padded(rows=rows, columns=columns, split=format_.split, interleave=2 if widens else 1)
-    tile = shared.tile(load.result.type, format_.element)
     is_aligned = _is_aligned(load, format_)
-    is_as_stored = is_aligned and format_ == Format(element_of(load.result.type))
-    return Placement(tile, is_aligned, "cp_async" if is_as_stored and not target.is_portable else "registers")
+    is_asynchronous = is_aligned and format_ == Format(element_of(load.result.type)) and not target.is_portable
+    swizzle = math.gcd(columns * format_.size, PANEL) // CHUNK if is_asynchronous else 1
+    shared = Padded(rows=rows, columns=columns, split=format_.split, interleave=2 if widens else 1, swizzle=swizzle)
+    tile = shared.tile(load.result.type, format_.element)
+    return Placement(tile, is_aligned, "cp_async" if is_asynchronous else "registers")
