@@ -66,6 +66,8 @@ def choose(problem: Problem, target: Target) -> Tuning:
 
     if block_m <= WARPGROUP_ROWS and _only_streams(problem):
         usual_keys, stages = _decoding_pipeline(problem, ctas_per_sm)
+    elif consumers == 2 and _gains_from_a_third_stage(problem):
+        usual_keys, stages = 128, 3
     else:
         usual_keys, stages = _usual_keys(problem, ctas_per_sm), given.stages
     keys = problem.keys_seen(block_m // pack)
@@ -223,6 +225,14 @@ def _decoding_pipeline(problem: Problem, ctas_per_sm: int) -> tuple[int, int | N
         return 128, 2
     key_bytes = 2 * (problem.head_dim + problem.v_head_dim)
     return min(round_up(_DECODING_STAGE_BYTES // key_bytes, 16), 128), 3
+
+
+def _gains_from_a_third_stage(problem: Problem) -> bool:
+    """Pages take long to arrive. Where three stages of 128 keys just fit, they beat two wider ones."""
+    is_open = problem.given.block_n is None and problem.given.stages is None
+    just_fits = all(64 < size <= 128 for size in (problem.head_dim, problem.v_head_dim))
+    is_plain = not (problem.is_decoding or _converts(problem) or _streams_a_bias(problem))
+    return problem.paged and just_fits and is_plain and is_open
 
 
 def _has_plain_window(problem: Problem) -> bool:
