@@ -36,12 +36,14 @@ from attn_passes.targets.calls import FEW_QUERIES
 from attn_passes.transforms.tiling.items import (
     Item,
     Part,
+    Span,
     head_and_tile,
     heads_per_section,
     item_at,
     last_that_starts_by,
     packed_part,
 )
+from attn_passes.transforms.tiling.merge_cut import MergeCut
 from attn_passes.transforms.tiling.segments import most_segments
 from attn_passes.transforms.tiling.shares import MIN_TILES_PER_SHARE, WAVES, long_share, shares_worth_merging
 from attn_passes.transforms.tiling.space import Space
@@ -54,10 +56,10 @@ _SECTION = 16 * _COLUMNS
 _COUNTS = 5
 _EXACT_IN_F32 = 2**24
 _MOST_DECODING_PER_PREFILL = 2
-_LEAST_PREFILL_SHARE = 0.25
-"""As a part of a `long_share`."""
-_ROUNDING_UP = 0.75
-"""A tile that is only a little over its fair length stays whole."""
+_LEAST_PREFILL_SHARE = 320.0
+"""In keys."""
+_TOLERATED_LENGTH = 1.25
+"""A tile that is only so many times its fair length stays whole."""
 _PREFILL = 2**30
 """More than any number of keys."""
 
@@ -72,7 +74,7 @@ class _Field(IntEnum):
     FIRST_STATE = 3
     """A split sequence has a softmax state for each share and query."""
     FIRST_MERGED = 4
-    """Counts the queries of split sequences."""
+    """Counts the tiles in which those states are merged."""
     PREFILL_WORK_TILES = 5
     """The same in every column."""
 
@@ -86,12 +88,12 @@ class Share(NamedTuple):
     """Where the states of this share's queries start."""
 
 
-class SplitQuery(NamedTuple):
-    token: Val
+class MergeTile(NamedTuple):
+    number: Val
+    """Among those of its sequence."""
+    queries: Span
     shares: Val
     first_state: Val
-    state_step: Int
-    """From its state in one share to that in the next."""
 
 
 class _Size(NamedTuple):
@@ -116,7 +118,7 @@ class WorkList:
 
     def __init__(self, space: Space) -> None:
         assert space.packed is not None
-        self.space = space
+        self.space, self.merge_cut = space, MergeCut(space)
         self.parts = space.sizes[space.packed] + 2
         self.workers = space.tuning.workers or 1
         self.max_shares = space.tuning.max_splits or 1
@@ -131,7 +133,8 @@ class WorkList:
             most_states = self.workers * states_per_worker // heads + space.block_queries
             self.most_states = minimum(most_states, space.query_count * self.max_shares)
             self.most_slots += (1 + WAVES) * self.workers // heads
-        fits = compare("lt", maximum(self.most_slots, self.most_states), _EXACT_IN_F32)
+        self.most_merge_tiles = self.merge_cut.most_tiles(self.most_states)
+        fits = compare("lt", maximum(self.most_slots, self.most_states, self.most_merge_tiles), _EXACT_IN_F32)
         upstream("cf.assert", [fits.ssa], msg=StringAttr(f"a mixed batch must have under {_EXACT_IN_F32} query tiles"))
         self.work_tiles = space.heads * self.most_slots
         """At most. The rest of the grid finds no queries."""
@@ -155,7 +158,10 @@ class WorkList:
             size = self._size(other)
             shares, is_before = self._shares(size, fair_keys), other < first_part
             before_decoding = is_before | size.is_prefill
-            return [*_counts(size, shares, is_before & size.is_prefill), *_counts(size, shares, before_decoding)]
+            return [
+                *self._counts(size, shares, is_before & size.is_prefill),
+                *self._counts(size, shares, before_decoding),
+            ]
 
         outside = _sum_over_parts(ceil_div(self.parts, _COLUMNS) - own_steps, 2 * _COUNTS, in_other_sections)
 
@@ -172,12 +178,12 @@ class WorkList:
                 its_shares = self._shares(its_size, fair_keys)
                 its_priority = self._priority(other, its_size, its_shares)
                 is_earlier = (its_priority > priority) | (compare("eq", its_priority, priority) & (other < part))
-                return _counts(its_size, its_shares, is_earlier)
+                return self._counts(its_size, its_shares, is_earlier)
 
             parts = zip(_sum_over_parts(own_steps, _COUNTS, in_own_section), outside, outside[_COUNTS:], strict=False)
             totals = [own + select(size.is_prefill, prefill, decoding) for own, prefill, decoding in parts]
             # Offsets that fall could give more than the bounds allow.
-            bounds = [self.parts, self.most_slots, self.most_states, self.most_states, self.most_slots]
+            bounds = [self.parts, self.most_slots, self.most_states, self.most_merge_tiles, self.most_slots]
             rank, slots, states, merged, prefill_slots = (
                 cast(elementwise("arith.minnumf", total, _as_float(bound)), i32)
                 for total, bound in zip(totals, bounds, strict=True)
@@ -215,13 +221,23 @@ class WorkList:
         if fair is None:
             return value_of(1)
         space, keys = self.space, cast(size.keys, f32)
-        one_wave = elementwise("arith.minnumf", fair.of_all, long_share(space, rows=space.pack))
-        for_decoding = keys / _largest(fair.of_all * (1 / WAVES), one_wave, MIN_TILES_PER_SHARE * space.block_n)
-        in_one_wave = keys / _largest(fair.of_prefill, _LEAST_PREFILL_SHARE * long_share(space))
-        for_prefill = elementwise("arith.minnumf", in_one_wave, keys / _largest(fair.of_all, 1.0) + _ROUNDING_UP)
+        # Whole waves, since a few CTAs in a last one could not keep the memory busy.
+        waves = clamp(cast(fair.of_all * (1 / long_share(space, rows=space.pack)), i32), 1, WAVES)
+        for_decoding = keys / _largest(fair.of_all / _as_float(waves), MIN_TILES_PER_SHARE * space.block_n)
+        in_one_wave = keys / _largest(fair.of_prefill, _LEAST_PREFILL_SHARE)
+        fair_shares = keys / _largest(fair.of_all, 1.0)
+        in_time = _largest(fair_shares, fair_shares * (1 / _TOLERATED_LENGTH) + 1.0)
+        for_prefill = elementwise("arith.minnumf", in_one_wave, in_time)
         shares = cast(select(size.is_prefill, for_prefill, for_decoding), i32)
         useful = (most_segments if space.segment else shares_worth_merging)(space, size.keys)
         return value_of(clamp(minimum(shares, useful), 1, self.max_shares))
+
+    def _counts(self, size: _Size, shares: Val, is_earlier: Val) -> list[Val]:
+        """What some parts add to another's rank, and to its fields from `FIRST_WORK_TILE` on. Slots are of one head."""
+        slots = size.tiles * shares
+        merged = select(shares > 1, size.queries, 0)
+        if_earlier: list[Int] = [1, slots, merged * shares, self.merge_cut.count(merged, shares)]
+        return [*(select(is_earlier, count, 0) for count in if_earlier), select(size.is_prefill, slots, 0)]
 
     def _priority(self, part: Val, size: _Size, shares: Val) -> Val:
         return select(part < self.parts, size.keys // shares + select(size.is_prefill, _PREFILL, 0), -1)
@@ -244,6 +260,8 @@ class WorkList:
         # A late chunk's tiles cost about the same. Head by head, their keys stay cached while decoding streams by.
         keys = value_of(self._keys_seen(part))
         section_heads = select(keys // 2 >= part.queries.length, 1, heads_per_section(space, slots, keys))
+        # Decoding reads each key once, and a page's heads lie side by side in memory.
+        section_heads = select(value_of(part.queries.length) <= self.few_queries, space.heads, section_heads)
         head, slot = head_and_tile(space, section_heads, value_of(within), slots)
         tile = slot // shares
         share = slot - tile * shares
@@ -266,7 +284,8 @@ class WorkList:
         """
         prefill = self._read(_Field.PREFILL_WORK_TILES, 0)
         decoding = self._count_work_tiles() - prefill
-        mixed_in = value_of(clamp(decoding - self.workers, 0, _MOST_DECODING_PER_PREFILL * prefill))
+        later_prefill = maximum(prefill - self.workers, 0)
+        mixed_in = value_of(clamp(decoding - self.workers, 0, _MOST_DECODING_PER_PREFILL * later_prefill))
 
         def mixed_in_before(place: Val) -> Val:
             both = value_of(maximum(prefill + mixed_in, 1))
@@ -276,24 +295,17 @@ class WorkList:
         mixed = select(mixed_in_before(number + 1) > earlier, prefill + earlier, number - earlier)
         return select(number < prefill + mixed_in, mixed, number)
 
-    def split_queries(self) -> Val:
+    def count_merge_tiles(self) -> Val:
         return self._read(_Field.FIRST_MERGED, self.parts)
 
-    def split_query(self, number: Val) -> SplitQuery:
+    def merge_tile(self, number: Val) -> MergeTile:
         rank = self._rank_of(_Field.FIRST_MERGED, number)
-        queries = packed_part(self.space, self._read(_Field.PART, rank)).queries
-        position = number - self._read(_Field.FIRST_MERGED, rank)
-        token = value_of(clamp(position + queries.start, 0, self.space.query_count - 1))
-        first_state = self._read(_Field.FIRST_STATE, rank) + position
-        return SplitQuery(token, self._read(_Field.SHARES, rank), first_state, queries.length)
-
-
-def _counts(size: _Size, shares: Val, is_earlier: Val) -> list[Val]:
-    """What some parts add to another's rank, and to its fields from `FIRST_WORK_TILE` on, for one head."""
-    slots = size.tiles * shares
-    merged = select(is_earlier & (shares > 1), size.queries, 0)
-    earlier = [cast(is_earlier, i32), select(is_earlier, slots, 0), merged * shares, merged]
-    return [*earlier, select(size.is_prefill, slots, 0)]
+        return MergeTile(
+            number - self._read(_Field.FIRST_MERGED, rank),
+            packed_part(self.space, self._read(_Field.PART, rank)).queries,
+            self._read(_Field.SHARES, rank),
+            self._read(_Field.FIRST_STATE, rank),
+        )
 
 
 def _sum_over_parts(steps: Int, count: int, terms: Callable[[Val], list[Val]]) -> list[Val]:

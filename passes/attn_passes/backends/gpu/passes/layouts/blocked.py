@@ -24,7 +24,8 @@ def tallest_tile(kernel: Operation) -> int:
 
 def plan_blocked(kernel: Operation, target: Target) -> Plan:
     rows = tallest_tile(kernel)
-    vector_loads = (_loads_in_chunks if rows >= _TALL else _loads_of_partial_results)(list(kernel.walk()))
+    ops = list(kernel.walk())
+    vector_loads = (_loads_in_chunks(ops) if rows >= _TALL else []) or _loads_of_partial_results(ops)
     # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
     lanes_per_row = target.warp if rows < _TALL else 8 if vector_loads else 16
     threads = min(rows * lanes_per_row, _MOST_THREADS) if rows else _SCALAR_THREADS
