@@ -21,6 +21,7 @@ from attn_dialect.attn.tiles import (
     LoadOp,
     MatmulOp,
     ReduceOp,
+    RotateRowsOp,
     ScatterAddOp,
     StoreOp,
 )
@@ -46,6 +47,7 @@ _ATTN_OPS: list[type[AttnOp]] = [
     IotaOp,
     BroadcastOp,
     ReduceOp,
+    RotateRowsOp,
     AnyOp,
     MatmulOp,
     MatmulAddOp,

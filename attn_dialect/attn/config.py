@@ -39,6 +39,8 @@ class Tuning:
     """Tiles that the machine works on at once; splitting the keys aims to occupy them."""
     max_splits: int | None = None
     """The most parts that the keys are split into; 1 leaves them whole."""
+    merge_tree: int | None = None
+    """With 1, a GPU merges those parts as a tree. That suits few rows, which have many parts."""
     cache_kib: int | None = None
     """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
     dies: int | None = None
@@ -87,6 +89,7 @@ LIMITS = {
     "stages": (1, 16),
     "widen": (0, 2),
     "with_dq": (0, 1),
+    "merge_tree": (0, 1),
     "stage_bias": (0, 1),
     "ds_kib": (0, 2**24),
     "bf16_split": (0, 1),

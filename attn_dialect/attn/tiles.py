@@ -317,6 +317,25 @@ class ReduceOp(AttnOp):
 
 
 @irdl_op_definition
+class RotateRowsOp(AttnOp):
+    """Row r of the result is row (r + `by`) % rows of the source. Only on GPUs, for tiles that one warp holds."""
+
+    name = "attn.rotate_rows"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+
+    source = operand_def(TensorType)
+    by = attr_def(IntegerAttr)
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        _verify_tile(self.result.type)
+        require(self.source.type == self.result.type, "must keep the tile's type")
+        rows = tile_shape(self.result.type)[0]
+        require(0 <= self.by.value.data < rows, f"by must be from 0 to {rows - 1}, got {self.by.value.data}")
+
+
+@irdl_op_definition
 class AnyOp(AttnOp):
     """Whether any row's flag is set.
 

@@ -144,7 +144,7 @@ class Attention:
 _FLAGS = [field.name for field in fields(Attention) if field.type is bool]
 
 
-_MAY_BE_ZERO = ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib", "bf16_split", "stage_bias")
+_MAY_BE_ZERO = ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib", "bf16_split", "stage_bias", "merge_tree")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,6 +180,7 @@ class Schedule:
     bf16_split: int | None = None
     last_m: int | None = None
     stage_bias: int | None = None
+    merge_tree: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import attnc
+from support.emulator.device import Device
 from support.numerics import TARGETS, assert_matches, assert_rounds_to, check, ints, normal, paged, qkv
 
 
@@ -44,6 +45,30 @@ def test_wide_rows_merge_from_few_and_from_many_shares(device):
         q, k, v = qkv(device, torch.bfloat16, 1, kv_len, batch=1, heads=1, group=6, dim=32, v_dim=320)
         schedule = attnc.Schedule(block_n=64, max_splits=11, workers=64)
         assert_matches(attnc.attention(q, k, v, sinks=sinks, return_lse=True, schedule=schedule), q, k, v, sinks=sinks)
+
+
+@pytest.mark.parametrize(("target", "v_dim"), [("sm_90", 20), ("sm_80", 16), ("gfx942", 4)])
+def test_many_shares_merge_as_a_tree(device, monkeypatch, target, v_dim):
+    """Some groups get one share more than others. A short sequence leaves most of its shares empty."""
+    if device == "cpu":
+        Device(monkeypatch, target)
+    q, k, v = qkv(device, torch.float16, 1, 11000, batch=2, heads=1, group=2, dim=16, v_dim=v_dim)
+    options = {"kv_lens": ints(device, [700, 40])}
+    schedule = attnc.Schedule(block_n=16, max_splits=19, workers=38, merge_tree=1)
+    assert_matches(attnc.attention(q, k, v, return_lse=True, schedule=schedule, **options), q, k, v, **options)
+
+
+def test_one_long_sequence_with_sinks(device, dtype):
+    """Its few rows share all of a GPU's workers."""
+    check(*qkv(device, dtype, 2, 30000, batch=1, heads=1, group=3, dim=40), sinks=normal(device, torch.float32, 3) + 9)
+
+
+def test_only_gpus_merge_as_a_tree():
+    description, schedule = attnc.Attention(64, "f16"), attnc.Schedule(max_splits=32, merge_tree=1)
+    with pytest.raises(ValueError, match="merge_tree, which only GPUs take"):
+        attnc.attention(*qkv("cpu", torch.float32, 1, 64), schedule=schedule)
+    kernel = attnc.compile_attention(description, "sm_90", schedule=schedule, queries=1)
+    assert "attn.rotate_rows" in kernel.ir("decomposed")
 
 
 def test_shares_whose_maxima_lag_merge_exactly(device):

@@ -17,6 +17,7 @@ from attn_dialect.attn.tiles import (
     LoadOp,
     MatmulOp,
     ReduceOp,
+    RotateRowsOp,
     ScatterAddOp,
     StoreOp,
 )
@@ -141,6 +142,10 @@ def column_numbers(columns: int) -> Val:
 def reduce_rows(kind: str, tile: Val) -> Val:
     op = ReduceOp.of([TensorType(f32, tile.shape[:1])], {"kind": StringAttr(kind)}, source=tile.ssa)
     return Val(insert(op).result)
+
+
+def rotate_rows(tile: Val, by: int) -> Val:
+    return Val(insert(RotateRowsOp.of([tile.type], {"by": IntegerAttr(by, i64)}, source=tile.ssa)).result)
 
 
 def any_row(flags: Val) -> Val:

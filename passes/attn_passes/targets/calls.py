@@ -28,6 +28,9 @@ GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
 MOST_DQ_COPIES = 4
 """In f32, where a CPU's grid over keys gives dQ too."""
+_MANY_PARTS = 32
+_MOST_RESULTS_OF_A_TREE = 20_000
+"""A merge as a tree takes a warp for every few of them."""
 _LEAST_RAGGED_WAVES = 4
 _LEAST_OCCUPANCY = 0.85
 
@@ -72,6 +75,7 @@ class ScheduleClass(NamedTuple):
     widen: bool | None = None
     keep_ds: str | None = None
     odd_bias: bool = False
+    many_parts: bool = False
 
 
 def workers_of(target: Target) -> int:
@@ -99,7 +103,9 @@ def forward_class(call: Call, target: Target) -> ScheduleClass:
     split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, keys, call.is_ragged)
     if call.is_invariant:
         split = split and call.visible_keys > SEGMENT_KEYS
-    return ScheduleClass(queries, split, rows, widen)
+    results = call.heads * call.group * call.queries * call.head_dim
+    many_parts = split and not target.cpu and waves * _MANY_PARTS <= 1 and results <= _MOST_RESULTS_OF_A_TREE
+    return ScheduleClass(queries, split, rows, widen, many_parts=many_parts)
 
 
 def backward_class(call: Call, target: Target) -> ScheduleClass:

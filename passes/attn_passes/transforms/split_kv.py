@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.passes import ModulePass
 
 from attn_dialect.attn.attention import OnlineAttentionOp
+from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.state import STATE, MergeOp
 from attn_passes.build.insertion import before, insert, replace
@@ -92,4 +93,7 @@ def _split(op: OnlineAttentionOp, splits: Int) -> None:
     online.attributes["split_dim"] = IntegerAttr(split, i64)
 
     maps = indexing_maps(len(parts[0]), [tuple(map(parts[0].index, dims)) for dims in (*parts, *whole)])
-    replace(op, insert(MergeOp.of(op.result_types, {"indexing_maps": maps}, ins=online.results, outs=op.outs)).results)
+    merge = insert(MergeOp.of(op.result_types, {"indexing_maps": maps}, ins=online.results, outs=op.outs))
+    if Tuning.of(op).merge_tree and op.batch_invariant is None:
+        Tuning(merge_tree=1).write_to(merge)
+    replace(op, merge.results)

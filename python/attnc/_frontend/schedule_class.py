@@ -21,6 +21,8 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     is_backward = variant.training is not None and variant.training.part == "backward"
     call = _call(variant, sizes)
     found = (backward_class if is_backward else forward_class)(call, target)
+    if variant.is_mixed_batch or variant.batch_invariant:  # They have merges of their own.
+        found = found._replace(many_parts=False)
     is_odd = target.backend == "hopper" and call.queries > FEW_QUERIES and sizes["kv_len"] % _KEYS_IN_A_CHUNK
     return found._replace(odd_bias=True) if is_odd and any(map(_is_bias, variant.signature.parameters)) else found
 

@@ -38,6 +38,7 @@ class SelectSchedule(ModulePass):
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
     On a GPU, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
+    `many_parts` says that few rows share all the workers, and sets `merge_tree`.
 
     A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
     """
@@ -51,12 +52,13 @@ class SelectSchedule(ModulePass):
     widen: bool | None = None
     keep_ds: str | None = None
     odd_bias: bool = False
+    many_parts: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
         if self.keep_ds not in (None, "groups", "heads"):
             raise ValueError(f"keep_ds: got {self.keep_ds!r}, expected groups or heads")
-        caller = ScheduleClass(self.queries, self.split, self.rows, self.widen, self.keep_ds, self.odd_bias)
+        caller = ScheduleClass(*(getattr(self, name) for name in ScheduleClass._fields))
         for_bias = Tuning(stage_bias=0 if self.odd_bias else None)
         for attention in op.walk():
             if isinstance(attention, BaseAttentionOp):
@@ -78,11 +80,14 @@ def _policy(target: Target, part: str) -> ModuleType:
 
 def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass) -> None:
     problem = Problem.of(op, caller)
+    if problem.given.merge_tree and target.cpu:
+        raise OpError(op, f"has merge_tree, which only GPUs take: on {target.name}, leave it out")
     tuning = _choose_forward(op, problem, target)
     split = _splits_keys(problem, tuning) if caller.split is None else caller.split
     # Whatever a mixed batch's shapes are, one sequence may be far longer than the others.
     may_split = split or (problem.packed and problem.paged)
-    tuning = replace(tuning, max_splits=default_max_splits(tuning.workers) if may_split else 1)
+    most_parts = default_max_splits(tuning.workers) if may_split else 1
+    tuning = replace(tuning, max_splits=most_parts, merge_tree=1 if caller.many_parts else None)
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)

@@ -25,7 +25,7 @@ def merge_gradients(op: MergeOp, d_out: Indexed, d_lse: Indexed) -> Sequence[SSA
     tiler = StateTiler(op)
     outs, lses = tiler.operands["accumulator"], tiler.operands["max"]
     [(part_dim, parts)] = tiler.parts.items()
-    wide, narrow, _ = tiler.shapes(tiler.width)
+    wide, narrow = [BLOCK_ROWS, tiler.width], [BLOCK_ROWS]
 
     def body(number: Val, d_outs: SSAValue, d_lses: SSAValue) -> None:
         rows, live = tiler.locate(number)

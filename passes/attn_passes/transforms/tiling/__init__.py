@@ -12,8 +12,8 @@ from attn_passes.build.insertion import before
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import ConvertToOnline
 from attn_passes.transforms.tiling.attention import tile_attention
+from attn_passes.transforms.tiling.merges import tile_state
 from attn_passes.transforms.tiling.space import is_tiled, untiled_attentions
-from attn_passes.transforms.tiling.state import tile_state
 from attn_passes.transforms.tiling.widen import widen_keys
 
 

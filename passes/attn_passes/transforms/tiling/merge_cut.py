@@ -4,10 +4,9 @@ import math
 
 from attn_passes.build.values import Int, Val, ceil_div, select
 from attn_passes.transforms.tiling.space import Space
+from attn_passes.transforms.tiling.state import FEW_PARTS
 
 MERGE_ROWS = 16
-FEW_SHARES = 4
-"""A GPU's thread loads that many of a wide tile at once. With more, narrow tiles wait for the memory less often."""
 _WIDE, _NARROW = 128, 32
 
 
@@ -22,7 +21,7 @@ class MergeCut:
         self.wide, self.narrow = min(self.width, _WIDE), min(self.width, _NARROW)
 
     def count(self, queries: Val, shares: Val) -> Int:
-        per_row = select(shares > FEW_SHARES, ceil_div(self.width, self.narrow), ceil_div(self.width, self.wide))
+        per_row = select(shares > FEW_PARTS, ceil_div(self.width, self.narrow), ceil_div(self.width, self.wide))
         return ceil_div(queries * self.head_count, MERGE_ROWS) * per_row
 
     def most_tiles(self, states: Int) -> Int:

@@ -16,8 +16,8 @@ from attn_passes.build.values import Val, broadcast, ceil_div, clamp, constant, 
 from attn_passes.transforms.convert_to_online import EMPTY_STATE
 from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import unflatten
-from attn_passes.transforms.tiling.merge_cut import FEW_SHARES, MERGE_ROWS
-from attn_passes.transforms.tiling.state import finalize_tiles, merge_tiles, row_extras, scattered_rows
+from attn_passes.transforms.tiling.merge_cut import MERGE_ROWS
+from attn_passes.transforms.tiling.state import FEW_PARTS, finalize_tiles, merge_tiles, row_extras, scattered_rows
 from attn_passes.transforms.tiling.work_list import MergeTile, Share, WorkList
 
 _MERGERS_PER_WORKER = 4
@@ -83,8 +83,8 @@ class SplitStates:
         def body(number: Val, *destinations: SSAValue) -> None:
             def merge_tile(lap: Val) -> list[Val]:
                 tile = work.merge_tile(number + lap * mergers)
-                branch(tile.shares > FEW_SHARES, lambda: merge_columns(tile, cut.narrow, destinations))
-                return branch(tile.shares <= FEW_SHARES, lambda: merge_columns(tile, cut.wide, destinations))
+                branch(tile.shares > FEW_PARTS, lambda: merge_columns(tile, cut.narrow, destinations))
+                return branch(tile.shares <= FEW_PARTS, lambda: merge_columns(tile, cut.wide, destinations))
 
             loop(0, ceil_div(maximum(work.count_merge_tiles() - number, 0), mergers), [], merge_tile)
 

@@ -1,4 +1,4 @@
-"""Tiles attn.merge and attn.finalize."""
+"""Tiles of softmax states: where they lie, and the ops that merge and finalize them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,27 +6,23 @@ from collections.abc import Mapping, Sequence
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
-from attn_dialect.attn.attention import RESULTS
-from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import Indexed, IndexedOp, indexing_maps
 from attn_dialect.attn.roles import Dims
 from attn_dialect.attn.state import STATE, FinalizeOp, MergeOp, StateOp
 from attn_dialect.base import OpError
 from attn_dialect.types import DYNAMIC, element_of, shape_of
-from attn_passes.build.control import branch, loop
-from attn_passes.build.insertion import before, insert, replace
-from attn_passes.build.tensors import assert_sizes_agree, empty, size_along
-from attn_passes.build.tiles import Access, grid, read, row_numbers
+from attn_passes.build.control import loop
+from attn_passes.build.insertion import insert
+from attn_passes.build.tensors import empty, size_along
+from attn_passes.build.tiles import Access, read, row_numbers
 from attn_passes.build.values import (
     Int,
     Val,
     broadcast,
     cast,
-    ceil_div,
     constant,
     constant_of,
     minimum,
-    select,
     value_of,
 )
 from attn_passes.transforms.tiling.items import unflatten
@@ -35,10 +31,8 @@ from attn_passes.transforms.tiling.space import check_count
 FINALIZE_EXTRAS: tuple[str, ...] = ("sinks", "output_scale")
 BLOCK_ROWS = 4
 """Merging is bound by latency, so many small items beat a few large ones."""
-_FEW_PARTS = 4
-"""Of a row of 512, a GPU's thread has so many in flight."""
-_NARROW = 128
-"""Columns of a tile, where a wide row has more parts than that."""
+FEW_PARTS = 4
+"""A GPU's thread loads so many of a wide tile at once. With more, narrow tiles wait for the memory less often."""
 
 
 def _only_user(op: Operation) -> StateOp | None:
@@ -119,45 +113,6 @@ def finalize_tiles(state: Sequence[Val], extras: Mapping[str, Val], count: int) 
     return list(map(Val, insert(op).results))
 
 
-def tile_state(op: StateOp) -> None:
-    """A grid over the rows. A merge takes the finalize that consumes it along."""
-    operands = op.indexed()
-    finalize = op if isinstance(op, FinalizeOp) else only_finalize(op)
-    results = operands if finalize in (op, None) else renumbered(finalize, operands["merged accumulator"].dims)
-    names = [name for name in (RESULTS if finalize else [f"merged {it}" for it in STATE]) if name in results]
-    with before(finalize or op):
-        assert_sizes_agree(op)
-        tiler = StateTiler(op)
-        may_be_narrow = bool(tiler.parts) and tiler.width > 2 * _NARROW
-        is_narrow = value_of(tiler.part_count) > _FEW_PARTS
-        tiles_per_row = select(is_narrow, ceil_div(tiler.width, _NARROW), 1) if may_be_narrow else 1
-
-        def body(number: Val, *destinations: SSAValue) -> None:
-            at, live = tiler.locate(number // tiles_per_row)
-
-            def work_on(width: int) -> list[Val]:
-                tiles = tiler.state(at, live, width)
-                if finalize:
-                    tiles = finalize_tiles(tiles, row_extras(results, at), len(names))
-                for name, tile, destination in zip(names, tiles, destinations, strict=True):
-                    tiler.access(results[name], at, live).store(tile, destination)
-                return []
-
-            if may_be_narrow and tiler.column is not None:
-                # The last tile of columns overlaps the one before, so that all have one width.
-                at[tiler.column] = minimum(number % tiles_per_row * _NARROW, tiler.width - _NARROW)
-                branch(is_narrow, lambda: work_on(_NARROW))
-                branch(is_narrow ^ True, lambda: work_on(tiler.width))
-            else:
-                work_on(tiler.width)
-
-        outs = [destination_for(results[name], tiler.sizes) for name in names]
-        tiled = grid(ceil_div(tiler.row_count, BLOCK_ROWS) * tiles_per_row, outs, Tuning(), body)
-    replace(finalize or op, tiled.results)
-    if finalize not in (op, None):
-        replace(op, op.clause("outs"))
-
-
 class StateTiler:
     def __init__(self, op: StateOp) -> None:
         self.op, self.operands = op, op.indexed()
@@ -175,9 +130,6 @@ class StateTiler:
         self.row_count: Int = math.prod(self.rows.values())  # type: ignore[arg-type]
         self.part_count: Int = math.prod(self.parts.values())  # type: ignore[arg-type]
 
-    def shapes(self, width: int) -> list[list[int]]:
-        return [[BLOCK_ROWS, width], [BLOCK_ROWS], [BLOCK_ROWS]]
-
     def locate(self, number: Val) -> tuple[dict[int, Int], Int]:
         first = number * BLOCK_ROWS
         return unflatten(row_numbers(BLOCK_ROWS) + first, self.rows), minimum(self.row_count - first, BLOCK_ROWS)
@@ -185,15 +137,19 @@ class StateTiler:
     def access(self, operand: Indexed, at: Mapping[int, Int], live: Int) -> Access:
         return scattered_rows(operand.dims, at, self.column, live)
 
+    def load(self, prefix: str, at: Mapping[int, Int], live: Int, shape: Sequence[int]) -> list[Val]:
+        """The state whose operands' names start so."""
+        operands = [self.operands[prefix + name] for name in STATE]
+        pairs = zip(operands, (shape, shape[:1], shape[:1]), strict=True)
+        return [initial_tile(operand.value, self.access(operand, at, live), own_shape) for operand, own_shape in pairs]
+
     def state(self, at: dict[int, Int], live: Int, width: int) -> list[Val]:
-        def tiles(prefix: str, at: dict[int, Int]) -> list[Val]:
-            operands = [self.operands[prefix + name] for name in STATE]
-            pairs = zip(operands, self.shapes(width), strict=True)
-            return [initial_tile(it.value, self.access(it, at, live), shape) for it, shape in pairs]
+        """Of a block of rows, with their parts merged from the first to the last."""
+        shape = [BLOCK_ROWS, width]
 
         def merge_part(part: Val, *state: Val) -> list[Val]:
-            return merge_tiles(tiles("", at | unflatten(part, self.parts)), state)
+            return merge_tiles(self.load("", at | unflatten(part, self.parts), live, shape), state)
 
         if isinstance(self.op, FinalizeOp):
-            return tiles("", at)
-        return loop(0, self.part_count, tiles("merged ", at), merge_part)
+            return self.load("", at, live, shape)
+        return loop(0, self.part_count, self.load("merged ", at, live, shape), merge_part)

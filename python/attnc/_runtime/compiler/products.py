@@ -16,6 +16,7 @@ from attn_passes.backends.standalone import compile_lowered, lower
 from attn_passes.conversion import text
 from attn_passes.pipeline import run_stages, with_gpu_kernels
 from attn_passes.targets import target_named
+from attn_passes.targets.calls import ScheduleClass
 from attn_passes.targets.schedules import SelectSchedule
 from attn_passes.transforms.tiling.space import is_tiled
 from attnc._frontend.build import FUNCTION_NAME, build
@@ -39,7 +40,7 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
         module, functions, left, needs = build(program), {FUNCTION_NAME: program.signature}, [], {}
         report("input", str(module).encode())
     files, taken = {}, 0
-    selection = SelectSchedule(job.target, job.queries, job.split, job.rows, job.widen, job.keep_ds, job.odd_bias)
+    selection = SelectSchedule(job.target, **{name: getattr(job, name) for name in ScheduleClass._fields})
     for stage in run_stages(module, selection):
         report("stage", f"pass after '{stage}'")
         if edit := dict(job.edits).get(stage):

@@ -188,7 +188,8 @@ class _Search:
     def complete(self, schedule: Schedule) -> Schedule:
         """With what the compiler would choose in each open field."""
         chosen = files_for(self.job._replace(schedule=schedule, product="schedule"))["schedule.json"]
-        return replace(schedule, **store.schedule_from(json.loads(chosen)).given())
+        # A result also serves calls with more heads, for which a tree would be slow.
+        return replace(schedule, **store.schedule_from(json.loads(chosen) | {"merge_tree": None}).given())
 
     def time(self, round_: str, schedules: list[Schedule], sampler_of: Timer) -> dict[Schedule, float]:
         """The median seconds of those that fit. The first is the default."""

@@ -9,9 +9,10 @@ from typing import Any
 from iree.compiler import ir
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.tiles import AnyOp, BroadcastOp, IotaOp, ReduceOp
+from attn_dialect.attn.tiles import AnyOp, BroadcastOp, IotaOp, ReduceOp, RotateRowsOp
+from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import encoding_as
-from attn_dialect.gpu.layouts import Operand, register_shape
+from attn_dialect.gpu.layouts import Blocked, Operand, register_shape
 from attn_dialect.gpu.matmuls import FromOperandOp, MaskOperandOp, ToOperandOp
 from attn_dialect.gpu.registers import ColumnMaskOp, ConvertLayoutOp, LaneSumsOp, VoteOp
 from attn_dialect.types import shape_of, tile_shape
@@ -87,6 +88,15 @@ def _reduce(emitter: Emitter, op: ReduceOp) -> Tile:
     for bit in range(lanes.per_row.bit_length() - 1):
         totals = [_fold(name, [total, emitter.isa.shuffle(total, "bfly", lanes.stride << bit)]) for total in totals]
     return Tile([[total] for total in totals])
+
+
+def _rotate_rows(emitter: Emitter, op: RotateRowsOp) -> Tile:
+    thread, rows = emitter.thread_of(op.source.type), tile_shape(op.source.type)[0]
+    if not isinstance(thread.layout, Blocked) or rows != thread.layout.rows_per_pass:
+        raise OpError(op, f"needs a blocked layout in which one warp's lanes cover its {rows} rows")
+    lanes = thread.layout.lanes
+    holder = lanes.lane((lanes.row(thread.lane) + op.by.value.data) % rows, lanes.place(thread.lane))
+    return Tile.map(lambda registers: emitter.isa.shuffle(registers[0], "idx", holder), [emitter.tiles[op.source]])
 
 
 def _vote(emitter: Emitter, op: AnyOp | VoteOp) -> Tile:
@@ -193,6 +203,7 @@ LOWERINGS: dict[str, Lowering] = {
     BroadcastOp.name: _broadcast,
     IotaOp.name: _iota,
     ReduceOp.name: _reduce,
+    RotateRowsOp.name: _rotate_rows,
     LaneSumsOp.name: lambda emitter, op: _reduce_in_lanes(emitter, op.source, "add"),
     AnyOp.name: _vote,
     VoteOp.name: _vote,

@@ -2,7 +2,7 @@
 
 from xdsl.ir import Operation
 
-from attn_dialect.attn.tiles import LoadOp, WriteOp
+from attn_dialect.attn.tiles import LoadOp, RotateRowsOp, WriteOp
 from attn_dialect.gpu.encodings import ceil_div
 from attn_dialect.gpu.layouts import Blocked
 from attn_dialect.gpu.shared import CHUNK
@@ -25,9 +25,13 @@ def tallest_tile(kernel: Operation) -> int:
 def plan_blocked(kernel: Operation, target: Target) -> Plan:
     rows = tallest_tile(kernel)
     ops = list(kernel.walk())
-    vector_loads = (_loads_in_chunks(ops) if rows >= _TALL else []) or _loads_of_partial_results(ops)
-    # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
-    lanes_per_row = target.warp if rows < _TALL else 8 if vector_loads else 16
+    if any(isinstance(op, RotateRowsOp) for op in ops) and target.warp % rows == 0:  # One warp must hold all rows.
+        vector_loads, lanes_per_row = _loads_of_partial_results(ops), target.warp // rows
+    elif rows < _TALL:
+        vector_loads, lanes_per_row = _loads_of_partial_results(ops), target.warp
+    else:  # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
+        vector_loads = _loads_in_chunks(ops) or _loads_of_partial_results(ops)
+        lanes_per_row = 8 if vector_loads else 16
     threads = min(rows * lanes_per_row, _MOST_THREADS) if rows else _SCALAR_THREADS
     layout = Blocked(
         warps=ceil_div(threads, target.warp),
