@@ -42,8 +42,9 @@ class AttentionBackwardOp(BaseAttentionOp):
     of its dQ.
 
     With `ds_kib` there, it stores dS, and dQ is one matmul. That takes Q and K of 16 bits with gradients, no offsets,
-    `key_indices`, `visible` region or boolean mask, and nothing learned but sinks. The heads go in chunks whose dS fits
-    in `ds_kib`, each of at least one group. With `max_splits` over 1, each head of a group has its own items instead.
+    `key_indices` or boolean mask, and nothing learned but sinks. The heads go in chunks whose dS fits in `ds_kib`, each
+    of at least one group. With `max_splits` over 1, each head of a group has its own items instead. Under a `visible`
+    region there are no chunks: dS is kept if the two grids' tiles line up, and all the visible ones fit.
     """
 
     name = "attn.attention_backward"
@@ -80,11 +81,10 @@ class AttentionBackwardOp(BaseAttentionOp):
         return set(self.wanted()) - {"sinks"} == {"query", "key", "value"} and not (self.captured or self.key_indices)
 
     def allows_keeping_ds(self) -> bool:
-        """dS is in 16 bits, and its place must follow from the sizes and the band."""
+        """dS is in 16 bits, and its place must follow from the sizes, the band and the `visible` region."""
         operands, wanted = self.indexed(), set(self.wanted())
         has_boolean_mask = "mask" in operands and not is_float(operands["mask"].value.type)
-        has_lists = self.key_indices or self.visible.blocks or has_boolean_mask
-        is_dense = not has_lists and not self.query_offsets and len(self.roles().k2) == 1
+        is_dense = not (self.key_indices or has_boolean_mask or self.query_offsets) and len(self.roles().k2) == 1
         is_narrow = all(bits_of(operands[name].value.type) == 16 for name in ("query", "key"))
         return {"query", "key"} <= wanted and "mask" not in wanted and not self.captured and is_dense and is_narrow
 

@@ -81,6 +81,50 @@ def test_random_combination(place, draw):
         check_gradients(*arguments, **options)
 
 
+def in_slots(kib):
+    return Schedule(dq=Schedule(block_m=128, block_n=128, pack=1), dkv=Schedule(block_m=128, block_n=64, ds_kib=kib))
+
+
+def in_blocks(place):
+    """The first blocks of queries end halfway through a tile, so the grid over keys passes over some halves."""
+    keep = (torch.arange(50).reshape(2, 5, 5) % 3 > 0).to(place)
+    return lambda b, h, q, kv: keep[h, q // 128, kv // 128] & ((q % 128 < 64) | (q >= 256))
+
+
+@pytest.mark.parametrize(
+    ("q_len", "kv_len", "kib", "options"),
+    [
+        (300, 300, 1024, {"causal": True}),
+        pytest.param(300, 300, 64, {"causal": True}, marks=slow),
+        pytest.param(300, 364, 1024, {"causal": True}, marks=slow),
+        pytest.param(364, 300, 1024, {"causal": True}, marks=slow),
+        pytest.param(300, 330, 1024, {"causal": True}, marks=slow),
+        pytest.param(400, 270, 1024, {"q_lens": [290], "kv_lens": [140], "softcap": 5.0}, marks=slow),
+        pytest.param(0, 5, 1024, {}, marks=slow),
+        pytest.param(5, 0, 1024, {}, marks=slow),
+    ],
+    ids=["fits", "does not fit", "more keys", "more queries", "out of line", "lengths", "no queries", "no keys"],
+)
+def test_a_mask_mod(place, q_len, kv_len, kib, options):
+    options = {name: ints(place, it) if isinstance(it, list) else it for name, it in options.items()}
+    arguments = qkv(place, F16, q_len, kv_len, batch=1, heads=1, group=2, dim=32)
+    check_gradients(*arguments, mask_mod=in_blocks(place), schedule=in_slots(kib), **options)
+
+
+@slow
+@pytest.mark.parametrize("draw", range(6))
+def test_a_random_block_map(place, draw):
+    """Some rows of blocks keep nothing, and some maps do not fit."""
+    rng = random.Random(f"{SEED} {draw}")
+    block, kv_len = rng.choice([128, 256]), rng.randint(1, 600)
+    q_len = rng.choice([kv_len, kv_len, rng.randint(1, 600)])
+    keep = (torch.rand(2, 4, 5, 5, generator=torch.Generator().manual_seed(draw)) < 0.5).to(place)
+    arguments = qkv(place, BF16, q_len, kv_len, batch=2, heads=2, group=2, dim=32)
+    options = {"causal": rng.random() < 0.5, "sinks": normal(place, torch.float32, 4)}
+    options["mask_mod"] = lambda b, h, q, kv: keep[b, h, q // block, kv // block]
+    check_gradients(*arguments, schedule=in_slots(rng.choice([512, 8192, 8192])), **options)
+
+
 @slow
 def test_only_dq_and_dk_beside_a_mask_and_sinks(place):
     q, k, v = qkv(place, BF16, 100, 150, batch=1, heads=2, dim=64, v_dim=32)

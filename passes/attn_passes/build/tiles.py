@@ -87,6 +87,14 @@ class Access:
         }
 
 
+def load_item_count(access: Access, source: SSAValue) -> Val:
+    """The grid's items from that number on must write nothing."""
+    count = access.load(source)
+    assert isinstance(count.ssa.owner, LoadOp)
+    count.ssa.owner.counts_items = UnitAttr()
+    return count
+
+
 def read(source: SSAValue, at: Sequence[Int]) -> Val:
     """The scalar or tile at these positions, each clamped to the tensor: dead rows and bad tables stay in bounds."""
     if isinstance(source.owner, Operation) and name_of(source.owner) == "tensor.splat":

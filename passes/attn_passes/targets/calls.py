@@ -56,6 +56,7 @@ class Call(NamedTuple):
     """They may differ in length."""
     has_fp8_keys: bool
     is_invariant: bool = False
+    has_mask_mod: bool = False
 
     @property
     def visible_keys(self) -> int:

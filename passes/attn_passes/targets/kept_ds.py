@@ -20,6 +20,8 @@ _LEAST_LENGTH = 768
 """That a query sees on average, at a head size of 128. With less, the grids' starts and ends outweigh two matmuls."""
 _PART_IN_SWEEP = 0.75
 """Of the time. The rest streams dS, and needs only some of the SMs for that."""
+_LEAST_DENSITY = 0.05
+"""Of a likely block map, which the host does not see. If its dS does not fit, the device takes seven matmuls."""
 _SHARE_COST = 300
 """To store a head's own share of dK and dV, and to add it up, takes as long as so many queries."""
 
@@ -32,6 +34,9 @@ def how_to_keep_ds(call: Call, target: Target) -> str | None:
         return None
     if length < _LEAST_LENGTH / (6 if is_wide else 1):
         return None
+    if call.has_mask_mod:
+        all_bytes = call.heads * call.group * call.queries * call.keys * _ELEMENT_BYTES
+        return "groups" if all_bytes * _LEAST_DENSITY <= DS_KIB * 1024 else None
     times = {"groups": _time(call, target, call.heads, call.group)}
     if call.group > 1:
         times["heads"] = _time(call, target, call.heads * call.group, 1) + _SHARE_COST / length

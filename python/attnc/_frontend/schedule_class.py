@@ -65,4 +65,5 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         is_ragged=variant.kind != "dense" or "kv_lens" in parameters,
         has_fp8_keys=k.type in FP8_TYPES,
         is_invariant=variant.batch_invariant,
+        has_mask_mod=has_mask_mod,
     )

@@ -16,11 +16,12 @@ from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
-from attn_passes.targets.calls import MANY, ScheduleClass, pays_to_split_keys, workers_of
+from attn_passes.targets.calls import GPU_KEY_ROWS, MANY, ScheduleClass, pays_to_split_keys, workers_of
 from attn_passes.targets.kept_ds import DS_KIB, TARGETS_THAT_GAIN
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
+from attn_passes.transforms.decompose.backward.listed_ds import suits_slots
 from attn_passes.transforms.tiling.shares import default_max_splits
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
 
@@ -112,10 +113,13 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
     problem, given = Problem.of(op, caller), Tuning.of(op, KEY_CONFIG)
     if given.ds_kib and (target.cpu or target.is_portable):
         raise OpError(op, f"has ds_kib, which only NVIDIA's targets take: on {target.name}, leave it out")
-    if op.allows_keeping_ds() and (given.ds_kib or _prefers_to_keep_ds(problem, given, target)):
+    prefers = _prefers_to_keep_ds(problem, given, target)
+    if op.allows_keeping_ds() and not op.visible.blocks and (given.ds_kib or prefers):
         _schedule_kept_ds(op, problem, target)
-    else:
-        _schedule_sweeps(op, problem, target)
+        return
+    _schedule_sweeps(op, problem, target)
+    if prefers and not target.family and problem.key_blocks and problem.key_blocks.are_picked:
+        _schedule_listed_ds(op)
 
 
 def _schedule_sweeps(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
@@ -149,6 +153,15 @@ def _schedule_kept_ds(op: AttentionBackwardOp, problem: Problem, target: Target)
     max_splits = 2 if problem.caller.keep_ds == "heads" else 1
     tuning = replace(tuning, block_n=block_n, max_splits=max_splits, workers=tuning.workers or target.workers)
     given.over(replace(tuning, ds_kib=DS_KIB)).write_to(op, KEY_CONFIG)
+
+
+def _schedule_listed_ds(op: AttentionBackwardOp) -> None:
+    """For a map of blocks, if the tiles that suit its blocks also suit slots."""
+    by_keys = replace(Tuning.of(op, KEY_CONFIG), ds_kib=DS_KIB)
+    by_queries = replace(Tuning.of(op), block_n=by_keys.block_m, pack=1)
+    if by_keys.block_m == GPU_KEY_ROWS and suits_slots(op, by_queries, by_keys):
+        by_queries.write_to(op)
+        by_keys.write_to(op, KEY_CONFIG)
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:

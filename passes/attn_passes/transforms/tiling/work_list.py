@@ -8,15 +8,14 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import StringAttr, UnitAttr, f32, i32, i64
+from xdsl.dialects.builtin import StringAttr, f32, i32, i64
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.config import Tuning
-from attn_dialect.attn.tiles import LoadOp
 from attn_passes.build.control import loop
 from attn_passes.build.insertion import upstream
 from attn_passes.build.tensors import empty
-from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_rows, row_numbers
+from attn_passes.build.tiles import Access, column_numbers, grid, load_item_count, read, reduce_rows, row_numbers
 from attn_passes.build.values import (
     Int,
     Val,
@@ -271,10 +270,7 @@ class WorkList:
         return item_at(space, head, own_tile, part), Share(share, shares, first_state)
 
     def _count_work_tiles(self) -> Val:
-        count = self._read(_Field.FIRST_WORK_TILE, self.parts)
-        assert isinstance(count.ssa.owner, LoadOp)
-        count.ssa.owner.counts_items = UnitAttr()
-        return count
+        return load_item_count(Access([_Field.FIRST_WORK_TILE.value, self.parts]), self.table)
 
     def _interleaved(self, number: Val) -> Val:
         """Prefill waits for the tensor cores and decoding for memory, so decoding tiles go evenly among the others.

@@ -32,7 +32,7 @@ Tensors = dict[str, SSAValue]
 
 
 def keeps_ds(op: AttentionBackwardOp) -> bool:
-    return bool(Tuning.of(op, KEY_CONFIG).ds_kib) and op.allows_keeping_ds()
+    return bool(Tuning.of(op, KEY_CONFIG).ds_kib) and op.allows_keeping_ds() and not op.visible.blocks
 
 
 def with_kept_ds(sweeps: Sweeps) -> Tensors:
