@@ -28,7 +28,7 @@ _SPECIAL_REGISTERS = {
     "nclusterid.x": lambda team: team.machine.workgroups // team.kernel.cluster,
     "cluster.ctarank": lambda team: team.rank,
     "cluster_ctarank": lambda team: team.rank,
-    "smid": lambda team: team.workgroup,
+    "nctaid.z": lambda team: 1,
 }
 
 

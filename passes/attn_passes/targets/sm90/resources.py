@@ -9,6 +9,8 @@ from attn_dialect.gpu.shared import Swizzled
 
 WARPGROUP_ROWS = 64
 """Of a wgmma."""
+CROWDED_COLUMNS = 160
+"""With more in a tile of scores and a head together, the backward pass has hardly a register to spare."""
 MOST_COLUMNS = 256
 """Of a wgmma."""
 MOST_CONSUMERS = 4

@@ -12,6 +12,7 @@ from attn_dialect.base import name_of
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import any_row, column_numbers, grid, matmul
 from attn_passes.build.values import Int, Val, broadcast, cast, compare, constant
+from attn_passes.targets.sm90.resources import CROWDED_COLUMNS
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.decompose.backward.statistics import Field, Statistics
 from attn_passes.transforms.decompose.scores import hidden, tags_of, with_unit
@@ -86,9 +87,12 @@ class GradientItem(ItemAccess):
     ) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
         walk = walk or walk_for(self.space, self.item, self.lists)
+        # Walks that end together then read each tile at about the same time, and find it in the cache.
+        end_together = walk.band.left is not None and walk.band.right is None and self.lists is None
+        from_the_end = end_together and bool(self.space.tuning.cache_kib)
 
         def step(number: Val, *sums: Val) -> Sequence[Val]:
-            tile = ScoreTile(self, walk, walk.tile(number))
+            tile = ScoreTile(self, walk, walk.tile(walk.count - 1 - number if from_the_end else number))
             sums_after = body(tile, *sums)
             tile.close()
             return sums_after
@@ -110,7 +114,9 @@ class ScoreTile:
         shift, self.minus_delta = self._statistic(Field.SHIFT), self._statistic(Field.MINUS_DELTA)
         far = self._may_be_far()
         # In a tile much wider than the head, the code between the matmuls takes longest, so dP's matmul takes on δ.
-        self.has_delta = space.by_keys and not self.weight and space.block_n >= 2 * item.held[1].shape[1]
+        # The widest have no registers for that, and find their weights during that matmul instead.
+        head = item.held[1].shape[1]
+        self.has_delta = space.by_keys and not self.weight and 2 * head <= space.block_n <= CROWDED_COLUMNS - head
         query_or_key, gradient_or_value = _OF_QUERIES if space.by_keys else _OF_KEYS
         products = self._product(item.held[0], query_or_key).named("qk")
         start = broadcast(self.minus_delta, self.shape) if self.has_delta else None

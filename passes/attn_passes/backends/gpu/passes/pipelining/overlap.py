@@ -21,9 +21,10 @@ from xdsl.ir import Operation, SSAValue
 
 from attn_dialect.attn.tiles import AnyOp, BroadcastOp, GatherOp, LoadOp, StoreOp, WriteOp
 from attn_dialect.gpu.buffers import WaitOp, buffer_of
+from attn_dialect.gpu.copies import ReadOp
 from attn_dialect.gpu.handoffs import SendOp
 from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
-from attn_dialect.types import tile_shape
+from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends.gpu.passes.building import Loop
 from attn_passes.backends.gpu.passes.slices import dependents, operands_within, ops_of, with_sources
 from attn_passes.targets.sm90.resources import tile_registers
@@ -71,7 +72,8 @@ def order_of(ops: Sequence[Operation], registers: int) -> Order:
             if place < last or used + cost <= registers:
                 reads.append(op)
                 used += cost
-    votes = [op for op in ops if isinstance(op, AnyOp) and op not in waiting]
+    flags = [op for op in ops if isinstance(op, AnyOp) or (isinstance(op, ReadOp) and not shape_of(op.result.type))]
+    votes = [op for op in flags if op not in waiting]
     meanwhile = [op for op in with_sources([*reads, *votes], ops) if op not in start]
     return Order(start, meanwhile, [op for op in ops if op not in start and op not in meanwhile], used)
 
