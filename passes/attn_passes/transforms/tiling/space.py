@@ -152,10 +152,10 @@ class Space(Axes):
         self.item_count = self.heads * self.query_tiles
 
     def _batch_dims(self) -> list[int]:
-        """8-bit rows are short. Where a key's heads lie side by side, so do their items in each share of the keys."""
+        """Where a key's heads lie side by side, so do their items in each share of the keys. They share cache lines."""
         dims, key = list(self.roles.batch), self.operands["key"]
         is_split = "split_dim" in self.op.attributes and not self.is_invariant
-        if not is_split or bytes_of(key.value.type) > 1 or self.key not in key.dims:
+        if not is_split or self.key not in key.dims:
             return dims
         return sorted(dims, key=lambda dim: dim in key.dims[key.dims.index(self.key) :])
 
