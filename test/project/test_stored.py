@@ -71,6 +71,12 @@ def test_split_keys():
     assert_close(stored("split")(*arrays, sinks), reference.attention(*arrays, sinks=sinks).out)
 
 
+def test_a_merge_as_a_tree(monkeypatch):
+    Device(monkeypatch, "sm_80")
+    tensors = qkv("cpu", torch.float16, 1, 700, batch=1, heads=1, dim=16)
+    assert_matches(attnc.compile_attention((STORED / "merge_tree.mlir").read_text(), "sm_80")(*tensors), *tensors)
+
+
 def test_a_decomposed_stage():
     arrays, bias = inputs(keys=150, dim=8), np.linspace(-2, 2, 150, dtype=np.float32)
     expected = reference.attention(*arrays, causal=True, mask=bias).out
