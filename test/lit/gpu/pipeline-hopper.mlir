@@ -39,6 +39,8 @@
 // BACKWARD-NEXT:     %[[DK:.*]] = attn_gpu.wgmma ins(%{{[^ ]*}}, %[[OLD_Q:[^ ]*]] : {{.*}} plus(%dk :
 // BACKWARD-NEXT:     attn_gpu.wait %q_pipeline
 // BACKWARD-NEXT:     attn_gpu.wgmma {transpose_rhs} ins(%k,
+// BACKWARD-NEXT:     attn_gpu.wait %do_pipeline
+// BACKWARD-NEXT:     attn_gpu.wait %vector_pipeline
 // BACKWARD-NEXT:     attn_gpu.wgmma_wait %[[DV]], %[[DK]] :
 // BACKWARD-DAG:      attn_gpu.release %[[OLD_Q]] :
 // BACKWARD-DAG:      attn_gpu.release %[[OLD_DO]] :
