@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.passes import ModulePass
 
 from attn_dialect.attn.attention import OnlineAttentionOp
@@ -12,7 +12,7 @@ from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.state import STATE, MergeOp
 from attn_passes.build.insertion import before, insert, replace
 from attn_passes.build.tensors import size_along
-from attn_passes.build.values import Int, cast, ceil_div, clamp, maximum, minimum, select, value_of
+from attn_passes.build.values import Int, ceil_div, clamp, maximum, minimum, select, value_of
 from attn_passes.targets.calls import FEW_QUERIES
 from attn_passes.transforms.cleanup import tidy
 from attn_passes.transforms.convert_to_online import ConvertToOnline, restart_online, starts_empty
@@ -73,7 +73,7 @@ def _enough_splits(space: Space) -> Int:
     one_wave = workers // items
     whole_waves = minimum(keys // (2 * long_share(space)) // maximum(one_wave, 1), WAVES) * one_wave
     # Where items already fill most of a wave, the last ones decide the time, and shorter ones end closer together.
-    finer = 1 + cast(value_of(one_wave) <= 1, i32)
+    finer = select(value_of(one_wave) <= 1, 2, 1)
     few = minimum(ceil_div(finer * (WAVES * workers), items), keys // long_share(space), finer * FEW_SHARES)
     # A partial wave of decoding runs faster, since it has the memory to itself. But it must not be tiny.
     may_end_partial = (value_of(space.query_count) <= FEW_QUERIES) & (value_of(few * items) >= workers * 3 // 2)
