@@ -113,10 +113,12 @@ def test_gradients_in_one_sweep():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it holds x86-64 code")
-def test_a_saved_module_of_format_1():
-    q, k, v = inputs(heads=4, kv_heads=2, dim=8)
+@pytest.mark.parametrize("length", [20, 600], ids=["one thread", "several"])
+@pytest.mark.parametrize("format_", [1, 2])
+def test_a_saved_module(format_, length):
+    q, k, v = inputs(heads=4, kv_heads=2, queries=length, keys=length + 3, dim=8)
     sinks = np.arange(4, dtype=np.float32)
-    out = attnc.load(STORED / "format1.vmfb")(q, k, v, sinks)
+    out = attnc.load(STORED / f"format{format_}.vmfb")(q, k, v, sinks)
     assert_close(out, reference.attention(q, k, v, causal=True, sinks=sinks).out)
 
 

@@ -112,7 +112,7 @@ def test_a_changed_byte_is_refused(path, tmp_path):
     [
         (Cpu, "missing_features", lambda _: ["AVX2"], "was built for .*, but this CPU lacks AVX2"),
         (machine, "library_versions", lambda: {"iree-base-runtime": "9.0"}, "but this is IREE 9.0"),
-        (saved, "FORMAT", 99, "but this attnc reads format 99"),
+        (saved, "FORMAT", 0, "but this attnc reads up to 0: upgrade"),
     ],
 )
 def test_another_machine_refuses_it(path, monkeypatch, module, name, value, message):

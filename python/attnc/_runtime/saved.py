@@ -11,7 +11,7 @@ from attn_passes.targets import TARGETS
 from attnc._runtime import machine
 from attnc._runtime.compiler.job import Files
 
-FORMAT = 1
+FORMAT = 2
 """Changes whenever an older attnc would misread the entries. `read` must then go on taking the earlier formats."""
 _FOLDER = "attnc/"
 _MANIFEST = "attnc.json"
@@ -45,8 +45,8 @@ def read(path: Path) -> tuple[str, Files]:
         raise ValueError(f"{path} is truncated, damaged or not a .vmfb") from error
     if manifest is None:
         raise ValueError(f"{path} was not saved by attnc: it has no {_MANIFEST}")
-    if manifest["format"] != FORMAT:
-        raise ValueError(f"{path} has format {manifest['format']}, but this attnc reads format {FORMAT}: upgrade attnc")
+    if manifest["format"] not in range(1, FORMAT + 1):
+        raise ValueError(f"{path} has format {manifest['format']}, but this attnc reads up to {FORMAT}: upgrade attnc")
     files["module.vmfb"] = data[: manifest["directory_at"]] + files.pop("directory", b"")
     if _digest(files) != manifest["sha256"]:
         raise ValueError(f"{path} is damaged: its checksum does not match")

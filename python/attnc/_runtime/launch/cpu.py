@@ -29,7 +29,9 @@ class CpuLauncher:
             require_host_runs(kernel["cpu"])
         self.plan, self.code = plan, code
         self._evaluate = Plan(plan).evaluate
-        self._scratch_bytes = max(kernel["scratch"] for kernel in plan["kernels"])
+        self._has_format_1 = "scratch" not in plan["kernels"][0]
+        """Saved kernels of that format have no header and no scratch, and only IREE's threads can run them."""
+        self._scratch_bytes = 0 if self._has_format_1 else max(kernel["scratch"] for kernel in plan["kernels"])
         self._idle: dict[tuple[int, int], list[_Context]] = {}
 
     def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
@@ -56,9 +58,12 @@ class CpuLauncher:
         return run
 
     def _launch(self, thread_count: int, address: int, dispatches: list[tuple[int, int]]) -> None:
+        if self._has_format_1:
+            calls = [(workgroups, address + offset + 8 * _HEADER_WORDS) for workgroups, offset in dispatches]
+            return self._on_iree(thread_count, "launch", calls)
         if thread_count > 1 and not openmp.has_team_of(thread_count):
             calls = [(min(workgroups, thread_count), address + offset) for workgroups, offset in dispatches]
-            return self._on_iree(thread_count, calls)
+            return self._on_iree(thread_count, "call_work", calls)
         for workgroups, offset in dispatches:
             if workgroups > 1 and thread_count > 1:
                 openmp.run(self._work, address + offset, thread_count)
@@ -74,14 +79,14 @@ class CpuLauncher:
         work.owner = context  # IREE unloads the code with it.
         return work
 
-    def _on_iree(self, thread_count: int, calls: list[tuple[int, int]]) -> None:
+    def _on_iree(self, thread_count: int, function: str, calls: list[tuple[int, int]]) -> None:
         """A context serves one call at a time, and only in the process that made it."""
         idle = self._idle.setdefault((thread_count, os.getpid()), [])
         try:
             context = idle.pop()
         except IndexError:
             context = _Context(self.code, thread_count)
-        context.dispatch("call_work", calls)
+        context.dispatch(function, calls)
         idle.append(context)
 
 
