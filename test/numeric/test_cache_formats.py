@@ -139,3 +139,10 @@ def test_bad_formats_are_refused():
     small = torch.zeros(q.shape).to(E4M3)
     with pytest.raises(ValueError, match="all four axes"):
         attnc.attention(torch.zeros(q.shape), small, small, v_scale=torch.ones(2, 1, 1))
+
+
+@pytest.mark.parametrize(("kv_dtype", "rope"), [("f8E4M3FN", 32), ("bf16", 2)])
+def test_a_rotary_part_that_takes_one_more_panel_fits_on_hopper(kv_dtype, rope):
+    sizes = {"head_dim": 576 - rope, "rope_head_dim": rope, "v_head_dim": 512, "v_in_k": True}
+    description = attnc.Attention(dtype="bf16", kv_dtype=kv_dtype, **sizes)
+    assert "attn_gpu.wgmma" in attnc.compile_attention(description, "sm_90", queries=16).ir("gpu")

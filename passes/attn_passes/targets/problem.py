@@ -40,6 +40,8 @@ _USUAL_BLOCKS = Blocks(64)
 class Problem:
     head_dim: int
     """Of Q and K."""
+    rope_dim: int
+    """The part of `head_dim` that comes in tensors of its own."""
     v_head_dim: int
     query_bytes: int
     key_bytes: int
@@ -108,6 +110,7 @@ class Problem:
         of_score = _ops_along(op.regions[0], None, ())
         return Problem(
             head_dim=axes.depth + axes.rope_depth,
+            rope_dim=axes.rope_depth,
             v_head_dim=axes.width,
             query_bytes=bytes_of(axes.operands["query"].value.type),
             key_bytes=bytes_of(axes.operands["key"].value.type),

@@ -144,8 +144,8 @@ def _keys_with_divided_columns(problem: Problem, target: Target) -> int:
         return 0
     # FP8 widens to one type for QK, and may to another for PV.
     is_one_tile = problem.value_is_in_key and block_v == problem.v_head_dim and problem.key_bytes == 2
-    bytes_per_key = row_bytes(problem.head_dim, 1) + (0 if is_one_tile else row_bytes(block_v, 1))
-    query_bytes = WARPGROUP_ROWS * row_bytes(problem.head_dim, 1)
+    bytes_per_key = _head_bytes(problem, 1) + (0 if is_one_tile else row_bytes(block_v, 1))
+    query_bytes = WARPGROUP_ROWS * _head_bytes(problem, 1)
     keys = min(keys_for_divided_columns(target.shared_bytes, query_bytes, bytes_per_key), 64) // 16 * 16
     return keys if keys >= 32 else 16 if given.block_v else 0
 
@@ -162,6 +162,11 @@ def _with_divided_columns(problem: Problem, target: Target, keys: int) -> Tuning
         cache_kib=target.cache_kib // 4,
         rescale_slack=0 if problem.has_weight_region else _RESCALE_SLACK,
     )
+
+
+def _head_bytes(problem: Problem, split: int) -> int:
+    """Of a row of Q or K in shared memory. A rotary part has tiles of its own."""
+    return row_bytes(problem.head_dim - problem.rope_dim, split) + row_bytes(problem.rope_dim, split)
 
 
 def even_tiles(count: int | None, widest: int) -> int:
@@ -331,8 +336,8 @@ def _widest_keys(
     problem: Problem, target: Target, consumers: int, ctas_per_sm: int, block_v: int, stages: int, is_only_tile: bool
 ) -> int:
     split = split_of(problem)
-    query_bytes = WARPGROUP_ROWS * consumers * row_bytes(problem.head_dim, split)
-    stage_bytes_per_key = row_bytes(problem.head_dim, split) + row_bytes(block_v, split)
+    query_bytes = WARPGROUP_ROWS * consumers * _head_bytes(problem, split)
+    stage_bytes_per_key = _head_bytes(problem, split) + row_bytes(block_v, split)
     stage_room = (room_for_tiles(target.shared_bytes, ctas_per_sm) - query_bytes) // stages
     by_memory = stage_room // stage_bytes_per_key
     streams_a_bias = _streams_a_bias(problem)
