@@ -41,6 +41,8 @@ class Tuning:
     """The most parts that the keys are split into; 1 leaves them whole."""
     merge_tree: int | None = None
     """With 1, a GPU merges those parts as a tree. That suits few rows, which have many parts."""
+    pool_shares: int | None = None
+    """With 1, sequences with `key_lengths` get parts in proportion to their lengths, among eight at a time."""
     cache_kib: int | None = None
     """The cache that the order of tiles tries to keep K and V in; 0 says that each key is read only once."""
     dies: int | None = None
@@ -90,6 +92,7 @@ LIMITS = {
     "widen": (0, 2),
     "with_dq": (0, 1),
     "merge_tree": (0, 1),
+    "pool_shares": (0, 1),
     "stage_bias": (0, 1),
     "ds_kib": (0, 2**24),
     "bf16_split": (0, 1),

@@ -144,7 +144,17 @@ class Attention:
 _FLAGS = [field.name for field in fields(Attention) if field.type is bool]
 
 
-_MAY_BE_ZERO = ("cache_kib", "rescale_slack", "widen", "with_dq", "ds_kib", "bf16_split", "stage_bias", "merge_tree")
+_MAY_BE_ZERO = (
+    "cache_kib",
+    "rescale_slack",
+    "widen",
+    "with_dq",
+    "ds_kib",
+    "bf16_split",
+    "stage_bias",
+    "merge_tree",
+    "pool_shares",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,6 +191,7 @@ class Schedule:
     last_m: int | None = None
     stage_bias: int | None = None
     merge_tree: int | None = None
+    pool_shares: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():

@@ -58,6 +58,30 @@ def test_many_shares_merge_as_a_tree(device, monkeypatch, target, v_dim):
     assert_matches(attnc.attention(q, k, v, return_lse=True, schedule=schedule, **options), q, k, v, **options)
 
 
+@pytest.mark.parametrize("v_dim", [16, 320])
+def test_sequences_pool_their_shares(device, dtype, v_dim):
+    """Eleven make two pools of unequal size. States that are left over stay NaN, and no merge may read them."""
+    for batch, workers in ((1, 9), (3, 50), (8, 16), (11, 141)):
+        q, k, v = qkv(device, dtype, 2, 900, batch=batch, heads=2, group=3, dim=16, v_dim=v_dim)
+        schedule = attnc.Schedule(block_n=32, max_splits=12, workers=workers, pool_shares=1)
+        options = {"causal": True, "sinks": normal(device, torch.float32, 6)}
+        for lengths in (torch.randint(901, [batch]).tolist(), [0] * batch, [900] * batch, [1] * (batch - 1) + [900]):
+            found = attnc.paged_attention(q, *paged(k, v, lengths, 16), return_lse=True, schedule=schedule, **options)
+            assert_matches(found, q, k, v, kv_lens=lengths, **options)
+
+
+def test_pooled_shares_in_the_emulator(monkeypatch):
+    Device(monkeypatch, "sm_90")
+    q, k, v = qkv("cpu", torch.float16, 1, 400, batch=3, heads=1, group=2, dim=16)
+    lengths, schedule = [30, 400, 170], attnc.Schedule(block_n=32, max_splits=8, workers=7, pool_shares=1)
+    assert_matches(attnc.paged_attention(q, *paged(k, v, lengths, 16), schedule=schedule), q, k, v, kv_lens=lengths)
+
+
+def test_a_few_long_sequences_of_different_lengths(device, dtype):
+    q, k, v = qkv(device, dtype, 1, 9000, batch=3, heads=4, group=2, dim=32)
+    check(q, k, v, kv_lens=ints(device, [9000, 3, 2500]), q_lens=ints(device, [1, 1, 0]))
+
+
 def test_one_long_sequence_with_sinks(device, dtype):
     """Its few rows share all of a GPU's workers."""
     check(*qkv(device, dtype, 2, 30000, batch=1, heads=1, group=3, dim=40), sinks=normal(device, torch.float32, 3) + 9)

@@ -28,6 +28,9 @@ GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
 MOST_DQ_COPIES = 4
 """In f32, where a CPU's grid over keys gives dQ too."""
+POOLED_SEQUENCES = 8
+_LEAST_KEYS_TO_POOL = 8192
+"""Dealing shares out takes about a microsecond."""
 _MANY_PARTS = 32
 _MOST_RESULTS_OF_A_TREE = 20_000
 """A merge as a tree takes a warp for every few of them."""
@@ -57,6 +60,7 @@ class Call(NamedTuple):
     has_fp8_keys: bool
     is_invariant: bool = False
     has_mask_mod: bool = False
+    sequences: int = 1
 
     @property
     def visible_keys(self) -> int:
@@ -77,6 +81,7 @@ class ScheduleClass(NamedTuple):
     keep_ds: str | None = None
     odd_bias: bool = False
     many_parts: bool = False
+    few_sequences: bool = False
 
 
 def workers_of(target: Target) -> int:
@@ -106,7 +111,10 @@ def forward_class(call: Call, target: Target) -> ScheduleClass:
         split = split and call.visible_keys > SEGMENT_KEYS
     results = call.heads * call.group * call.queries * call.head_dim
     many_parts = split and not target.cpu and waves * _MANY_PARTS <= 1 and results <= _MOST_RESULTS_OF_A_TREE
-    return ScheduleClass(queries, split, rows, widen, many_parts=many_parts)
+    is_long = call.queries <= FEW_QUERIES and keys >= _LEAST_KEYS_TO_POOL and not call.has_fp8_keys
+    may_differ = call.is_ragged and 1 < call.sequences <= POOLED_SEQUENCES and target.backend == "hopper"
+    few_sequences = split and is_long and may_differ and not many_parts
+    return ScheduleClass(queries, split, rows, widen, many_parts=many_parts, few_sequences=few_sequences)
 
 
 def backward_class(call: Call, target: Target) -> ScheduleClass:

@@ -78,7 +78,7 @@ def _enough_splits(space: Space) -> Int:
     # A partial wave of decoding runs faster, since it has the memory to itself. But it must not be tiny.
     may_end_partial = (value_of(space.query_count) <= FEW_QUERIES) & (value_of(few * items) >= workers * 3 // 2)
     wanted = maximum(one_wave, whole_waves, select(may_end_partial, few, 0))
-    if space.packed is None and "key_lengths" not in space.operands:
+    if space.tuning.pool_shares or (space.packed is None and "key_lengths" not in space.operands):
         wanted = select(value_of(one_wave) > 1, one_wave, wanted)
     by_tiles = ceil_div(keys, MIN_TILES_PER_SHARE * space.block_n)
     return clamp(minimum(wanted, by_tiles, shares_worth_merging(space, keys)), 1, space.tuning.max_splits or 1)

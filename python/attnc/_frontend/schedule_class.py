@@ -22,7 +22,7 @@ def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -
     call = _call(variant, sizes)
     found = (backward_class if is_backward else forward_class)(call, target)
     if variant.is_mixed_batch or variant.batch_invariant:  # They have merges of their own.
-        found = found._replace(many_parts=False)
+        found = found._replace(many_parts=False, few_sequences=False)
     is_odd = target.backend == "hopper" and call.queries > FEW_QUERIES and sizes["kv_len"] % _KEYS_IN_A_CHUNK
     return found._replace(odd_bias=True) if is_odd and any(map(_is_bias, variant.signature.parameters)) else found
 
@@ -66,4 +66,5 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         has_fp8_keys=k.type in FP8_TYPES,
         is_invariant=variant.batch_invariant,
         has_mask_mod=has_mask_mod,
+        sequences=sizes["batch"],
     )

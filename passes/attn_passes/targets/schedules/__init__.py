@@ -39,7 +39,8 @@ class SelectSchedule(ModulePass):
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
     On a GPU, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
-    `many_parts` says that few rows share all the workers, and sets `merge_tree`.
+    `many_parts` says that few rows share all the workers, and sets `merge_tree`. `few_sequences` says that a few long
+    ones do, and sets `pool_shares`.
 
     A `tuned_config` joins the schedule if it was written for such a target. If not, it is set aside with a remark.
     """
@@ -54,6 +55,7 @@ class SelectSchedule(ModulePass):
     keep_ds: str | None = None
     odd_bias: bool = False
     many_parts: bool = False
+    few_sequences: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
@@ -89,6 +91,8 @@ def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass
     may_split = split or (problem.packed and problem.paged)
     most_parts = default_max_splits(tuning.workers) if may_split else 1
     tuning = replace(tuning, max_splits=most_parts, merge_tree=1 if caller.many_parts else None)
+    if caller.few_sequences and problem.has_key_lengths and not problem.packed:
+        tuning = replace(tuning, pool_shares=1)
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)

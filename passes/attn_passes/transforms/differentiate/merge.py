@@ -33,7 +33,7 @@ def merge_gradients(op: MergeOp, d_out: Indexed, d_lse: Indexed) -> Sequence[SSA
         def load(operand: Indexed, at: dict[int, Int], shape: Sequence[int]) -> Val:
             return cast(tiler.access(operand, at, live).load(operand.value, shape), f32)
 
-        merged = State(*tiler.state(rows, live, tiler.width))
+        merged = State(*tiler.state(rows, live, tiler.width, parts))
         out = merged.finalize(None, None)[0]
         normaliser = Normaliser.of(merged.max, merged.sum)
         out_gradient, lse_gradient = load(d_out, rows, wide), load(d_lse, rows, narrow)

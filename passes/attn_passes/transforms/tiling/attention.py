@@ -20,6 +20,8 @@ from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.transforms.tiling.last_wave import cut_last_wave
 from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
+from attn_passes.transforms.tiling.merges import tile_state
+from attn_passes.transforms.tiling.pools import pools_for
 from attn_passes.transforms.tiling.regions import COLUMN, DEPTH, KEY, ROW, TileRegions
 from attn_passes.transforms.tiling.segments import fold_segments
 from attn_passes.transforms.tiling.space import Space
@@ -48,6 +50,8 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         locate = locator_for(space, lists)
         work = WorkList(space) if space.is_mixed_batch else None
         count, locate = (work.work_tiles, locate) if work else cut_last_wave(space, locate)
+        pools = None if lists else pools_for(space)
+        count = pools.work_tiles if pools else count
         states = SplitStates(work) if work and work.max_shares > 1 else None
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (RESULTS if finalize else STATE) if name in results]
@@ -55,8 +59,8 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         most_slack = _most_slack(op)
 
         def body(number: Val, *destinations: SSAValue) -> None:
-            item, share = work.locate(number) if work else (locate(number), None)
-            tiler = _ItemTiler(space, item, share if states else None, most_slack)
+            item, share = dealer.locate(number) if (dealer := work or pools) else (locate(number), None)
+            tiler = _ItemTiler(space, item, share if states or pools else None, most_slack)
             # Read before the key loop, which then hides their latency.
             extras = {name: tiler.row_values(results[name]) for name in FINALIZE_EXTRAS if name in results}
             tiles = tiler.fold_keys(lists)
@@ -80,6 +84,8 @@ def tile_attention(op: OnlineAttentionOp) -> None:
     replace(finalize or op, tiled)
     if finalize:
         replace(op, op.outs)
+    if pools:
+        tile_state(pools.merge, pools.live_parts())
 
 
 def _most_slack(op: OnlineAttentionOp) -> int | None:

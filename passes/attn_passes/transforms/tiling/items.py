@@ -149,7 +149,10 @@ def first_of_head(space: Space, head: Val) -> dict[int, Int]:
 
 
 def item_at(space: Space, head: Val, slot: Val, part: Part | None = None) -> Item:
-    at = first_of_head(space, head)
+    return item_from(space, first_of_head(space, head), slot, part)
+
+
+def item_from(space: Space, at: dict[int, Int], slot: Val, part: Part | None = None) -> Item:
     if space.column is not None and space.block_v < space.width:
         # The last tile of columns overlaps the one before, so that all have one width.
         at[space.column] = minimum(at[space.column] * space.block_v, space.width - space.block_v)

@@ -1,6 +1,8 @@
 """Tiles attn.merge and attn.finalize."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -37,7 +39,16 @@ _Store = Callable[[list[Val], dict[int, Int], Int], list[Val]]
 """Takes a state, its rows' positions, and how many of them are live."""
 
 
-def tile_state(op: StateOp) -> None:
+class LiveParts(NamedTuple):
+    """Of a merge whose rows have only their first few parts."""
+
+    dim: int
+    usual: Int
+    count_at: Callable[[Val], Val]
+    """A position along that dimension."""
+
+
+def tile_state(op: StateOp, live_parts: LiveParts | None = None) -> None:
     """A grid over the rows. A merge takes the finalize that consumes it along."""
     operands = op.indexed()
     finalize = op if isinstance(op, FinalizeOp) else only_finalize(op)
@@ -45,7 +56,8 @@ def tile_state(op: StateOp) -> None:
     names = [name for name in (RESULTS if finalize else [f"merged {it}" for it in STATE]) if name in results]
     with before(finalize or op):
         assert_sizes_agree(op)
-        tiler = _TreeTiler(op) if isinstance(op, MergeOp) and Tuning.of(op).merge_tree else _RowTiler(op)
+        is_tree = isinstance(op, MergeOp) and Tuning.of(op).merge_tree and not live_parts
+        tiler = _TreeTiler(op) if is_tree else _RowTiler(op, live_parts)
 
         def body(number: Val, *destinations: SSAValue) -> None:
             def store(tiles: list[Val], at: dict[int, Int], live: Int) -> list[Val]:
@@ -67,22 +79,31 @@ def tile_state(op: StateOp) -> None:
 class _RowTiler(StateTiler):
     """An item merges all parts of a few rows, from the first to the last."""
 
-    def __init__(self, op: StateOp) -> None:
+    def __init__(self, op: StateOp, live_parts: LiveParts | None) -> None:
         super().__init__(op)
+        self.live_parts = live_parts
+        # The rows of an item must have the same parts.
+        outer = self.rows.pop(live_parts.dim) if live_parts else 1
+        self.row_count = math.prod(self.rows.values())  # type: ignore[arg-type]
+        self.blocks = ceil_div(self.row_count, BLOCK_ROWS)
         self.may_be_narrow = bool(self.parts) and self.width > 2 * _NARROW
-        self.is_narrow = value_of(self.part_count) > FEW_PARTS
+        self.is_narrow = value_of(live_parts.usual if live_parts else self.part_count) > FEW_PARTS
         self.tiles_per_row = select(self.is_narrow, ceil_div(self.width, _NARROW), 1) if self.may_be_narrow else 1
-        self.item_count: Int = ceil_div(self.row_count, BLOCK_ROWS) * self.tiles_per_row
+        self.item_count: Int = outer * self.blocks * self.tiles_per_row
 
     def run(self, number: Val, store: _Store) -> None:
-        at, live = self.locate(number // self.tiles_per_row)
+        block, parts = number // self.tiles_per_row, self.part_count
+        at, live = self.locate(block % self.blocks if self.live_parts else block)
+        if self.live_parts:
+            at[self.live_parts.dim] = outer = block // self.blocks
+            parts = self.live_parts.count_at(outer)
         if self.may_be_narrow and self.column is not None:
             # The last tile of columns overlaps the one before, so that all have one width.
             at[self.column] = minimum(number % self.tiles_per_row * _NARROW, self.width - _NARROW)
-            branch(self.is_narrow, lambda: store(self.state(at, live, _NARROW), at, live))
-            branch(self.is_narrow ^ True, lambda: store(self.state(at, live, self.width), at, live))
+            branch(self.is_narrow, lambda: store(self.state(at, live, _NARROW, parts), at, live))
+            branch(self.is_narrow ^ True, lambda: store(self.state(at, live, self.width, parts), at, live))
         else:
-            store(self.state(at, live, self.width), at, live)
+            store(self.state(at, live, self.width, parts), at, live)
 
 
 class _TreeTiler(StateTiler):

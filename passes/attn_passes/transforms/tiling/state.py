@@ -35,7 +35,7 @@ FEW_PARTS = 4
 """A GPU's thread loads so many of a wide tile at once. With more, narrow tiles wait for the memory less often."""
 
 
-def _only_user(op: Operation) -> StateOp | None:
+def only_user(op: Operation) -> StateOp | None:
     """The op that takes `op`'s state as its `ins`, if nothing else reads it and both ops mean the same rows."""
     uses = [use for result in op.results for use in result.uses]
     user = uses[0].operation if len(uses) == 3 else None
@@ -52,12 +52,12 @@ def _row_axes(accumulator: Indexed, *statistics: Indexed) -> list[list[int]]:
 
 
 def only_finalize(op: Operation) -> FinalizeOp | None:
-    return user if isinstance(user := _only_user(op), FinalizeOp) else None
+    return user if isinstance(user := only_user(op), FinalizeOp) else None
 
 
 def eventual_finalize(op: Operation) -> FinalizeOp | None:
     """As `only_finalize`, but merges may come between."""
-    user = _only_user(op)
+    user = only_user(op)
     return eventual_finalize(user) if isinstance(user, MergeOp) else only_finalize(op)
 
 
@@ -143,7 +143,7 @@ class StateTiler:
         pairs = zip(operands, (shape, shape[:1], shape[:1]), strict=True)
         return [initial_tile(operand.value, self.access(operand, at, live), own_shape) for operand, own_shape in pairs]
 
-    def state(self, at: dict[int, Int], live: Int, width: int) -> list[Val]:
+    def state(self, at: dict[int, Int], live: Int, width: int, parts: Int) -> list[Val]:
         """Of a block of rows, with their parts merged from the first to the last."""
         shape = [BLOCK_ROWS, width]
 
@@ -152,4 +152,4 @@ class StateTiler:
 
         if isinstance(self.op, FinalizeOp):
             return self.load("", at, live, shape)
-        return loop(0, self.part_count, self.load("merged ", at, live, shape), merge_part)
+        return loop(0, parts, self.load("merged ", at, live, shape), merge_part)

@@ -188,8 +188,9 @@ class _Search:
     def complete(self, schedule: Schedule) -> Schedule:
         """With what the compiler would choose in each open field."""
         chosen = files_for(self.job._replace(schedule=schedule, product="schedule"))["schedule.json"]
-        # A result also serves calls with more heads, for which a tree would be slow.
-        return replace(schedule, **store.schedule_from(json.loads(chosen) | {"merge_tree": None}).given())
+        # A result also serves calls with other numbers of heads and sequences, which these would not suit.
+        left_open = {"merge_tree": None, "pool_shares": None}
+        return replace(schedule, **store.schedule_from(json.loads(chosen) | left_open).given())
 
     def time(self, round_: str, schedules: list[Schedule], sampler_of: Timer) -> dict[Schedule, float]:
         """The median seconds of those that fit. The first is the default."""

@@ -30,6 +30,8 @@ def unroll_loops(kernel: KernelOp) -> None:
         ops = ops_of(old.body)
         if len(ops) > _MOST_UNROLLED_OPS or any(inner.regions or isinstance(inner, WriteOp) for inner in ops):
             continue
+        if not any(isinstance(inner, LoadOp | GatherOp) for inner in ops):
+            continue
         registers = sum(rows * columns for rows, columns in (register_shape(value.type) for value in old.carried))
         start, step, carried = Val(old.start), Val(old.step), old.initial
         with before(op):
