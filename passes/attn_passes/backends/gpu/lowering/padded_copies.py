@@ -131,12 +131,12 @@ def start_copy(emitter: Emitter, op: ThreadReadOp, tile: Attribute) -> tuple[Pad
     return PaddedCopy(emitter, tile, op.layout), access
 
 
-def fetch(emitter: Emitter, op: FetchOp) -> Tile:
+def _fetch(emitter: Emitter, op: FetchOp) -> Tile:
     copy, access = start_copy(emitter, op, op.tile)
     return Tile([copy.fetch(access, bool(op.aligned))])
 
 
-def deposit(emitter: Emitter, op: DepositOp) -> None:
+def _deposit(emitter: Emitter, op: DepositOp) -> None:
     assert isinstance(op.threads.data, Blocked)
     copy, source = PaddedCopy(emitter, op.into.type, op.threads.data), element_of(op.fetched.type)
     words, count = emitter.tiles[op.fetched].flat(), copy.elements * bytes_of(source) // 4
@@ -149,7 +149,7 @@ def deposit(emitter: Emitter, op: DepositOp) -> None:
 
 
 LOWERINGS: dict[str, Lowering] = {
-    FetchOp.name: fetch,
+    FetchOp.name: _fetch,
     NothingFetchedOp.name: lambda emitter, op: Tile.of(Word(0)),
-    DepositOp.name: deposit,
+    DepositOp.name: _deposit,
 }
