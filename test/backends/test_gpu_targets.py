@@ -174,7 +174,7 @@ def test_a_saved_module_keeps_its_target(target, tmp_path):
     + [(*it, None) for it in [("sm_86", "sm_89"), ("sm_100", "sm_90"), ("gfx942", "sm_80"), ("sm_90", "ampere")]],
 )
 def test_the_environment_may_force_a_target_that_the_card_runs(monkeypatch, chip, forced, chosen):
-    monkeypatch.setattr(machine, "_chip", lambda device: chip)
+    monkeypatch.setattr(machine, "chip_of", lambda device: chip)
     monkeypatch.setenv("ATTNC_TARGET", forced)
     with (
         pytest.raises(ValueError, match=f"got '{forced}', expected one that {chip} runs")

@@ -178,7 +178,7 @@ def test_the_environment_may_hide_cpu_features(monkeypatch):
 def install(monkeypatch):
     def install_card(capability):
         monkeypatch.delenv("ATTNC_TARGET", raising=False)
-        monkeypatch.setattr(machine, "_chip", lambda device: "sm_" + capability.replace(".", ""))
+        monkeypatch.setattr(machine, "chip_of", lambda device: "sm_" + capability.replace(".", ""))
         monkeypatch.setattr(shutil, "which", lambda name: name)
         monkeypatch.setattr(subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=f"{capability}\n"))
 

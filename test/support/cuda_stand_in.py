@@ -15,6 +15,7 @@ from cuda.bindings import driver
 from attnc._frontend import specialise
 from attnc._frontend.dispatch import Dispatcher
 from attnc._runtime import launchers, machine
+from attnc._runtime.compiler import cubins
 from attnc._runtime.compiler.cache import files_for
 from attnc._runtime.launch import cuda, cuda_context, cuda_kernel
 
@@ -73,6 +74,8 @@ class Driver:
         monkeypatch.setattr(cuda_context, "_contexts", {})
         for module, name in [(cuda_context, "_primary_context"), (cuda_kernel, "_library")]:
             monkeypatch.setattr(module, name, cache(getattr(module, name).__wrapped__))
+        monkeypatch.setattr(machine, "chip_of", lambda device: "sm_90")
+        monkeypatch.setattr(cubins, "LIBRARY", "no assembler")
         monkeypatch.setattr(cuda, "compile_side_by_side", lambda *_: None)  # The emulator loads one at a time.
         monkeypatch.setattr(cuda_kernel, "_tensor_map", cuda_kernel._tensor_map.__wrapped__)
 

@@ -38,13 +38,13 @@ def target_of(device: int | None) -> str:
     forced = os.environ.get("ATTNC_TARGET")
     if forced and not can_run(forced, device):
         expected = ", ".join(name for name in TARGETS if can_run(name, device))
-        raise ValueError(f"ATTNC_TARGET: got {forced!r}, expected one that {_chip(device)} runs: {expected}")
-    return forced or target_for_chip(_chip(device)) or _chip(device)
+        raise ValueError(f"ATTNC_TARGET: got {forced!r}, expected one that {chip_of(device)} runs: {expected}")
+    return forced or target_for_chip(chip_of(device)) or chip_of(device)
 
 
 def can_run(target: str, device: int, shared_bytes: int | None = None) -> bool:
     """`shared_bytes` is what the code is known to need. By default it may need all that its target has."""
-    return target in TARGETS and chip_runs(_chip(device), TARGETS[target], shared_bytes)
+    return target in TARGETS and chip_runs(chip_of(device), TARGETS[target], shared_bytes)
 
 
 @cache
@@ -60,7 +60,7 @@ def model_of(device: int | None) -> str:
         return f"{next(models, 'CPU')}, {len(usable_cpus())} cores"
 
 
-def _chip(device: int) -> str:
+def chip_of(device: int) -> str:
     import torch
 
     properties = torch.cuda.get_device_properties(device)

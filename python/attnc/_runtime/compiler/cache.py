@@ -1,4 +1,4 @@
-"""The disk cache: one zip for each job, named by a hash of all that shapes the result."""
+"""The disk cache: one zip for each job or cubin, named by a hash of all that shapes the result."""
 
 import hashlib
 import io
@@ -26,8 +26,8 @@ _ENTRY = re.compile(r"[0-9a-f]{64}\.zip|\.[0-9a-f]{32}\.tmp")
 """Nothing else in the directory is ours to delete. The second form is what a kill in mid-write leaves."""
 
 _counts: Counter[str] = Counter()
-_job_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-os.register_at_fork(after_in_child=_job_locks.clear)
+_entry_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+os.register_at_fork(after_in_child=_entry_locks.clear)
 
 
 class CacheInfo(NamedTuple):
@@ -42,19 +42,29 @@ def cache_info() -> CacheInfo:
 
 
 def files_for(job: Job, meanwhile: Callable[[], object] | None = None) -> Files:
-    """From the cache, or else from the compiler. Threads that want the same job wait for one compilation."""
-    key = _key(job)
-    path = _directory() / f"{key}.zip"
-    with _job_locks.setdefault(key, threading.Semaphore()):
-        if files := _read(path, key):
-            _counts["disk_hits"] += 1
-            return files
+    """From the cache, or else from the compiler."""
+    outcome = "disk_hits"
+
+    def compile_it() -> Files:
         from attnc._runtime.compiler.process import compile_in_subprocess
 
-        files = compile_in_subprocess(job, meanwhile)
-        _counts["compilations"] += 1
-        with suppress(OSError):  # A full or read-only disk only costs time.
-            _write(path, key, files)
+        nonlocal outcome
+        outcome = "compilations"
+        return compile_in_subprocess(job, meanwhile)
+
+    files = stored(_key(job), compile_it)
+    _counts[outcome] += 1
+    return files
+
+
+def stored(key: str, make: Callable[[], Files]) -> Files:
+    """The entry under a SHA-256, which is made if there is none. Threads that want the same one wait for the first."""
+    path = _directory() / f"{key}.zip"
+    with _entry_locks.setdefault(key, threading.Semaphore()):
+        if not (files := _read(path, key)):
+            files = make()
+            with suppress(OSError):  # A full or read-only disk only costs time.
+                _write(path, key, files)
         return files
 
 

@@ -32,9 +32,14 @@ def checked(result: tuple[Any, ...]) -> Any:
     return result[-1]
 
 
-def start_driver() -> None:
+def driver_version() -> tuple[int, int]:
+    """The newest CUDA that it supports."""
     number = checked(driver.cuDriverGetVersion())
-    if (version := (number // 1000, number % 1000 // 10)) < _OLDEST_DRIVER:
+    return number // 1000, number % 1000 // 10
+
+
+def start_driver() -> None:
+    if (version := driver_version()) < _OLDEST_DRIVER:
         found, needed = (f"CUDA {major}.{minor}" for major, minor in (version, _OLDEST_DRIVER))
         raise CudaError(f"the NVIDIA driver supports {found}, but attnc needs {needed}: install driver 570 or later")
     checked(driver.cuInit(0))

@@ -1,6 +1,7 @@
 """One direct kernel, and its parameters for one stream and one set of shapes."""
 
 import ctypes
+import logging
 import struct
 from array import array
 from collections.abc import Iterable, Mapping
@@ -11,7 +12,9 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from attnc._runtime.launch.cuda_context import Context, checked, in_primary_context, relaxed_capture
+from attnc._runtime import machine
+from attnc._runtime.compiler.cubins import NoAssembler, cubin_for
+from attnc._runtime.launch.cuda_context import Context, checked, driver_version, in_primary_context, relaxed_capture
 from attnc._runtime.launch.gpu import scalar_formats, strides_of
 from attnc._runtime.launch.plan import ALIGNMENT, Launch, Passed
 
@@ -20,9 +23,14 @@ _MOST_CTAS = 2**31 - 1
 
 
 @cache
-def _library(ptx: str) -> Any:
+def _library(ptx: str, device_index: int) -> Any:
     """A library serves every context. It is loaded for good, since a captured graph may outlive what launched it."""
-    return checked(driver.cuLibraryLoadData(ptx.encode() + b"\0", [], [], 0, [], [], 0))
+    try:
+        image = cubin_for(ptx, machine.chip_of(device_index), driver_version())
+    except NoAssembler as reason:
+        logging.getLogger("attnc").info("only the driver's own cache will keep this kernel's machine code: %s", reason)
+        image = ptx.encode() + b"\0"
+    return checked(driver.cuLibraryLoadData(image, [], [], 0, [], [], 0))
 
 
 def compile_side_by_side(kernels: Iterable["Kernel"], device_index: int) -> None:
@@ -33,7 +41,7 @@ def compile_side_by_side(kernels: Iterable["Kernel"], device_index: int) -> None
 
     def load(ptx: str) -> None:
         with in_primary_context(device_index), relaxed_capture():
-            _library(ptx)
+            _library(ptx, device_index)
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(load, listings))
@@ -49,7 +57,8 @@ class Kernel:
         """What to launch, and the most CTAs that are worth launching in that context."""
         if context not in self._loaded:
             with relaxed_capture():
-                kernel = checked(driver.cuLibraryGetKernel(_library(self.ptx), self.details["name"].encode()))
+                library = _library(self.ptx, context.device_index)
+                kernel = checked(driver.cuLibraryGetKernel(library, self.details["name"].encode()))
                 shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 checked(driver.cuKernelSetAttribute(shared, self.details["shared_bytes"], kernel, context.device))
                 function = checked(driver.cuKernelGetFunction(kernel))
