@@ -19,11 +19,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType, i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from attn_dialect.attn.tiles import BaseGridOp, MatmulOp
-from attn_dialect.base import name_of
+from attn_dialect.base import OpError, name_of
 from attn_dialect.types import DYNAMIC, element_of, is_float, shape_of
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, generate, outline
@@ -44,18 +44,25 @@ class Direct:
     asm: str
 
 
-class _NeedsIree(Exception):
+class _NeedsIree(OpError):
     """The function does more than attention."""
+
+    def __init__(self, culprit: Operation | SSAValue) -> None:
+        owner = culprit if isinstance(culprit, Operation) else culprit.owner
+        op = owner.parent_op() if isinstance(owner, Block) else owner
+        assert op is not None
+        super().__init__(op, "runs on the host, and a launch plan has no step for it")
 
 
 def compile_direct(
-    module: ModuleOp, target: Target, strided: Collection[int] = (), with_asm: bool = True
+    module: ModuleOp, target: Target, strided: Collection[int] = (), with_asm: bool = True, required: bool = False
 ) -> Direct | None:
     """Compiles a decomposed module that holds one function of nothing but grids; any other gives None.
 
     `strided` numbers the arguments whose last axis may have a stride other than 1. The module is left as it is.
+    If a plan is `required`, an op that stands in its way raises OpError.
     """
-    planner, backend = _plan(module), backend_for(target)
+    planner, backend = _plan(module, required), backend_for(target)
     if planner is None:
         return None
     details: dict[str, dict[str, Any]] = {kernel.name: {"name": kernel.name} for kernel in planner.kernels}
@@ -82,13 +89,15 @@ def can_launch_directly(module: ModuleOp) -> bool:
     return _plan(module) is not None
 
 
-def _plan(module: ModuleOp) -> "_Planner | None":
+def _plan(module: ModuleOp, required: bool = False) -> "_Planner | None":
     ops = list(module.clone().body.ops)
     if len(ops) != 1 or name_of(ops[0]) not in ("func.func", "util.func") or len(ops[0].regions[0].blocks) != 1:
         return None
     try:
         return _Planner(ops[0].regions[0].block)
     except _NeedsIree:
+        if required:
+            raise
         return None
 
 
@@ -108,7 +117,7 @@ class _Planner:
         end = self._run(body)
         returns = list(map(self._number, end.operands))
         if not self.kernels or any(it in self.roots or not isinstance(it.type, TensorType) for it in end.operands):
-            raise _NeedsIree
+            raise _NeedsIree(end)
         self.plan = {
             "arguments": list(map(_signature, body.arg_types)),
             "results": list(map(_signature, end.operand_types)),
@@ -127,7 +136,7 @@ class _Planner:
             elif name_of(op) == "cf.assert":
                 self._assert(op)
             elif not name_of(op).startswith(("arith.", "math.", "tensor.", "linalg.")):
-                raise _NeedsIree
+                raise _NeedsIree(op)
         return end
 
     def _loop(self, op: Operation) -> None:
@@ -135,7 +144,7 @@ class _Planner:
         start, stop, step, *initial = op.operands
         counter, *carried = op.regions[0].block.args
         if (constant_of(start), constant_of(step)) != (0, 1):
-            raise _NeedsIree
+            raise _NeedsIree(op)
         memories = list(map(self._own_memory, initial))
         self.numbers |= zip((*carried, *op.results), memories * 2, strict=True)
         self.steps.append(loop := ["for", self._integer(stop)])
@@ -144,7 +153,7 @@ class _Planner:
         yielded = list(map(self._number, self._run(op.regions[0].block).operands))
         body = self.steps[outer_steps:]
         if yielded != memories or any(name == "empty" for name, *_ in body):
-            raise _NeedsIree
+            raise _NeedsIree(op)
         loop.append(body)
         self.numbers = outer_numbers
         del self.steps[outer_steps:]
@@ -152,10 +161,10 @@ class _Planner:
     def _own_memory(self, tensor: SSAValue) -> int:
         """For a tensor that is overwritten. One tensor.empty may serve several."""
         if not isinstance(tensor.type, TensorType):
-            raise _NeedsIree
+            raise _NeedsIree(tensor)
         number = self._allocate(tensor) if name_of(tensor.owner) == "tensor.empty" else self._number(tensor)
         if tensor in self.roots:
-            raise _NeedsIree
+            raise _NeedsIree(tensor)
         return number
 
     def _allocate(self, tensor: SSAValue) -> int:
@@ -180,7 +189,7 @@ class _Planner:
     def _assert(self, op: Operation) -> None:
         condition, message = op.operands[0], op.properties["msg"]
         if not isinstance(condition.owner, Operation) or name_of(condition.owner) != "arith.cmpi":
-            raise _NeedsIree
+            raise _NeedsIree(op)
         assert isinstance(message, StringAttr)
         self._step("assert", self._integer(condition), message.data, *map(self._integer, condition.owner.operands))
 
@@ -195,7 +204,7 @@ class _Planner:
     def _integer(self, value: SSAValue) -> int:
         """Sizes may follow from shapes only, since a plan is worked out once for each set of shapes."""
         if value in self.roots or is_float(value.type) or isinstance(value.type, TensorType):
-            raise _NeedsIree
+            raise _NeedsIree(value)
         return self._number(value)
 
     def _number(self, value: SSAValue) -> int:
@@ -210,18 +219,18 @@ class _Planner:
         if name == "tensor.dim" and (axis := constant_of(op.operands[1])) is not None:
             return self._size(op.operands[0], int(axis))
         if isinstance(value.type, TensorType) or is_float(value.type):
-            raise _NeedsIree
+            raise _NeedsIree(op)
         operands = list(map(self._integer, op.operands))
         if name == "arith.constant":
             return self._step("const", constant_of(value))
-        if name in _CASTS:
+        if name in _CASTS and i1 not in (value.type, *op.operand_types):  # Those would change the number.
             return operands[0]
         predicate = op.properties.get("predicate")
         if name == "arith.cmpi" and isinstance(predicate, IntegerAttr) and predicate.value.data in _PREDICATES:
             return self._step("cmp", _PREDICATES[predicate.value.data], *operands)
         if name.removeprefix("arith.") in _INTEGER_OPS:
             return self._step(name, *operands)
-        raise _NeedsIree
+        raise _NeedsIree(op)
 
     def _view(self, value: SSAValue, op: Operation, name: str) -> int:
         source = op.operands[0]
@@ -229,7 +238,7 @@ class _Planner:
         if source in self.roots:
             # Strides survive the splitting of an axis, but not the joining of two.
             if name == "tensor.collapse_shape":
-                raise _NeedsIree
+                raise _NeedsIree(op)
             self.roots[value] = self.roots[source]
         shape = shape_of(value.type)
         if name == "tensor.expand_shape":

@@ -70,7 +70,8 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
         files["attention.json"] = json.dumps([taken, left]).encode()
         files["functions.json"] = json.dumps(functions).encode()
         report("stage", "code generation")
-        if direct := compile_direct(module, target, job.strided, job.with_asm):
+        is_all_ours = not isinstance(program, Source) and not job.edits
+        if direct := compile_direct(module, target, job.strided, job.with_asm, required=is_all_ours):
             return files | {
                 "plan.json": json.dumps(direct.plan).encode(),
                 "code": direct.code,
