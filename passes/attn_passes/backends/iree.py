@@ -11,6 +11,7 @@ from contextvars import copy_context
 from ctypes import c_void_p
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 from iree.compiler import api, ir
@@ -28,8 +29,6 @@ from attn_passes.targets.cores import usable_cpus
 
 _SOURCE_NAME = "lowered.mlir"
 _LINKER = Path(ir.__file__).with_name("_mlir_libs") / "iree-lld"
-AS_IT_IS = {"use_local_scope": True, "assume_verified": True}
-"""How to print a module for IREE, whose parser verifies it."""
 QUOTED_LINKER = f"--iree-llvmcpu-embedded-linker-path={shlex.quote(str(_LINKER))}"
 """IREE starts its linker through a shell, and quotes no path itself."""
 
@@ -89,8 +88,18 @@ def executable(
     return source.clone(ip=False)
 
 
+def module_of(source: ir.Operation, attributes: Mapping[str, ir.Attribute] = {}) -> bytes:
+    """Of one `executable`, as bytecode, which is written and read in a quarter of the time that text takes."""
+    module, stream = ir.Module.create(), BytesIO()
+    module.body.append(source)
+    for name, attribute in attributes.items():
+        module.operation.attributes[name] = attribute
+    module.operation.write_bytecode(stream)
+    return stream.getvalue()
+
+
 def run_iree(
-    source: str,
+    source: str | bytes,
     flags: Sequence[str],
     threads: bool = False,
     executable_only: bool = False,
@@ -116,7 +125,8 @@ def run_iree(
         invocation.enable_console_diagnostics()
         _set_phase(invocation, "From", after_phase)
         pipeline = PipelineType[f"IREE_COMPILER_PIPELINE_{'HAL_EXECUTABLE' if executable_only else 'STD'}"]
-        is_read = invocation.parse_source(api.Source.wrap_buffer(session, source.encode(), buffer_name=_SOURCE_NAME))
+        data = source.encode() if isinstance(source, str) else source
+        is_read = invocation.parse_source(api.Source.wrap_buffer(session, data, buffer_name=_SOURCE_NAME))
         errors: list[tuple[Place, str]] = []
 
         def note(diagnostic: ir.Diagnostic) -> bool:
@@ -192,8 +202,7 @@ def compile_each(
     with ThreadPoolExecutor(len(usable_cpus()) if can_share_tmpdir else 1) as threads:
         running = {}
         for name, code in kernels:
-            source = executable(name, {name: (code, [True], 0)}, "public").get_asm(**AS_IT_IS)
-            module = f"module attributes {ir.DictAttr.get(dict(attributes))} {{ {source} }}"
+            module = module_of(executable(name, {name: (code, [True], 0)}, "public"), attributes)
             compile_it = partial(run_iree, module, flags, executable_only=True, with_asm=with_asm)
             running[name] = threads.submit(copy_context().run, compile_it)
     return {name: running[name].result() for name in sorted(running)}

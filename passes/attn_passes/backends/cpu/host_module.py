@@ -6,7 +6,7 @@ times, which takes as long as compiling them.
 
 from collections.abc import Mapping, Sequence
 
-from attn_passes.backends.iree import executable, run_iree
+from attn_passes.backends.iree import executable, module_of, run_iree
 from attn_passes.backends.kernel import KernelCode
 from attn_passes.targets.cpus import Cpu
 
@@ -81,8 +81,8 @@ def compile_with_host_functions(
     Each of `functions` dispatches the exports that it lists, in order, and waits for them. For each it takes the number
     of workgroups and the two constants.
     """
-    source = executable("kernels", exports, "public").get_asm(use_local_scope=True)
-    library = run_iree(f"module {{ {source} }}", flags, executable_only=True, with_asm=with_asm)
+    source = module_of(executable("kernels", exports, "public"))
+    library = run_iree(source, flags, executable_only=True, with_asm=with_asm)
     module = _MODULE.format(
         format=_FORMATS[cpu.architecture], data=library.code_object.hex(), size=len(library.code_object)
     )
