@@ -299,6 +299,7 @@ INSTRUCTIONS = {
 }
 """By the first words of their names."""
 INTRINSICS = {"nvvm.ex2.approx.ftz": plain(exp2_flushed), "nvvm.div.full": plain(np.divide)}
+INTRINSICS |= {"nvvm.fmax.f": plain(np.fmax), "nvvm.fmin.f": plain(np.fmin)}
 OPS = {
     "nvvm.read.ptx.sreg": lambda team, op: _special_register(team, op.name.removeprefix("nvvm.read.ptx.sreg.")),
     "nvvm.shfl.sync": _shuffle,

@@ -113,6 +113,10 @@ class Isa(ABC):
             vector_of([self.narrow(it, ir.Type.parse(half_type)) for it in (low, high)]), emit.integer(32)
         )
 
+    def combine(self, name: str, a: ir.Value, b: ir.Value) -> ir.Value:
+        """With the `arith` op of that name."""
+        return emit.create(name, [a, b], [a.type]).result
+
     def narrow(self, value: ir.Value, to: ir.Type) -> ir.Value:
         """IREE expands arith.truncf to bf16 into a dozen instructions."""
         return emit.create("llvm.fptrunc", [value], [to]).result
@@ -150,6 +154,8 @@ class Isa(ABC):
             return Tile.map(lambda xs: self.narrow(xs[0], general.element), operands)
         if name_of(op) in ("arith.minimumf", "arith.maximumf"):
             return Tile.map(lambda xs: _keeping_nan(general(xs), *xs), operands)
+        if name_of(op) in ("arith.minnumf", "arith.maxnumf"):
+            return Tile.map(lambda xs: self.combine(name_of(op), *xs), operands)
         if element_of(op.results[0].type) != f32:
             return Tile.map(general, operands)
         formulas = self.approximations(is_coarse) if "afn" in str(op.properties.get("fastmath")) else {}

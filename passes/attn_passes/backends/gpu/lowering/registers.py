@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from iree.compiler import ir
@@ -69,15 +69,12 @@ def _without_padding(emitter: Emitter, value: SSAValue, filler: float) -> Tile:
     return Tile.build(register_shape(value.type)[0], len(offsets), element)
 
 
-def _fold(name: str, registers: Sequence[ir.Value]) -> ir.Value:
-    return reduce(lambda a, b: emit.create(name, [a, b], [a.type]).result, registers)
-
-
 def _reduce_in_lanes(emitter: Emitter, source: SSAValue, kind: str) -> Tile:
     name, identity = _REDUCTIONS[kind]
+    combine = partial(emitter.isa.combine, name)
 
     def total(row: Sequence[ir.Value]) -> ir.Value:
-        return _fold(name, [_fold(name, row[chain::_CHAINS]) for chain in range(min(len(row), _CHAINS))])
+        return reduce(combine, [reduce(combine, row[chain::_CHAINS]) for chain in range(min(len(row), _CHAINS))])
 
     return Tile([[total(row)] for row in _without_padding(emitter, source, identity).registers])
 
@@ -86,7 +83,7 @@ def _reduce(emitter: Emitter, op: ReduceOp) -> Tile:
     (name, _), lanes = _REDUCTIONS[op.kind.data], emitter.thread_of(op.source.type).layout.lanes
     totals = _reduce_in_lanes(emitter, op.source, op.kind.data).flat()
     for bit in range(lanes.per_row.bit_length() - 1):
-        totals = [_fold(name, [total, emitter.isa.shuffle(total, "bfly", lanes.stride << bit)]) for total in totals]
+        totals = [emitter.isa.combine(name, it, emitter.isa.shuffle(it, "bfly", lanes.stride << bit)) for it in totals]
     return Tile([[total] for total in totals])
 
 

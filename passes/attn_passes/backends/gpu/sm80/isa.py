@@ -14,6 +14,8 @@ from attn_passes.backends.gpu.sm80 import ptx
 from attn_passes.backends.gpu.sm80.entry import CudaEntry
 from attn_passes.backends.kernel import Convention, Kernel
 
+_EXTREMES = {"arith.maxnumf": "nvvm.fmax.f", "arith.minnumf": "nvvm.fmin.f"}
+
 
 class Cuda(Isa):
     """Only what a vendor must supply. The portable route uses this, so that CUDA runs the code that AMD gets."""
@@ -45,6 +47,12 @@ class Cuda(Isa):
 
     def exp2(self, value: ir.Value) -> ir.Value:
         return intrinsic("nvvm.ex2.approx.ftz", value)
+
+    def combine(self, name: str, a: ir.Value, b: ir.Value) -> ir.Value:
+        """For an extreme IREE would call libdevice, and reading that library takes a seventh of its time."""
+        if name in _EXTREMES and a.type == ir.F32Type.get():
+            return intrinsic(_EXTREMES[name], a, b)
+        return super().combine(name, a, b)
 
     def shuffle_word(self, value: ir.Value, kind: str, lane: Word | int) -> ir.Value:
         return ptx.shuffle(value, kind, lane)

@@ -1,6 +1,6 @@
 """tanh, in part by a polynomial."""
 
-from functools import reduce
+from functools import partial, reduce
 
 from iree.compiler import ir
 
@@ -28,10 +28,6 @@ def _product(a: ir.Value, b: ir.Value) -> ir.Value:
     return emit.create("arith.mulf", [a, b], [a.type]).result
 
 
-def _larger(a: ir.Value, b: ir.Value) -> ir.Value:
-    return emit.create("arith.maxnumf", [a, b], [a.type]).result
-
-
 def _exceeds(a: ir.Value, b: float) -> Word:
     return Word(emit.create("arith.cmpf", [a, _number(b)], [emit.integer(1)], predicate="2 : i64").result)
 
@@ -43,7 +39,8 @@ def _takes_polynomial(op: BaseTanhOp, place: int) -> bool:
 def _reaches(emitter: Emitter, op: TanhReachesOp) -> Tile:
     values, factor = emitter.tiles[op.source].flat(), intrinsic("fabs", emitter.tiles[op.times].at(0))
     sizes = [intrinsic("fabs", value) for place, value in enumerate(values) if _takes_polynomial(op, place)]
-    largest = reduce(_larger, (reduce(_larger, sizes[first::_CHAINS]) for first in range(min(_CHAINS, len(sizes)))))
+    larger = partial(emitter.isa.combine, "arith.maxnumf")
+    largest = reduce(larger, (reduce(larger, sizes[first::_CHAINS]) for first in range(min(_CHAINS, len(sizes)))))
     is_extreme = _exceeds(factor, _LARGEST_FACTOR) | _exceeds(factor, 1 / _LARGEST_FACTOR) ^ True
     return Tile.of(emitter.isa.any_lane(_exceeds(_product(largest, factor), _REACH) | is_extreme) ^ True)
 
