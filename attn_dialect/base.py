@@ -25,9 +25,8 @@ class OpError(Exception):
 
 def name_of(op: object) -> str:
     """The op's name as MLIR spells it. A block, the other thing that can own a value, has none."""
-    if isinstance(op, UnregisteredOp):
-        return op.op_name.data
-    return op.name if isinstance(op, Operation) else ""
+    name = getattr(op, "name", "")  # `isinstance` is slow for xDSL's abstract classes, and every pass asks this often.
+    return op.op_name.data if name == UnregisteredOp.name else name  # type: ignore[attr-defined]
 
 
 def require(condition: object, message: str) -> None:

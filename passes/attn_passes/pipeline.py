@@ -9,7 +9,6 @@ from xdsl.passes import ModulePass
 
 import attn_dialect
 from attn_passes.backends.direct import can_launch_directly
-from attn_passes.backends.standalone import lower
 from attn_passes.conversion import text
 from attn_passes.conversion.import_iree import ImportIree
 from attn_passes.targets import Target, target_named
@@ -68,5 +67,7 @@ class Lower(ModulePass):
     target: str = "cpu"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        from attn_passes.backends.standalone import lower  # A direct kernel needs none of its many imports.
+
         list(run_stages(op, SelectSchedule(self.target)))
         text.read_into(op, lower(op, target_named(self.target)))

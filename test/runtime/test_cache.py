@@ -70,6 +70,14 @@ def test_a_second_process_needs_no_compiler():
     assert [python(code), python(code)] == ["1 []", "0 []"]
 
 
+@pytest.mark.parametrize("target", ["cpu", "sm_90"])
+def test_the_compiler_starts_without_numpy(target):
+    process.stop_idle_workers()
+    attnc.compile_attention(attnc.Attention(64, dtype="f16", causal=True), target)
+    [worker] = workers_of(os.getpid())
+    assert b"_multiarray_umath" not in Path(f"/proc/{worker}/maps").read_bytes()
+
+
 def test_threads_share_one_compilation():
     assert compilations_for(JOB, JOB, JOB, JOB) == 1
 

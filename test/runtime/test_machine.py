@@ -148,7 +148,9 @@ def test_workers_on_some_of_the_cores_are_not_pinned(host, monkeypatch):
 def zen4(monkeypatch):
     """As NumPy under 2.4 sees one: it has no entry for bf16."""
     monkeypatch.delenv("ATTNC_MAX_CPU", raising=False)
-    monkeypatch.setattr(cpus, "__cpu_features__", dict.fromkeys(cpus.CPUS["x86-64-v4"].needs, True))
+    monkeypatch.setattr(
+        "numpy._core._multiarray_umath.__cpu_features__", dict.fromkeys(cpus.CPUS["x86-64-v4"].needs, True)
+    )
     monkeypatch.setattr(cpus, "open", lambda path: io.StringIO("flags\t: avx2 avx512f avx512_bf16\n"), raising=False)
     monkeypatch.setattr(cpus, "_linux_features", cpus._linux_features.__wrapped__)
     monkeypatch.setattr(cpus, "_has_amx", lambda: False)

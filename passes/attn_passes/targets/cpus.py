@@ -6,8 +6,8 @@ import platform
 from dataclasses import dataclass
 from functools import cache
 
-from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
-
+KNOWN_HOST = "_ATTNC_HOST_CPU"
+"""The variable that tells the compiler's process its CPU, which spares it the import of NumPy."""
 MAX_SCRATCH = 2**20
 """The most bytes that a kernel's tiles may take. By default IREE gives a worker the size of its L2 cache."""
 _ARCH_PRCTL, _GET_SUPPORTED, _REQUEST, _TILE_DATA = 158, 0x1021, 0x1023, 18
@@ -55,6 +55,8 @@ def _host_has(feature: str) -> bool:
             return False
     if feature == "AMX":
         return _host_has("AVX512F") and _has_amx()  # On another architecture, that system call is another one.
+    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
+
     if feature in __cpu_features__:
         return bool(__cpu_features__[feature])
     return feature in _linux_features()  # NumPy knows AVX512BF16 only from 2.4 on.
@@ -95,6 +97,8 @@ CPUS = {
 
 def host_cpu() -> Cpu | None:
     """The cores that also have AVX512-FP16 are Intel's, which multiply bf16 fast only with AMX."""
+    if known := os.environ.get(KNOWN_HOST):
+        return CPUS[known]
     runnable = (cpu for cpu in CPUS.values() if not cpu.missing_features())
     return next((cpu for cpu in runnable if not (cpu.bf16_pairs and _host_has("AVX512FP16"))), None)
 

@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from attn_passes.limits import MAX_INDEX_BLOCK
 from attnc._frontend.checks import integer, mismatch, shown
 from attnc._frontend.signature import Axis, Parameter
@@ -53,8 +51,10 @@ def sizes_of(parameter: Parameter, shape: Sequence[int], sizes: Mapping[str, int
     return dict(zip(names, (rows, shape[-1], *index_block_of(parameter)), strict=True))
 
 
-def check_on_host(tables: Mapping[str, np.ndarray], sizes: Mapping[str, int]) -> None:
+def check_on_host(tables: Mapping[str, Any], sizes: Mapping[str, int]) -> None:
     """`tables` holds the indices, and whichever offsets are on the host as well."""
+    import numpy as np  # The compiler's process imports this module too.
+
     indices = tables[NAME]
     queries_per_block, keys_per_block = sizes["queries per block"], sizes["keys per block"]
     keys = np.diff(tables["kv_offsets"]).max(initial=0) if "kv_offsets" in tables else sizes["kv_len"]

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from iree.compiler import ir
 
 from attn_passes.backends.cpu.vectors import add, apply, compare, element_type, f32, like, select
@@ -39,6 +38,7 @@ def _within_a_turn(x: ir.Value) -> ir.Value:
 
 def _fitted(function: Callable[[float], float], limit: float, terms: int, x: ir.Value) -> ir.Value:
     """An odd function up to `limit`, to f64's precision: x times a Chebyshev series in x², by Clenshaw's recurrence."""
+    import numpy as np  # Few kernels need it.
 
     def ratios(points: Any) -> Any:
         return np.array([function(size) / size for size in limit * np.sqrt((points + 1) / 2)])

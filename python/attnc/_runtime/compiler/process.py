@@ -17,7 +17,7 @@ from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any
 
-from attn_passes.targets import cores
+from attn_passes.targets import TARGETS, cores, cpus
 from attnc._frontend.checks import mismatch
 from attnc._runtime.compiler.job import CompileError, Files, InvalidProgram, Job, Source
 from attnc._runtime.compiler.progress import TICK_SECONDS, ProgressLine
@@ -25,6 +25,15 @@ from attnc._runtime.compiler.progress import TICK_SECONDS, ProgressLine
 DEFAULT_TIMEOUT_SECONDS = 300
 IDLE_SECONDS = 10
 _SHOWN_LOG_BYTES = 2000
+
+
+def _environment() -> dict[str, str]:
+    host = TARGETS["cpu"].cpu
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "OPENBLAS_NUM_THREADS": "1",
+        cpus.KNOWN_HOST: host.name if host else "",
+    }
 
 
 class _Worker:
@@ -39,7 +48,7 @@ class _Worker:
                 stdout=self.log,
                 stderr=self.log,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+                env=_environment(),
                 start_new_session=True,
             )
         # Schedules go by the compiler's CPUs. It starts with this thread's, which OpenMP may have bound to one.

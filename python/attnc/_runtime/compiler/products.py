@@ -12,7 +12,6 @@ from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
 from attn_dialect.base import name_of
 from attn_passes.backends.direct import compile_direct
 from attn_passes.backends.requests import Request, ask
-from attn_passes.backends.standalone import compile_lowered, lower
 from attn_passes.conversion import text
 from attn_passes.pipeline import run_stages, with_gpu_kernels
 from attn_passes.targets import target_named
@@ -78,6 +77,8 @@ def produce(job: Job, report: Callable[[str, object], None]) -> Files:
                 "asm": direct.asm.encode(),
             }
     report("stage", "lowering")
+    from attn_passes.backends.standalone import compile_lowered, lower
+
     if isinstance(program, Source):
         protect_arguments(module)
         if job.product == "runnable" and not target.cpu:

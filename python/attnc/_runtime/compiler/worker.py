@@ -11,6 +11,8 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from attnc._runtime.compiler.imports import defer_dataclass_methods, import_mlir
+
 _GRACE_SECONDS = 5
 _SWITCH_SECONDS = 1e-4
 """How long a thread that runs IREE waits for the GIL between two calls."""
@@ -20,8 +22,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 def serve(connection: Connection) -> None:
     gc.disable()  # The imports make many objects and no garbage.
-    from iree.compiler._mlir_libs import _mlir
-
+    defer_dataclass_methods()
+    import_mlir()
     from attn_dialect.base import OpError
     from attn_passes.backends.iree_flags import users_flags
     from attn_passes.conversion import text
@@ -29,8 +31,6 @@ def serve(connection: Connection) -> None:
     from attnc._runtime.compiler.job import REMARKS
     from attnc._runtime.compiler.products import produce
 
-    # Ops are built by name. Importing each dialect's Python classes would take a sixth of a compilation.
-    _mlir.globals.dialect_search_modules = []
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
