@@ -53,6 +53,7 @@ def test_the_real_assembler_gives_an_elf_or_its_complaint():
     except OSError:
         pytest.skip("needs NVIDIA's driver")
     version = major.value, minor.value
+    cubins.warm_up(version)
     assert cubins.cubin_for(PTX, "sm_90", version).startswith(b"\x7fELF")
     with pytest.raises(attnc.CompileError, match="nonsense"):
         cubins.cubin_for(PTX.replace("ret;", "nonsense;"), "sm_90", version)

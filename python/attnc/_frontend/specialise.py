@@ -21,7 +21,7 @@ from attnc._frontend.variant import Variant, input_axes, is_per_token, key_names
 from attnc._runtime import machine
 from attnc._runtime.compiler.cache import files_for
 from attnc._runtime.compiler.job import Job
-from attnc._runtime.launchers import direct_launcher, import_launcher
+from attnc._runtime.launchers import direct_launcher, prepare_launcher
 from attnc._runtime.tuning import store
 from attnc.description import FP8_TYPES, INPUT_TYPES, LAYOUTS, MASK_TYPES, MODERATE, PER_TOKEN, Attention, Schedule
 
@@ -167,7 +167,7 @@ def launcher_for(job: Job, device: int | None) -> Launcher:
 
 @cache  # Never dropped: a CUDA graph may hold on to its kernels.
 def _launcher(job: Job, device: int | None) -> Launcher:
-    return direct_launcher(files_for(job, meanwhile=partial(import_launcher, device)), device)
+    return direct_launcher(files_for(job, meanwhile=partial(prepare_launcher, device)), device)
 
 
 def _sizes_and_types(kind: str, layout: Any, is_packed: bool, q: Facts, k: Facts, v: Facts) -> dict[str, Any]:

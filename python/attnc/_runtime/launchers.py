@@ -11,10 +11,21 @@ from attnc._runtime.machine import target_of
 
 
 def direct_launcher(files: Files, device: int | None) -> Launcher:
-    return import_launcher(device)(json.loads(files["plan.json"]), files["code"])
+    return _import_launcher(device)(json.loads(files["plan.json"]), files["code"])
 
 
-def import_launcher(device: int | None) -> Callable[[dict[str, Any], bytes], Launcher]:
+def prepare_launcher(device: int | None) -> None:
+    """Does what it can before the compiler's files are there."""
+    _import_launcher(device)
+    if target_of(device).startswith("sm_"):
+        from attnc._runtime.compiler.cubins import warm_up
+        from attnc._runtime.launch.cuda_context import driver_version, start_driver
+
+        start_driver()
+        warm_up(driver_version())
+
+
+def _import_launcher(device: int | None) -> Callable[[dict[str, Any], bytes], Launcher]:
     if device is None:
         from attnc._runtime.launch.cpu import CpuLauncher
 

@@ -89,8 +89,11 @@ def _toolchain() -> str:
     for package in ("attn_dialect", "attn_passes", "attnc"):
         spec = find_spec(package)
         assert spec and spec.origin
-        for path in sorted(Path(spec.origin).parent.rglob("*.py")):
-            digest.update(path.name.encode() + path.read_bytes())
+        # pathlib would take twice as long, in every process.
+        for folder, _, names in sorted(os.walk(os.path.dirname(spec.origin))):
+            for name in sorted(name for name in names if name.endswith(".py")):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    digest.update(name.encode() + file.read())
     return digest.hexdigest()
 
 

@@ -6,12 +6,15 @@ its assembler is a library with NVIDIA's PTX Compiler API, which cuda-bindings d
 
 import hashlib
 import re
+from contextlib import suppress
 from ctypes import CDLL, byref, c_char_p, c_size_t, c_uint, c_void_p, create_string_buffer
+from functools import cache
 
 from attnc._runtime.compiler.cache import stored
 from attnc._runtime.compiler.job import CompileError, Files
 
 LIBRARY = "libnvidia-ptxjitcompiler.so.1"
+_EMPTY_KERNEL = b".version 8.7 .target sm_90 .address_size 64 .visible .entry empty() { ret; }"
 
 
 class NoAssembler(Exception):
@@ -27,6 +30,13 @@ def cubin_for(ptx: str, chip: str, cuda_version: tuple[int, int]) -> bytes:
         return {"cubin": _assembled(_assembler(cuda_version), ptx.encode(), chip)}
 
     return stored(hashlib.sha256(f"{cuda_version} {chip} {ptx}".encode()).hexdigest(), make)["cubin"]
+
+
+@cache
+def warm_up(cuda_version: tuple[int, int]) -> None:
+    """Reads the assembler from the disk, which takes a quarter as long as a kernel."""
+    with suppress(NoAssembler):
+        _assembled(_assembler(cuda_version), _EMPTY_KERNEL, "sm_90")
 
 
 def _assembler(cuda_version: tuple[int, int]) -> CDLL:

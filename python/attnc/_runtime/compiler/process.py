@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,12 @@ from attnc._runtime.compiler.progress import TICK_SECONDS, ProgressLine
 DEFAULT_TIMEOUT_SECONDS = 300
 IDLE_SECONDS = 10
 _SHOWN_LOG_BYTES = 2000
+
+
+def _interpreter() -> list[str]:
+    """It gets this process's path, so it can skip the .pth files, unless one of them has to find a package."""
+    is_on_path = all(map(PathFinder.find_spec, ("attn_dialect", "attn_passes", "attnc", "xdsl", "iree", "numpy")))
+    return [sys.executable, "-P", *["-S"] * is_on_path]
 
 
 def _environment() -> dict[str, str]:
@@ -43,7 +50,7 @@ class _Worker:
         with theirs:
             # A session of its own keeps Ctrl-C from it, and lets one signal reach the linker that it may start.
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "attnc._runtime.compiler.worker", str(theirs.fileno())],
+                [*_interpreter(), "-m", "attnc._runtime.compiler.worker", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=self.log,
                 stderr=self.log,
@@ -54,12 +61,16 @@ class _Worker:
         # Schedules go by the compiler's CPUs. It starts with this thread's, which OpenMP may have bound to one.
         cores.set_affinity(self.process.pid, cores.usable_cpus())
 
-    def run(self, job: Job, seconds: float, progress: dict[str, Any]) -> tuple[str, Any]:
+    def run(
+        self, job: Job, seconds: float, progress: dict[str, Any], meanwhile: Callable[[], object] | None
+    ) -> tuple[str, Any]:
         """The outcome, "done", "refused" or "failed", with the files or the reason."""
         deadline, line = time.monotonic() + seconds, ProgressLine(f"compiling for {job.target}")
         self.log.truncate(0)
         try:
             self.connection.send((job, seconds))
+            if meanwhile:
+                meanwhile()
             while (left := deadline - time.monotonic()) > 0:
                 if self.connection.poll(min(left, TICK_SECONDS)):
                     kind, content = self.connection.recv()
@@ -95,14 +106,12 @@ _idle: dict[_Worker, threading.Timer] = {}
 
 
 def compile_in_subprocess(job: Job, meanwhile: Callable[[], object] | None = None) -> Files:
-    """`meanwhile` runs while the compiler starts."""
+    """`meanwhile` runs while the compiler works."""
     seconds = time_limit()
     progress = {"stage": "import", "input": job.program.data if isinstance(job.program, Source) else b""}
     worker, outcome = _take_worker(), "failed"
     try:
-        if meanwhile:
-            meanwhile()
-        outcome, content = worker.run(job, seconds, progress)
+        outcome, content = worker.run(job, seconds, progress, meanwhile)
         log = worker.output()
     finally:
         if outcome == "failed":
