@@ -22,6 +22,7 @@ from attn_dialect.attn.tiles import (
     MatmulOp,
     ReduceOp,
     RotateRowsOp,
+    ScanOp,
     ScatterAddOp,
     StoreOp,
 )
@@ -47,6 +48,7 @@ _ATTN_OPS: list[type[AttnOp]] = [
     IotaOp,
     BroadcastOp,
     ReduceOp,
+    ScanOp,
     RotateRowsOp,
     AnyOp,
     MatmulOp,

@@ -317,6 +317,37 @@ class ReduceOp(AttnOp):
 
 
 @irdl_op_definition
+class ScanOp(AttnOp):
+    """Combines an i32 for each row. It gives what the rows before each come to, and what all of them do.
+
+    `kind` is "add", which wraps, "max" or "min". Before the first row lies that kind's identity. On a GPU, one warp
+    must hold all the rows.
+    """
+
+    name = "attn.scan"
+    BARE_FIRST_CLAUSE: ClassVar[bool] = True
+    IDENTITIES: ClassVar[dict[str, int]] = {"add": 0, "max": -(2**31), "min": 2**31 - 1}
+
+    source = operand_def(TensorType)
+    kind = attr_def(StringAttr)
+    before = result_def(TensorType)
+    total = result_def(i32)
+    traits = traits_def(Pure())
+
+    @property
+    def combiner(self) -> str:
+        """The name of the `arith` op."""
+        return "addi" if self.kind.data == "add" else f"{self.kind.data}si"
+
+    def verify_(self) -> None:
+        type_ = self.source.type
+        _verify_tile(type_)
+        require(self.kind.data in self.IDENTITIES, f'kind must be "add", "max" or "min", got {self.kind}')
+        require(element_of(type_) == i32 and len(shape_of(type_)) == 1, f"expects tensor<Rxi32>, got {type_}")
+        require(self.before.type == type_, "must keep the tile's type")
+
+
+@irdl_op_definition
 class RotateRowsOp(AttnOp):
     """Row r of the result is row (r + `by`) % rows of the source. Only on GPUs, for tiles that one warp holds."""
 

@@ -12,6 +12,7 @@ from attnc import reference
 from attnc._frontend.dispatch import trace
 from attnc._frontend.variant import variant_of
 from attnc.picture import _visits_program
+from support.emulator.device import Device
 from support.gradient_checks import check_gradients
 from support.numerics import assert_matches, check, ints, normal, qkv
 
@@ -138,6 +139,33 @@ def test_a_long_list_is_exact_unless_it_keeps_too_many_tiles():
 
     assert row(0) == "####+" + "." * 2490 + "+####"
     assert row(1) == ".+++++++....++++" + "#" * 2480 + "+..."
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_90", "gfx942", "gfx1100"])
+def test_long_lists_pass_over_hidden_spans_and_runs(monkeypatch, target):
+    """The heads keep nothing, scattered tiles, and so many that they are listed in groups of four."""
+    tiles, random = 2100, np.random.default_rng(2)
+    kinds = np.stack([np.zeros(tiles, int), *(random.choice(3, tiles, p=[1 - 2 * p, p, p]) for p in (0.01, 0.45))])
+    kinds[:, :70] = kinds[:, 1000:1300] = kinds[:, -3:] = 0
+    is_kept = np.arange(tiles * BLOCK) % BLOCK < np.repeat(kinds, BLOCK, 1) * (BLOCK // 2)
+
+    def mask_mod(b, h, q, kv):
+        return is_kept[h, kv]
+
+    graph, _ = trace("mask_mod", mask_mod)
+    variant = variant_of(attnc.Attention(1, "f32", mask_mod=mask_mod), {"mask_mod": graph})
+    monkeypatch.setattr(visits, "record_visits", lambda op: lists_for(Space(op)).lists)
+    program = _visits_program.__wrapped__(variant, attnc.Schedule(block_m=BLOCK, block_n=BLOCK))
+    if target != "cpu":
+        Device(monkeypatch, target)
+    q, k = torch.zeros(1, 3, 1, 1), torch.zeros(1, 3, tiles * BLOCK, 1)
+    lists = attnc.compile_attention(program, target)(q, k, k, torch.from_numpy(is_kept)).tolist()
+    for (first_step, stop, shift, *entries), of_head, size in zip(lists, kinds, (1, 1, 4), strict=True):
+        groups, kept = of_head.reshape(-1, size), np.flatnonzero(of_head)
+        expected = [2 * number + (group.min() < 2) for number, group in enumerate(groups) if group.any()]
+        assert (2**shift, entries[: len(expected)]) == (size, expected)
+        ends = (kept[0] % size, (len(expected) - 1) * size + kept[-1] % size + 1) if expected else (0, 0)
+        assert (first_step, stop) == ends
 
 
 def test_the_longest_lists_start_first(monkeypatch):

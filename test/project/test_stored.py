@@ -77,6 +77,18 @@ def test_a_merge_as_a_tree(monkeypatch):
     assert_matches(attnc.compile_attention((STORED / "merge_tree.mlir").read_text(), "sm_80")(*tensors), *tensors)
 
 
+@pytest.mark.parametrize("target", ["cpu", "sm_80", "gfx942"])
+@pytest.mark.parametrize("rows", [32, 4])
+def test_scans(monkeypatch, target, rows):
+    if target != "cpu":
+        Device(monkeypatch, target)
+    text = re.sub(r"\b32(?=x| :)", str(rows), (STORED / "scan.mlir").read_text()).replace("x33x", f"x{rows + 1}x")
+    numbers = np.random.default_rng(0).integers(-(2**31), 2**31, rows, np.int32)
+    table = attnc.compile_attention(text, target)(torch.from_numpy(numbers)).numpy()
+    for got, combine, identity in zip(table, (np.add, np.maximum, np.minimum), (0, -(2**31), 2**31 - 1), strict=True):
+        np.testing.assert_array_equal(got, combine.accumulate([identity, *numbers], dtype=np.int32))
+
+
 def test_a_decomposed_stage():
     arrays, bias = inputs(keys=150, dim=8), np.linspace(-2, 2, 150, dtype=np.float32)
     expected = reference.attention(*arrays, causal=True, mask=bias).out

@@ -18,6 +18,7 @@ from attn_dialect.attn.tiles import (
     MatmulOp,
     ReduceOp,
     RotateRowsOp,
+    ScanOp,
     ScatterAddOp,
     StoreOp,
 )
@@ -150,6 +151,17 @@ def column_numbers(columns: int) -> Val:
 def reduce_rows(kind: str, tile: Val) -> Val:
     op = ReduceOp.of([TensorType(f32, tile.shape[:1])], {"kind": StringAttr(kind)}, source=tile.ssa)
     return Val(insert(op).result)
+
+
+def scan(kind: str, rows: Val) -> tuple[Val, Val]:
+    """What the rows before each come to, and what all of them do."""
+    op = insert(ScanOp.of([rows.type, i32], {"kind": StringAttr(kind)}, source=rows.ssa))
+    return Val(op.before), Val(op.total)
+
+
+def greatest(rows: Val) -> Val:
+    """A scalar is its own."""
+    return scan("max", rows)[1] if rows.shape else rows
 
 
 def rotate_rows(tile: Val, by: int) -> Val:

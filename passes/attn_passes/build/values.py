@@ -35,7 +35,7 @@ FLOAT_PREDICATES = {"eq": 1, "gt": 2, "ge": 3, "lt": 4, "le": 5, "ne": 13}
 
 
 class Val:
-    """An SSA value with operators. `//` and `%` are for integers that are not negative."""
+    """An SSA value with operators. `//`, `%` and `>>` are for integers that are not negative."""
 
     def __init__(self, ssa: SSAValue) -> None:
         self.ssa = ssa
@@ -90,6 +90,12 @@ class Val:
 
     def __mod__(self, other: "Number") -> "Val":
         return constant(0, self.element) if self._is_int(other, 1) else elementwise("arith.remui", self, other)
+
+    def __lshift__(self, other: "Number") -> "Val":
+        return elementwise("arith.shli", self, other)
+
+    def __rshift__(self, other: "Number") -> "Val":
+        return elementwise("arith.shrui", self, other)
 
     def __and__(self, other: "Number") -> "Val":
         return elementwise("arith.andi", self, other)

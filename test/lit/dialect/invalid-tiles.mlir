@@ -161,6 +161,22 @@ func.func @reduce_result(%t: tensor<8x4xf32>, %i: i32) {
 
 // -----
 
+func.func @scan_kind(%t: tensor<8xi32>) {
+  // expected-error @+1 {{kind must be "add", "max" or "min", got "mul"}}
+  %before, %total = attn.scan {kind = "mul"} %t : tensor<8xi32> -> tensor<8xi32>, i32
+  return
+}
+
+// -----
+
+func.func @scan(%t: tensor<8x4xi32>) {
+  // expected-error @+1 {{expects tensor<Rxi32>}}
+  %before, %total = attn.scan {kind = "add"} %t : tensor<8x4xi32> -> tensor<8x4xi32>, i32
+  return
+}
+
+// -----
+
 func.func @any(%t: tensor<8x4xf32>, %i: i32) {
   // expected-error @+1 {{expects tensor<Rxi1>}}
   %r = attn.any %t : tensor<8x4xf32> -> i1

@@ -262,6 +262,12 @@ def _shuffle(team, op, mask, value, lane, clamp):
     return team.from_lane(value, team.thread ^ lane if kind == "bfly" else lane)
 
 
+@gives_result
+def _reduce_lanes(team, op, value, mask):
+    combine = {"add": np.add, "min": np.minimum, "max": np.maximum}[words_of(op)[2]]
+    return np.repeat(combine.reduce(team.by_warp(value.view(np.int32)), 1, np.int32), team.warp).view(np.uint32)
+
+
 def _vote(team, op, mask, flag):
     kind = re.search(r"\b(any|all)\b", op.attributes["kind"])[0]
     return team.any_lane(flag) if kind == "any" else ~team.any_lane(~flag)
@@ -291,6 +297,7 @@ INSTRUCTIONS = {
     "ld": _load,
     "st": _store,
     "red": _reduce,
+    "redux.sync": _reduce_lanes,
     "atom": gives_result(lambda *arguments: _reduce(*arguments)),
     "mma.sync": _mma,
     "ldmatrix": _load_matrices,

@@ -6,7 +6,17 @@ from iree.compiler import ir
 from xdsl.ir import Block, Operation, SSAValue
 
 from attn_dialect.attn.backward import MatmulAddOp
-from attn_dialect.attn.tiles import AnyOp, FetchAddOp, GatherOp, LoadOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import (
+    AnyOp,
+    FetchAddOp,
+    GatherOp,
+    LoadOp,
+    MatmulOp,
+    ReduceOp,
+    ScanOp,
+    ScatterAddOp,
+    StoreOp,
+)
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import shape_of, tile_shape
 from attn_passes.backends.cpu import memory
@@ -15,6 +25,7 @@ from attn_passes.backends.cpu.matmul import Matmul
 from attn_passes.backends.cpu.numbers import compute, from_memory, held_type, memory_type, to_memory
 from attn_passes.backends.cpu.operands import prepare
 from attn_passes.backends.cpu.prefetch import Prefetcher
+from attn_passes.backends.cpu.scan import scan
 from attn_passes.backends.cpu.scatter import scatter_add
 from attn_passes.backends.cpu.scratch import ROWS, Point, Tile
 from attn_passes.backends.cpu.storage import fused_reductions, is_tile, runs_along_columns, yielded
@@ -74,6 +85,8 @@ class Program:
             if op.result not in values.tiles:
                 shape, rows = tile_shape(op.source.type), values.rows_needed(op.result)
                 values.sweep(shape, rows, lambda point: values.at(op.source, point), None, [op])
+        elif isinstance(op, ScanOp):
+            scan(values, op)
         elif isinstance(op, AnyOp):
             self._any(op)
         elif isinstance(op, GatherOp) or is_elementwise(op):

@@ -9,7 +9,17 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from attn_dialect.attn.backward import MatmulAddOp
-from attn_dialect.attn.tiles import BaseGridOp, BroadcastOp, GatherOp, IotaOp, MatmulOp, ReduceOp, ScatterAddOp, StoreOp
+from attn_dialect.attn.tiles import (
+    BaseGridOp,
+    BroadcastOp,
+    GatherOp,
+    IotaOp,
+    MatmulOp,
+    ReduceOp,
+    ScanOp,
+    ScatterAddOp,
+    StoreOp,
+)
 from attn_dialect.base import name_of
 from attn_dialect.types import tile_shape
 from attn_passes.backends.cpu.numbers import held_type
@@ -59,7 +69,7 @@ class Storage:
                     self._lazy.add(result)
 
         limits = {op.live for op in ops if isinstance(op, StoreOp) and is_tile(op.value)}
-        limits |= {None for op in ops if isinstance(op, ScatterAddOp | MatmulAddOp)}
+        limits |= {None for op in ops if isinstance(op, ScatterAddOp | MatmulAddOp | ScanOp)}
         limit = limits.pop() if len(limits) == 1 and along == ROWS else None
         is_fixed = limit is not None and (limit.owner.parent is grid.body.block or limit.owner not in self._order)
         self.live_rows = limit if is_fixed and isinstance(limit, OpResult) else None

@@ -72,6 +72,10 @@ class Isa(ABC):
     @abstractmethod
     def shuffle_word(self, value: ir.Value, kind: str, lane: Word | int) -> ir.Value: ...
 
+    def reduce_lanes(self, kind: str, word: Word) -> Word | None:
+        """The "add", "max" or "min" of an i32 in all lanes, if one instruction gives it."""
+        return None
+
     def shuffle_address(self, address: ir.Value, lane: Word) -> ir.Value:
         """That lane's."""
         bits = emit.create("llvm.ptrtoint", [address], [emit.integer(64)]).result

@@ -9,7 +9,7 @@ from typing import Any
 from iree.compiler import ir
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.tiles import AnyOp, BroadcastOp, IotaOp, ReduceOp, RotateRowsOp
+from attn_dialect.attn.tiles import AnyOp, BroadcastOp, IotaOp, ReduceOp, RotateRowsOp, ScanOp
 from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import Blocked, Operand, register_shape
@@ -21,6 +21,7 @@ from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.formats import Format
 from attn_passes.backends.gpu.lowering.conversions import pack
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
+from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import elements_of
 
@@ -87,10 +88,30 @@ def _reduce(emitter: Emitter, op: ReduceOp) -> Tile:
     return Tile([[total] for total in totals])
 
 
-def _rotate_rows(emitter: Emitter, op: RotateRowsOp) -> Tile:
+def _thread_among_rows(emitter: Emitter, op: RotateRowsOp | ScanOp) -> Thread:
     thread, rows = emitter.thread_of(op.source.type), tile_shape(op.source.type)[0]
     if not isinstance(thread.layout, Blocked) or rows != thread.layout.rows_per_pass:
         raise OpError(op, f"needs a blocked layout in which one warp's lanes cover its {rows} rows")
+    return thread
+
+
+def _scan(emitter: Emitter, op: ScanOp) -> list[Tile]:
+    """A butterfly: each step joins two neighbouring ranges of rows, and the later adds the earlier's total."""
+    thread, name = _thread_among_rows(emitter, op), op.combiner
+    lanes = thread.layout.lanes
+    before, total = Word(op.IDENTITIES[op.kind.data]), Word(emitter.tiles[op.source].at(0))
+    at_once = emitter.isa.reduce_lanes(op.kind.data, total) if lanes.per_row == 1 else None
+    needs_steps = at_once is None or op.before.first_use is not None
+    for step in range(thread.layout.rows_per_pass.bit_length() - 1 if needs_steps else 0):
+        apart = lanes.lane(1 << step, 0)
+        other = Word(emitter.isa.shuffle(total.value, "bfly", apart))
+        before = Word(((thread.lane & apart) >= 1).choose(before.apply(name, other).value, before.value))
+        total = total.apply(name, other)
+    return [Tile.of(before), Tile.of(total if at_once is None else at_once)]
+
+
+def _rotate_rows(emitter: Emitter, op: RotateRowsOp) -> Tile:
+    thread, rows = _thread_among_rows(emitter, op), tile_shape(op.source.type)[0]
     lanes = thread.layout.lanes
     holder = lanes.lane((lanes.row(thread.lane) + op.by.value.data) % rows, lanes.place(thread.lane))
     return Tile.map(lambda registers: emitter.isa.shuffle(registers[0], "idx", holder), [emitter.tiles[op.source]])
@@ -200,6 +221,7 @@ LOWERINGS: dict[str, Lowering] = {
     BroadcastOp.name: _broadcast,
     IotaOp.name: _iota,
     ReduceOp.name: _reduce,
+    ScanOp.name: _scan,
     RotateRowsOp.name: _rotate_rows,
     LaneSumsOp.name: lambda emitter, op: _reduce_in_lanes(emitter, op.source, "add"),
     AnyOp.name: _vote,

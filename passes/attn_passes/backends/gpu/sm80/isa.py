@@ -62,6 +62,10 @@ class Cuda(Isa):
 class Ptx(Cuda):
     converts_fp8: bool
 
+    def reduce_lanes(self, kind: str, word: Word) -> Word:
+        """Unlike a shuffle's, its result is uniform to ptxas, and so is a loop that it bounds."""
+        return Word(ptx.asm(f"redux.sync.{kind}.s32 $0, $1, -1;", [word], [integer(32)])[0])
+
     def load_if(self, condition: Word, address: ir.Value, bits: int, count: int = 1) -> list[ir.Value]:
         return ptx.load_if(condition, address, bits, count)
 

@@ -1,6 +1,6 @@
-"""The two grids that make the lists. An item takes one span of one list, in scalar code that one GPU thread runs.
+"""The grid that makes the lists. An item takes one list, in 32 rows, which on a GPU are the lanes of a warp.
 
-The first grid counts and marks the tiles that are not hidden. The second writes them where the counts say. A list is
+Each row tests some neighbouring tiles, and keeps a bit for each. A prefix sum then tells it where to write. A list is
 
     first step, last step + 1, shift, entry...          entry = 2 · (a group's number) + whether it is partial
 
@@ -11,28 +11,27 @@ unless the list keeps more tiles than it has room for.
 from functools import partial, reduce
 from operator import and_
 
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import SSAValue
 
 from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import Body, branch, loop
 from attn_passes.build.tensors import empty
-from attn_passes.build.tiles import Access, grid
-from attn_passes.build.values import Val, cast, ceil_div, compare, elementwise, maximum, minimum, select, value_of
+from attn_passes.build.tiles import Access, greatest, grid, row_numbers, scan
+from attn_passes.build.values import Val, broadcast, cast, ceil_div, elementwise, minimum, select, value_of
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.intervals import Interval
 from attn_passes.transforms.tiling.lists.mask_bounds import MaskBounds, is_worth_reading
-from attn_passes.transforms.tiling.lists.order import LongestFirst
+from attn_passes.transforms.tiling.lists.order import LongestFirst, room_for_lengths
 from attn_passes.transforms.tiling.lists.region_bounds import RUN, SPAN, RegionBounds
 from attn_passes.transforms.tiling.lists.sharing import Sharing
-from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans, store_if
+from attn_passes.transforms.tiling.lists.spans import TILES_PER_RUN, BandTiles, Spans, log2
+from attn_passes.transforms.tiling.lists.stretches import ROWS, fold_stretches
 from attn_passes.transforms.tiling.space import Space
 
 FIRST_STEP, STOP, SHIFT, HEADER = range(4)
-_TILES, _GROUPS, _MARKS = range(3)
-"""What the first grid notes of a span's visible tiles: their count, their groups' count, and bits for their places."""
-_MARK_BITS = 32
+_NO_TILE = 2**31 - 1
 
 
 def mask_lists_for(space: Space) -> "MaskLists | None":
@@ -53,105 +52,89 @@ class MaskLists:
         self.region = RegionBounds(spans, dependence) if dependence else None
         self.mask = MaskBounds(spans, mask) if mask else None
 
-        lists, items = self.sharing.count, self.sharing.count * spans.count
-        [self.counts] = grid(items, [empty([lists, spans.count, _MARKS + 1], i32)], Tuning(), self._count).results
-        outs = [empty([lists, spans.room + HEADER], i32), empty([lists], i32)]
-        self.lists, lengths = grid(items, outs, Tuning(), self._write).results
+        # The element after a list's room takes the writes of rows that have nothing to write.
+        outs = [empty([self.sharing.count, spans.room + HEADER + 1], i32), room_for_lengths(self.sharing)]
+        self.lists, lengths = grid(self.sharing.count, outs, Tuning(), self._make_list).results
         # As with sections of heads, only a schedule with a cache asks for an order. A mixed batch has its own.
         is_ordered = space.tuning.cache_kib and not space.is_mixed_batch
         self.order = LongestFirst(space, self.sharing, lengths) if is_ordered else None
 
-    def _locate(self, number: Val) -> tuple[BandTiles, Val]:
-        return BandTiles(self.spans, self.sharing.item(number // self.spans.count)), number % self.spans.count
+    def _make_list(self, number: Val, lists: SSAValue, lengths: SSAValue) -> None:
+        tiles, spans = BandTiles(self.spans, self.sharing.item(number)), self.spans
+
+        def write(shift: Val, first: Val, stop: Val) -> list[Val]:
+            nothing = [value_of(0), *(broadcast(value_of(tile), [ROWS]) for tile in (_NO_TILE, -1))]
+            append = partial(self._append, lists, tiles, shift)
+            entries, firsts, lasts = self._fold_unhidden(tiles, first, stop, shift, nothing, append)
+            in_group = (value_of(1) << shift) - 1
+            header = first & in_group, (entries - 1 << shift) + (stop - 1 & in_group) + 1, shift
+            for place, value in zip((FIRST_STEP, STOP, SHIFT), header, strict=True):
+                Access([tiles.list, place]).store(value, lists)
+            Access([tiles.list]).store(header[STOP], lengths)
+            return [entries > spans.room, scan("min", firsts)[1], greatest(lasts) + 1]
+
+        def attempt(number: Val, is_needed: Val, *ends: Val) -> list[Val]:
+            """The first lists tiles. If they do not fit, the second lists groups, between the ends that it found."""
+            return branch(is_needed, lambda: write(number * log2(spans.tiles_per_group), *ends), [is_needed, *ends])
+
+        loop(0, 2, [value_of(1, i1), tiles.first, tiles.stop], attempt)
+
+    def _fold_unhidden(
+        self, tiles: BandTiles, first: Val, stop: Val, shift: Val, initial: list[Val], body: Body
+    ) -> list[Val]:
+        """A loop over stretches of whole groups, which leaves out the spans and the runs that the region hides.
+
+        A stretch has at most 32 groups for each row, as many as an i32 has bits.
+        """
+        spans, region = self.spans, self.region
+
+        def fold_runs(first: Val, stop: Val, *carried: Val) -> list[Val]:
+            test = None
+            # Testing a run would read as much of a map as testing its tiles does.
+            if region and not spans.has_map:
+                is_tested = (value_of(spans.tiles_per_span) > TILES_PER_RUN) & (shift < 1)
+                test = is_tested, partial(region.may_show, tiles, level=RUN)
+            return fold_stretches(first, stop, shift + log2(TILES_PER_RUN), test, carried, body)
+
+        if not region:
+            return fold_runs(first, stop, *initial)
+        test = spans.tests_spans, partial(region.may_show, tiles, level=SPAN)
+        return fold_stretches(first, stop, log2(spans.tiles_per_span), test, initial, fold_runs)
+
+    def _append(self, lists: SSAValue, tiles: BandTiles, shift: Val, first: Val, stop: Val, *carried: Val) -> list[Val]:
+        """Lists the visible groups of a stretch. Carries their count, and the first and the last that each row met."""
+        entries, firsts, lasts = carried
+        groups_per_row = value_of(ceil_div((stop - 1 >> shift) - (first >> shift) + 1, ROWS))
+        first_group = row_numbers(ROWS) * groups_per_row + (first >> shift)
+        last_group = first_group + (groups_per_row - 1)
+
+        def mark(step: Val, visible: Val, partial: Val) -> list[Val]:
+            """Each group's bit comes in at the low end."""
+            tile, starts_group = (first_group << shift) + step, cast(step >> shift << shift >= step, i32)
+            exists = (tile >= first) & (tile < stop)
+            is_whole, is_visible = (cast(end & exists, i32) for end in self._sort(tiles, tile))
+            return [visible << starts_group | is_visible, partial << starts_group | is_whole ^ 1]
+
+        visible, partial = loop(0, groups_per_row << shift, [broadcast(value_of(0), [ROWS])] * 2, mark)
+        counts, room = elementwise("math.ctpop", visible), self.spans.room
+        earlier, total = scan("add", counts)
+
+        def write(number: Val, left: Val) -> list[Val]:
+            bit = _highest_bit(left | 1)
+            entry = (last_group - bit) * 2 + (partial >> bit & 1)
+            place = select(counts > number, minimum(earlier + entries + number, room), room)
+            Access([tiles.list, place + HEADER]).store(entry, lists)
+            return [left ^ value_of(1) << bit]
+
+        loop(0, greatest(counts), [visible], write)
+        firsts = select(counts > 0, minimum(firsts, last_group - _highest_bit(visible)), firsts)
+        return [entries + total, firsts, select(counts > 0, last_group - elementwise("math.cttz", visible), lasts)]
 
     def _sort(self, tiles: BandTiles, tile: Val) -> Interval:
-        """Whether the tile is whole, and whether it may be visible."""
+        """Whether each row's tile is whole, and whether it may be visible."""
         answers = [bounds.in_tile(tiles, tile) for bounds in (self.region, self.mask) if bounds]
         return Interval(*(reduce(and_, ends) for ends in zip(*answers, strict=True)))
 
-    def _count(self, number: Val, counts: SSAValue) -> None:
-        tiles, span = self._locate(number)
-        shift = elementwise("math.cttz", self.spans.tiles_per_group)
 
-        def add_tile(tile: Val, tile_count: Val, group_count: Val, marks: Val, last_group: Val) -> list[Val]:
-            is_visible = self._sort(tiles, tile).high
-            group = select(is_visible, elementwise("arith.shrui", tile, shift), last_group)
-            bit = elementwise("arith.shrui", tile, self._mark_shift()) % _MARK_BITS
-            marks = marks | elementwise("arith.shli", cast(is_visible, i32), bit)
-            return [tile_count + cast(is_visible, i32), group_count + cast(group > last_group, i32), marks, group]
-
-        found = self._fold_span(tiles, span, [value_of(0), value_of(0), value_of(0), value_of(-1)], add_tile)
-        for column in (_TILES, _GROUPS, _MARKS):
-            Access([tiles.list, span, column]).store(found[column], counts)
-
-    def _mark_shift(self) -> Val:
-        """A bit of a span's marks stands for 2^this tiles."""
-        return elementwise("math.cttz", ceil_div(self.spans.tiles_per_span, _MARK_BITS))
-
-    def _fold_span(self, tiles: BandTiles, span: Val, initial: list[Val], body: Body) -> list[Val]:
-        """A loop over the span's tiles, which passes over those that the region hides together."""
-        first, stop = tiles.part(span, self.spans.tiles_per_span)
-        if not (region := self.region):
-            return loop(first, stop, initial, body)
-        size = self.spans.tiles_per_run
-        is_long = (first < stop) & compare("gt", self.spans.tiles_per_span, size)
-        [stop] = branch(is_long, lambda: [region.stop_unless_hidden(tiles, first, stop, SPAN)], [stop])
-        if self.spans.has_map:  # Testing a run would read as much of the map as testing its tiles does.
-            return loop(first, stop, initial, body)
-
-        def fold_run(run: Val, *carried: Val) -> list[Val]:
-            start, end = value_of(maximum(run * size, first)), value_of(minimum(run * size + size, stop))
-            return loop(start, region.stop_unless_hidden(tiles, start, end, RUN), carried, body)
-
-        return loop(first // size, select(first < stop, ceil_div(stop, size), 0), initial, fold_run)
-
-    def _fold_marked(self, tiles: BandTiles, span: Val, marks: Val, initial: list[Val], body: Body) -> list[Val]:
-        """A loop over those of the span's tiles that its marks stand for."""
-        first, stop = tiles.part(span, self.spans.tiles_per_span)
-        size = elementwise("arith.shli", 1, self._mark_shift())
-        origin = first & size * -_MARK_BITS
-
-        def fold_mark(_: Val, marks: Val, *carried: Val) -> list[Val]:
-            start = origin + elementwise("math.cttz", marks) * size
-            return [marks & marks - 1, *loop(maximum(start, first), minimum(start + size, stop), carried, body)]
-
-        return loop(0, elementwise("math.ctpop", marks), [marks, *initial], fold_mark)[1:]
-
-    def _write(self, number: Val, lists: SSAValue, lengths: SSAValue) -> None:
-        tiles, span = self._locate(number)
-        marks = Access([tiles.list, span, _MARKS]).load(self.counts)
-
-        def add_span(other: Val, *sums: Val) -> list[Val]:
-            counts = [Access([tiles.list, other, column]).load(self.counts) for column in (_TILES, _GROUPS)]
-            terms = [*counts, *(select(other < span, count, 0) for count in counts)]
-            return [total + term for total, term in zip(sums, terms, strict=True)]
-
-        def write() -> list[Val]:
-            tile_count, group_count, *earlier = loop(0, self.spans.count, [value_of(0)] * 4, add_span)
-            fits = tile_count <= self.spans.room
-            group_size = select(fits, 1, self.spans.tiles_per_group)
-            add_tile = partial(self._write_tile, lists, tiles, select(fits, tile_count, group_count), group_size)
-            self._fold_marked(tiles, span, marks, [select(fits, *earlier), value_of(-1), value_of(0)], add_tile)
-            store_if(span < 1, elementwise("math.cttz", group_size), lists, [tiles.list, SHIFT])
-            store_if(span < 1, tile_count, lengths, [tiles.list])
-            for place in (FIRST_STEP, STOP):
-                store_if(tile_count < 1, 0, lists, [tiles.list, place])
-            return []
-
-        branch(compare("ne", marks, 0) | (span < 1), write)
-
-    def _write_tile(
-        self, lists: SSAValue, tiles: BandTiles, total: Val, size: Val, tile: Val, *carried: Val
-    ) -> list[Val]:
-        """Each of a group's visible tiles writes its entry, and the last of them knows whether it is whole."""
-        entries, last_group, whole_tiles = carried
-        is_whole, is_visible = self._sort(tiles, tile)
-        group = select(is_visible, elementwise("arith.shrui", tile, elementwise("math.cttz", size)), last_group)
-        is_new = group > last_group
-        entries = entries + cast(is_new, i32)
-        whole_tiles = select(is_new, 0, whole_tiles) + cast(is_whole, i32)
-        step = (entries - 1) * size + (tile & (size - 1))
-        store_if(is_visible, group * 2 + cast(whole_tiles < size, i32), lists, [tiles.list, entries + (HEADER - 1)])
-        store_if(is_new & compare("eq", entries, 1), step, lists, [tiles.list, FIRST_STEP])
-        store_if(is_visible & compare("eq", entries, total), step + 1, lists, [tiles.list, STOP])
-        return [entries, group, whole_tiles]
+def _highest_bit(bits: Val) -> Val:
+    return 31 - elementwise("math.ctlz", bits)

@@ -70,7 +70,7 @@ def hull(values: Sequence[Val]) -> Interval:
         ("minimumf", "maximumf")
         if is_float(first.type)
         else ("andi", "ori")
-        if first.type == i1
+        if first.element == i1
         else ("minsi", "maxsi")
     )
     return Interval(*(_folded(name, values) for name in names))
@@ -144,7 +144,7 @@ def _quotient(op: Operation, a: Interval, b: Interval) -> Interval:
 def _remainder(op: Operation, a: Interval, b: Interval) -> Interval:
     divisor = _positive(b).high
     in_one_period = compare("eq", *b) & compare("eq", a.low // divisor, a.high // divisor)
-    whole_period = Interval(constant(0, divisor.type), divisor - 1)
+    whole_period = Interval(constant(0, divisor.element), divisor - 1)
     result = either(in_one_period, Interval(a.low % divisor, a.high % divisor), whole_period)
     return _provided((a.low >= 0) & (b.low > 0), result, op, a, b)
 
@@ -157,7 +157,7 @@ def _absolute(op: Operation, a: Interval) -> Interval:
     result = _corners(op, a)
     result = Interval(select((a.low < 0) & (a.high > 0), 0, result.low), result.high)
     # The least integer is its own absolute value.
-    return result if is_float(a.low.type) else _provided(a.low > anything(a.low.type).low, result, op, a)
+    return result if is_float(a.low.type) else _provided(a.low > anything(a.low.element).low, result, op, a)
 
 
 def _index_cast(op: Operation, a: Interval) -> Interval:
@@ -166,7 +166,7 @@ def _index_cast(op: Operation, a: Interval) -> Interval:
 
 def _narrowed(op: Operation, a: Interval) -> Interval:
     result = _rising(op, a)
-    low_fits, high_fits = (compare("eq", cast(new, old.type), old) for new, old in zip(result, a, strict=True))
+    low_fits, high_fits = (compare("eq", cast(new, old.element), old) for new, old in zip(result, a, strict=True))
     return _provided(low_fits & high_fits, result, op, a)
 
 

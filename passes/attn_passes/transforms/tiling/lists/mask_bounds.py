@@ -10,7 +10,7 @@ from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, any_row, column_numbers, grid, read, reduce_rows, row_numbers
 from attn_passes.build.values import Val, broadcast, cast, ceil_div, clamp, compare, maximum, select, value_of
 from attn_passes.transforms.tiling.lists.intervals import Interval
-from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans
+from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans, log2
 from attn_passes.transforms.tiling.space import Space
 
 _GROUPS_PER_ITEM = 4
@@ -37,8 +37,8 @@ class MaskBounds:
         [self.table] = grid(spans.sharing.count * self.parts, [table], Tuning(), self._read).results
 
     def in_tile(self, tiles: BandTiles, tile: Val) -> Interval:
-        size = self.spans.tiles_per_group
-        seen = Access([tiles.list, tile // size - tiles.first // size]).load(self.table)
+        shift = log2(self.spans.tiles_per_group)
+        seen = read(self.table, [tiles.list, (tile >> shift) - (tiles.first >> shift)])
         return Interval(compare("eq", seen, _SOME_TRUE), compare("ne", seen, _SOME_FALSE))
 
     def _read(self, number: Val, table: SSAValue) -> None:

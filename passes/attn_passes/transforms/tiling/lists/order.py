@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from attn_dialect.attn.config import Tuning
 from attn_passes.build.control import branch, loop
 from attn_passes.build.tensors import empty
-from attn_passes.build.tiles import Access, column_numbers, grid, read, reduce_rows, row_numbers
+from attn_passes.build.tiles import Access, column_numbers, grid, reduce_rows, row_numbers
 from attn_passes.build.values import (
     Int,
     Val,
@@ -35,9 +35,13 @@ _BATCH = 256
 """A head with more lists sorts them in batches of this many, which keeps the time linear."""
 
 
+def room_for_lengths(sharing: Sharing) -> SSAValue:
+    """An element for each list, and enough after the last for a whole batch to be loaded."""
+    return empty([sharing.count + _BATCH], i32)
+
+
 class LongestFirst:
     def __init__(self, space: Space, sharing: Sharing, lengths: SSAValue) -> None:
-        """`lengths` has an element for each list."""
         self.sharing, self.lengths = sharing, lengths
         self.heads, self.tiles, self.workers = sharing.space.heads, space.query_tiles, space.tuning.workers or 1
         self.matters = clamp(minimum(space.item_count - self.workers, self.tiles - 1), 0, 1)
@@ -67,20 +71,23 @@ class LongestFirst:
         branch(number >= 1, lambda: self._sort(number - 1, slots))
 
     def _slot(self, turn: Val) -> Val:
+        """It also gives a slot's turn."""
         return slot_in_turn(self.sharing.space, turn, self.tiles)
 
-    def _length(self, head: Int, turn: Val) -> Val:
-        """Turns past the last have 0."""
-        return select(turn < self.tiles, read(self.lengths, [self._slot(turn) + head * self.tiles]), 0)
+    def _lengths(self, head: Int, first_slot: Int, count: int) -> Val:
+        """Of so many slots. Those past the head's last hold anything."""
+        return Access([first_slot + head * self.tiles], columns=[0]).load(self.lengths, [1, count])
 
     def _sort(self, number: Val, slots: SSAValue) -> list[Val]:
         head, first_turn = number // self.items_per_head, number % self.items_per_head * _LISTS_PER_ITEM
-        start = first_turn // _BATCH * _BATCH
-        turn, other = row_numbers(_LISTS_PER_ITEM) + first_turn, column_numbers(_BATCH) + start
-        length, its_length = self._length(head, turn), self._length(head, other)
-        is_earlier = (its_length > length) | (compare("eq", its_length, length) & (other < turn))
-        rank = cast(reduce_rows("add", cast(is_earlier, f32)), i32)
-        live = minimum(self.tiles - first_turn, _LISTS_PER_ITEM)
+        start, live = first_turn // _BATCH * _BATCH, minimum(self.tiles - first_turn, _LISTS_PER_ITEM)
+        first_slot = maximum(minimum(self._slot(start), self._slot(start + (_BATCH - 1))), 0)
+        turn, other = row_numbers(_LISTS_PER_ITEM) + first_turn, self._slot(column_numbers(_BATCH) + first_slot)
+        length = Access([self._slot(turn) + head * self.tiles], live=live).load(self.lengths, [_LISTS_PER_ITEM])
+        # No two keys of a batch are equal, and of two lists of one length, the earlier has the greater.
+        key, its_key = length * _BATCH - turn, self._lengths(head, first_slot, _BATCH) * _BATCH - other
+        its_key = select((other >= start) & (other < self.tiles), its_key, -(2**31))
+        rank = cast(reduce_rows("add", cast(its_key > key, f32)), i32)
         Access([head, self._slot(rank + start)], live=live).store(self._slot(turn), slots)
         return []
 
@@ -88,7 +95,9 @@ class LongestFirst:
         """The last head's lists stand for all."""
 
         def add(step: Val, longest: Val, total: Val) -> list[Val]:
-            lengths = cast(self._length(self.heads - 1, column_numbers(_LISTS_PER_STEP) + step * _LISTS_PER_STEP), f32)
+            first = step * _LISTS_PER_STEP
+            exists = column_numbers(_LISTS_PER_STEP) + first < self.tiles
+            lengths = cast(select(exists, self._lengths(self.heads - 1, first, _LISTS_PER_STEP), 0), f32)
             return [elementwise("arith.maxnumf", longest, lengths), total + lengths]
 
         zeros = broadcast(value_of(0.0, f32), [1, _LISTS_PER_STEP])

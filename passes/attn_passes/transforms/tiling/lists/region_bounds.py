@@ -1,4 +1,4 @@
-"""The least and greatest answer of the `visible` region in a tile, or in a run or a span of tiles."""
+"""The least and greatest answer of the `visible` region in a tile, or in a run or a span: one for each row."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -10,13 +10,25 @@ from attn_dialect.attn.regions import DimensionOp, IndexOp
 from attn_dialect.base import name_of
 from attn_passes.build.control import branch, loop
 from attn_passes.build.lifting import lifted
-from attn_passes.build.tiles import clamped_positions, read
-from attn_passes.build.values import INDEX, Int, Val, cast, compare, minimum, select, value_of
+from attn_passes.build.tiles import any_row, clamped_positions, greatest, read
+from attn_passes.build.values import (
+    INDEX,
+    Int,
+    Val,
+    broadcast,
+    cast,
+    clamp,
+    common_shape,
+    compare,
+    minimum,
+    select,
+    value_of,
+)
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.extremes import Extremes
 from attn_passes.transforms.tiling.lists.intervals import Interval, anything, bound, either, hull
-from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans
+from attn_passes.transforms.tiling.lists.spans import TILES_PER_RUN, BandTiles, Spans
 
 _MOST_READS = 256
 """Of one array for one tile. A tile of 128 by 128 spans as many blocks of 8."""
@@ -26,14 +38,16 @@ TILE, RUN, SPAN = range(3)
 class RegionBounds:
     def __init__(self, spans: Spans, dependence: Dependence) -> None:
         self.spans, self.space, self.dependence = spans, spans.sharing.space, dependence
-        self.extremes = Extremes(dependence, [spans.tiles_per_run, spans.tiles_per_span])
+        # The extremes of a stretch take a step for each of its tiles, so those that nothing will look up are short.
+        stretches = [select(spans.tests_spans, size, 1) for size in (TILES_PER_RUN, spans.tiles_per_span)]
+        self.extremes = Extremes(dependence, stretches)
 
     def in_tile(self, tiles: BandTiles, tile: Val) -> Interval:
         return self._between(tiles, tile, tile, TILE)
 
-    def stop_unless_hidden(self, tiles: BandTiles, first: Val, stop: Val, level: int) -> Val:
-        """Of tiles that lie in one `RUN` or one `SPAN`. If all are hidden, `first` comes in place of `stop`."""
-        return select(self._between(tiles, first, stop - 1, level).high, stop, first)
+    def may_show(self, tiles: BandTiles, first: Val, last: Val, level: int) -> Val:
+        """Any of some tiles that lie in one `RUN` or one `SPAN`."""
+        return self._between(tiles, first, last, level).high
 
     def _between(self, tiles: BandTiles, first_tile: Val, last_tile: Val, level: int) -> Interval:
         space, item = self.space, tiles.item
@@ -56,10 +70,13 @@ class RegionBounds:
 
         def try_to_decide(attempt: Val, *answer: Val) -> list[Val]:
             """The rest of the region often decides without the reads, so the first attempt leaves them out."""
-            is_open = compare("ne", *answer)
-            return branch(is_open, lambda: evaluate(select(attempt < 1, 1, _MOST_READS)), answer)
+            is_open = any_row(compare("ne", *answer))
+            return branch(is_open, lambda: for_each_row(evaluate(select(attempt < 1, 1, _MOST_READS))), answer)
 
-        return Interval(*loop(0, 2, anything(i1), try_to_decide))
+        def for_each_row(answer: Interval) -> list[Val]:
+            return [broadcast(end, first_tile.shape) for end in answer]
+
+        return Interval(*loop(0, 2, for_each_row(anything(i1)), try_to_decide))
 
     def _evaluate(
         self,
@@ -95,19 +112,28 @@ def _read_box(op: Operation, indices: Sequence[Interval], most_reads: Int) -> In
     array = op.operands[0]
     lows, highs = (clamped_positions(array, ends) for ends in zip(*indices, strict=True))
     axes = [axis for axis, index in enumerate(indices) if index.low is not index.high]
+    # In a row whose tile does not exist, the bounds may cross.
+    sides = {axis: clamp(highs[axis] - lows[axis] + 1, 1, _MOST_READS + 1) for axis in axes}
     volume: Int = 1
-    for axis in axes:
-        volume = minimum(minimum(highs[axis] - lows[axis] + 1, _MOST_READS + 1) * volume, _MOST_READS + 1)
+    for side in sides.values():
+        volume = minimum(side * volume, _MOST_READS + 1)
     is_small = value_of(volume) <= most_reads
+    lengths = {axis: greatest(select(is_small, side, 0)) for axis, side in sides.items()}
 
     def widen(at: list[Val], axes: Sequence[int], *ends: Val) -> list[Val]:
         if not axes:
             element = read(array, at)
             return [hull([ends[0], element]).low, hull([ends[1], element]).high]
-        axis, stop = axes[0], select(is_small, highs[axes[0]] + 1, 0)
-        return loop(lows[axis], stop, ends, lambda i, *ends: widen([*at[:axis], i, *at[axis + 1 :]], axes[1:], *ends))
+        axis, *inner = axes
 
-    corner = read(array, lows)
+        def step(number: Val, *ends: Val) -> list[Val]:
+            """A row with a shorter box reads its last element again."""
+            position = value_of(minimum(lows[axis] + number, highs[axis]))
+            return widen([*at[:axis], position, *at[axis + 1 :]], inner, *ends)
+
+        return loop(0, lengths[axis], ends, step)
+
+    corner = broadcast(read(array, lows), common_shape([*lows, *highs]))
     return either(is_small, Interval(*widen(lows, axes, corner, corner)), anything(op.results[0].type))
 
 

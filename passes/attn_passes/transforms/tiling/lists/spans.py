@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
 from attn_passes.build.tiles import Access
-from attn_passes.build.values import Int, Val, ceil_div, maximum, minimum, select, value_of
+from attn_passes.build.values import Int, Val, ceil_div, elementwise, maximum, minimum, select, value_of
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.lists.sharing import Sharing
@@ -15,11 +15,9 @@ from attn_passes.transforms.tiling.lists.sharing import Sharing
 MOST_ENTRIES = 1024
 """Bounds a list, so that the memory for all of them stays linear in the length, unless the mask's own does not."""
 MOST_SPANS = 64
-SHORTEST_SPAN = 4
-"""One GPU thread takes a span, and waits for each of its reads."""
-_ENOUGH_SPANS = 2**16
-"""In all lists, to occupy a GPU. More would only add to the sums over them."""
-LONGEST_RUN = 32
+TILES_PER_RUN = 32
+_FEW_TILES = 256
+"""Testing each of so many takes no longer than finding the spans that are hidden first."""
 
 
 class Spans:
@@ -36,15 +34,14 @@ class Spans:
         room = tiles if mask and space.query in mask.dims else maximum(MOST_ENTRIES, *maps)
         self.tiles_per_group = _next_power_of_two(ceil_div(tiles, maximum(room, 1)))
         """A list with too many tiles for its room holds groups of this many instead."""
-        to_occupy = minimum(ceil_div(tiles, maximum(_ENOUGH_SPANS // maximum(sharing.count, 1), 1)), LONGEST_RUN)
-        self.tiles_per_span = _next_power_of_two(maximum(ceil_div(tiles, MOST_SPANS), to_occupy, SHORTEST_SPAN))
-        self.tiles_per_run = minimum(self.tiles_per_span, LONGEST_RUN)
+        self.tiles_per_span = _next_power_of_two(maximum(ceil_div(tiles, MOST_SPANS), TILES_PER_RUN))
         self.has_map = bool(maps)
-        # A band may start within a span or a group, and so reach into one more.
+        # Up to where a span is longer than a run, a map's own elements are as quick to read.
+        self.tests_spans = value_of(tiles) > (MOST_SPANS * TILES_PER_RUN if maps else _FEW_TILES)
+        # A band may start within a group, and so reach into one more.
         spare = int(space.band.left is not None)
         self.most_groups = ceil_div(tiles, self.tiles_per_group) + spare
         self.room = maximum(minimum(tiles, room), self.most_groups)
-        self.count = maximum(ceil_div(tiles, self.tiles_per_span) + spare, 1)
 
 
 class BandTiles:
@@ -56,21 +53,27 @@ class BandTiles:
         band = BandWalk(spans.sharing.space, item)
         self.begin, self.end = value_of(band.begin), value_of(band.end)
         self.first = value_of(self.cut.tile_of(band.begin))
+        self._starts_at_zero = isinstance(band.begin, int) and not band.begin
         self.stop = select(self.end > self.begin, self.cut.count(self.end), self.first)
 
     def part(self, number: Int, size: Int) -> tuple[Val, Val]:
-        """The first tile and the stop of the band's `number`-th span or group."""
+        """The first tile and the stop of the band's `number`-th group."""
         start = (self.first // size + number) * size
         return value_of(maximum(start, self.first)), value_of(minimum(start + size, self.stop))
 
     def keys_of(self, first_tile: Int, last_tile: Int) -> tuple[Int, Int]:
         """The first and the last."""
-        last_start, last_size = self.cut.bounds(last_tile)
-        return maximum(self.cut.bounds(first_tile)[0], self.begin), minimum(last_start + last_size, self.end) - 1
+        start, (last_start, last_size) = self.cut.bounds(first_tile)[0], self.cut.bounds(last_tile)
+        first_key = start if self._starts_at_zero else maximum(start, self.begin)
+        return first_key, minimum(last_start + last_size, self.end) - 1
 
 
 def store_if(condition: Val, value: Int, into: SSAValue, at: Sequence[Int]) -> None:
     Access(at, live=select(condition, 1, 0)).store(value_of(value), into)
+
+
+def log2(power_of_two: Int) -> Val:
+    return elementwise("math.cttz", power_of_two)
 
 
 def _next_power_of_two(number: Int) -> Int:

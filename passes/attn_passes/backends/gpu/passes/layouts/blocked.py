@@ -2,7 +2,7 @@
 
 from xdsl.ir import Operation
 
-from attn_dialect.attn.tiles import LoadOp, RotateRowsOp, WriteOp
+from attn_dialect.attn.tiles import LoadOp, RotateRowsOp, ScanOp, WriteOp
 from attn_dialect.gpu.encodings import ceil_div
 from attn_dialect.gpu.layouts import Blocked
 from attn_dialect.gpu.shared import CHUNK
@@ -25,7 +25,7 @@ def tallest_tile(kernel: Operation) -> int:
 def plan_blocked(kernel: Operation, target: Target) -> Plan:
     rows = tallest_tile(kernel)
     ops = list(kernel.walk())
-    if any(isinstance(op, RotateRowsOp) for op in ops) and target.warp % rows == 0:  # One warp must hold all rows.
+    if any(isinstance(op, RotateRowsOp | ScanOp) for op in ops) and target.warp % rows == 0:  # One warp holds all rows.
         vector_loads, lanes_per_row = _loads_of_partial_results(ops), target.warp // rows
     elif rows < _TALL:
         vector_loads, lanes_per_row = _loads_of_partial_results(ops), target.warp
