@@ -2,6 +2,7 @@
 // RUN: attn-opt %s --attn-differentiate="only=backward wrt=0:1:2" --attn-decompose | FileCheck %s --check-prefix=GRIDS
 // RUN: attn-opt %s --attn-differentiate="only=backward wrt=4" --attn-decompose | attn-opt \
 // RUN:   | FileCheck %s --check-prefix=BIAS
+// RUN: attn-opt %s --attn-differentiate="only=forward" --attn-decompose | FileCheck %s --check-prefix=FORWARD
 
 #q = affine_map<(b, m, k1, k2, n) -> (b, m, k1)>
 #k = affine_map<(b, m, k1, k2, n) -> (b, k2, k1)>
@@ -20,6 +21,9 @@
 // CHECK:         math.tanh
 // CHECK:       %[[SINKS:.*]] = tensor.expand_shape %[[D]]#3
 // CHECK:       return %[[D]]#0, %[[D]]#1, %[[D]]#2, %[[SINKS]], %[[D]]#4
+
+// Nothing reads the LSE, so the grid has only the output, the max and the sum.
+// FORWARD: :3 = attn.grid
 
 // The statistics, then dV and dK, then dQ. The derivative of tanh reuses its value, and only edge tiles are masked.
 // GRIDS-LABEL: func.func @capped(

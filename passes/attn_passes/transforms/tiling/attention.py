@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, f32, i64
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.attention import RESULTS, OnlineAttentionOp
+from attn_dialect.attn.attention import RESULTS, SAVED, OnlineAttentionOp
 from attn_dialect.attn.config import CONFIG, TIGHT_SLACK, TUNING_KEYS, entries_of
 from attn_dialect.attn.indexed import indexing_maps
 from attn_dialect.attn.state import STATE
@@ -55,7 +55,10 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         states = SplitStates(work) if work and work.max_shares > 1 else None
         results = renumbered(finalize, space.operands["accumulator"].dims) if finalize else space.operands
         names = [name for name in (RESULTS if finalize else STATE) if name in results]
-        outs = [destination_for(results[name], space.sizes) for name in names]
+        # The max and the sum for a backward pass come with an LSE, which mostly nothing reads.
+        skips_lse = finalize and SAVED[0] in names and finalize.results[1].first_use is None
+        stored = [name for name in names if not (skips_lse and name == "lse")]
+        outs = [destination_for(results[name], space.sizes) for name in stored]
         most_slack = _most_slack(op)
 
         def body(number: Val, *destinations: SSAValue) -> None:
@@ -67,12 +70,12 @@ def tile_attention(op: OnlineAttentionOp) -> None:
 
             def store_results() -> list[Val]:
                 finished = finalize_tiles(tiles, extras, len(names)) if finalize else tiles
-                for name, tile, destination in zip(names, finished, destinations, strict=False):
-                    tiler.result_access(results[name]).store(tile, destination)
+                for name, destination in zip(stored, destinations, strict=False):
+                    tiler.result_access(results[name]).store(finished[names.index(name)], destination)
                 return []
 
             if states and share:
-                branch(share.total > 1, lambda: states.store(tiler, share, tiles, destinations[len(names) :]))
+                branch(share.total > 1, lambda: states.store(tiler, share, tiles, destinations[len(stored) :]))
                 branch(share.total <= 1, store_results)
             else:
                 store_results()
@@ -80,8 +83,9 @@ def tile_attention(op: OnlineAttentionOp) -> None:
         outs += states.destinations() if states else []
         tiled: Sequence[SSAValue] = grid(count, outs, space.back_end_tuning, body).results
         if states:
-            tiled = states.merge(tiled[len(names) :], results, dict(zip(names, tiled, strict=False)))
-    replace(finalize or op, tiled)
+            tiled = states.merge(tiled[len(stored) :], results, dict(zip(stored, tiled, strict=False)))
+    written = dict(zip(stored, tiled, strict=True))
+    replace(finalize or op, [written.get(name, results[name].value) for name in names])
     if finalize:
         replace(op, op.outs)
     if pools:
