@@ -31,7 +31,10 @@ def flash_attn_func(
 
     common = softmax_scale, causal, window_size, softcap, alibi_slopes, return_attn_probs
     options = translated(q, k, *common, later, keys_before)
-    results = attend(attention, q, k, v, layout="bshd", dropout_p=dropout_p, **options)
+    options["layout"] = "bshd"
+    if dropout_p != 0:
+        options["dropout_p"] = dropout_p
+    results = attend(attention, q, k, v, **options)
     return (*results, q.new_empty(0)) if return_attn_probs else results
 
 

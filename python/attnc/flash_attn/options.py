@@ -38,12 +38,14 @@ def translated(
     keys_before: Callable[[], Tensor],
 ) -> Options:
     """`later` has the keywords of later versions. `keys_before` gives each sequence's keys less its queries."""
-    options: Options = {"causal": bool(causal), "return_lse": bool(returns_lse)}
-    sides = (None, None) if window_size is None else window_size
-    left, right = (None if side is None or side < 0 else int(side) for side in sides)
-    if left is not None or (right is not None and not causal):
-        options["window"] = left, right
     # Each option costs host time, even one that is None.
+    options: Options = {"causal": bool(causal)}
+    if window_size is not None and tuple(window_size) != (-1, -1):
+        left, right = (None if side is None or side < 0 else int(side) for side in window_size)
+        if left is not None or (right is not None and not causal):
+            options["window"] = left, right
+    if returns_lse:
+        options["return_lse"] = True
     if softmax_scale is not None:
         options["scale"] = float(softmax_scale)
     if softcap is not None and softcap > 0:
@@ -58,7 +60,8 @@ def translated(
             if (q if name == "q_descale" else k).element_size() == 1:  # FlashAttention reads them only for FP8.
                 options[_DESCALES[name]] = _descale(name, value, is_packed=q.dim() == 3)
         elif name in ("return_lse", "return_softmax_lse"):
-            options["return_lse"] |= bool(value)
+            if value:
+                options["return_lse"] = True
         elif name == "attention_chunk":
             options["mask_mod"] = _within_chunks(value, keys_before()) if value else None
         elif name in _LACKING:
