@@ -167,7 +167,7 @@ class Compiled:
         strided = binding.strided() if "plan.json" in self._files else ()
         if (key := (function, binding.device, strided)) not in self._launchers:
             self._launchers[key] = self._launcher(function, target, binding.device, strided)
-        call = binding.finish(self._launchers[key], {})
+        call = binding.finish(self._launchers[key], {}).by_name()
         updated = [signature.parameters[number].name for number in self._needs.updates.get(function, ())]
         return updating(call, updated) if updated else call
 

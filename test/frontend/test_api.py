@@ -13,7 +13,7 @@ import attnc
 from attn_dialect.attn.config import TUNING_KEYS
 from attn_passes.targets import TARGETS
 from attnc import reference
-from attnc._frontend import dispatch
+from attnc._frontend import bound_calls
 from attnc._frontend.calls import DISPATCHERS
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.variant import variant_of
@@ -150,8 +150,24 @@ def test_a_missing_seed_is_drawn_at_each_call():
     assert not torch.equal(by_seed[0], by_seed[2])
 
 
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_call_notices_how_it_differs_from_the_one_before():
+    q, k, v = torch.randn(3, 1, 2, 16, 16)
+    for other in (q.mT, q[:, :, :9], q._neg_view(), torch._efficientzerotensor(q.shape), torch.nn.Parameter(q), k):
+        attnc.attention(q, k, v)
+        out = attnc.attention(other, k, v)
+        assert out.requires_grad == other.requires_grad
+        torch.testing.assert_close(out, ((other.double() @ k.double().mT / 4).softmax(-1) @ v.double()).float())
+    freed = q.clone()
+    freed.untyped_storage().resize_(0)
+    for other in (freed, q.half(), q.to_sparse(), torch.nested.as_nested_tensor([*q])):
+        attnc.attention(q, k, v)
+        with pytest.raises((ValueError, TypeError, RuntimeError)):
+            attnc.attention(other, k, v)
+
+
 def test_calls_keep_no_arrays_and_few_bindings(monkeypatch):
-    monkeypatch.setattr(dispatch, "MAX_BOUND_CALLS", 8)
+    monkeypatch.setattr(bound_calls, "MAX_BOUND_CALLS", 8)
     for keys in range(30, 50):
         arrays = inputs(keys=keys)
         attnc.attention(*arrays)

@@ -6,8 +6,8 @@ from support.api_helpers import python
 
 GROWTH = """if True:
     import gc, itertools, sys, numpy as np, attnc
-    from attnc._frontend import dispatch
-    dispatch.MAX_BOUND_CALLS = {bound}
+    from attnc._frontend import bound_calls
+    bound_calls.MAX_BOUND_CALLS = {bound}
     memory = np.ones((1, 2, 1000, 16), np.float32)
     shapes = itertools.product(range(17, 137), range(1, 1001))
 

@@ -15,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import attnc
 from attnc.torch import flex_attention, install
 from attnc.torch import scaled_dot_product_attention as our_sdpa
+from support.emulator.device import Device
 from support.torch_checks import assert_close, assert_same_gradients, by_definition, in_f64, tensors
 
 SHAPE = 2, 4, 20, 32
@@ -29,6 +30,36 @@ def test_the_output_has_the_strides_of_the_query(device, dtype, order):
     assert_close(out, in_f64(their_sdpa, q, k, v))
     on_meta = our_sdpa(*(tensor.to("meta") for tensor in (q, k, v)))
     assert on_meta.is_meta and (on_meta.shape, on_meta.stride(), on_meta.dtype) == (q.shape, q.stride(), dtype)
+
+
+@pytest.mark.parametrize("way", ["eager", "compiled", "emulated"])
+def test_transposed_inputs_get_gradients_that_lie_as_they_do(monkeypatch, way):
+    if way == "emulated":
+        Device(monkeypatch, "sm_90")
+    dtype = torch.float16 if way == "emulated" else torch.float32
+    shapes = (1, 20, 4, 32), (1, 30, 2, 32), (1, 30, 2, 64)
+    inputs = [tensor.transpose(1, 2) for tensor in tensors("cpu", dtype, *shapes, grad=True)]
+    ours, theirs = (partial(sdpa, is_causal=True, enable_gqa=True) for sdpa in (our_sdpa, their_sdpa))
+    ours = torch.compile(ours, fullgraph=True, backend="aot_eager") if way == "compiled" else ours
+    assert_same_gradients(ours, theirs, inputs)
+    out = ours(*inputs)
+    found = torch.autograd.grad(out.sum(), inputs)
+    for got, expected in zip(found, torch.autograd.grad(in_f64(theirs, *inputs).sum(), inputs), strict=True):
+        assert_close(got, expected)
+    assert all(tensor.transpose(1, 2).is_contiguous() for tensor in (out, *found))
+
+
+def test_transposed_inputs_take_the_kernels_of_bshd_and_one_node(device, dtype):
+    *inputs, mask = tensors(device, dtype, *[(2, 20, 4, 32)] * 3, (4, 20, 20), grad=True)
+    expected = attnc.attention(*inputs, mask=mask, layout="bshd")
+    gradients = torch.autograd.grad(expected, (inputs[0], mask), expected.detach())
+    counts = attnc.cache_info()
+    transposed = [tensor.transpose(1, 2) for tensor in inputs]
+    out = our_sdpa(*transposed, mask)
+    assert [node for node, _ in out.grad_fn.next_functions[:3]] == [tensor.grad_fn for tensor in transposed]
+    assert torch.equal(out.transpose(1, 2), expected)
+    assert all(map(torch.equal, torch.autograd.grad(out, (inputs[0], mask), out.detach()), gradients))
+    assert attnc.cache_info() == counts
 
 
 def test_meta_tensors_give_shapes():

@@ -13,6 +13,7 @@ import torch
 from cuda.bindings import driver
 
 from attnc._frontend import specialise
+from attnc._frontend.bound_calls import BoundCalls
 from attnc._frontend.dispatch import Dispatcher
 from attnc._runtime import launchers, machine
 from attnc._runtime.compiler import cubins
@@ -44,7 +45,7 @@ class Launch(NamedTuple):
 
 def bind_every_call(monkeypatch):
     """Dispatchers neither recall nor remember. One that is made meanwhile works as usual afterwards."""
-    forgetful = property(lambda _: {}, lambda dispatcher, bound: vars(dispatcher).update(_bound=bound))
+    forgetful = property(lambda _: BoundCalls(), lambda dispatcher, bound: vars(dispatcher).update(_bound=bound))
     monkeypatch.setattr(Dispatcher, "_bound", forgetful, raising=False)
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from attnc._frontend import specialise
 from attnc._frontend.binding import Binding, Values
 from attnc._frontend.training import backward_variant_for
+from attnc._frontend.transposed import as_compiled
 from attnc._frontend.variant import Variant
 from attnc._runtime import machine
 
@@ -22,7 +23,7 @@ def compile_backward(variant: Variant, values: Values, wrt: Sequence[str]) -> th
     if key not in _threads and machine.core_count() >= LEAST_CORES:
         backward, fixed = backward_variant_for(values, wrt)
         binding = Binding(variant.signature, values | fixed, variant)
-        job, device = specialise.job_of(backward, binding, values.get("schedule")), binding.device
+        job, device = specialise.job_of(as_compiled(backward, values), binding, values.get("schedule")), binding.device
 
         def compile_quietly() -> None:
             with suppress(Exception):  # The backward pass will raise it, if there is one.

@@ -56,30 +56,39 @@ def _tensor_key() -> Callable[[Array], tuple[Any, ...]]:
         # Nothing else shows that a tensor carries a tangent, which would otherwise be dropped in silence.
         if forward_ad._current_level >= 0 and forward_ad.unpack_dual(it).tangent is not None:
             raise NotImplementedError("attnc has no forward-mode derivative")
-        try:
-            has_memory = (address := it.data_ptr()) > _ABOVE_ANY_OFFSET or address > it.storage_offset() * it.itemsize
-        except RuntimeError:  # It has no storage at all.
-            has_memory = False
-        memory = "own" if has_memory else "zeros" if it._is_zerotensor() else "none"
+        memory = "own" if _has_memory(it) else "zeros" if it._is_zerotensor() else "none"
         return it.shape, it.stride(), it.dtype, it.device, it.requires_grad, it.is_neg(), memory
 
     return key
 
 
+def _has_memory(tensor: Array) -> bool:
+    try:
+        return (address := tensor.data_ptr()) > _ABOVE_ANY_OFFSET or address > tensor.storage_offset() * tensor.itemsize  # type: ignore[no-any-return]
+    except RuntimeError:  # It has no storage at all.
+        return False
+
+
 def matcher_of(tensors: Sequence[Array]) -> Callable[[Sequence[Array]], bool]:
-    """Tells whether tensors have the keys of these, in a third of the time that making keys takes. It may miss some."""
+    """Tells whether as many others have the keys of these, in a third of the time that keys take. It may miss some."""
+    if not tensors:
+        return lambda _: True
+    if not all(map(_has_memory, tensors)):
+        return lambda _: False
     torch = sys.modules["torch"]
-    forward_ad, address_of = torch.autograd.forward_ad, torch.Tensor.data_ptr
+    forward_ad = torch.autograd.forward_ad
     # torch.compile's check of types, dispatch keys, shapes and strides. It holds no tensor.
     check = torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
-    count = len(tensors)
 
     def matches(others: Sequence[Array]) -> bool:
-        try:  # This comes first, since `check` ends the process on some tensors that have no storage.
-            have_memory = min(map(address_of, others)) > _ABOVE_ANY_OFFSET
+        # `check` comes last, since it ends the process on a nested tensor, and on some that have no storage.
+        try:
+            for other in others:
+                if other.is_nested or not (other.data_ptr() > _ABOVE_ANY_OFFSET or _has_memory(other)):
+                    return False
         except RuntimeError:
             return False
-        return have_memory and len(others) == count and forward_ad._current_level < 0 and check(*others)
+        return forward_ad._current_level < 0 and check(*others)
 
     return matches
 

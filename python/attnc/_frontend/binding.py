@@ -1,10 +1,9 @@
 """Checks a call's arguments against a signature, and works out what each needs before a launch."""
 
 import numbers
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache, partial
-from operator import itemgetter
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from attnc._frontend.sequences import TABLES, check_tables, longest_sequence
 from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.tracing.graph import Graph
 from attnc._frontend.variant import Variant, capture_name
+from attnc._runtime.launch.picking import picker
 from attnc._runtime.launch.plan import Layout
 
 Values = dict[str, Any]
@@ -27,8 +27,31 @@ _MOVABLE = ("mask", *SMALL)
 _TABLES_WITH_LENGTH = {"q_len": ("q_offsets", "q_lens"), "kv_len": ("kv_offsets", "kv_lens")}
 
 
+Run = Callable[..., Sequence[Array]]
+"""Takes the arguments in the order of a signature, and gives all of its results."""
+
+
 class Launcher(Protocol):
-    def bind(self, layouts: list[Layout | None]) -> Callable[..., list[Array]]: ...
+    def bind(self, layouts: list[Layout | None]) -> Run: ...
+
+
+class BoundCall(NamedTuple):
+    run: Run
+    names: list[str]
+    """Of the arguments."""
+    fixed: Values
+    """Arguments that override the caller's values."""
+
+    def by_name(self) -> Callable[[Values], Any]:
+        """A function that takes `values` over, and gives one result or a tuple."""
+        run, in_order, fixed = self.run, picker(self.names), self.fixed
+
+        def call(values: Values) -> Any:
+            values.update(fixed)
+            results = run(*in_order(values))
+            return results[0] if len(results) == 1 else tuple(results)
+
+        return call
 
 
 def always_strided(signature: Signature) -> tuple[int, ...]:
@@ -121,37 +144,33 @@ class Binding:
         found = (number for number, layout in enumerate(self.layouts) if layout and layout.is_strided())
         return tuple(sorted({*found, *always_strided(self.signature)}))
 
-    def copy_strided(self) -> None:
-        """For code that was compiled for unit strides and cannot be compiled again."""
+    def copy_strided(self, names: Collection[str] | None = None) -> None:
+        """Gives these arguments, or all, the unit strides that code was compiled for."""
         for number in set(self.strided()) - set(always_strided(self.signature)):
             name, layout = self.signature.parameters[number].name, self.layouts[number]
             assert layout is not None
-            self._steps.append((name, arrays.contiguous))
-            self.layouts[number] = Layout.contiguous(layout.shape)
+            if names is None or name in names:
+                self._steps.append((name, arrays.contiguous))
+                self.layouts[number] = Layout.contiguous(layout.shape)
 
-    def finish(self, launcher: Launcher, fixed: Values, by_address: bool = False) -> Callable[[Values], Any]:
-        """The call itself. `fixed` overrides some of its values.
-
-        A launcher that goes `by_address` takes shapes and strides from the layouts, so it needs no views.
-        """
+    def finish(self, launcher: Launcher, fixed: Values, by_address: bool = False) -> BoundCall:
+        """A launcher that goes `by_address` takes shapes and strides from the layouts, so it needs no views."""
         run, tables, sizes = launcher.bind(self.layouts), self._host_tables, self.sizes
         steps = [step for step in self._steps if not (by_address and step in self._views)]
         check_numbers, behind = self._check_numbers, self._keys_behind
         names = [parameter.name for parameter in self.signature.parameters]
-        in_order = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
 
-        def call(values: Values) -> Any:
+        def prepare_and_run(*arguments: Any) -> Sequence[Array]:
+            values = dict(zip(names, arguments, strict=True))
             if tables:
                 check_tables({name: values[name] for name in tables}, sizes, behind)
             if check_numbers:
                 check_numbers(values)
-            values.update(fixed)
             for name, step in steps:
                 values[name] = step(values[name])
-            results = run(*in_order(values))
-            return results[0] if len(results) == 1 else tuple(results)
+            return run(*values.values())
 
-        return call
+        return BoundCall(prepare_and_run if tables or check_numbers or steps else run, names, fixed)
 
     def _scalar(self, parameter: Parameter, value: Any) -> None:
         name, type_ = parameter.name, parameter.type

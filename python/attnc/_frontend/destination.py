@@ -39,14 +39,14 @@ def check_is_writable(out: Any) -> None:
 def bind_into(
     variant: Variant, binding: Binding, launcher: Launcher, values: Values, fixed: Values
 ) -> Callable[[Values], Any]:
-    """Like `binding.finish`, for a call whose first result goes to values["out"]."""
+    """For a call whose first result goes to values["out"]."""
     signature, facts = variant.signature, arrays.facts_of("out", values["out"])
     with_out = signature._replace(parameters=(*signature.parameters, signature.results[0]))
     binding_with_out = Binding(with_out, values, variant)
     if _overlaps_itself(values["out"]):
         raise ValueError(mismatch("out", f"strides {list(facts.layout.strides)}", "its own memory for each element"))
-    direct = binding_with_out.finish(launcher, fixed) if _is_addressable(values["out"], facts) else None
-    into_new_array = cache(lambda: binding.finish(launcher, fixed))
+    direct = binding_with_out.finish(launcher, fixed).by_name() if _is_addressable(values["out"], facts) else None
+    into_new_array = cache(lambda: binding.finish(launcher, fixed).by_name())
     inputs = [parameter.name for parameter in signature.parameters if parameter.axes is not None]
     extents = [(name, *_extent(values[name])) for name in inputs if arrays.is_array(values[name])]
     low, high = _extent(values["out"])

@@ -10,12 +10,13 @@ import numpy as np
 
 from attnc._frontend.arrays import KEYS
 from attnc._frontend.binding import Values
+from attnc._frontend.transposed import AS_BSHD
 
 GROWING = ("k", "v", "mask")
 _UNAFFECTED = frozenset(
     (
         *("q", "sinks", "alibi_slopes", "q_lens", "kv_lens", "layout", "causal", "window", "scale", "softcap"),
-        *("score_mod", "mask_mod", "return_lse", "batch_invariant", "deterministic", "schedule"),
+        *("score_mod", "mask_mod", "return_lse", "batch_invariant", "deterministic", "schedule", AS_BSHD),
     )
 )
 """Neither the checks of these arguments nor the variant that follows from them depend on the number of keys."""

@@ -8,7 +8,7 @@ from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.targets import target_named
 from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Facts
-from attnc._frontend.binding import Binding, Launcher, Values
+from attnc._frontend.binding import Binding, BoundCall, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
 from attnc._frontend.destination import INTO, bind_into, with_destinations
 from attnc._frontend.dispatch import FUNCTIONS
@@ -16,6 +16,7 @@ from attnc._frontend.growing_cache import GROWING, outline_of
 from attnc._frontend.options import INTEGERS, OPTIONS, SMALL, TABLES_OF_KIND, Takes, options_taking, unknown_option
 from attnc._frontend.schedule_class import schedule_class
 from attnc._frontend.seeds import lacks_seed, with_seed, with_stand_in_seed
+from attnc._frontend.transposed import AS_BSHD, TransposingLauncher, as_compiled
 from attnc._frontend.v_in_k import bind_by_address, may_hold_v_in_k
 from attnc._frontend.variant import Variant, input_axes, is_per_token, key_names, merge_variant, total_scale, variant_of
 from attnc._runtime import machine
@@ -34,7 +35,7 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
     outline = outline_of(values) if kind == "dense" else None
     if (earlier := _outlined.get(outline)) and not may_hold_v_in_k(kind, values):
         variant, binding, fixed = earlier
-        return _finish(variant, binding.with_key_count(values, GROWING), values, fixed)
+        return finish(variant, binding.with_key_count(values, GROWING), values, fixed).by_name()
     seeded = with_stand_in_seed(values)
     variant, fixed = variant_for(kind, {name: value for name, value in seeded.items() if name != "out"})
     bind = partial(bind_variant, into_out="out" in values)
@@ -46,7 +47,7 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
             _outlined.clear()
         if not binding.converts(GROWING):
             _outlined[outline] = variant, binding, fixed
-        call = _finish(variant, binding, values, fixed)
+        call = finish(variant, binding, values, fixed).by_name()
     else:
         call = bind(variant, seeded | fixed, fixed)
     return (lambda values: call(with_seed(values))) if lacks_seed(values) else call
@@ -55,7 +56,7 @@ def bind_attention(kind: str, values: Values) -> Callable[[Values], Any]:
 def variant_for(kind: str, values: Values) -> tuple[Variant, Values]:
     """Checks a call's options. Also returns the scalar arguments that follow from them."""
     inputs = ("q", *key_names(kind))
-    for name in values.keys() - {*OPTIONS, *inputs, *TABLES_OF_KIND[kind]}:
+    for name in values.keys() - {*OPTIONS, *inputs, *TABLES_OF_KIND[kind], AS_BSHD}:
         if "_capture_" not in name and not name.startswith(INTO):
             raise TypeError(unknown_option(name))
     given = {name: value for name, value in values.items() if value is not None}
@@ -134,17 +135,23 @@ def merge_variant_for(values: Values) -> Variant:
 
 
 def bind_variant(variant: Variant, values: Values, fixed: Values, into_out: bool = False) -> Callable[[Values], Any]:
-    binding = Binding(with_destinations(variant.signature, values), values, variant)
-    return _finish(variant, binding, values, fixed, into_out)
-
-
-def _finish(
-    variant: Variant, binding: Binding, values: Values, fixed: Values, into_out: bool = False
-) -> Callable[[Values], Any]:
-    launcher = launcher_for(job_of(variant, binding, values.get("schedule")), binding.device)
+    binding = binding_for(variant, values)
     if into_out:
-        return bind_into(variant, binding, launcher, values, fixed)
-    return binding.finish(launcher, fixed, by_address=True)
+        return bind_into(variant, binding, _launcher_of(variant, binding, values), values, fixed)
+    return finish(variant, binding, values, fixed).by_name()
+
+
+def binding_for(variant: Variant, values: Values) -> Binding:
+    return Binding(with_destinations(variant.signature, values), values, variant)
+
+
+def finish(variant: Variant, binding: Binding, values: Values, fixed: Values) -> BoundCall:
+    return binding.finish(_launcher_of(variant, binding, values), fixed, by_address=True)
+
+
+def _launcher_of(variant: Variant, binding: Binding, values: Values) -> Launcher:
+    launcher = launcher_for(job_of(as_compiled(variant, values), binding, values.get("schedule")), binding.device)
+    return TransposingLauncher(launcher, variant.signature) if AS_BSHD in values else launcher
 
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:

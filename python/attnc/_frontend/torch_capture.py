@@ -17,6 +17,7 @@ from attnc._frontend.recording import is_recording
 from attnc._frontend.seeds import constant_seed, drawn_seed
 from attnc._frontend.torch_func import transformable_attention
 from attnc._frontend.torch_ops import attention_op, merge_op, snapshot_op
+from attnc._frontend.transposed import AS_BSHD
 from attnc._frontend.variant import capture_name, key_names
 from attnc.description import Schedule
 
@@ -37,7 +38,11 @@ def call(kind: str, values: Values) -> Any:
     values = {name: value for name, value in values.items() if value is not None and name != "deterministic"}
     q, k, v = [values.pop(name) for name in ("q", *key_names(kind))]
     destination = values.pop("out", None)
-    out, lse = _recorded(q, k, v, values)
+    if values.pop(AS_BSHD, False):
+        out, lse = _recorded(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), {**values, "layout": "bshd"})
+        out = out.transpose(1, 2)
+    else:
+        out, lse = _recorded(q, k, v, values)
     if destination is not None:
         out = _written(out, destination)
     return (out, lse) if values.get("return_lse") else out

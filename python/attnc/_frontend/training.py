@@ -10,18 +10,18 @@ has its type too, but for small arrays that a call converts to f32. The n-th arr
 `score_mod_capture_n`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from attnc._frontend import arrays
 from attnc._frontend.arrays import Array
-from attnc._frontend.binding import Values
+from attnc._frontend.binding import BoundCall, Values
 from attnc._frontend.checks import mismatch
 from attnc._frontend.dispatch import Dispatcher
 from attnc._frontend.options import BROADCAST
-from attnc._frontend.specialise import bind_variant, merge_variant_for, variant_for
+from attnc._frontend.specialise import bind_variant, binding_for, finish, merge_variant_for, variant_for
 from attnc._frontend.training_variants import (
     BACKWARD_ARGUMENTS,
     backward_variant,
@@ -37,12 +37,14 @@ def forward(values: Values) -> tuple[Array, ...]:
 
 def backward(values: Values, saved: Sequence[Array], incoming: Sequence[Array], wrt: Sequence[str]) -> list[Array]:
     given = zip(BACKWARD_ARGUMENTS, (*saved, *incoming), strict=False)
-    return _backward({**values, **dict(given), "wrt": " ".join(wrt)})
+    gradients = _backward({**values, **dict(given), "wrt": " ".join(wrt)})
+    return list(gradients) if len(wrt) > 1 else [gradients]
 
 
-def bind_forward(values: Values) -> Callable[[Values], Any]:
+def bind_forward(values: Values) -> BoundCall:
     variant, fixed = variant_for(kind_of(values), values)
-    return bind_variant(forward_variant(variant), values | fixed, fixed)
+    variant = forward_variant(variant)
+    return finish(variant, binding_for(variant, values | fixed), values, fixed)
 
 
 def backward_variant_for(values: Values, wrt: Sequence[str]) -> tuple[Variant, Values]:
@@ -55,25 +57,21 @@ def backward_variant_for(values: Values, wrt: Sequence[str]) -> tuple[Variant, V
     return backward_variant(variant, wrt, broadcast), fixed
 
 
-def bind_backward(values: Values, wrt: Sequence[str]) -> Callable[[Values], list[Array]]:
+def bind_backward(values: Values, wrt: Sequence[str]) -> BoundCall:
     variant, fixed = backward_variant_for(values, wrt)
+    binding = binding_for(variant, values | fixed)
     # The gradient of a sum comes broadcast, and one copy is cheaper than kernels for another stride.
-    copied = [it for it in ("d_out", "d_lse") if it in values and arrays.facts_of(it, values[it]).layout.is_strided()]
-    run = bind_variant(variant, values | fixed | {name: arrays.contiguous(values[name]) for name in copied}, fixed)
-    fitted = [(number, name) for number, name in enumerate(wrt) if name not in ("q", "k", "v")]
-    if len(wrt) > 1 and not copied and not fitted:
-        return run
+    binding.copy_strided(("d_out", "d_lse"))
+    call = finish(variant, binding, values, fixed)
+    fitted = [(number, call.names.index(name)) for number, name in enumerate(wrt) if name not in ("q", "k", "v")]
 
-    def call(values: Values) -> list[Array]:
-        originals = [values[name] for _, name in fitted]
-        for name in copied:
-            values[name] = arrays.contiguous(values[name])
-        gradients = list(run(values)) if len(wrt) > 1 else [run(values)]
-        for (number, _), original in zip(fitted, originals, strict=True):
-            gradients[number] = _like(original, gradients[number])
+    def run_and_fit(*arguments: Any) -> list[Array]:
+        gradients = list(call.run(*arguments))
+        for number, place in fitted:
+            gradients[number] = _like(arguments[place], gradients[number])
         return gradients
 
-    return call
+    return call._replace(run=run_and_fit) if fitted else call
 
 
 def merge_backward(outs: Array, lses: Array, d_out: Array, d_lse: Array, layout: str) -> tuple[Array, Array]:
@@ -98,6 +96,6 @@ def _like(original: Array, gradient: Array) -> Array:
     return arrays.to_torch(gradient).to(original.device)
 
 
-_forward = Dispatcher(bind_forward)
+_forward = Dispatcher(lambda values: bind_forward(values).by_name())
 _merge_backward = Dispatcher(lambda values: bind_variant(merge_backward_variant(merge_variant_for(values)), values, {}))
-_backward = Dispatcher(lambda values: bind_backward(values, values["wrt"].split()))
+_backward = Dispatcher(lambda values: bind_backward(values, values["wrt"].split()).by_name())

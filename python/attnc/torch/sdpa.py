@@ -10,6 +10,7 @@ from torch import Tensor
 
 from attnc._frontend.arrays import is_causal_bias
 from attnc._frontend.checks import mismatch, shown
+from attnc._frontend.transposed import AS_BSHD
 from attnc.functional import attention
 
 
@@ -29,11 +30,15 @@ def scaled_dot_product_attention(
         return on_parts(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
     q, k, v = query.shape, key.shape, value.shape
     if len(q) == len(k) == len(v) == 4 and q[0] == k[0] == v[0] and k[1] == v[1] and (enable_gqa or q[1] == k[1]):
-        causal: bool | Literal["top_left"] = "top_left" if is_causal else False
-        if is_causal_bias(attn_mask):
-            attn_mask, causal = None, _alignment_of(attn_mask, is_causal, q[2], k[2])
-        scale = float(scale) if isinstance(scale, Tensor) else scale
-        options = {"mask": attn_mask, "dropout_p": dropout_p, "causal": causal, "scale": scale}
+        # Each option costs host time, even one that is None.
+        options: dict[str, Any] = {"causal": "top_left"} if is_causal else {}
+        if attn_mask is not None:
+            is_bias = is_causal_bias(attn_mask)
+            options |= {"causal": _alignment_of(attn_mask, is_causal, q[2], k[2])} if is_bias else {"mask": attn_mask}
+        if dropout_p != 0:
+            options["dropout_p"] = dropout_p
+        if scale is not None:
+            options["scale"] = float(scale) if isinstance(scale, Tensor) else scale
         return attention_with_strides_of_q(query, key, value, options)[0]
     for name, shape in (("query", q), ("key", k), ("value", v)):
         if len(shape) < 2 + enable_gqa:
@@ -72,13 +77,10 @@ def attention_with_strides_of_q(q: Tensor, k: Tensor, v: Tensor, options: dict[s
     """The output, whose axes lie in memory in the order of Q's, and the LSE or None."""
     batch_stride, head_stride, token_stride, _ = q.stride()
     batch, heads, tokens, _ = q.shape
-    swaps = heads > 1 and tokens > 1 and 0 < head_stride < token_stride
-    if swaps:
-        results = attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), layout="bshd", **options)
-    else:
-        results = attention(q, k, v, **options)
+    if heads > 1 and tokens > 1 and 0 < head_stride < token_stride:
+        options[AS_BSHD] = True
+    results = attention(q, k, v, **options)
     out, lse = results if type(results) is tuple else (results, None)
-    out = out.transpose(1, 2) if swaps else out
     is_batch_inner = (heads > 1 and batch_stride < head_stride) or (tokens > 1 and batch_stride < token_stride)
     return _in_order_of(q, out) if batch > 1 and batch_stride > 0 and is_batch_inner else out, lse
 

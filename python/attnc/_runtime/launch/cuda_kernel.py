@@ -1,12 +1,14 @@
-"""One direct kernel, and its parameters for one stream and one set of shapes."""
+"""Direct kernels, and their parameters for one stream and one set of shapes."""
 
 import ctypes
 import logging
 import struct
+import threading
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache, partial
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -15,10 +17,11 @@ from cuda.bindings import driver
 from attnc._runtime import machine
 from attnc._runtime.compiler.cubins import NoAssembler, cubin_for
 from attnc._runtime.launch.cuda_context import Context, checked, driver_version, in_primary_context, relaxed_capture
-from attnc._runtime.launch.gpu import scalar_formats, strides_of
+from attnc._runtime.launch.gpu import strides_of, word_format
 from attnc._runtime.launch.plan import ALIGNMENT, Launch, Passed
 
 _TENSOR_MAP_BYTES = 128
+_WORD_BYTES = 8
 _MOST_CTAS = 2**31 - 1
 
 
@@ -141,45 +144,66 @@ def _tensor_map(
     return ctypes.string_at(checked(encoded).getPtr(), _TENSOR_MAP_BYTES)
 
 
-class BoundKernel:
-    """Holds the two parameter blocks. A launch fills in only the addresses and the scalar arguments."""
+class BoundLaunches:
+    """A call's launches on one stream, each with its two parameter blocks. The words of all lie in one buffer."""
 
     def __init__(
-        self, kernel: Kernel, launch: Launch, context: Context, stream: int, counters: Mapping[int, int], beside: int
+        self, launches: Iterable[tuple[Kernel, Launch, int]], places: Mapping[int, int], context: Context, stream: int
     ) -> None:
-        """`beside` counts the launches just before it that it need not wait for."""
-        details = kernel.details
-        self._function, most_ctas = kernel.loaded_in(context)
-        origin = context.origin()
-        counter = counters[beside] if details["max_workgroups"] else 0
-        header = (counter | (beside > 0), origin)
-        strides = [strides_of(layout) for _, layout in launch.buffers]
+        """With each launch comes the number of those just before it that it need not wait for."""
+        origin, counters = context.origin(), context.counters_for(stream)
+        words: list[int | Passed] = []
+        parts = []
+        for kernel, launch, beside in launches:
+            details = kernel.details
+            strides = [strides_of(layout) for _, layout in launch.buffers]
+            maps = array("B", kernel.tensor_maps(origin, launch, strides) + bytes(_TENSOR_MAP_BYTES))
+            function, most_ctas = kernel.loaded_in(context)
+            ctas = min(launch.workgroups(details) * details["cluster"], most_ctas)
+            config = kernel.config(ctas, [_DEPENDENT_LAUNCH] * details["starts_early"])
+            config.hStream = stream
+            parts.append((config, function, maps, len(words)))
+            counter = counters[beside] if details["max_workgroups"] else 0
+            addresses = [Passed(places[memory], "i64") for memory, _ in launch.buffers]
+            words += (counter | (beside > 0), origin, *addresses, *launch.scalars, *chain(*strides))
 
-        # A launch picks each word from the call's addresses, or from its own scalars after them.
-        self._scalars = launch.scalars
-        from_end = enumerate(launch.scalars, -len(launch.scalars))
-        self._pick = itemgetter(
-            *[memory for memory, _ in launch.buffers],
-            *[scalar.argument if isinstance(scalar, Passed) else place for place, scalar in from_end],
-        )
-        self._words = array("q", sum(strides, header + (0,) * (len(strides) + len(launch.scalars))))
-        picked = struct.Struct(f"<{len(strides)}Q{scalar_formats(launch)}")
-        self._write = partial(picked.pack_into, self._words, len(header) * self._words.itemsize)
-        self._maps = array("B", kernel.tensor_maps(origin, launch, strides) + bytes(_TENSOR_MAP_BYTES))
-        self._blocks = array("Q", (_address_of(self._maps), _address_of(self._words)))
-        self._parameters = _address_of(self._blocks)
+        self._words = array("q", bytes(_WORD_BYTES * len(words)))
+        self._write, self._pick, self._constants = _writer(words, self._words)
+        self._memory, self._launches = [], []
+        for config, function, maps, first_word in parts:
+            blocks = array("Q", (_address_of(maps), _address_of(self._words) + _WORD_BYTES * first_word))
+            self._memory += [maps, blocks]
+            self._launches.append((config, function, _address_of(blocks)))
+        self._lock = threading.Lock()
 
-        ctas = launch.workgroups(details) * details["cluster"]
-        attributes = [_DEPENDENT_LAUNCH] * details["starts_early"]
-        self._config = kernel.config(min(ctas, most_ctas), attributes)
-        self._config.hStream = stream
+    def launch(self, listed: list[Any]) -> None:
+        """`listed` is as for `Start`. The context must be current."""
+        with self._lock:
+            self._write(*self._pick(listed + self._constants))
+            for config, function, parameters in self._launches:
+                outcome = driver.cuLaunchKernelEx(config, function, parameters, 0)
+                if outcome[0]:
+                    checked(outcome)
 
-    def launch(self, addresses: list[Any]) -> None:
-        """`addresses` are as for `Start`. The context must be current, and no other thread may be in here."""
-        self._write(*self._pick(addresses + self._scalars))
-        outcome = driver.cuLaunchKernelEx(self._config, self._function, self._parameters, 0)
-        if outcome[0]:
-            checked(outcome)
+
+def _writer(words: list[int | Passed], buffer: "array[int]") -> tuple[Callable[..., None], Any, list[bytes]]:
+    """What packs the words, what picks its fields from a call's list and the constants after it, and those.
+
+    Adjacent constants are one field.
+    """
+    formats, places = "<", []
+    constants: list[bytes] = []
+    run: Any
+    for kind, run in groupby(words, type):
+        if kind is Passed:
+            for word in run:
+                formats += word_format(word)
+                places.append(word.argument)
+        else:
+            constants.insert(0, array("q", run).tobytes())
+            formats += f"{len(constants[0])}s"
+            places.append(-len(constants))
+    return partial(struct.Struct(formats).pack_into, buffer, 0), itemgetter(*places), constants
 
 
 def _address_of(words: "array[int]") -> int:

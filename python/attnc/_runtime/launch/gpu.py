@@ -1,19 +1,24 @@
 """What launching direct kernels on torch tensors takes, whoever made the GPU."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import starmap
+from math import gcd
 from typing import Any
 
 import torch
 
+from attnc._runtime.launch.picking import picker
 from attnc._runtime.launch.plan import ALIGNMENT, Call, Launch, Layout, Passed, Plan, View
 
 Start = Callable[[list[Any]], None]
-"""Takes the addresses of a call's memories, with each scalar argument's value in its place."""
+"""Takes a list that starts with a call's arguments, and has the addresses of its memories too."""
 Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
 """Takes a shape, strides and a type."""
 
+_WORKSPACE = -1
+"""Its number among a call's memories."""
 _WORD_FORMATS = {"f32": "f4x", "f64": "d", "f16": "e6x"}
 _DTYPES = {
     **{"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16},
@@ -30,15 +35,15 @@ class GpuLauncher(ABC):
         self._element_bytes = [_DTYPES[argument["type"]].itemsize for argument in plan["arguments"]]
 
     @abstractmethod
-    def prepare(self, launches: Sequence[Launch]) -> Start:
-        """The result puts the launches on torch's current stream."""
+    def prepare(self, launches: Sequence[Launch], places: Mapping[int, int]) -> Start:
+        """The result puts the launches on torch's current stream. `places` says where it finds each memory."""
 
     def allocator(self) -> Allocator:
         """For one call's new, contiguous tensors."""
         # By keyword, torch finds the right overload at once.
         return lambda shape, _, dtype: torch.empty(size=shape, dtype=dtype, device=self.torch_device)
 
-    def bind(self, layouts: Sequence[Layout | None], copied: frozenset[int] = frozenset()) -> Callable[..., list[Any]]:
+    def bind(self, layouts: Sequence[Layout | None], copied: frozenset[int] = frozenset()) -> Callable[..., Any]:
         """`copied` numbers the arguments that the kernels cannot address as they are."""
         sizes, usable = self._element_bytes, layouts
         if copied:
@@ -50,35 +55,36 @@ class GpuLauncher(ABC):
                 raise ValueError(f"argument {min(awkward & copied)} is viewed with rows that are not whole 16 bytes")
             return self.bind(layouts, copied | awkward)
 
-        start, allocator = self.prepare(call.launches), self.allocator
         offsets, scratch_bytes = call.lay_out_workspace(_DTYPES.__getitem__)
-        results = [
-            (number, shape, _torch_strides(shape), _DTYPES[type_])
+        allocated = {
+            number: (shape, _torch_strides(shape), _DTYPES[type_])
             for number, (type_, shape) in enumerate(call.allocations, call.first_allocation)
             if number not in offsets
-        ]
-        must_be_aligned = dict(aligned)
-        tensors = [(number, number in must_be_aligned) for number, layout in enumerate(layouts) if layout is not None]
-        allocations = [0] * len(call.allocations)
+        }
+        workspace = {_WORKSPACE: ((scratch_bytes,), (1,), torch.uint8)} if offsets else {}
+        shapes, parts = [*allocated.values(), *workspace.values()], [*offsets.values()]
+        tensors = [number for number, layout in enumerate(layouts) if layout is not None]
+        must_align = list(dict(aligned))
+        # A call lists its arguments, and then the addresses of these memories.
+        addressed = [*tensors, *allocated, *workspace, *offsets]
+        places = {number: place for place, number in enumerate(addressed, len(layouts))}
+        start, allocator, address_of = self.prepare(call.launches, places), self.allocator, torch.Tensor.data_ptr
+        tensors_among, aligned_among = picker(tensors), picker([places[number] for number in must_align])
+        # A result that goes into the caller's array is None.
+        results_among = picker([[*allocated].index(it) if it in allocated else -1 for it in call.results])
 
-        def run(*arguments: Any) -> list[Any]:
-            addresses = [*arguments, *allocations]
+        def run(*arguments: Any) -> Sequence[Any]:
             sources = _with_copies(arguments, copied, layouts, usable) if copied else arguments
-            for number, must_align in tensors:
-                addresses[number] = address = sources[number].data_ptr()
-                if must_align and address % ALIGNMENT:
-                    return self.bind(layouts, copied | {number})(*arguments)
-            empty, outputs = allocator(), {}
-            for number, shape, strides, dtype in results:
-                outputs[number] = output = empty(shape, strides, dtype)
-                addresses[number] = output.data_ptr()
-            if scratch_bytes:
-                workspace = empty((scratch_bytes,), (1,), torch.uint8)
-                base = workspace.data_ptr()
-                for number, offset in offsets.items():
-                    addresses[number] = base + offset
-            start(addresses)
-            return [*map(outputs.get, call.results)]
+            new = [*starmap(allocator(), shapes)]
+            listed = [*arguments, *map(address_of, (*tensors_among(sources), *new))]
+            if gcd(*aligned_among(listed)) % ALIGNMENT:
+                misaligned = {number for number in must_align if listed[places[number]] % ALIGNMENT}
+                del new, sources  # Or else the call would hold twice the memory.
+                return self.bind(layouts, copied | misaligned)(*arguments)
+            if parts:
+                listed += map(listed[-1].__add__, parts)
+            start(listed)
+            return results_among([*new, None])
 
         return run
 
@@ -104,9 +110,9 @@ def strides_of(layout: Layout) -> tuple[int, ...]:
     return tuple([stride if size > 1 else ALIGNMENT for size, stride in zip(*layout, strict=True)])
 
 
-def scalar_formats(launch: Launch) -> str:
-    """For `struct`: each scalar lies in the low bytes of a 64-bit word."""
-    return "".join([_WORD_FORMATS.get(it.type, "q") if isinstance(it, Passed) else "q" for it in launch.scalars])
+def word_format(scalar: int | Passed) -> str:
+    """For `struct`: a scalar lies in the low bytes of a 64-bit word."""
+    return _WORD_FORMATS.get(scalar.type, "q") if isinstance(scalar, Passed) else "q"
 
 
 @lru_cache(maxsize=256)

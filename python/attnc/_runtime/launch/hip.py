@@ -4,14 +4,14 @@ import base64
 import ctypes
 import json
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import torch
 
-from attnc._runtime.launch.gpu import GpuLauncher, Start, scalar_formats, strides_of
+from attnc._runtime.launch.gpu import GpuLauncher, Start, strides_of, word_format
 from attnc._runtime.launch.plan import Launch, Passed
 
 MAX_THREADS = 2**32 - 1
@@ -62,14 +62,14 @@ class HipLauncher(GpuLauncher):
             _call("hipModuleGetFunction", ctypes.pointer(function), module, name.encode())
         return function
 
-    def prepare(self, launches: Sequence[Launch]) -> Start:
+    def prepare(self, launches: Sequence[Launch], places: Mapping[int, int]) -> Start:
         kernels = [_BoundKernel(self._functions[it.kernel], self.plan["kernels"][it.kernel], it) for it in launches]
 
-        def start(memories: list[Any]) -> None:
+        def start(listed: list[Any]) -> None:
             with torch.cuda.device(self._index):
                 stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
                 for kernel in kernels:
-                    kernel.launch(stream, memories)
+                    kernel.launch(stream, listed, places)
 
         return start
 
@@ -87,13 +87,14 @@ class _BoundKernel:
             raise ValueError(f"the call has {got}; HIP's limit is {MAX_THREADS} threads in all: split the batch")
         self._sizes = (workgroups, 1, 1, threads, 1, 1)
         self._strides = [stride for buffer in launch.buffers for stride in strides_of(buffer.layout)]
-        self._words = struct.Struct(f"<{len(launch.buffers)}Q{scalar_formats(launch)}{len(self._strides)}q")
+        scalars = "".join(map(word_format, launch.scalars))
+        self._words = struct.Struct(f"<{len(launch.buffers)}Q{scalars}{len(self._strides)}q")
 
-    def launch(self, stream: ctypes.c_void_p, memories: list[Any]) -> None:
-        addresses = [memories[buffer.memory] for buffer in self._launch.buffers]
-        scalars = [memories[it.argument] if isinstance(it, Passed) else it for it in self._launch.scalars]
+    def launch(self, stream: ctypes.c_void_p, listed: list[Any], places: Mapping[int, int]) -> None:
+        addresses = [listed[places[buffer.memory]] for buffer in self._launch.buffers]
+        scalars = [listed[it.argument] if isinstance(it, Passed) else it for it in self._launch.scalars]
         words = ctypes.create_string_buffer(self._words.pack(*addresses, *scalars, *self._strides))
-        places = range(ctypes.addressof(words), ctypes.addressof(words) + self._words.size, 8)
-        parameters = (ctypes.c_void_p * len(places))(*places)
+        starts = range(ctypes.addressof(words), ctypes.addressof(words) + self._words.size, 8)
+        parameters = (ctypes.c_void_p * len(starts))(*starts)
         # The code object declares its own shared memory, so the launch asks for none.
         _call("hipModuleLaunchKernel", self._function, *self._sizes, 0, stream, parameters, None)

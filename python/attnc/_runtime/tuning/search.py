@@ -235,7 +235,8 @@ class _Search:
             return None
 
     def _compile(self, schedule: Schedule) -> Call:
-        call = self._binding.finish(launcher_for(self.job._replace(schedule=schedule), self.device), self._pass.fixed)
+        launcher = launcher_for(self.job._replace(schedule=schedule), self.device)
+        call = self._binding.finish(launcher, self._pass.fixed).by_name()
         return lambda: call(dict(self._pass.values))
 
     def _check(self, schedule: Schedule, call: Call) -> None:
