@@ -51,7 +51,7 @@ def device(request, monkeypatch):
 
 
 def _set_all_bits(tensor):
-    tensor.view(-1).view(torch.uint8).fill_(255)
+    tensor.as_strided([tensor.numel()], [1]).view(torch.uint8).fill_(255)
 
 
 def _poisoned(allocate, set_all_bits):

@@ -35,6 +35,11 @@ class Launcher(Protocol):
     def bind(self, layouts: list[Layout | None]) -> Run: ...
 
 
+class DirectLauncher(Protocol):
+    def bind(self, layouts: list[Layout | None], transposed: Collection[int] = ()) -> Run:
+        """The results that `transposed` numbers come with their middle axes swapped, as views would."""
+
+
 class BoundCall(NamedTuple):
     run: Run
     names: list[str]

@@ -8,7 +8,7 @@ from attn_passes.limits import MAX_HEAD_SIZE
 from attn_passes.targets import target_named
 from attnc._frontend import arrays, key_indices
 from attnc._frontend.arrays import Facts
-from attnc._frontend.binding import Binding, BoundCall, Launcher, Values
+from attnc._frontend.binding import Binding, BoundCall, DirectLauncher, Launcher, Values
 from attnc._frontend.checks import element_type, integer, mismatch, one_of, real, shown
 from attnc._frontend.destination import INTO, bind_into, with_destinations
 from attnc._frontend.dispatch import FUNCTIONS
@@ -161,7 +161,7 @@ def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job
 
 
 @cache  # Until the autotuner stores a schedule.
-def launcher_for(job: Job, device: int | None) -> Launcher:
+def launcher_for(job: Job, device: int | None) -> DirectLauncher:
     # A schedule that was tuned for one class of calls would give those calls other bits.
     is_invariant = isinstance(job.program, Variant) and job.program.batch_invariant
     if job.schedule is None and not is_invariant and (tuned := store.read(job, device)):
@@ -173,7 +173,7 @@ def launcher_for(job: Job, device: int | None) -> Launcher:
 
 
 @cache  # Never dropped: a CUDA graph may hold on to its kernels.
-def _launcher(job: Job, device: int | None) -> Launcher:
+def _launcher(job: Job, device: int | None) -> DirectLauncher:
     return direct_launcher(files_for(job, meanwhile=partial(prepare_launcher, device)), device)
 
 

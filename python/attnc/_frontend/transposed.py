@@ -4,14 +4,12 @@ They take the kernels of "bshd", so that the output and the gradients lie in mem
 so only the layouts are transposed. Views would add four nodes to autograd's graph.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from attnc._frontend.arrays import Array
-from attnc._frontend.binding import Launcher, Run, Values
+from attnc._frontend.binding import DirectLauncher, Run, Values
 from attnc._frontend.signature import Parameter, Signature
 from attnc._frontend.variant import Variant
-from attnc._runtime.launch.plan import Layout
+from attnc._runtime.launch.plan import Layout, swapped
 
 AS_BSHD = "as bshd"
 """An option that asks for this. The call must have no other array with the axes of Q or of K, and no `out`."""
@@ -28,21 +26,14 @@ def as_compiled(variant: Variant, values: Values) -> Variant:
 class TransposingLauncher(NamedTuple):
     """Makes a launcher of "bshd" serve a `signature` of "bhsd"."""
 
-    launcher: Launcher
+    launcher: DirectLauncher
     signature: Signature
 
     def bind(self, layouts: list[Layout | None]) -> Run:
         pairs = zip(self.signature.parameters, layouts, strict=True)
-        run = self.launcher.bind([_layout(it) if it and given.name in _TRANSPOSED else it for given, it in pairs])
-        numbers = [number for number, result in enumerate(self.signature.results) if result.name in _TRANSPOSED]
-
-        def run_and_transpose(*arguments: Any) -> Sequence[Array]:
-            results = run(*arguments)
-            for number in numbers:
-                results[number].transpose_(1, 2)
-            return results
-
-        return run_and_transpose
+        layouts = [it.transposed() if it and given.name in _TRANSPOSED else it for given, it in pairs]
+        results = [number for number, result in enumerate(self.signature.results) if result.name in _TRANSPOSED]
+        return self.launcher.bind(layouts, results)
 
 
 def _signature(signature: Signature) -> Signature:
@@ -52,13 +43,4 @@ def _signature(signature: Signature) -> Signature:
 
 def _parameter(parameter: Parameter) -> Parameter:
     is_transposed = parameter.axes and parameter.name in _TRANSPOSED
-    return parameter._replace(axes=_swapped(parameter.kept_axes())) if is_transposed else parameter
-
-
-def _layout(layout: Layout) -> Layout:
-    return Layout(*map(_swapped, layout))
-
-
-def _swapped(axes: Sequence[Any]) -> tuple[Any, ...]:
-    batch, heads, tokens, dim = axes
-    return batch, tokens, heads, dim
+    return parameter._replace(axes=swapped(parameter.kept_axes())) if is_transposed else parameter

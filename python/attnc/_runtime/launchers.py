@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from attnc._frontend.binding import Launcher
+from attnc._frontend.binding import DirectLauncher
 from attnc._runtime.compiler.job import Files
 from attnc._runtime.machine import target_of
 
 
-def direct_launcher(files: Files, device: int | None) -> Launcher:
+def direct_launcher(files: Files, device: int | None) -> DirectLauncher:
     return _import_launcher(device)(json.loads(files["plan.json"]), files["code"])
 
 
@@ -25,7 +25,7 @@ def prepare_launcher(device: int | None) -> None:
         warm_up(driver_version())
 
 
-def _import_launcher(device: int | None) -> Callable[[dict[str, Any], bytes], Launcher]:
+def _import_launcher(device: int | None) -> Callable[[dict[str, Any], bytes], DirectLauncher]:
     if device is None:
         from attnc._runtime.launch.cpu import CpuLauncher
 

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -34,7 +34,7 @@ class CpuLauncher:
         self._scratch_bytes = 0 if self._has_format_1 else max(kernel["scratch"] for kernel in plan["kernels"])
         self._idle: dict[tuple[int, int], list[_Context]] = {}
 
-    def bind(self, layouts: Sequence[Layout | None]) -> Callable[..., list[Any]]:
+    def bind(self, layouts: Sequence[Layout | None], transposed: Collection[int] = ()) -> Callable[..., list[Any]]:
         call = self._evaluate(layouts)
         launches = _Launches(call, self.plan["kernels"], self._scratch_bytes)
         shapes = [view.layout.shape for launch in call.launches for view in launch.buffers]
@@ -53,6 +53,8 @@ class CpuLauncher:
             words = launches.filled(memories, workspace.ctypes.data + workspace_bytes)
             self._launch(thread_count, words.buffer_info()[0], launches.dispatches)
             workspaces.give_back(workspace)
+            for result in transposed:
+                memories[call.results[result]].transpose_(1, 2)
             return [memories[number] for number in call.results]
 
         return run

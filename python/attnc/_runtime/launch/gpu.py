@@ -1,7 +1,7 @@
 """What launching direct kernels on torch tensors takes, whoever made the GPU."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import starmap
 from math import gcd
@@ -39,11 +39,18 @@ class GpuLauncher(ABC):
         """The result puts the launches on torch's current stream. `places` says where it finds each memory."""
 
     def allocator(self) -> Allocator:
-        """For one call's new, contiguous tensors."""
-        # By keyword, torch finds the right overload at once.
-        return lambda shape, _, dtype: torch.empty(size=shape, dtype=dtype, device=self.torch_device)
+        """For one call's new tensors."""
 
-    def bind(self, layouts: Sequence[Layout | None], copied: frozenset[int] = frozenset()) -> Callable[..., Any]:
+        def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+            # By keyword, torch finds the right overload at once.
+            tensor = torch.empty(size=shape, dtype=dtype, device=self.torch_device)
+            return tensor if tensor.stride() == strides else tensor.as_strided_(shape, strides)
+
+        return empty
+
+    def bind(
+        self, layouts: Sequence[Layout | None], transposed: Collection[int] = (), copied: frozenset[int] = frozenset()
+    ) -> Callable[..., Any]:
         """`copied` numbers the arguments that the kernels cannot address as they are."""
         sizes, usable = self._element_bytes, layouts
         if copied:
@@ -53,11 +60,12 @@ class GpuLauncher(ABC):
         if awkward := {i for i, layout in aligned if not _has_aligned_rows(layout, sizes[i])}:
             if awkward & copied:
                 raise ValueError(f"argument {min(awkward & copied)} is viewed with rows that are not whole 16 bytes")
-            return self.bind(layouts, copied | awkward)
+            return self.bind(layouts, transposed, copied | awkward)
 
         offsets, scratch_bytes = call.lay_out_workspace(_DTYPES.__getitem__)
+        swaps = [call.results[result] for result in transposed]
         allocated = {
-            number: (shape, _torch_strides(shape), _DTYPES[type_])
+            number: (*_result_layout(shape, number in swaps), _DTYPES[type_])
             for number, (type_, shape) in enumerate(call.allocations, call.first_allocation)
             if number not in offsets
         }
@@ -80,7 +88,7 @@ class GpuLauncher(ABC):
             if gcd(*aligned_among(listed)) % ALIGNMENT:
                 misaligned = {number for number in must_align if listed[places[number]] % ALIGNMENT}
                 del new, sources  # Or else the call would hold twice the memory.
-                return self.bind(layouts, copied | misaligned)(*arguments)
+                return self.bind(layouts, transposed, copied | misaligned)(*arguments)
             if parts:
                 listed += map(listed[-1].__add__, parts)
             start(listed)
@@ -95,9 +103,10 @@ class GpuLauncher(ABC):
 
 
 @lru_cache(maxsize=256)
-def _torch_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Of a contiguous tensor. torch counts an empty axis as one element."""
-    return Layout.contiguous([max(size, 1) for size in shape]).strides
+def _result_layout(shape: tuple[int, ...], is_transposed: bool) -> Layout:
+    """Of a contiguous tensor, or of its transpose. torch counts an empty axis as one element."""
+    layout = Layout(shape, Layout.contiguous([max(size, 1) for size in shape]).strides)
+    return layout.transposed() if is_transposed else layout
 
 
 def _round_up(number: int, multiple: int) -> int:

@@ -23,9 +23,18 @@ class Layout(NamedTuple):
     def contiguous(shape: Sequence[int]) -> "Layout":
         return _contiguous(tuple(shape))
 
+    def transposed(self) -> "Layout":
+        return Layout(swapped(self.shape), swapped(self.strides))
+
     def is_strided(self) -> bool:
         """Whether it needs a kernel that was compiled with this argument in `strided`."""
         return bool(self.shape) and self.shape[-1] > 1 and self.strides[-1] != 1
+
+
+def swapped(axes: Sequence[Any]) -> tuple[Any, ...]:
+    """The middle two of four."""
+    first, second, third, last = axes
+    return first, third, second, last
 
 
 # From one decoding step to the next, only the layouts of K and V change.
