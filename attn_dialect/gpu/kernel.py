@@ -41,11 +41,11 @@ MOST_FIELDS = 32
 class KernelOp(BaseGridOp, GpuOp):
     """An `attn.grid` as a GPU runs it. Every tile inside has an encoding, and every thread runs the body.
 
-    The body takes the number of its CTA's work tile, or with `tile_per_thread` of its thread's, and the destinations.
-    A CTA has `warps`, a cluster has `cluster` CTAs, and `ctas_per_sm` are resident together. `stage` names the last
-    pass that has run: "layouts", "roles", "pipelined" or "allocated". With `direct` it was planned for attnc's own
-    launcher, which pads rows and uses programmatic dependent launch. With `coarse_math`, an op that has the `afn` flag
-    need only be good to 11 bits.
+    The body takes the number of its CTA's work tile and the destinations. With `tile_per_warp` or `tile_per_thread`,
+    each warp or thread has a work tile of its own. A CTA has `warps`, a cluster has `cluster` CTAs, and `ctas_per_sm`
+    are resident together. `stage` names the last pass that has run: "layouts", "roles", "pipelined" or "allocated".
+    With `direct` it was planned for attnc's own launcher, which pads rows and uses programmatic dependent launch. With
+    `coarse_math`, an op that has the `afn` flag need only be good to 11 bits.
     """
 
     name = "attn_gpu.kernel"
@@ -56,6 +56,7 @@ class KernelOp(BaseGridOp, GpuOp):
     warps = attr_def(IntegerAttr)
     cluster = opt_attr_def(IntegerAttr)
     ctas_per_sm = opt_attr_def(IntegerAttr)
+    tile_per_warp = opt_attr_def(UnitAttr)
     tile_per_thread = opt_attr_def(UnitAttr)
     direct = opt_attr_def(UnitAttr)
     coarse_math = opt_attr_def(UnitAttr)
@@ -67,6 +68,7 @@ class KernelOp(BaseGridOp, GpuOp):
         self.require_range("warps", 1, 32)
         self.require_range("ctas_per_sm", 1, 12)
         require(self.number("cluster", 1) in (1, 2, 4), "cluster must be 1, 2 or 4")
+        require(not (self.tile_per_warp and self.tile_per_thread), "has tile_per_warp, and so no tile_per_thread")
 
 
 def kernel_of(op: Operation) -> KernelOp:
@@ -83,8 +85,8 @@ def role_of(op: Operation) -> "RoleOp | KernelOp":
 
 
 def warps_at(op: Operation) -> int:
-    """How many of a CTA's warps run the op."""
-    return role_of(op).number("warps")
+    """How many of a CTA's warps run the op together."""
+    return 1 if kernel_of(op).tile_per_warp else role_of(op).number("warps")
 
 
 def _require_plain_end(op: Operation) -> None:

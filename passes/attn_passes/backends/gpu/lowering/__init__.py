@@ -10,6 +10,7 @@ from attn_dialect.attn.tiles import GridOp, LoadOp
 from attn_dialect.gpu.copies import TensorMapOp, TileReadOp
 from attn_dialect.gpu.kernel import KernelOp
 from attn_dialect.gpu.verify import verify_kernel
+from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lowering import control, gathers, memory, padded_copies, registers
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.isa import Isa
@@ -52,19 +53,28 @@ def _translate(
     entry = isa.entry(op, kernel, convention)
     with entry.body():
         emitter = Emitter(op, entry, entry.arguments(), isa, lowerings)
-        first = isa.cta()
-        emitter.assign(
-            op.body.block.args[:1],
-            [Tile.of(first * entry.threads + emitter.thread_id if op.tile_per_thread else first)],
-        )
+        number, tiles_per_cta = _work_tile(emitter)
+        emitter.assign(op.body.block.args[:1], [Tile.of(number)])
         emitter.run(kernel.prelude)
         control.run_block(emitter, op.body.block)
     code = entry.finish()
-    code.items_per_workgroup = entry.threads if op.tile_per_thread else 1
+    code.items_per_workgroup = tiles_per_cta
     code.launch["aligned"] = sorted(
         {kernel.buffers.index(it.operands[0]) for it in op.walk() if _needs_aligned_rows(it)}
     )
     return code
+
+
+def _work_tile(emitter: Emitter) -> tuple[Word, int]:
+    """The running thread's, and how many a CTA has."""
+    kernel, isa, threads = emitter.kernel, emitter.isa, emitter.entry.threads
+    if kernel.tile_per_thread:
+        return isa.cta() * threads + emitter.thread_id, threads
+    if kernel.tile_per_warp:
+        # The shuffle shows that all lanes agree, so that branches stay uniform.
+        warp = Word(isa.shuffle((emitter.thread_id // isa.warp).value, "idx", 0))
+        return isa.cta() * kernel.number("warps") + warp, kernel.number("warps")
+    return isa.cta(), 1
 
 
 def _needs_aligned_rows(op: Operation) -> bool:

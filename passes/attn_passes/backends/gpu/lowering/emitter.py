@@ -69,6 +69,8 @@ class Emitter:
     def thread_in(self, layout: Layout) -> Thread:
         first = self.role.first_warp * self.isa.warp
         number = self.thread_id - first if first else self.thread_id
+        if self.kernel.tile_per_warp:
+            number %= self.isa.warp
         if not isinstance(layout, Mma):
             return Thread(layout, number)
         if layout.ctas > 1:

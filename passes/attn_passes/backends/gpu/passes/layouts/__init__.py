@@ -5,12 +5,12 @@ from xdsl.ir import Operation, Region
 
 from attn_dialect.attn.backward import MatmulAddOp
 from attn_dialect.attn.config import CONFIG, Tuning
-from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, StoreOp
+from attn_dialect.attn.tiles import GridOp, LoadOp, MatmulOp, ScanOp, StoreOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.gpu.copies import LoadOperandOp, LoadSharedOp
 from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, KernelOp
-from attn_dialect.gpu.layouts import Layout, Mma
+from attn_dialect.gpu.layouts import Blocked, Layout, Mma
 from attn_dialect.gpu.matmuls import MmaOp, ToOperandOp
 from attn_dialect.gpu.registers import VECTOR
 from attn_dialect.gpu.shared import CHUNK
@@ -30,6 +30,9 @@ from attn_passes.build.insertion import after, before, insert, replace
 from attn_passes.build.values import Val, broadcast, constant, constant_of
 from attn_passes.targets import Target
 from attn_passes.targets.sm90.resources import MOST_COLUMNS
+
+_SCANNING_WARPS = 4
+"""In one CTA. An H200 starts under a thousand CTAs in a microsecond, which would bound such short work."""
 
 
 def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
@@ -58,7 +61,13 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
     is_coarse = len(plan.products) > 1 and all(bits_of(load.source.type) <= 16 for load in plan.placements)
     set_attributes(kernel, warps=plan.layout.warps, cluster=cluster > 1 and cluster, coarse_math=is_coarse)
     if not tallest_tile(kernel):
-        _give_each_thread_a_tile(kernel)
+        _share_each_cta(kernel, tile_per_thread=True)
+    elif (
+        isinstance(plan.layout, Blocked)
+        and plan.layout.warps == 1
+        and any(isinstance(op, ScanOp) for op in kernel.walk())
+    ):
+        _share_each_cta(kernel, tile_per_warp=True, warps=_SCANNING_WARPS)
     assign_register_layouts(kernel, plan)
     for load, placement in plan.placements.items():
         _place(load, placement)
@@ -100,8 +109,8 @@ def _broadcast_constant_tiles(kernel: KernelOp) -> None:
                 replace(op, [broadcast(constant(number, tile.element), tile.shape).ssa])
 
 
-def _give_each_thread_a_tile(kernel: KernelOp) -> None:
-    """The last CTA may have more threads than there are work tiles left."""
+def _share_each_cta(kernel: KernelOp, **attributes: int) -> None:
+    """Among several work tiles. The last CTA may have room for more than are left."""
     block = kernel.body.block
     ops = ops_of(block)
 
@@ -110,7 +119,7 @@ def _give_each_thread_a_tile(kernel: KernelOp) -> None:
             op.detach()
             insert(op)
 
-    set_attributes(kernel, tile_per_thread=True)
+    set_attributes(kernel, **attributes)
     with before(end_of(block)):
         branch((Val(block.args[0]) < Val(kernel.count)).ssa, move_ops)
 

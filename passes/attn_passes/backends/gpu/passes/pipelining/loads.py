@@ -70,7 +70,7 @@ def launch_early(kernel: KernelOp, warms_up: bool) -> None:
     """
     block = kernel.body.block
     ops = ops_of(block)
-    if not warms_up or kernel.tile_per_thread or not _only_loads_results(kernel):
+    if not warms_up or kernel.tile_per_thread or kernel.tile_per_warp or not _only_loads_results(kernel):
         with before(ops[0] if ops else end_of(block)):
             build(GridDependencyOp)
         return
