@@ -168,7 +168,8 @@ def test_long_lists_pass_over_hidden_spans_and_runs(monkeypatch, target):
         assert (first_step, stop) == ends
 
 
-def test_the_longest_lists_start_first(monkeypatch):
+@pytest.mark.parametrize("target", ["cpu", "sm_90", "gfx942"])
+def test_the_longest_lists_start_first(monkeypatch, target):
     """In batches of 256, from the last tile of queries back. Equal ones stay in that order."""
     tiles, reach = 300, np.random.default_rng(1).integers(0, 9, (2, 300))
 
@@ -179,8 +180,10 @@ def test_the_longest_lists_start_first(monkeypatch):
     variant = variant_of(attnc.Attention(1, "f32", mask_mod=mask_mod), {"mask_mod": graph})
     monkeypatch.setattr(visits, "record_visits", lambda op: lists_for(Space(op)).order.slots)
     program = _visits_program.__wrapped__(variant, attnc.Schedule(block_m=BLOCK, block_n=BLOCK, cache_kib=1))
-    q = np.zeros((1, 2, tiles * BLOCK, 1), np.float32)
-    slots = attnc.compile_attention(program, "cpu")(q, q, q, *captures)
+    if target != "cpu":
+        Device(monkeypatch, target)
+    q, k = torch.zeros(1, 2, tiles * BLOCK, 1), torch.zeros(1, 2, 8 * BLOCK, 1)
+    slots = attnc.compile_attention(program, target)(q, k, k, *map(torch.from_numpy, captures)).numpy()
     for order, lengths in zip(slots[:, ::-1].tolist(), reach, strict=True):
         batches = np.split(np.arange(tiles)[::-1], [256])
         assert order == [slot for batch in batches for slot in sorted(batch, key=lambda slot: -lengths[slot])]

@@ -29,7 +29,7 @@ from attn_passes.transforms.tiling.items import Item, first_of_head, head_and_ti
 from attn_passes.transforms.tiling.lists.sharing import Sharing
 from attn_passes.transforms.tiling.space import Space
 
-_LISTS_PER_ITEM = 4
+_LISTS_PER_ITEM = 16
 _LISTS_PER_STEP = 32
 _BATCH = 256
 """A head with more lists sorts them in batches of this many, which keeps the time linear."""
