@@ -157,6 +157,27 @@ class TanhReachesOp(BaseTanhOp):
 
 
 @irdl_op_definition
+class SpliceOp(GpuOp):
+    """The first `columns` of `left` and the others of `right`. What it leaves out of either is never computed."""
+
+    name = "attn_gpu.splice"
+    traits = traits_def(Pure())
+
+    left = operand_def(TensorType)
+    right = operand_def(TensorType)
+    columns = attr_def(IntegerAttr)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        type_ = self.result.type
+        _require_f32_tile(type_)
+        require(self.left.type == self.right.type == type_ and len(shape_of(type_)) == 2, "needs one type, of rank 2")
+        self.require_range("columns", 1, shape_of(type_)[1])
+        period = encoding_as(Layout, type_).lanes.period
+        require(self.number("columns") % period == 0, f"needs its columns in multiples of {period}")
+
+
+@irdl_op_definition
 class PinOp(GpuOp):
     """The same tile. LLVM must have computed it by here, and so cannot move that work out of a branch."""
 

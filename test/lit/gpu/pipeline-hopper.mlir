@@ -47,3 +47,16 @@
 // BACKWARD:          attn_gpu.wgmma {transpose_rhs} ins(%v,
 // BACKWARD-NEXT:     attn_gpu.ping_pong {action = "pass"}
 // BACKWARD:          math.exp
+
+// A quarter of the exponentials of base 2 start while dP is still on its way.
+// RUN: sed 's/math.exp /math.exp2 /' "%S/Inputs/backward.mlir" | attn-opt --attn-gpu-assign-layouts --attn-gpu-pipeline \
+// RUN:   | FileCheck %s --check-prefix=HEAD-START
+// HEAD-START:      attn_gpu.ping_pong {action = "pass"}
+// HEAD-START-NEXT: attn_gpu.wgmma_wait %s_started
+// HEAD-START:      %[[FIRST:.*]] = math.exp2 %[[EXPONENTS:[^ ]*]] :
+// HEAD-START-NEXT: %[[MIXED:.*]] = attn_gpu.splice {columns = 16 : i64} %[[FIRST]] {{.*}}%[[EXPONENTS]]
+// HEAD-START-NEXT: %[[BEGUN:.*]] = attn_gpu.pin %[[MIXED]]
+// HEAD-START-NEXT: attn_gpu.scheduling_barrier
+// HEAD-START-NEXT: attn_gpu.wgmma_wait %dp_started
+// HEAD-START-NEXT: %[[REST:.*]] = math.exp2 %[[BEGUN]]
+// HEAD-START-NEXT: attn_gpu.splice {columns = 16 : i64} %[[BEGUN]] {{.*}}%[[REST]]

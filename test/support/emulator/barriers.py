@@ -164,6 +164,7 @@ INSTRUCTIONS = {
     "fence": no_effect,
     "griddepcontrol.wait": lambda team, op: team.machine.clocks.wait_for_earlier_kernels(team.warps()),
     "griddepcontrol.launch_dependents": no_effect,
+    "pmevent": no_effect,
     "setmaxnreg": _set_registers,
 }
 OPS = {"rocdl.s.barrier": synchronise}

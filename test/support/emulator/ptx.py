@@ -28,7 +28,6 @@ _SPECIAL_REGISTERS = {
     "nclusterid.x": lambda team: team.machine.workgroups // team.kernel.cluster,
     "cluster.ctarank": lambda team: team.rank,
     "cluster_ctarank": lambda team: team.rank,
-    "nctaid.z": lambda team: 1,
 }
 
 

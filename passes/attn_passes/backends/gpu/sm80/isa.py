@@ -42,8 +42,8 @@ class Cuda(Isa):
         return ptx.opaque(word)
 
     def keep_loads_here(self) -> None:
-        """A branch that is never taken ends the basic block. Grids have one dimension, which ptxas cannot know."""
-        ptx.asm("{ .reg .pred p; .reg .b32 n; again: mov.u32 n, %nctaid.z; setp.eq.u32 p, n, 7; @p bra again; }")
+        """ptxas moves nothing across an event for the performance monitor, which costs one issue slot."""
+        ptx.asm("pmevent 0;")
 
     def exp2(self, value: ir.Value) -> ir.Value:
         return intrinsic("nvvm.ex2.approx.ftz", value)

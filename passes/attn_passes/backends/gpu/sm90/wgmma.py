@@ -8,8 +8,9 @@ from xdsl.ir import SSAValue
 from attn_dialect.gpu.buffers import buffer_of
 from attn_dialect.gpu.copies import is_shared
 from attn_dialect.gpu.encodings import ceil_div, encoding_as, round_up
+from attn_dialect.gpu.layouts import Layout, register_shape
 from attn_dialect.gpu.matmuls import MoveOperandOp, WgmmaOp, WgmmaWaitOp
-from attn_dialect.gpu.registers import PinOp
+from attn_dialect.gpu.registers import PinOp, SpliceOp
 from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.emit import Word
@@ -136,9 +137,17 @@ def _move_operand(emitter: Emitter, op: MoveOperandOp) -> Tile:
     return Tile.map(lambda words: (Word(words[0]) + zero).value, [emitter.tiles[op.source]])
 
 
+def _splice(emitter: Emitter, op: SpliceOp) -> Tile:
+    left, right = emitter.tiles[op.left], emitter.tiles[op.right]
+    from_left = op.number("columns") // encoding_as(Layout, op.result.type).lanes_per_row
+    rows, columns = register_shape(op.result.type)
+    return Tile.build(rows, columns, lambda row, column: (left if column < from_left else right).at(row, column))
+
+
 LOWERINGS: dict[str, Lowering] = {
     WgmmaOp.name: _start,
     WgmmaWaitOp.name: _wait,
     MoveOperandOp.name: _move_operand,
+    SpliceOp.name: _splice,
     PinOp.name: lambda emitter, op: _pin_tiles([emitter.tiles[op.source]]),
 }

@@ -1,24 +1,19 @@
 """An overlapped loop of wgmmas, which run on by themselves until they are waited for."""
 
 from collections.abc import Iterable, Sequence
-from typing import cast
 
-from xdsl.dialects.builtin import f32
 from xdsl.ir import Block, Operation, SSAValue
 
 from attn_dialect.gpu.base import HANDLE
 from attn_dialect.gpu.buffers import WaitOp
 from attn_dialect.gpu.encodings import encoding_of
-from attn_dialect.gpu.kernel import SchedulingBarrierOp
 from attn_dialect.gpu.layouts import Operand, register_shape
 from attn_dialect.gpu.matmuls import MmaOp, MoveOperandOp, PingPongOp, ToOperandOp, WgmmaOp, WgmmaWaitOp
-from attn_dialect.gpu.registers import PinOp
-from attn_dialect.types import element_of, shape_of
 from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.pipelining.head_start import HeadStart
 from attn_passes.backends.gpu.passes.pipelining.overlap import Overlap
 from attn_passes.backends.gpu.passes.pipelining.overlapped_loop import OverlappedLoop
-from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, dependents, operands_within, with_sources
-from attn_passes.targets.sm90.resources import CROWDED_COLUMNS
+from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, operands_within
 
 
 class Iteration:
@@ -113,35 +108,21 @@ class WgmmaLoop(OverlappedLoop):
             build(PingPongOp, action="pass")
         early.wait_for(value for op in later for value in operands_within(op))
         early.run(order.meanwhile)
-        head_start = self._head_start(running, early)
-        early.finish(running[-1:] if head_start else running)
+        if head_start := HeadStart.of(running, self.rest, sums=len(self.overlap.late_carried)):
+            early.finish(running[:-1])
+            early.run(head_start.ops)
+            head_start.pause(early.renaming)
+            early.finish(running[-1:])
+            head_start.resume(early.renaming)
+        else:
+            early.finish(running)
         # Without room for two sets of operands, the late matmuls overlap only with other warpgroups' work.
         sizes = (register_shape(operand.type) for operand in self.operands)
         has_room = sum(rows * columns for rows, columns in sizes) <= self.overlap.free_registers
         late.finish([] if has_room else behind)
-        early.run(op for op in self.rest if op not in head_start)
+        early.run(op for op in self.rest if not head_start or op not in head_start.ops)
         late.finish(behind if has_room else [])
         early.run(self.packing)
         for operand in self.operands if behind and has_room else []:
             if operand.owner not in self.packing:
                 early.renaming[operand] = build(MoveOperandOp, operand.type, source=early[operand]).result
-
-    def _head_start(self, running: Sequence[MmaOp], early: Iteration) -> list[Operation]:
-        """Works on the first matmul's result while the last still runs, and gives the ops that it has inserted.
-
-        That pays only in a loop with two sums whose tiles are much wider than the head.
-        """
-        width, depth = shape_of(running[0].result.type)[1], shape_of(running[0].ins[0].type)[1]
-        is_wide = width >= 2 * depth and width + depth > CROWDED_COLUMNS
-        if len(running) < 2 or len(self.overlap.late_carried) < 2 or not is_wide:
-            return []
-        first, waiting = (dependents([matmul.result], self.rest) for matmul in (running[0], running[-1]))
-        met = dict.fromkeys(value for op in waiting for value in op.operands if value.owner in first)
-        tiles = [tile for tile in met if tile.owner not in waiting and element_of(tile.type) == f32]
-        if ops := with_sources([cast(Operation, tile.owner) for tile in tiles], self.rest):
-            early.finish(running[:-1])
-            early.run(ops)
-            # Or the assembler would move most of this behind the next wait.
-            early.renaming |= {tile: build(PinOp, tile.type, source=early[tile]).result for tile in tiles}
-            build(SchedulingBarrierOp)
-        return ops

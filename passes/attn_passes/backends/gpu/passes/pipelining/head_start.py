@@ -1,0 +1,69 @@
+"""Work on the result of a loop's first matmul while its last still runs, as on P while dP is on its way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Operation, SSAValue
+
+from attn_dialect.base import name_of
+from attn_dialect.gpu.kernel import SchedulingBarrierOp
+from attn_dialect.gpu.matmuls import MmaOp
+from attn_dialect.gpu.registers import PinOp, SpliceOp
+from attn_dialect.types import element_of, shape_of
+from attn_passes.backends.gpu.passes.building import build
+from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, dependents, with_sources
+from attn_passes.targets.sm90.resources import CROWDED_COLUMNS
+
+_SHARE_OF_EXPONENTIALS = 1 / 4
+"""These take about as long as the matmul. The others go better among the instructions that follow it."""
+_COLUMN_GROUP = 8
+
+
+@dataclass(frozen=True)
+class HeadStart:
+    ops: list[Operation]
+    tiles: list[SSAValue]
+    """What they make for the ops that wait."""
+    columns: dict[Operation, int]
+    """Of each exponential that is only begun: how many are ready before the wait."""
+
+    @staticmethod
+    def of(running: Sequence[MmaOp], rest: Sequence[Operation], sums: int) -> "HeadStart | None":
+        """None for a tile that is narrower than the head, whose matmuls hide all other work anyway."""
+        width, depth = shape_of(running[0].result.type)[1], shape_of(running[0].ins[0].type)[1]
+        columns = int(width * _SHARE_OF_EXPONENTIALS) // _COLUMN_GROUP * _COLUMN_GROUP
+        if len(running) < 2 or width < depth or not columns:
+            return None
+        first, waiting = (dependents([matmul.result], rest) for matmul in (running[0], running[-1]))
+        met = dict.fromkeys(value for op in waiting for value in op.operands if value.owner in first)
+        tiles = [tile for tile in met if tile.owner not in waiting and element_of(tile.type) == f32]
+        makers = [cast(Operation, tile.owner) for tile in tiles]
+        ops = with_sources(makers, rest)
+        # With two sums and the widest tiles, there are too few registers to mix the exponentials with the rest.
+        is_crowded = sums > 1 and width >= 2 * depth and width + depth > CROWDED_COLUMNS
+        begun = [] if is_crowded else [op for op in makers if _can_pause(op, ops)]
+        return HeadStart(ops, tiles, dict.fromkeys(begun, columns)) if begun or (is_crowded and ops) else None
+
+    def pause(self, renaming: Renaming) -> None:
+        """After the ops. A tile that is only begun keeps the exponents in its other columns."""
+        for op in self.columns:
+            renaming[op.results[0]] = self._splice(op, renaming[op.results[0]], renaming[op.operands[0]])
+        # Or the assembler would move most of the work behind the next wait.
+        renaming |= {tile: build(PinOp, tile.type, source=renaming[tile]).result for tile in self.tiles}
+        build(SchedulingBarrierOp)
+
+    def resume(self, renaming: Renaming) -> None:
+        """After the wait."""
+        for op in self.columns:
+            begun = renaming[op.results[0]]
+            renaming[op.results[0]] = self._splice(op, begun, copy_op(op, {op.operands[0]: begun}).results[0])
+
+    def _splice(self, op: Operation, left: SSAValue, right: SSAValue) -> SSAValue:
+        return build(SpliceOp, left.type, left=left, right=right, columns=self.columns[op]).result
+
+
+def _can_pause(op: Operation, ops: Sequence[Operation]) -> bool:
+    is_read_early = any(use.operation in ops for use in op.results[0].uses)
+    return name_of(op) == "math.exp2" and len(shape_of(op.result_types[0])) == 2 and not is_read_early
