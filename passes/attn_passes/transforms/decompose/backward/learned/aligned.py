@@ -29,6 +29,7 @@ from attn_passes.build.values import (
 from attn_passes.transforms.decompose.backward.learned.reads import Read, terms_of
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps, reads_in
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
+from attn_passes.transforms.decompose.backward.statistics import Field
 from attn_passes.transforms.tiling.items import flatten, item_at, unflatten
 from attn_passes.transforms.tiling.keys import BandWalk, share_of
 
@@ -128,14 +129,23 @@ class AlignedWalk:
         """Of each read. They hold for every step."""
 
     def totals(self, prepare: Callable[[GradientItem], None] | None = None) -> list[Val]:
-        """Of each read's terms. Each step has an item of its own, which `prepare` sees first."""
+        """Of each read's terms. Each step has an item of its own, whose statistics `prepare` may change."""
         space, reads = self.walks.space, self.walks.reads
         elements = [read(read_.tensor, at) for read_, at in zip(reads, self.positions, strict=True)]
 
-        def step(number: Val, *totals: Val) -> Sequence[Val]:
-            item, first_key = self._step(number)
+        def statistics_at(number: Int) -> dict[Field, Val]:
+            item, _ = self._step(minimum(number, maximum(self.stop - 1, 0)))
             if prepare:
                 prepare(item)
+            return item.of_rows
+
+        # Each step reads the next one's, and so never waits for its own.
+        statistics = statistics_at(self.start)
+
+        def step(number: Val, *carried: Val) -> Sequence[Val]:
+            item, first_key = self._step(number)
+            totals = carried[: len(reads)]
+            item.of_rows = dict(zip(statistics, carried[len(reads) :], strict=True))
             walk = BandWalk(item.space, item.item)
             keys = walk.tile_from(first_key, {})
             tile = ScoreTile(item, walk, keys if keys.live is None else replace(keys, live=maximum(keys.live, 0)))
@@ -143,10 +153,11 @@ class AlignedWalk:
             for op, element in zip(reads_in(tile.score, self.walks.tensors), elements, strict=True):
                 tile.values[op.results[0]].ssa.replace_all_uses_with(element.ssa)
             tile.close()
-            return totals_after
+            return [*totals_after, *statistics_at(number + 1).values()]
 
         shapes = [[space.block_m, space.block_n][: 1 + read_.follows_keys] for read_ in reads]
-        return loop(self.start, self.stop, [broadcast(constant(0, f32), shape) for shape in shapes], step)
+        zeros = [broadcast(constant(0, f32), shape) for shape in shapes]
+        return loop(self.start, self.stop, [*zeros, *statistics.values()], step)[: len(reads)]
 
     def _step(self, number: Int) -> tuple[GradientItem, Val]:
         """Its tile of queries, and its first key."""
