@@ -1,5 +1,6 @@
 """The backward pass in five matmuls that NVIDIA's GPUs take: dQ from a dS that was kept."""
 
+import json
 import random
 
 import pytest
@@ -10,7 +11,11 @@ from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
 import attnc
 from attn_passes.targets import TARGETS, calls
 from attnc import Schedule
+from attnc._frontend.schedule_class import schedule_class
+from attnc._frontend.training_variants import backward_variant
 from attnc._runtime import machine
+from attnc._runtime.compiler.products import produce
+from attnc.compiled import job_for
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients, gradients
 from support.numerics import ints, normal, qkv
@@ -162,8 +167,20 @@ def test_it_is_taken_where_it_pays_and_fits(heads, group, length, dim, expected)
     assert calls.backward_class(call, TARGETS["sm_90"]).keep_ds == expected
 
 
+@pytest.mark.parametrize(
+    ("dim", "bandwidth", "is_kept"), [(128, 36e9, True), (128, 25e9, False), (256, 25e9, True)], ids=str
+)
+def test_slow_memory_keeps_it_only_for_wide_heads(monkeypatch, dim, bandwidth, is_kept):
+    monkeypatch.setattr(machine, "bandwidth_per_sm", lambda device: bandwidth)
+    job, _ = job_for(attnc.Attention(dim, "bf16", causal=True), "sm_90", None, None)
+    variant, sizes = backward_variant(job.program, "qkv"), {"batch": 4, "kv_heads": 16, "q_len": 4096, "kv_len": 4096}
+    options = schedule_class(variant, sizes, TARGETS["sm_90"], device=0)._asdict()
+    files = produce(job._replace(program=variant, product="schedule", **options), lambda *_: None)
+    assert ("ds_kib" in json.loads(files["schedule.json"])["dkv"]) == is_kept
+
+
 @pytest.mark.gpu
-@pytest.mark.parametrize("schedule", [None, kept(2**16)], ids=["default", "many chunks"])
+@pytest.mark.parametrize("schedule", [None, kept(2**20), kept(2**16)], ids=["default", "one chunk", "many chunks"])
 def test_the_same_bits_beside_other_work(schedule):
     if machine.target_of(0) not in ("sm_90", "sm_80"):
         pytest.skip("needs a GPU whose target is sm_90 or sm_80")

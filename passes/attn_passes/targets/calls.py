@@ -82,6 +82,7 @@ class ScheduleClass(NamedTuple):
     odd_bias: bool = False
     many_parts: bool = False
     few_sequences: bool = False
+    slow_memory: bool = False
 
 
 def workers_of(target: Target) -> int:

@@ -12,6 +12,8 @@ DS_KIB = 1280 * 1024
 """The workspace. To fill the SMs, it must hold the dS of as many of the longest walks: 8 MiB each for Llama 3 at 8k."""
 TARGETS_THAT_GAIN = ("sm_90", "sm_80", "sm_100")
 """Their memory is fast enough beside their tensor cores."""
+LEAST_HOPPER_BANDWIDTH = 32e9
+"""In bytes a second for each SM. At a head size of 128, dS gains with an H200's 36e9 and loses with an H100's 25e9."""
 WIDEST_STRIP = 256
 _ELEMENT_BYTES = 2
 _HEAD_DIMS = range(97, 257)

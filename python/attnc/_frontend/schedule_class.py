@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 from attn_passes.targets import Target
 from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, backward_class, forward_class
+from attn_passes.targets.kept_ds import LEAST_HOPPER_BANDWIDTH
 from attnc._frontend.signature import Parameter
 from attnc._frontend.variant import Variant
+from attnc._runtime import machine
 from attnc.description import FP8_TYPES
 
 _SHORT_STEP = 256
@@ -15,12 +17,16 @@ _KEYS_IN_A_CHUNK = 8
 """Of a 16-bit mask, in the 16 bytes at which TMA wants a row to start."""
 
 
-def schedule_class(variant: Variant, sizes: Mapping[str, int], target: Target) -> ScheduleClass:
+def schedule_class(
+    variant: Variant, sizes: Mapping[str, int], target: Target, device: int | None = None
+) -> ScheduleClass:
     if variant.kind in ("merge", "block_table"):
         return ScheduleClass()
     is_backward = variant.training is not None and variant.training.part == "backward"
     call = _call(variant, sizes)
     found = (backward_class if is_backward else forward_class)(call, target)
+    if found.keep_ds and target.backend == "hopper" and device is not None:
+        found = found._replace(slow_memory=machine.bandwidth_per_sm(device) < LEAST_HOPPER_BANDWIDTH)
     if variant.is_mixed_batch or variant.batch_invariant:  # They have merges of their own.
         found = found._replace(many_parts=False, few_sequences=False)
     is_odd = target.backend == "hopper" and call.queries > FEW_QUERIES and sizes["kv_len"] % _KEYS_IN_A_CHUNK

@@ -156,7 +156,7 @@ def _launcher_of(variant: Variant, binding: Binding, values: Values) -> Launcher
 
 def job_of(variant: Variant, binding: Binding, schedule: Schedule | None) -> Job:
     target = target_named(machine.target_of(binding.device))
-    options = schedule_class(variant, binding.sizes, target)._asdict()
+    options = schedule_class(variant, binding.sizes, target, binding.device)._asdict()
     return Job(variant, target.name, schedule, strided=binding.strided(), with_asm=False, **options)
 
 

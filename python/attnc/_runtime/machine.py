@@ -60,6 +60,16 @@ def model_of(device: int | None) -> str:
         return f"{next(models, 'CPU')}, {len(usable_cpus())} cores"
 
 
+@cache
+def bandwidth_per_sm(device: int) -> float:
+    """The peak of a GPU's memory, in bytes a second."""
+    import torch
+
+    properties = torch.cuda.get_device_properties(device)
+    transfers_a_second = 2 * 1000 * properties.memory_clock_rate
+    return float(transfers_a_second * properties.memory_bus_width / 8 / properties.multi_processor_count)
+
+
 def chip_of(device: int) -> str:
     import torch
 

@@ -38,6 +38,7 @@ class SelectSchedule(ModulePass):
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
     On a GPU, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
+    With `slow_memory`, as on an H100, only heads of over 128 columns then take it.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
     `many_parts` says that few rows share all the workers, and sets `merge_tree`. `few_sequences` says that a few long
     ones do, and sets `pool_shares`.
@@ -56,6 +57,7 @@ class SelectSchedule(ModulePass):
     odd_bias: bool = False
     many_parts: bool = False
     few_sequences: bool = False
+    slow_memory: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
@@ -144,7 +146,8 @@ def _prefers_to_keep_ds(problem: Problem, given: Tuning, target: Target) -> bool
     """The caller has checked the sizes, but took any band that is open to the left alone for a causal one."""
     is_usual_band = problem.band.left is not None or not problem.band.right
     is_open = not (problem.given.chosen() or given.chosen() or any(problem.instructions))
-    return problem.caller.keep_ds is not None and target.name in TARGETS_THAT_GAIN and is_usual_band and is_open
+    gains = target.name in TARGETS_THAT_GAIN and (problem.larger_head_dim > 128 or not problem.caller.slow_memory)
+    return problem.caller.keep_ds is not None and gains and is_usual_band and is_open
 
 
 def _schedule_kept_ds(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
