@@ -130,8 +130,12 @@ def heads_per_section(
 
 
 def locate(space: Space, section_heads: Int, number: Val) -> Item:
-    head, slot = head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1))
-    return item_in_slot(space, head_in_turn(space, head), slot)
+    return item_in_slot(space, *head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1)))
+
+
+def locate_in_turn(space: Space, section_heads: Int, number: Val) -> Item:
+    turn, slot = head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1))
+    return item_in_slot(space, head_in_turn(space, turn), slot)
 
 
 def head_in_turn(space: Space, turn: Val) -> Val:
