@@ -11,8 +11,6 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from attnc._runtime.compiler.imports import defer_dataclass_methods, import_mlir
-
 _GRACE_SECONDS = 5
 _SWITCH_SECONDS = 1e-4
 """How long a thread that runs IREE waits for the GIL between two calls."""
@@ -20,10 +18,19 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """More than the usual kernel takes."""
 
 
+def _import_mlir() -> None:
+    """Without NumPy, which MLIR wants only for its ops' Python classes. Ops are built by name."""
+    numpy = sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
+    from iree.compiler._mlir_libs import _mlir
+
+    if numpy is None:
+        del sys.modules["numpy"]
+    _mlir.globals.dialect_search_modules = []
+
+
 def serve(connection: Connection) -> None:
     gc.disable()  # The imports make many objects and no garbage.
-    defer_dataclass_methods()
-    import_mlir()
+    _import_mlir()
     from attn_dialect.base import OpError
     from attn_passes.backends.iree_flags import users_flags
     from attn_passes.conversion import text
