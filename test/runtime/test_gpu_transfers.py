@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import attnc
+from attn_passes.backends import standalone
 from attn_passes.backends.standalone import lower
 from attnc._frontend.models.lowering.interface import take_storage_for_results
 from attnc._runtime.compiler import products
@@ -59,7 +60,7 @@ def test_results_of_known_sizes_are_written_where_the_caller_wants_them(transfer
         take_storage_for_results(module)
         return lower(module, *arguments, **options)
 
-    monkeypatch.setattr(products, "lower", lower_with_storage)
+    monkeypatch.setattr(standalone, "lower", lower_with_storage)
     monkeypatch.setattr("attnc.compiled.files_for", lambda job: products.produce(job, lambda *_: None))
     module, x, cache = Counting(), torch.randn(1, 2, 3, 16), torch.randn(1, 2, 9, 16)
     others = torch.tensor([4, 0, 7]), torch.tensor([True, False]), torch.zeros(0, 3)
