@@ -133,16 +133,6 @@ def locate(space: Space, section_heads: Int, number: Val) -> Item:
     return item_in_slot(space, *head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1)))
 
 
-def locate_in_turn(space: Space, section_heads: Int, number: Val) -> Item:
-    turn, slot = head_and_tile(space, section_heads, number, maximum(space.query_tiles, 1))
-    return item_in_slot(space, head_in_turn(space, turn), slot)
-
-
-def head_in_turn(space: Space, turn: Val) -> Val:
-    """The grid over keys goes backwards. It and the next grid then each start with the heads that are still cached."""
-    return space.heads - 1 - turn if space.by_keys else turn
-
-
 def item_in_slot(space: Space, head: Val, slot: Val) -> Item:
     if space.packed is None:
         return item_at(space, head, slot)

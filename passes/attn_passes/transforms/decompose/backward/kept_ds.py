@@ -24,7 +24,7 @@ from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpac
 from attn_passes.transforms.decompose.backward.strips import PANEL_QUERIES, Strips, StripSpace
 from attn_passes.transforms.decompose.scores import tags_of
 from attn_passes.transforms.tiling.access import ItemAccess
-from attn_passes.transforms.tiling.items import Item, flatten, head_and_tile, head_in_turn, heads_per_section, item_at
+from attn_passes.transforms.tiling.items import Item, flatten, head_and_tile, heads_per_section, item_at
 from attn_passes.transforms.tiling.keys import BandWalk
 
 Tensors = dict[str, SSAValue]
@@ -178,8 +178,7 @@ class _Chunks:
         section_heads = heads_per_section(part)
 
         def run_item(number: Val, *destinations: SSAValue) -> None:
-            turn, slot = head_and_tile(part, section_heads, number, maximum(space.query_tiles, 1))
-            head = head_in_turn(part, turn)
+            head, slot = head_and_tile(part, section_heads, number, maximum(space.query_tiles, 1))
             body(head * group, item_at(space, head + first, slot), *destinations)
 
         op = grid(

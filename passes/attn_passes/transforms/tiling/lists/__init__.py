@@ -21,7 +21,7 @@ from collections.abc import Callable
 from functools import partial
 
 from attn_passes.build.values import Val
-from attn_passes.transforms.tiling.items import Item, heads_per_section, locate_in_turn
+from attn_passes.transforms.tiling.items import Item, heads_per_section, locate
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.lists.grids import MaskLists, mask_lists_for
 from attn_passes.transforms.tiling.lists.index_walk import GatherWalk, IndexWalk
@@ -44,7 +44,7 @@ def locator_for(space: Space, lists: TileLists | None) -> Callable[[Val], Item]:
     """From the number of an item, in the order in which they should start. To be called ahead of their grid."""
     if isinstance(lists, MaskLists) and lists.order:
         return partial(lists.order.locate, space, heads_per_section(space, items_per_worker=0))
-    return partial(locate_in_turn, space, heads_per_section(space))
+    return partial(locate, space, heads_per_section(space))
 
 
 def walk_for(space: Space, item: Item, lists: TileLists | None) -> BandWalk:
