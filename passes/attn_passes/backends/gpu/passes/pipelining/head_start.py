@@ -13,7 +13,7 @@ from attn_dialect.gpu.matmuls import MmaOp
 from attn_dialect.gpu.registers import PinOp, SpliceOp
 from attn_dialect.types import element_of, shape_of
 from attn_passes.backends.gpu.passes.building import build
-from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, dependents, with_sources
+from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, dependents, end_of, with_sources
 from attn_passes.targets.sm90.resources import CROWDED_COLUMNS
 
 _SHARE_OF_EXPONENTIALS = 1 / 4
@@ -43,7 +43,7 @@ class HeadStart:
         ops = with_sources(makers, rest)
         # With two sums and the widest tiles, there are too few registers to mix the exponentials with the rest.
         is_crowded = sums > 1 and width >= 2 * depth and width + depth > CROWDED_COLUMNS
-        begun = [] if is_crowded else [op for op in makers if _can_pause(op, ops)]
+        begun = [] if is_crowded else [op for op in makers if _is_plain_exponential(op, running[0].result)]
         return HeadStart(ops, tiles, dict.fromkeys(begun, columns)) if begun or (is_crowded and ops) else None
 
     def pause(self, renaming: Renaming) -> None:
@@ -64,6 +64,11 @@ class HeadStart:
         return build(SpliceOp, left.type, left=left, right=right, columns=self.columns[op]).result
 
 
-def _can_pause(op: Operation, ops: Sequence[Operation]) -> bool:
-    is_read_early = any(use.operation in ops for use in op.results[0].uses)
-    return name_of(op) == "math.exp2" and len(shape_of(op.result_types[0])) == 2 and not is_read_early
+def _is_plain_exponential(op: Operation, product: SSAValue) -> bool:
+    """Whether just one op lies between them, and perhaps a rare branch. With score code there, pausing is slower."""
+    if name_of(op) != "math.exp2" or not isinstance(exponent := op.operands[0].owner, Operation):
+        return False
+    sources = list(exponent.operands[:1])
+    if sources and name_of(branch := sources[0].owner) == "scf.if":
+        sources = list(end_of(cast(Operation, branch).regions[1].block).operands)
+    return sources == [product]
