@@ -72,7 +72,7 @@ def move_op(random, text):
     line = lines.pop(start := random.choice(places))
     indent, step = re.match(" *", line)[0], random.choice([-1, 1])
     stops = []
-    for place in range(start + (step > 0), len(lines) if step > 0 else 0, step):
+    for place in range(start - (step < 0), len(lines) if step > 0 else 0, step):
         if not lines[place].startswith(indent):
             break
         if re.match(rf"{indent}(%.* = )?(attn_gpu|scf)\.", lines[place]) and place != start:
