@@ -74,7 +74,8 @@ def _normalise(name: str, values: Values, tensors: list[arrays.Array]) -> Any:
     if type(value) is _NDARRAY:
         return _ARRAY_KEYS[_NDARRAY](value)
     if type(value) in _ARRAY_KEYS:
-        return tensors.append(value)
+        tensors.append(value)
+        return None
     if type(value) in (IntArgument, FloatArgument):
         return type(value)
     if name in ("window", "index_block") and isinstance(value, tuple | list):

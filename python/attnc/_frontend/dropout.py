@@ -6,7 +6,7 @@ shift, one exclusive or, one multiply and the comparison.
 
 from xdsl.dialects.builtin import i32
 
-from attn_passes.build.values import Val, cast, elementwise, minimum, select
+from attn_passes.build.values import Val, cast, minimum, select
 
 # Odd, so that multiplying by one loses nothing; written as signed 32-bit numbers.
 _GOLDEN_RATIO = 0x9E3779B9 - 2**32
@@ -18,7 +18,7 @@ def dropped(weight: Val, seed: Val, p: Val, b: Val, h: Val, q_idx: Val, kv_idx: 
     """0 with probability `p`, and otherwise weight / (1 - p). `seed` is an i64, `p` an f32 and the indices are i32."""
     # A row has 63 bits of state; with 32, some two of every 100,000 rows would drop the same keys.
     step = _mix(cast(seed, i32) + _GOLDEN_RATIO)
-    start = _mix(cast(elementwise("arith.shrui", seed, 32), i32) + step)
+    start = _mix(cast(seed >> 32, i32) + step)
     for index in (b, h, q_idx):
         step = _mix((step ^ index) + start)
         start = _mix(start + step + _GOLDEN_RATIO)
@@ -31,7 +31,7 @@ def dropped(weight: Val, seed: Val, p: Val, b: Val, h: Val, q_idx: Val, kv_idx: 
 
 
 def _fold(bits: Val, shift: int) -> Val:
-    return bits ^ elementwise("arith.shrui", bits, shift)
+    return bits ^ (bits >> shift)
 
 
 def _mix(bits: Val) -> Val:

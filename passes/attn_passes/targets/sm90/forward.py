@@ -278,7 +278,7 @@ def _gains_from_a_cluster(problem: Problem) -> bool:
     is_regular = not (problem.packed or problem.score_cost or problem.key_blocks or problem.paged or _converts(problem))
     is_long = min(problem.queries or MANY, problem.keys_seen(1) or MANY) >= _LONG_ENOUGH_FOR_A_CLUSTER
     is_open = problem.given.block_m is None and problem.given.warps is None and problem.given.pack is None
-    is_wide = problem.v_head_dim > 128 and problem.head_dim in range(129, 257) and 128 % problem.group == 0
+    is_wide = problem.v_head_dim > 128 and 128 < problem.head_dim <= 256 and 128 % problem.group == 0
     return is_regular and is_long and is_open and is_wide and not _streams_a_bias(problem)
 
 

@@ -8,15 +8,7 @@ from attn_dialect.attn.tiles import GatherOp, LoadOp, StoreOp
 from attn_dialect.base import OpError, require
 from attn_dialect.gpu.base import require_encoding
 from attn_dialect.gpu.buffers import BaseBufferOp
-from attn_dialect.gpu.copies import (
-    CopyOp,
-    DepositOp,
-    FetchOp,
-    LoadSharedOp,
-    TensorMapOp,
-    TileReadOp,
-    is_shared,
-)
+from attn_dialect.gpu.copies import CopyOp, DepositOp, FetchOp, LoadSharedOp, TensorMapOp, TileReadOp, is_shared
 from attn_dialect.gpu.encodings import encoding_as, encoding_of, round_up
 from attn_dialect.gpu.kernel import BarrierOp, KernelOp, SpecializeOp, TileSchedulerOp
 from attn_dialect.gpu.layouts import Blocked, Fetched, Layout, Mma, Operand, Striped
@@ -53,8 +45,8 @@ def _verify(op: Operation, kernel: KernelOp, target: Target) -> None:
         require(not (is_persistent and op.tile_per_thread), "has a tile scheduler, and so no tile_per_thread")
         has_tiles = any(encoding_of(type_) for inner in op.body.walk() for type_ in inner.result_types)
         require(not (has_tiles and op.tile_per_thread), "has tiles, and so no tile_per_thread")
-        is_shared = is_persistent or op.cluster is not None or any(map(_needs_whole_cta, op.body.walk()))
-        require(not (is_shared and op.tile_per_warp), "has warps that work together, and so no tile_per_warp")
+        is_cooperative = is_persistent or op.cluster is not None or any(map(_needs_whole_cta, op.body.walk()))
+        require(not (is_cooperative and op.tile_per_warp), "has warps that work together, and so no tile_per_warp")
         require(op.cluster is None or target.backend == "hopper", f"has a cluster, which {target.name} lacks")
     elif isinstance(op, SpecializeOp):
         require(target.backend == "hopper", f"is not supported inside a kernel for {target.name}")

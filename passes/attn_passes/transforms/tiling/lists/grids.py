@@ -108,20 +108,20 @@ class MaskLists:
         first_group = row_numbers(ROWS) * groups_per_row + (first >> shift)
         last_group = first_group + (groups_per_row - 1)
 
-        def mark(step: Val, visible: Val, partial: Val) -> list[Val]:
+        def mark(step: Val, visible: Val, partly_hidden: Val) -> list[Val]:
             """Each group's bit comes in at the low end."""
             tile, starts_group = (first_group << shift) + step, cast(step >> shift << shift >= step, i32)
             exists = (tile >= first) & (tile < stop)
             is_whole, is_visible = (cast(end & exists, i32) for end in self._sort(tiles, tile))
-            return [visible << starts_group | is_visible, partial << starts_group | is_whole ^ 1]
+            return [visible << starts_group | is_visible, partly_hidden << starts_group | is_whole ^ 1]
 
-        visible, partial = loop(0, groups_per_row << shift, [broadcast(value_of(0), [ROWS])] * 2, mark)
+        visible, partly_hidden = loop(0, groups_per_row << shift, [broadcast(value_of(0), [ROWS])] * 2, mark)
         counts, room = elementwise("math.ctpop", visible), self.spans.room
         earlier, total = scan("add", counts)
 
         def write(number: Val, left: Val) -> list[Val]:
             bit = _highest_bit(left | 1)
-            entry = (last_group - bit) * 2 + (partial >> bit & 1)
+            entry = (last_group - bit) * 2 + (partly_hidden >> bit & 1)
             place = select(counts > number, minimum(earlier + entries + number, room), room)
             Access([tiles.list, place + HEADER]).store(entry, lists)
             return [left ^ value_of(1) << bit]

@@ -29,7 +29,6 @@ from attn_passes.build.values import (
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk
 from attn_passes.transforms.tiling.lists.sharing import Sharing
-from attn_passes.transforms.tiling.lists.spans import store_if
 from attn_passes.transforms.tiling.space import Space
 
 _WORD_BITS = 32
@@ -85,7 +84,7 @@ class IndexLists:
         first = word * _WORD_BITS
 
         def mark(place: Val, bits: Val) -> list[Val]:
-            return [bits | elementwise("arith.shli", cast(picks.at(place)[1], i32), place - first)]
+            return [bits | cast(picks.at(place)[1], i32) << (place - first)]
 
         [bits] = loop(first, minimum(first + _WORD_BITS, picks.count), [value_of(0)], mark)
         Access([row, word]).store(bits, marks)
@@ -104,13 +103,17 @@ class IndexLists:
             [kept] = loop(0, first // _WORD_BITS, [value_of(0)], lambda word, kept: [kept + _count(marks_in(word))])
             for place, marks, block in entries:
                 bit = elementwise("arith.shli", 1, place % _WORD_BITS)
-                store_if(compare("ne", marks & bit, 0), block, lists, [row, kept + _count(marks & bit - 1) + 1])
+                _store_if(compare("ne", marks & bit, 0), block, lists, [row, kept + _count(marks & bit - 1) + 1])
                 total = kept + _count(marks)
                 kept = select(place % _WORD_BITS + self.stride < _WORD_BITS, kept, total)
             return [total]
 
         [total] = branch(picks.count > 0, write, [value_of(0)])
-        store_if(compare("eq", writer + 1, self.writers), total, lists, [row, 0])
+        _store_if(compare("eq", writer + 1, self.writers), total, lists, [row, 0])
+
+
+def _store_if(condition: Val, value: Int, into: SSAValue, at: list[Int]) -> None:
+    Access(at, live=select(condition, 1, 0)).store(value_of(value), into)
 
 
 def _count(marks: Val) -> Val:

@@ -1,12 +1,7 @@
 """The key tiles that a list may hold. They lie in spans, and those in runs. A hidden span or run costs one test."""
 
-from collections.abc import Sequence
-
-from xdsl.ir import SSAValue
-
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
-from attn_passes.build.tiles import Access
 from attn_passes.build.values import Int, Val, ceil_div, elementwise, maximum, minimum, select, value_of
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk
@@ -66,10 +61,6 @@ class BandTiles:
         start, (last_start, last_size) = self.cut.bounds(first_tile)[0], self.cut.bounds(last_tile)
         first_key = start if self._starts_at_zero else maximum(start, self.begin)
         return first_key, minimum(last_start + last_size, self.end) - 1
-
-
-def store_if(condition: Val, value: Int, into: SSAValue, at: Sequence[Int]) -> None:
-    Access(at, live=select(condition, 1, 0)).store(value_of(value), into)
 
 
 def log2(power_of_two: Int) -> Val:

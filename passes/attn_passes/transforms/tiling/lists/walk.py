@@ -5,7 +5,7 @@ from dataclasses import replace
 from xdsl.ir import SSAValue
 
 from attn_passes.build.tiles import Access
-from attn_passes.build.values import Int, Val, compare, elementwise, maximum
+from attn_passes.build.values import Int, Val, compare, maximum
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile
 from attn_passes.transforms.tiling.lists.grids import FIRST_STEP, HEADER, SHIFT, STOP, MaskLists
@@ -33,9 +33,9 @@ class ListWalk(BandWalk):
 
     def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
         step, cut = self.first_step + number, self.space.key_cut
-        place = elementwise("arith.shrui", step, self.shift)
+        place = step >> self.shift
         entry = self._read(place + HEADER).named("entry")
-        start, size = cut.bounds(elementwise("arith.shli", entry // 2 - place, self.shift) + step)
+        start, size = cut.bounds(((entry // 2 - place) << self.shift) + step)
         if self.band.left is None or self.first_read is not None:
             tile = self.tile_from(start, at, most=None if cut.is_regular else size)
         else:

@@ -53,7 +53,7 @@ def scale_into_f16(op: MatmulOp) -> None:
     with before(load.next_op or end_of(load.parent)):
         rows = cast(lhs, f32)
         largest = elementwise("arith.bitcast", reduce_rows("max", elementwise("math.absf", rows)), to=i32)
-        exponent = elementwise("arith.shrui", largest, _EXPONENT_BIT) - _SCALED_EXPONENT
+        exponent = (largest >> _EXPONENT_BIT) - _SCALED_EXPONENT
         exponent = value_of(clamp(exponent, 1, _LARGEST_EXPONENT - 1))
         scaled, unscale = rows * _power_of_two(_LARGEST_EXPONENT - exponent), _power_of_two(exponent).named("unscale")
     with before(op):
@@ -62,4 +62,4 @@ def scale_into_f16(op: MatmulOp) -> None:
 
 
 def _power_of_two(biased_exponent: Val) -> Val:
-    return elementwise("arith.bitcast", elementwise("arith.shli", biased_exponent, _EXPONENT_BIT), to=f32)
+    return elementwise("arith.bitcast", biased_exponent << _EXPONENT_BIT, to=f32)

@@ -31,7 +31,7 @@ class HeadStart:
 
     @staticmethod
     def of(running: Sequence[MmaOp], rest: Sequence[Operation], sums: int) -> "HeadStart | None":
-        """None for a tile that is narrower than the head, whose matmuls hide all other work anyway."""
+        """None if there is nothing to begin. A tile narrower than the head needs none: its matmuls hide all work."""
         width, depth = shape_of(running[0].result.type)[1], shape_of(running[0].ins[0].type)[1]
         columns = int(width * _SHARE_OF_EXPONENTIALS) // _COLUMN_GROUP * _COLUMN_GROUP
         if len(running) < 2 or width < depth or not columns:
