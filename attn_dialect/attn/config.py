@@ -63,6 +63,9 @@ class Tuning:
     """Rows of the pieces that the forward pass cuts its last wave's tiles into, if each piece then finds a worker."""
     stage_bias: int | None = None
     """With 0, Hopper keeps a 16-bit mask or table out of shared memory. That suits rows that are not whole 16 bytes."""
+    addends: int | None = None
+    """With 1, the backward pass's grid over keys subtracts the LSE and δ within its matmuls, where it can. That suits
+    small heads on Hopper."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -94,6 +97,7 @@ LIMITS = {
     "merge_tree": (0, 1),
     "pool_shares": (0, 1),
     "stage_bias": (0, 1),
+    "addends": (0, 1),
     "ds_kib": (0, 2**24),
     "bf16_split": (0, 1),
 }

@@ -22,6 +22,7 @@ _ENCODINGS = (
     shared.Swizzled,
     shared.Padded,
     shared.Vector,
+    shared.Addend,
     shared.PerThread,
 )
 

@@ -25,7 +25,7 @@ from attn_dialect.gpu.buffers import AcquireOp, origin_of
 from attn_dialect.gpu.encodings import EncodingAttr, encoding_of
 from attn_dialect.gpu.kernel import RoleOp, kernel_of
 from attn_dialect.gpu.layouts import Fetched, Layout, Mma, Operand
-from attn_dialect.gpu.shared import Padded, Shared, Swizzled, Vector
+from attn_dialect.gpu.shared import Addend, Padded, Shared, Swizzled, Vector
 from attn_dialect.types import element_of, shape_of, tile_shape
 
 ENGINES = ("tma", "cp_async", "registers")
@@ -67,7 +67,7 @@ class LoadSharedOp(TileReadOp):
 
     def verify_(self) -> None:
         super().verify_()
-        require_encoding(self.result.type, Swizzled, Padded)
+        require_encoding(self.result.type, Swizzled, Padded, Addend)
         require(self.engine.data in ENGINES, f"engine must be one of {', '.join(ENGINES)}, got {self.engine}")
 
 
@@ -99,7 +99,7 @@ class CopyOp(ThreadReadOp):
     """The threads copy a tile `into` shared memory, and convert it if its type there differs.
 
     With `asynchronous` they only start to, by cp.async. `threads` is the layout in which they address its rows. A
-    vector is copied by one warp, and has none.
+    vector is copied by one warp, and has none. Nor has an addend, which TMA copies as one run of bytes.
 
     With a `map`, the rows must lie in runs like that map's tile, and TMA copies those in place of cp.async. It
     then heeds `evict_first`, as `attn_gpu.tma_load` does.
@@ -124,7 +124,7 @@ class CopyOp(ThreadReadOp):
         if self.asynchronous:
             require(element_of(self.into.type) == element_of(self.source.type), "cannot convert asynchronously")
         if self.layout is None:
-            require_encoding(self.into.type, Vector)
+            require_encoding(self.into.type, Vector, Addend)
         if self.map:
             require_owner(self.map, TensorMapOp)
             require_owner(self.into, AcquireOp)

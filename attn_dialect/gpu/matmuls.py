@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1
-from xdsl.ir import Attribute, Operation
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, bf16, f32, i1
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     attr_def,
@@ -20,10 +20,10 @@ from xdsl.traits import Pure
 
 from attn_dialect.base import require
 from attn_dialect.gpu.base import GpuOp, HandleType, require_encoding, require_owner
-from attn_dialect.gpu.encodings import encoding_as, encoding_of
+from attn_dialect.gpu.encodings import encoding_as, encoding_of, round_up
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, warps_at
 from attn_dialect.gpu.layouts import Mma, Operand
-from attn_dialect.gpu.shared import PANEL, Padded, Shared, Swizzled
+from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Addend, Padded, Shared, Swizzled
 from attn_dialect.types import bytes_of, element_of, is_float, shape_of
 
 
@@ -50,6 +50,11 @@ class BaseMmaOp(GpuOp):
     @property
     def reduction(self) -> int:
         return shape_of(self.ins[0].type)[0 if self.transpose_lhs else 1]
+
+    @property
+    def addend(self) -> SSAValue | None:
+        """`plus`, if it is in shared memory."""
+        return self.plus if self.plus and isinstance(encoding_of(self.plus.type), Addend) else None
 
     def verify_product(self) -> None:
         result = self.product
@@ -79,7 +84,11 @@ class BaseMmaOp(GpuOp):
             columns = self.columns
         is_right = shape_of(result) == (rows, columns) and element_of(result) == f32
         require(is_right, f"must accumulate in {rows}x{columns}xf32")
-        require(self.plus is None or self.plus.type == result, "plus must have the result's type")
+        if self.addend:
+            terms = Addend(rows=round_up(columns, SWIZZLE_ROWS)).tile(TensorType(bf16, [columns, Addend.TERMS]))
+            require(self.addend.type == terms and bytes_of(rhs) == 2, f"needs tiles of 16 bits, and {terms} in plus")
+        else:
+            require(self.plus is None or self.plus.type == result, "plus must have the result's type")
         if isinstance(first, Operand):
             require(first.mma == encoding_of(result), "the first tile must have its rows where the result has them")
 
@@ -90,7 +99,7 @@ class MmaOp(BaseMmaOp):
 
     `instruction` is "WGMMA", or IREE's name for one of `mma.sync`, MFMA or WMMA. Of the reduction, a lane takes `k_run`
     adjacent elements at a time. With `first_column`, it multiplies by the second tile's columns from there on, as many
-    as the result has.
+    as the result has. With "WGMMA", `plus` may be an `#attn_gpu.addend`, with a row for each column.
     """
 
     name = "attn_gpu.mma"
@@ -103,6 +112,7 @@ class MmaOp(BaseMmaOp):
     def verify_(self) -> None:
         self.verify_product()
         self.require_range("k_run", 1, 32)
+        require(not self.addend or self.instruction.data == "WGMMA", "takes an addend only as a WGMMA")
         first = encoding_of(self.ins[0].type)
         require(not isinstance(first, Operand) or first.k_run == self.number("k_run"), "has its operand's k_run")
 

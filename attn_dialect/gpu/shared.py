@@ -127,6 +127,22 @@ class Vector(Shared):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Addend(Shared):
+    """Rows of eight bf16, one after another. A wgmma adds the sum of each to one column of its result."""
+
+    NAME = "addend"
+    TERMS = 8
+
+    rows: int
+
+    def part_bytes(self, columns: int, element_bytes: int) -> int:
+        return self.rows * CHUNK
+
+    def fault(self) -> str | None:
+        return None if self.rows % SWIZZLE_ROWS == 0 and self.split == 1 else "has rows in eights, and no split"
+
+
+@dataclass(frozen=True, kw_only=True)
 class PerThread(Shared):
     """So many `words` from each thread's registers, as `attn_gpu.send` writes them."""
 

@@ -152,6 +152,7 @@ _MAY_BE_ZERO = (
     "ds_kib",
     "bf16_split",
     "stage_bias",
+    "addends",
     "merge_tree",
     "pool_shares",
 )
@@ -192,6 +193,7 @@ class Schedule:
     stage_bias: int | None = None
     merge_tree: int | None = None
     pool_shares: int | None = None
+    addends: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():

@@ -109,7 +109,7 @@ def test_huge_scores_in_some_rows(device, dtype):
 
 @pytest.mark.parametrize("row", [0, 511, 512, 1099])
 def test_huge_scores_in_one_row_of_a_long_sequence(device, dtype, row):
-    """The tiles of keys are wide enough here for dP's matmul to subtract δ."""
+    """So many queries see each key that Hopper takes `addends`."""
     q, k, v = qkv(device, dtype, 1100, 140, batch=1, heads=1, dim=16)
     q[..., 0], k[..., 0] = 0, 200
     q[:, :, row, 0] = 200

@@ -11,10 +11,12 @@ from attn_dialect.gpu.copies import CommitGroupOp, CopyOp, DepositOp, TensorMapO
 from attn_dialect.gpu.dry_run.buffers import Buffers
 from attn_dialect.gpu.dry_run.pipelines import Blocked, HeldStage, PingPong, Pipeline
 from attn_dialect.gpu.dry_run.scalars import Sample, Values, signed
+from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.handoffs import SendOp
 from attn_dialect.gpu.kernel import BarrierOp, ForEachTileOp, KernelOp, SpecializeOp, WarpIdOp
 from attn_dialect.gpu.matmuls import PingPongOp, WgmmaOp, WgmmaWaitOp
 from attn_dialect.gpu.panels import StorePanelOp, WritePanelOp
+from attn_dialect.gpu.shared import Addend
 
 _WORK_TILES = 3
 _LARGEST_WORK_TILE = 5
@@ -120,7 +122,7 @@ class Warp:
         else:
             # A wgmma goes on reading until its wait.
             wgmmas = [operand.owner for operand in op.operands if isinstance(operand.owner, WgmmaOp)]
-            for tile in filter(is_shared, [*op.operands, *(tile for wgmma in wgmmas for tile in wgmma.ins)]):
+            for tile in filter(is_shared, [*op.operands, *(tile for wgmma in wgmmas for tile in wgmma.operands)]):
                 self._read(op, tile)
 
     def _held(self, op: Operation, tile: SSAValue) -> HeldStage:
@@ -151,7 +153,8 @@ class Warp:
         if not isinstance(origin, WaitOp):
             raise OpError(op, "reads a stage that it has not waited for")
         stage = self._held(op, tile)
-        if isinstance(op, WgmmaOp) and any(stage.handover.are_asynchronous) and not stage.has_proxy_fence:
+        is_by_cp_async = any(stage.handover.are_asynchronous) and not isinstance(encoding_of(tile.type), Addend)
+        if isinstance(op, WgmmaOp) and is_by_cp_async and not stage.has_proxy_fence:
             raise OpError(origin, "needs proxy_fence, since a wgmma reads what cp.async wrote")
 
     def _place(self, tile: SSAValue) -> tuple[Operation, int, int]:

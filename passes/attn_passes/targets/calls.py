@@ -22,6 +22,10 @@ _WIDEST_USUAL_HEAD = 256
 """A key of a wider one, as in MLA, takes as long as several."""
 _MIN_QUERIES_TO_SPLIT = 2048
 """That see a key, over its group's heads, for the backward pass to split their walk."""
+WIDEST_WITH_ADDENDS = 96
+"""The matmuls of wider heads hide the reads of the LSE and δ."""
+_LONG_WALK = 640
+"""Queries of a head that see a key. With fewer, addends take longer to prepare than they save."""
 _USUAL_ROWS = 64
 """Of a work tile, where the class does not choose them."""
 GPU_KEY_ROWS = 128
@@ -83,6 +87,7 @@ class ScheduleClass(NamedTuple):
     many_parts: bool = False
     few_sequences: bool = False
     slow_memory: bool = False
+    short_walks: bool = False
 
 
 def workers_of(target: Target) -> int:
@@ -126,7 +131,9 @@ def backward_class(call: Call, target: Target) -> ScheduleClass:
     if not target.cpu:
         from attn_passes.targets.kept_ds import how_to_keep_ds
 
-        return ScheduleClass(split=split, keep_ds=how_to_keep_ds(call, target))
+        mean_walk = queries_per_key * (1 - call.is_triangular / 2)
+        is_short = target.backend == "hopper" and call.head_dim <= WIDEST_WITH_ADDENDS and mean_walk < _LONG_WALK
+        return ScheduleClass(split=split, keep_ds=how_to_keep_ds(call, target), short_walks=is_short)
     return ScheduleClass(split=None if not split and not _heads_occupy(call, target) else split)
 
 

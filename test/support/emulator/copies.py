@@ -72,7 +72,6 @@ class _Box:
 
 
 def _load_tile(team, op, destination, tensor, barrier_address, *options):
-    machine, shared = team.machine, team.machine.shared
     for thread in np.flatnonzero(team.active):
         box, warps = _Box(team, op, thread, tensor, destination), team.warp_of[[thread]]
         data, own_rank = box.load(), int(destination[thread]) >> RANK_SHIFT
@@ -80,13 +79,27 @@ def _load_tile(team, op, destination, tensor, barrier_address, *options):
         mask = int(options[0][thread]) if "multicast::cluster" in words_of(op) else 1 << own_rank
         for rank in (rank for rank in range(16) if mask >> rank & 1):
             shift = rank - own_rank << RANK_SHIFT
-            [place] = shared.locate(warps, [int(barrier_address[thread]) + shift], 8, may_be_remote=True)
-            barrier = mbarrier_at(machine, place, warps)
-            places = shared.locate(warps, box.chunks + shift, CHUNK, may_be_remote=True)
-            arrival = barrier.component, barrier.phase + 1
-            shared.write(warps, places, data, arrival, box.swizzle_width)
-            shared.keep_until(place, *arrival)
-            barrier.arrive(warps, machine.clocks.release(warps, is_relaxed=True), expected_bytes=-data.size)
+            _deliver(team, warps, data, box.chunks + shift, int(barrier_address[thread]) + shift, box.swizzle_width)
+
+
+def _load_bytes(team, op, destination, source, size, barrier_address):
+    for thread in np.flatnonzero(team.active):
+        count, start = int(size[thread]), int(destination[thread])
+        assert count % CHUNK == start % CHUNK == int(source[thread]) % CHUNK == 0, "a bulk copy is misaligned"
+        data = team.global_memory(thread).read(source[[thread]], count, CHUNK).reshape(-1, CHUNK)
+        chunks = start + np.arange(0, count, CHUNK)
+        _deliver(team, team.warp_of[[thread]], data, chunks, int(barrier_address[thread]), CHUNK)
+
+
+def _deliver(team, warps, data, chunks, barrier_address, swizzle_width):
+    machine, shared = team.machine, team.machine.shared
+    [place] = shared.locate(warps, [barrier_address], 8, may_be_remote=True)
+    barrier = mbarrier_at(machine, place, warps)
+    places = shared.locate(warps, chunks, CHUNK, may_be_remote=True)
+    arrival = barrier.component, barrier.phase + 1
+    shared.write(warps, places, data, arrival, swizzle_width)
+    shared.keep_until(place, *arrival)
+    barrier.arrive(warps, machine.clocks.release(warps, is_relaxed=True), expected_bytes=-data.size)
 
 
 def _store_tile(team, op, tensor, source, policy=None):
@@ -134,6 +147,7 @@ INSTRUCTIONS = {
     "cp.async.commit_group": commit_group(CP_ASYNC),
     "cp.async.wait_group": wait_group(CP_ASYNC),
     "cp.async.wait_all": _wait_all,
+    "cp.async.bulk.shared::cluster.global": _load_bytes,
     "cp.async.bulk.tensor": _copy_tile,
     "cp.async.bulk.prefetch": no_effect,
     "cp.async.bulk.commit_group": commit_group(BULK_STORE),

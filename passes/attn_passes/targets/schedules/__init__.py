@@ -39,6 +39,7 @@ class SelectSchedule(ModulePass):
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
     On a GPU, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
     With `slow_memory`, as on an H100, only heads of over 128 columns then take it.
+    `short_walks` says that few queries see each key, and leaves `addends` off.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
     `many_parts` says that few rows share all the workers, and sets `merge_tree`. `few_sequences` says that a few long
     ones do, and sets `pool_shares`.
@@ -58,6 +59,7 @@ class SelectSchedule(ModulePass):
     many_parts: bool = False
     few_sequences: bool = False
     slow_memory: bool = False
+    short_walks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from attn_dialect.attn.config import Tuning
 from attn_passes.targets import Target
 from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
+from attn_passes.targets.calls import WIDEST_WITH_ADDENDS
 from attn_passes.targets.kept_ds import WIDEST_STRIP
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.forward import CODE_BUDGET, even_tiles, split_of
@@ -52,12 +53,17 @@ def streaming_ds(problem: Problem, target: Target) -> Tuning:
 def _usual_by_keys(problem: Problem, target: Target) -> Tuning:
     columns = problem.head_dim + problem.v_head_dim
     tuning = _tiles_that_fit(problem, target, columns, widest=64)
+    is_long = not (problem.caller.short_walks or problem.has_key_indices)
+    addends = 1 if is_long and problem.larger_head_dim <= WIDEST_WITH_ADDENDS else None
     if _only_adds_a_bias(problem) and columns <= 64:
-        return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
+        return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64, addends=addends)
+    if _only_adds_a_bias(problem) and columns <= 128 and addends:
+        return replace(tuning, block_n=96, addends=addends)
     if not _is_light(problem):
         return tuning
     if problem.band.width is None or problem.band.width > _NARROW_WINDOW:
-        return replace(tuning, block_m=2 * WARPGROUP_ROWS, block_n=_widest(2, columns))
+        block_n = 96 if addends and columns > 128 else _widest(2, columns)
+        return replace(tuning, block_m=2 * WARPGROUP_ROWS, block_n=block_n, addends=addends)
     # Fewer keys are seen by fewer queries. Two such CTAs share an SM.
     widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
     block_n = even_tiles(problem.band.width + WARPGROUP_ROWS, widest)

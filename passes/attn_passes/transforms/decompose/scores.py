@@ -27,7 +27,17 @@ def score_tile(op: OnlineAttentionOp, products: Val, scale: Val) -> Scores:
 def with_unit(tile: Val) -> Scores:
     """A positive factor commutes with the maximum, so the exponent's FMA can apply it for free."""
     factored = split_scalar_factor(tile)
-    return Scores(*factored) if factored and _is_positive(factored[1].ssa) else Scores(tile, None)
+    return Scores(*factored) if factored and is_positive(factored[1].ssa) else Scores(tile, None)
+
+
+def only_adds(score: Region) -> bool:
+    """Whether it gives its argument plus terms that do not depend on it."""
+    value: SSAValue = score.block.args[0]
+    while (user := value.get_user_of_unique_use()) and user is not score.block.last_op:
+        if name_of(user) != "arith.addf" and (name_of(user) != "arith.subf" or user.operands[0] is not value):
+            return False
+        value = user.results[0]
+    return user is not None
 
 
 def hidden(tiles: list[Val], filler: float, visible: Region, partial: SSAValue | None) -> list[Val]:
@@ -50,9 +60,9 @@ def tags_of(op: Operation, key: str) -> dict[str, Attribute]:
     return found
 
 
-def _is_positive(value: SSAValue) -> bool:
+def is_positive(value: SSAValue) -> bool:
     """A scale that is only known at run time shows its sign as `arith.maximumf %scale, %positive`."""
     op = value.owner
     if isinstance(op, Operation) and name_of(op) in ("arith.maximumf", "arith.maxnumf"):
-        return any(map(_is_positive, op.operands))
+        return any(map(is_positive, op.operands))
     return SMALLEST_UNIT <= (constant_of(value) or 0) <= 1 / SMALLEST_UNIT

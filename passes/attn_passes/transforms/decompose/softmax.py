@@ -126,11 +126,15 @@ class Normaliser(NamedTuple):
     @staticmethod
     def of(maximum: Val, total: Val) -> "Normaliser":
         origin = far_origin(maximum)
-        shift = (origin - maximum) * LOG2_E - elementwise("math.log2", total)
+        shift = (origin - maximum) * LOG2_E - elementwise("math.log2", total, fastmath=APPROXIMATE)
         return Normaliser(origin, select(compare("eq", total, 0.0), -math.inf, shift))
 
     def weight_of(self, logit: Val) -> Val:
         return elementwise("math.exp2", _fma(logit - self.origin, LOG2_E, self.shift))
+
+    def addend(self, scale: Val) -> Val:
+        """What the QK matmul adds for `weights_after_addend`. A far row's scores would swallow it."""
+        return select(compare("eq", self.origin, 0.0), elementwise("arith.divf", self.shift, _log2_unit(scale)), 0.0)
 
 
 def far_origin(maximum: Val) -> Val:
@@ -141,6 +145,18 @@ def normalised_weights(scores: Scores, shift: Val, far: Val, origin: Callable[[]
     """A `Normaliser`'s weights. Where the scalar `far` is false its origin is zero throughout, and is not read."""
     [tile] = branch(far, lambda: [_less(scores, origin())], [scores.tile])
     return _exp_of_fma(scores, tile, shift)
+
+
+def weights_after_addend(scores: Scores, far: Val, normaliser: Callable[[], Normaliser]) -> Val:
+    """The same weights, of scores that hold its addend. Only where `far` is true is the normaliser read."""
+
+    def shift_far_rows() -> list[Val]:
+        origin, shift = normaliser()
+        missing = select(compare("eq", origin, 0.0), 0.0, shift)
+        return [_fma(missing, _quotient(1.0, _log2_unit(scores.unit)), _less(scores, origin))]
+
+    [tile] = branch(far, shift_far_rows, [scores.tile])
+    return elementwise("math.exp2", tile * _log2_unit(scores.unit))
 
 
 def _with_gains(scores: Scores, gains: Val) -> Scores:
@@ -165,7 +181,11 @@ def _weights(scores: Scores, origin: Val) -> Val:
 
 
 def _exp_of_fma(scores: Scores, tile: Val, shift: Val) -> Val:
-    return elementwise("math.exp2", _fma(tile, LOG2_E if scores.unit is None else scores.unit * LOG2_E, shift))
+    return elementwise("math.exp2", _fma(tile, _log2_unit(scores.unit), shift))
+
+
+def _log2_unit(unit: Val | None) -> Number:
+    return LOG2_E if unit is None else unit * LOG2_E
 
 
 def _is_far(origin: Val) -> Val:

@@ -53,6 +53,7 @@ class Job(NamedTuple):
     many_parts: bool = False
     few_sequences: bool = False
     slow_memory: bool = False
+    short_walks: bool = False
     with_asm: bool = True
     """Without it, the asm of kernels that attnc launches itself may be empty, which saves a quarter of the time."""
 

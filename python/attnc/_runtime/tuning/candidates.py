@@ -68,6 +68,7 @@ def _of_grid(grid: str, vary: Round) -> Round:
             return
         own = getattr(best, grid)
         algorithm = {"ds_kib": own.ds_kib, "max_splits": own.max_splits} if own.ds_kib else {"with_dq": own.with_dq}
+        algorithm["addends"] = own.addends
         for part in vary(own, job):
             changed: dict[str, Any] = {grid: replace(part, rescale_slack=None, **algorithm)}
             yield replace(best, **changed)
@@ -80,8 +81,10 @@ def _algorithms(best: Schedule, job: Job) -> Iterator[Schedule]:
         yield from (replace(best, dkv=Schedule(with_dq=with_dq)) for with_dq in (0, 1))
     elif best.dkv and best.dkv.ds_kib:
         yield replace(best, dq=None, dkv=Schedule(ds_kib=0))
+    elif best.dkv and target_named(job.target).backend == "hopper":
+        yield replace(best, dkv=replace(best.dkv, addends=0 if best.dkv.addends else 1))
 
 
-BACKWARD_ROUNDS: dict[str, Round] = {"five or seven matmuls": _algorithms} | {
+BACKWARD_ROUNDS: dict[str, Round] = {"algorithms": _algorithms} | {
     f"{name} of {grid}": _of_grid(grid, vary) for grid in ("dkv", "dq") for name, vary in ROUNDS.items()
 }

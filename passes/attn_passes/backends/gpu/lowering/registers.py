@@ -42,7 +42,7 @@ def _broadcast(emitter: Emitter, op: BroadcastOp) -> Tile:
 
 
 def _iota(emitter: Emitter, op: IotaOp) -> Tile:
-    """Padding repeats the last row or column, so that positions stay in bounds."""
+    """Padding repeats a row or a column, so that positions stay in bounds."""
     (rows, columns), thread = tile_shape(op.result.type), emitter.thread_of(op.result.type)
 
     def below(limit: int, number: Word, may_pass: bool) -> ir.Value:
@@ -51,6 +51,8 @@ def _iota(emitter: Emitter, op: IotaOp) -> Tile:
     if len(shape_of(op.result.type)) == 1:
         is_padded = rows == 1 or thread.layout.is_padded(rows)
         return Tile([[below(rows, thread.first_row() + offset, is_padded)] for offset in thread.row_offsets(rows)])
+    if columns <= thread.layout.run:  # A row's other lanes hold only padding, so all can have the first's constants.
+        return Tile([[Word(min(offset, columns - 1)).value for offset in thread.layout.column_offsets(columns)]])
     first, offsets = emitter.isa.opaque(thread.first_column()), thread.layout.column_offsets(columns)
     return Tile([[below(columns, first + offset, thread.layout.may_pass(offset, columns)) for offset in offsets]])
 

@@ -22,6 +22,7 @@ from attn_passes.backends.gpu.passes.allocation import allocate_shared_memory
 from attn_passes.backends.gpu.passes.building import set_attributes
 from attn_passes.backends.gpu.passes.layouts import kernel_for
 from attn_passes.backends.gpu.passes.pipelining import pipeline
+from attn_passes.backends.gpu.passes.rewrites.addends import fuse_addends
 from attn_passes.backends.gpu.passes.rewrites.column_masks import form_column_masks, mask_only_margins
 from attn_passes.backends.gpu.passes.rewrites.gathers import coalesce_gathers
 from attn_passes.backends.gpu.passes.rewrites.lane_sums import spread_row_sums
@@ -49,6 +50,8 @@ def finish_kernel(kernel: KernelOp) -> None:
     if kernel.stage.data == "layouts":
         for rewrite in (share_tiles, form_column_masks, coalesce_gathers, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
+        fuse_addends(kernel)
+        prune(kernel)
         stage_gathers(kernel)
         prune(kernel)
         join_likely_path(kernel)
@@ -171,6 +174,14 @@ class MaskOnlyMargins(_Rewrite):
 
 
 @dataclass(frozen=True)
+class FuseAddends(_Rewrite):
+    """On Hopper, where a loop's matmul adds the product of ones and eight loaded columns, makes those its addend."""
+
+    name = "attn-gpu-fuse-addends"
+    rewrite = fuse_addends
+
+
+@dataclass(frozen=True)
 class StageGathers(_Rewrite):
     """On Hopper, has TMA load each 16-bit attn.gather of a loop that reads a box, if shared memory has room."""
 
@@ -234,6 +245,7 @@ GPU_PASSES = (
     PackOperandsInBranches,
     MaskPackedOperands,
     MaskOnlyMargins,
+    FuseAddends,
     StageGathers,
     JoinLikelyPath,
     StoreByTma,

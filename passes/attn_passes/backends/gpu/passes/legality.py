@@ -14,10 +14,11 @@ from attn_dialect.gpu.kernel import BarrierOp, KernelOp, SpecializeOp, TileSched
 from attn_dialect.gpu.layouts import Blocked, Fetched, Layout, Mma, Operand, Striped
 from attn_dialect.gpu.matmuls import BaseMmaOp, MmaOp
 from attn_dialect.gpu.registers import VECTOR
-from attn_dialect.gpu.shared import CHUNK, Padded, Shared, Swizzled, Vector
+from attn_dialect.gpu.shared import CHUNK, Addend, Padded, Shared, Swizzled, Vector
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends.gpu.passes.layouts import store_widths
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows
+from attn_passes.backends.gpu.passes.rewrites.addends import is_one_run
 from attn_passes.backends.gpu.passes.rewrites.gathers import gather_width
 from attn_passes.targets import Target
 from attn_passes.targets.mma.instructions import INSTRUCTIONS, WIDENING
@@ -135,6 +136,10 @@ def _verify_alignment(op: TileReadOp) -> None:
     if op.aligned and not is_by_tma:
         is_aligned = len(shape_of(tile)) == 2 and has_aligned_rows(op, op.source, shape_of(tile)[1], CHUNK)
         require(is_aligned, "cannot be aligned: its rows are not whole 16 bytes")
+    if isinstance(encoding_of(tile), Addend):
+        is_by_tma |= isinstance(op, CopyOp) and bool(op.asynchronous)
+        require(is_by_tma and is_one_run(op), "must load an addend asynchronously, from adjacent rows of 8 bf16")
+        return
     is_asynchronous = op.engine.data != "registers" if isinstance(op, LoadSharedOp) else "asynchronous" in op.attributes
     if is_asynchronous and not isinstance(encoding_of(tile), Vector):
         is_as_stored = element_of(tile) == element_of(op.source.type) and encoding_as(Shared, tile).split == 1

@@ -85,6 +85,7 @@ class Ptx(Cuda):
 
     def approximations(self, is_coarse: bool) -> dict[str, Formula]:
         table = super().approximations(is_coarse)
+        table["math.log2"] = lambda xs: ptx.compute("lg2.approx.f32", *xs)
         table["math.log"] = lambda xs: times(ptx.compute("lg2.approx.f32", *xs), math.log(2))
         table["arith.divf"] = lambda xs: intrinsic("nvvm.div.full", *xs)
         if is_coarse:

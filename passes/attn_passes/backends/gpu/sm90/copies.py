@@ -10,7 +10,7 @@ from attn_dialect.gpu.copies import CopyOp, PrefetchOp, ReadOp, TensorMapOp
 from attn_dialect.gpu.encodings import ceil_div, encoding_as, encoding_of
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS
 from attn_dialect.gpu.layouts import Striped
-from attn_dialect.gpu.shared import CHUNK, PANEL, SWIZZLE_ROWS, Padded, Swizzled, Vector
+from attn_dialect.gpu.shared import CHUNK, PANEL, SWIZZLE_ROWS, Addend, Padded, Swizzled, Vector
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
@@ -22,7 +22,7 @@ from attn_passes.backends.gpu.sm80 import ptx
 from attn_passes.backends.gpu.sm80.copies import copy_padded
 from attn_passes.backends.gpu.sm90.pipelines import shared_address
 from attn_passes.backends.gpu.sm90.runs import copy_runs
-from attn_passes.backends.gpu.sm90.vectors import copy_vector, read_vector
+from attn_passes.backends.gpu.sm90.vectors import copy_addend, copy_vector, read_vector
 
 _LANES_PER_ROW = PANEL // CHUNK
 _ROWS_PER_PASS = ptx.WARPGROUP // _LANES_PER_ROW
@@ -33,6 +33,8 @@ def _copy(emitter: Emitter, op: CopyOp) -> None:
     shared = encoding_of(op.into.type)
     if isinstance(shared, Vector):
         return copy_vector(emitter, op)
+    if isinstance(shared, Addend):
+        return copy_addend(emitter, op)
     if isinstance(shared, Padded):
         return copy_padded(emitter, op)
     if not isinstance(shared, Swizzled) or op.layout != Striped(warps=WARPGROUP_WARPS):

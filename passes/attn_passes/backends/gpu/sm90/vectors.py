@@ -5,7 +5,7 @@ from iree.compiler import ir
 from attn_dialect.gpu.copies import CopyOp, ReadOp
 from attn_dialect.gpu.encodings import encoding_as
 from attn_dialect.gpu.layouts import register_shape
-from attn_dialect.gpu.shared import Vector, shared_bytes
+from attn_dialect.gpu.shared import CHUNK, Vector, shared_bytes
 from attn_dialect.types import shape_of
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
@@ -13,7 +13,8 @@ from attn_passes.backends.gpu.lowering.access import Access
 from attn_passes.backends.gpu.lowering.emitter import Emitter
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.sm80 import ptx
-from attn_passes.backends.gpu.sm90.pipelines import shared_address
+from attn_passes.backends.gpu.sm90.pipelines import full_barrier, shared_address
+from attn_passes.backends.gpu.sm90.tma import is_elected
 
 _BYTES = 4
 
@@ -26,6 +27,15 @@ def copy_vector(emitter: Emitter, op: CopyOp) -> None:
         for position in _positions(encoding_as(Vector, op.into.type), column):
             ends = [start + position * _BYTES, source]
             ptx.asm(f"cp.async.ca.shared.global [$0], [$1], {_BYTES};", ends, only_if=column < columns)
+
+
+def copy_addend(emitter: Emitter, op: CopyOp) -> None:
+    """The stage's mbarrier waits for these bytes beside its arrivals."""
+    source = Access.of(emitter, op, op.source, op.tile_type).row_address(0, 0)
+    size, full, is_copying = shape_of(op.into.type)[0] * CHUNK, full_barrier(emitter, op.into), is_elected()
+    ptx.asm(f"mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$0], {size};", [full], only_if=is_copying)
+    copy = f"cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], {size}, [$2];"
+    ptx.asm(copy, [shared_address(emitter, op.into), source, full], only_if=is_copying)
 
 
 def _positions(vector: Vector, column: Word) -> list[Word]:

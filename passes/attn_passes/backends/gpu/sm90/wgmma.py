@@ -11,7 +11,7 @@ from attn_dialect.gpu.encodings import ceil_div, encoding_as, round_up
 from attn_dialect.gpu.layouts import Layout, register_shape
 from attn_dialect.gpu.matmuls import MoveOperandOp, WgmmaOp, WgmmaWaitOp
 from attn_dialect.gpu.registers import PinOp, SpliceOp
-from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Swizzled
+from attn_dialect.gpu.shared import CHUNK, PANEL, SWIZZLE_ROWS, Swizzled
 from attn_dialect.types import bytes_of, shape_of
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.formats import Format, split_products
@@ -31,6 +31,8 @@ _LEADING_OFFSET_BIT, _STRIDE_OFFSET_BIT, _SWIZZLE_BIT = 16, 32, 62
 _SWIZZLE_128 = 1
 _PIECE_COLUMNS = 64
 """One panel of a 16-bit tile."""
+_HALVES = 0x3F003F00
+"""Two of 0.5 in bf16."""
 
 
 def _unknown_zero() -> Word:
@@ -54,6 +56,13 @@ def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, 
     hidden = _unknown_zero().to(64, signed=False) << _STRIDE_OFFSET_BIT
     high = hidden | (SWIZZLE_ROWS * PANEL // _UNIT << _STRIDE_OFFSET_BIT | _SWIZZLE_128 << _SWIZZLE_BIT)
     return low.to(64, signed=False) | high
+
+
+def _descriptor_of_addend(emitter: Emitter, tile: SSAValue) -> Word:
+    """Without a swizzle. Its leading offset is 0, so a step reads each row's eight terms twice."""
+    low = (shared_base(emitter) & _ADDRESS_MASK) // _UNIT + offset_in_first_stage(tile) // _UNIT
+    low += emitter.word(tile) * (buffer_of(tile).stage_bytes // _UNIT)
+    return low.to(64, signed=False) | SWIZZLE_ROWS * CHUNK // _UNIT << _STRIDE_OFFSET_BIT
 
 
 def _distance(tile: SSAValue, part: int, step: int, is_k_major: bool) -> int:
@@ -107,24 +116,32 @@ def _start(emitter: Emitter, op: WgmmaOp) -> Tile:
     is_mn_major = [bool(op.transpose_lhs)] * is_shared(lhs) + [not op.transpose_rhs]
     transposes = list(map(int, is_mn_major)) if format_.size == 2 else []
     depth_and_types = f"k{_K_BYTES // format_.size}.f32.{format_.name}.{format_.name}"
+    initial = None if op.addend else op.plus
     lines = ["{ .reg .b64 a, b; wgmma.fence.sync.aligned;"]
     products = [(left, right, step) for left, right in split_products(format_.split) for step in range(steps)]
     for position, (left, right, step) in enumerate(products):
         if is_shared(lhs):
             lines.append(f"add.s64 a, ${count + 1}, {_distance(lhs, left, step, not op.transpose_lhs)};")
         first = "a" if is_shared(lhs) else f"{{{ptx.slots(count + 1 + 4 * (left * steps + step), 4)}}}"
-        accumulates = int(position > 0 or op.plus is not None)
+        accumulates = int(position > 0 or initial is not None)
         flags = ", ".join(map(str, [accumulates, 1, 1, *transposes]))
         for start, width, offset in _pieces(emitter, op):
             lines.append(f"add.s64 b, ${count}, {_distance(rhs, right, step, bool(op.transpose_rhs)) + offset};")
             name = f"wgmma.mma_async.sync.aligned.m64n{width}{depth_and_types}"
             lines.append(f"{name} {{{ptx.slots(start // 2, width // 2)}}}, {first}, b, {flags};")
+    if op.addend:
+        descriptor, halves = f"${count + len(inputs)}", ", ".join([f"${count + len(inputs) + 1}"] * 4)
+        inputs += [_descriptor_of_addend(emitter, op.addend), _HALVES]
+        for start, width, _ in _pieces(emitter, op):
+            lines.append(f"add.s64 b, {descriptor}, {start * CHUNK // _UNIT};")
+            name = f"wgmma.mma_async.sync.aligned.m64n{width}k16.f32.bf16.bf16"
+            lines.append(f"{name} {{{ptx.slots(start // 2, width // 2)}}}, {{{halves}}}, b, 1, 1, 1, 0;")
     text = " ".join([*lines, "wgmma.commit_group.sync.aligned; }"])
 
-    if op.plus is None:
+    if initial is None:
         registers = ptx.asm(text, inputs, outputs=[ir.F32Type.get()] * count)
     else:
-        registers = ptx.asm(text, inputs, updated=_pin(_in_register_order(emitter.tiles[op.plus], count // 2)))
+        registers = ptx.asm(text, inputs, updated=_pin(_in_register_order(emitter.tiles[initial], count // 2)))
     return Tile.build(2, count // 2, lambda row, column: registers[column // 2 * 4 + row * 2 + column % 2])
 
 

@@ -7,6 +7,7 @@ Each element of dQ, dK and dV is summed in one order, so every run gives the sam
 
 spaces.py       how the grids are cut: like the forward one, or with queries and keys exchanged
 statistics.py   δ and what else is kept for each query; the sinks' gradient
+addends.py      how a matmul adds those to its columns
 scores.py       P and dS of one tile
 products.py     dQ, dK and dV
 one_sweep.py    all three from one grid

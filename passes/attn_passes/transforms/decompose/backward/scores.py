@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from xdsl.dialects.builtin import f32, i1
 from xdsl.ir import Operation, Region, SSAValue
@@ -12,11 +12,10 @@ from attn_dialect.base import name_of
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import any_row, column_numbers, grid, matmul
 from attn_passes.build.values import Int, Val, broadcast, cast, compare, constant
-from attn_passes.targets.sm90.resources import CROWDED_COLUMNS
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.decompose.backward.statistics import Field, Statistics
 from attn_passes.transforms.decompose.scores import hidden, tags_of, with_unit
-from attn_passes.transforms.decompose.softmax import normalised_weights
+from attn_passes.transforms.decompose.softmax import Normaliser, normalised_weights, weights_after_addend
 from attn_passes.transforms.decompose.vectorize import Vectorized, scaled_tile, vectorize
 from attn_passes.transforms.differentiate.scalar import pull_back
 from attn_passes.transforms.tiling.access import ItemAccess
@@ -110,23 +109,26 @@ class ScoreTile:
         self.score, self.visible, self.weight = regions.score(), regions.visible() or Region(), regions.weight()
         self.partial, self.shape = regions.partial(), [space.block_m, space.block_n]
         self._shown: dict[SSAValue, Val] = {}
+        self.added = item.statistics.added if space.by_keys else []
         # Read before the matmuls, which then hide their latency.
-        shift, self.minus_delta = self._statistic(Field.SHIFT), self._statistic(Field.MINUS_DELTA)
+        shift, self.minus_delta = (
+            None if field in self.added else self._statistic(field) for field in (Field.SHIFT, Field.MINUS_DELTA)
+        )
         far = self._may_be_far()
-        # In a tile much wider than the head, the code between the matmuls takes longest, so dP's matmul takes on δ.
-        # The widest have no registers for that, and find their weights during that matmul instead.
-        head = item.held[1].shape[1]
-        self.has_delta = space.by_keys and not self.weight and 2 * head <= space.block_n <= CROWDED_COLUMNS - head
         query_or_key, gradient_or_value = _OF_QUERIES if space.by_keys else _OF_KEYS
-        products = self._product(item.held[0], query_or_key).named("qk")
-        start = broadcast(self.minus_delta, self.shape) if self.has_delta else None
-        self.weight_gradient = self._product(item.held[1], gradient_or_value, start).named("dp")
+        products = self._product(item.held[0], query_or_key, Field.SHIFT).named("qk")
+        self.weight_gradient = self._product(item.held[1], gradient_or_value, Field.MINUS_DELTA).named("dp")
         self.values = Vectorized(self.score, [scaled_tile(products, item.scale)], self.shape)
-        scores = with_unit(self.values.result)
-        self.weights = normalised_weights(scores, shift, far, lambda: self._statistic(Field.ORIGIN)).named("weights")
+        scores, origin = with_unit(self.values.result), partial(self._statistic, Field.ORIGIN)
+        if shift is None:
+            weights = weights_after_addend(scores, far, lambda: Normaliser(origin(), self._statistic(Field.SHIFT)))
+        else:
+            weights = normalised_weights(scores, shift, far, origin)
+        self.weights = weights.named("weights")
 
-    def _product(self, held: Val, name: str, plus: Val | None = None) -> Val:
+    def _product(self, held: Val, name: str, field: Field) -> Val:
         streamed = self.streamed(name, self.item.whole, held.shape[1])
+        plus = self.item.statistics.addend(field, self._position(), self.shape) if field in self.added else None
         return matmul(held, streamed, plus, True, tags_of(self.item.space.op, "qk_attrs"))
 
     def streamed(self, name: str, access: ItemAccess, columns: int) -> Val:
@@ -143,8 +145,8 @@ class ScoreTile:
     @cached_property
     def final_score_gradient(self) -> Val:
         """That of what the score code gives."""
-        centred = self.weight_gradient if self.has_delta else self._weighted(self.weight_gradient) + self.minus_delta
-        return self.weights * centred
+        gradient = self._weighted(self.weight_gradient)
+        return self.weights * (gradient if self.minus_delta is None else gradient + self.minus_delta)
 
     @cached_property
     def _product_gradient(self) -> Val:

@@ -1,6 +1,6 @@
 """What the backward grids need to know about each query, worked out once by a small grid."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 
 from xdsl.dialects.builtin import f32
@@ -27,7 +27,9 @@ from attn_passes.build.values import (
     select,
     value_of,
 )
+from attn_passes.transforms.decompose.backward.addends import in_each_row, room_for_terms, store_terms
 from attn_passes.transforms.decompose.backward.spaces import GradientSpace
+from attn_passes.transforms.decompose.scores import is_positive, only_adds
 from attn_passes.transforms.decompose.softmax import Normaliser, far_origin
 from attn_passes.transforms.tiling.items import unflatten
 from attn_passes.transforms.tiling.state import destination_for
@@ -66,7 +68,10 @@ class Statistics:
         self.counts = self.heads | {_BLOCKS: blocks}
         length = (blocks + ceil_div(self.tile, _BLOCK)) * _BLOCK
         table = empty([len(Field) - (not self.has_sinks), *self.heads.values(), length], f32)
-        [self.table] = grid(product_of(self.counts.values()), [table], Tuning(), self._fill).results
+        self.added = _fields_to_add(op) if by_keys.tuning.addends else []
+        """Those that the matmuls of the grid over keys add. Each also has a table of its terms."""
+        tables = [table, *(room_for_terms([*self.heads.values(), length]) for _ in self.added)]
+        self.table, *self.terms = grid(product_of(self.counts.values()), tables, Tuning(), self._fill).results
 
     def of_rows(self, field: Field, row_access: Callable[[Indexed], Access], rows: int) -> Val:
         return self.rows_in_field(field, row_access).load(self.table, [rows]).named(field.name.lower())
@@ -84,6 +89,10 @@ class Statistics:
             return read(self.table, self._at(field, at)).named(field.name.lower())
         access = Access(self._at(field, at), columns=[len(self.dims) - 1])
         return access.load(self.table, [1, self.tile]).named(field.name.lower())
+
+    def addend(self, field: Field, at: Mapping[int, Int], shape: Sequence[int]) -> Val:
+        """As `of_columns`, for one of those that are `added`. A shift is then `Normaliser.addend`."""
+        return in_each_row(self.terms[self.added.index(field)], self._at(field, at)[1:], shape)
 
     def may_be_far(self, at: Mapping[int, Int]) -> Val:
         block = {**at, self.query: at[self.query] // _BLOCK}
@@ -112,7 +121,7 @@ class Statistics:
     def _at(self, field: Field, at: Mapping[int, Int]) -> list[Int]:
         return [int(field), *(at[dim] for dim in self.dims[1:])]
 
-    def _fill(self, number: Val, table: SSAValue) -> None:
+    def _fill(self, number: Val, table: SSAValue, *terms: SSAValue) -> None:
         at = unflatten(number, self.counts)
         first = at[_BLOCKS] * _BLOCK
         at |= {self.query: first, self.column: 0}
@@ -147,6 +156,10 @@ class Statistics:
             fields[Field.SINK] = normaliser.weight_of(gather("sinks", row_numbers(_BLOCK))) * minus_delta
         for field, rows in fields.items():
             Access(self._at(field, at), [len(self.dims) - 1], live=live).store(rows, table)
+        for field, into in zip(self.added, terms, strict=True):
+            scale = cast(Val(self.operands["scale"].value), f32)
+            rows = normaliser.addend(scale) if field == Field.SHIFT else fields[field]
+            store_terms(rows, self._at(field, at)[1:], live, into)
 
         def flag_blocks() -> list[Val]:
             queries = row_numbers(_FLAGS) * _BLOCK + column_numbers(_BLOCK + self.tile)
@@ -157,6 +170,16 @@ class Statistics:
             return []
 
         branch(value_of(at[_BLOCKS] % _FLAGS) < 1, flag_blocks)
+
+
+def _fields_to_add(op: AttentionBackwardOp) -> list[Field]:
+    operands = op.indexed()
+    is_possible = {
+        Field.SHIFT: only_adds(op.regions[0]) and is_positive(operands["scale"].value),
+        Field.MINUS_DELTA: not op.regions[2].blocks,
+    }
+    # Under lists of keys, a tile's queries are scattered.
+    return [field for field in is_possible if is_possible[field] and "key_indices" not in operands]
 
 
 def _total_of(lines: Int, count: Int, terms: Callable[[Val, Val], Val]) -> Val:

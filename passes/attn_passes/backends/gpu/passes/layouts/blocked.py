@@ -31,7 +31,10 @@ def plan_blocked(kernel: Operation, target: Target) -> Plan:
         vector_loads, lanes_per_row = _loads_of_partial_results(ops), target.warp
     else:  # Every lane of a row repeats the work on the row's own values, so a tall tile gives a row fewer of them.
         vector_loads = _loads_in_chunks(ops) or _loads_of_partial_results(ops)
-        lanes_per_row = 8 if vector_loads else 16
+        row_bytes = max(
+            (shape_of(load.result.type)[1] * bytes_of(load.result.type) for load in vector_loads), default=0
+        )
+        lanes_per_row = 16 if not vector_loads else 8 if row_bytes > 4 * CHUNK else 4
     threads = min(rows * lanes_per_row, _MOST_THREADS) if rows else _SCALAR_THREADS
     layout = Blocked(
         warps=ceil_div(threads, target.warp),
@@ -43,8 +46,9 @@ def plan_blocked(kernel: Operation, target: Target) -> Plan:
 
 
 def _loads_in_chunks(ops: list[Operation]) -> list[LoadOp]:
-    """All loads of several rows and columns, if they are all of aligned 16-bit rows and nothing so wide is written."""
-    writes_wide = any(isinstance(op, WriteOp) and min(tile_shape(op.value.type)) > 1 for op in ops)
+    """All loads of several rows and columns, if they are all of aligned 16-bit rows and no wide tile is written."""
+    tiles = [op.value.type for op in ops if isinstance(op, WriteOp) and min(tile_shape(op.value.type)) > 1]
+    writes_wide = any(tile_shape(tile)[1] * bytes_of(tile) > CHUNK for tile in tiles)
     return [] if writes_wide else _aligned_loads(ops, bits=16)
 
 

@@ -18,6 +18,8 @@ from attn_passes.targets.sm90.resources import CROWDED_COLUMNS
 
 _SHARE_OF_EXPONENTIALS = 1 / 4
 """These take about as long as the matmul. The others go better among the instructions that follow it."""
+_SHARE_WITH_ADDENDS = 3 / 8
+"""The matmul is then longer, and fewer instructions follow it."""
 _COLUMN_GROUP = 8
 
 
@@ -28,12 +30,16 @@ class HeadStart:
     """What they make for the ops that wait."""
     columns: dict[Operation, int]
     """Of each exponential that is only begun: how many are ready before the wait."""
+    packs_late: bool
+    """Whether there are no registers for an operand until all the other work is done."""
 
     @staticmethod
     def of(running: Sequence[MmaOp], rest: Sequence[Operation], sums: int) -> "HeadStart | None":
         """None if there is nothing to begin. A tile narrower than the head needs none: its matmuls hide all work."""
         width, depth = shape_of(running[0].result.type)[1], shape_of(running[0].ins[0].type)[1]
-        columns = int(width * _SHARE_OF_EXPONENTIALS) // _COLUMN_GROUP * _COLUMN_GROUP
+        has_addends = all(matmul.addend for matmul in running)
+        share = _SHARE_WITH_ADDENDS if has_addends else _SHARE_OF_EXPONENTIALS
+        columns = int(width * share) // _COLUMN_GROUP * _COLUMN_GROUP
         if len(running) < 2 or width < depth or not columns:
             return None
         first, waiting = (dependents([matmul.result], rest) for matmul in (running[0], running[-1]))
@@ -41,18 +47,18 @@ class HeadStart:
         tiles = [tile for tile in met if tile.owner not in waiting and element_of(tile.type) == f32]
         makers = [cast(Operation, tile.owner) for tile in tiles]
         ops = with_sources(makers, rest)
-        # With two sums and the widest tiles, there are too few registers to mix the exponentials with the rest.
         is_crowded = sums > 1 and width >= 2 * depth and width + depth > CROWDED_COLUMNS
-        begun = [] if is_crowded else [op for op in makers if _is_plain_exponential(op, running[0].result)]
-        return HeadStart(ops, tiles, dict.fromkeys(begun, columns)) if begun or (is_crowded and ops) else None
+        if is_crowded and not has_addends:  # Beside the vectors, no registers are left to mix the exponentials in.
+            return HeadStart(ops, tiles, {}, packs_late=False) if ops else None
+        begun = [op for op in makers if _is_plain_exponential(op, running[0].result)]
+        return HeadStart(ops, tiles, dict.fromkeys(begun, columns), packs_late=is_crowded) if begun else None
 
     def pause(self, renaming: Renaming) -> None:
         """After the ops. A tile that is only begun keeps the exponents in its other columns."""
         for op in self.columns:
             renaming[op.results[0]] = self._splice(op, renaming[op.results[0]], renaming[op.operands[0]])
         # Or the assembler would move most of the work behind the next wait.
-        renaming |= {tile: build(PinOp, tile.type, source=renaming[tile]).result for tile in self.tiles}
-        build(SchedulingBarrierOp)
+        complete(self.tiles, renaming)
 
     def resume(self, renaming: Renaming) -> None:
         """After the wait."""
@@ -62,6 +68,12 @@ class HeadStart:
 
     def _splice(self, op: Operation, left: SSAValue, right: SSAValue) -> SSAValue:
         return build(SpliceOp, left.type, left=left, right=right, columns=self.columns[op]).result
+
+
+def complete(tiles: Sequence[SSAValue], renaming: Renaming) -> None:
+    """Keeps the work on those tiles ahead of all that follows."""
+    renaming |= {tile: build(PinOp, tile.type, source=renaming[tile]).result for tile in tiles}
+    build(SchedulingBarrierOp)
 
 
 def _is_plain_exponential(op: Operation, product: SSAValue) -> bool:

@@ -10,10 +10,10 @@ from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.layouts import Operand, register_shape
 from attn_dialect.gpu.matmuls import MmaOp, MoveOperandOp, PingPongOp, ToOperandOp, WgmmaOp, WgmmaWaitOp
 from attn_passes.backends.gpu.passes.building import build
-from attn_passes.backends.gpu.passes.pipelining.head_start import HeadStart
+from attn_passes.backends.gpu.passes.pipelining.head_start import HeadStart, complete
 from attn_passes.backends.gpu.passes.pipelining.overlap import Overlap
 from attn_passes.backends.gpu.passes.pipelining.overlapped_loop import OverlappedLoop
-from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, operands_within
+from attn_passes.backends.gpu.passes.slices import Renaming, copy_op, operands_within, with_sources
 
 
 class Iteration:
@@ -41,6 +41,15 @@ class Iteration:
             else:
                 copy_op(op, self.renaming)
         return started
+
+    def pack_late(self, ops: Sequence[Operation]) -> list[Operation]:
+        """Runs those of the ops that make operands, and gives them. The last operand frees registers for the others."""
+        packing = [op for op in ops if isinstance(op, ToOperandOp)]
+        needed = with_sources(packing, ops)
+        self.run(op for op in needed if op not in packing)
+        complete([op.source for op in packing[-1:]], self.renaming)
+        self.run(reversed(packing))
+        return needed
 
     def wait_for(self, values: Iterable[SSAValue]) -> None:
         for value in values:
@@ -120,9 +129,12 @@ class WgmmaLoop(OverlappedLoop):
         sizes = (register_shape(operand.type) for operand in self.operands)
         has_room = sum(rows * columns for rows, columns in sizes) <= self.overlap.free_registers
         late.finish([] if has_room else behind)
-        early.run(op for op in self.rest if not head_start or op not in head_start.ops)
+        done = head_start.ops if head_start else []
+        if head_start and head_start.packs_late:
+            done = [*done, *early.pack_late([op for op in (*self.rest, *self.packing) if op not in done])]
+        early.run(op for op in self.rest if op not in done)
         late.finish(behind if has_room else [])
-        early.run(self.packing)
+        early.run(op for op in self.packing if op not in done)
         for operand in self.operands if behind and has_room else []:
             if operand.owner not in self.packing:
                 early.renaming[operand] = build(MoveOperandOp, operand.type, source=early[operand]).result

@@ -43,14 +43,14 @@ from attn_passes.backends.gpu.passes.roles.pages import find_runs
 from attn_passes.backends.gpu.passes.roles.pipelines import insert_pipelines
 from attn_passes.backends.gpu.passes.roles.producer import ADDRESS_LAYOUT, Duty
 from attn_passes.backends.gpu.passes.roles.stores import store_panels, write_panels
-from attn_passes.backends.gpu.passes.roles.vectors import read_at_each_use
+from attn_passes.backends.gpu.passes.roles.vectors import VectorLoad, read_at_each_use
 from attn_passes.backends.gpu.passes.slices import Renaming, Slice, dependents, effects_in, end_of, ops_of
 from attn_passes.build.insertion import before
 from attn_passes.build.insertion import replace as replace
 from attn_passes.targets import Target
 from attn_passes.targets.sm90.resources import MOST_COLUMNS, MOST_REGISTERS, share_registers
 
-LoadT = TypeVar("LoadT", LoadOp, LoadSharedOp)
+LoadT = TypeVar("LoadT", bound=VectorLoad)
 
 
 def specialize_warps(kernel: KernelOp, target: Target) -> None:

@@ -6,7 +6,6 @@ from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Attribute
 
 from attn_dialect.attn.config import Tuning
-from attn_dialect.attn.tiles import LoadOp
 from attn_dialect.gpu.base import HANDLE
 from attn_dialect.gpu.buffers import PipelineOp
 from attn_dialect.gpu.copies import LoadSharedOp
@@ -19,7 +18,7 @@ from attn_dialect.gpu.shared import Swizzled, shared_bytes
 from attn_passes.backends.gpu.passes.building import build
 from attn_passes.backends.gpu.passes.rewrites.stores import staging_bytes, streams_stores
 from attn_passes.backends.gpu.passes.roles.columns import ColumnSplit
-from attn_passes.backends.gpu.passes.roles.vectors import shared_type, vector_loads
+from attn_passes.backends.gpu.passes.roles.vectors import VectorLoad, is_addend, shared_type, vector_loads
 from attn_passes.targets import Target
 from attn_passes.targets.sm90.resources import MOST_COLUMNS_FOR_THREE_CTAS, Stages, count_stages, room_for_tiles
 
@@ -30,7 +29,7 @@ _MOST_VECTOR_STAGES = 4
 class Pipelines:
     ctas_per_sm: int
     of_tiles: dict[LoadSharedOp, PipelineOp]
-    vectors: list[LoadOp]
+    vectors: list[VectorLoad]
     """These share one pipeline."""
     of_vectors: PipelineOp | None
     handoff: PipelineOp | None
@@ -39,9 +38,13 @@ class Pipelines:
     """From the consumers to a warp that stores for them."""
 
 
+def _tile_loads(kernel: KernelOp) -> list[LoadSharedOp]:
+    return [op for op in kernel.walk() if isinstance(op, LoadSharedOp) and not is_addend(op)]
+
+
 def _tile_sizes(kernel: KernelOp) -> tuple[list[int], list[int]]:
     """Of those that a loop streams, and of those that a work tile holds."""
-    loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
+    loads = _tile_loads(kernel)
     streamed = [shared_bytes(load.result.type) for load in loads if load.parent_op() is not kernel]
     return streamed, [shared_bytes(load.result.type) for load in loads if load.parent_op() is kernel]
 
@@ -72,11 +75,11 @@ def has_room_to_stream(kernel: KernelOp, target: Target, tile_bytes: int) -> boo
 def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None) -> Pipelines:
     """The kernel's `warps` are still those of its consumers."""
     tuning, warps = Tuning.of(kernel), kernel.number("warps")
-    loads = [op for op in kernel.walk() if isinstance(op, LoadSharedOp)]
+    loads = _tile_loads(kernel)
     streamed, held = _tile_sizes(kernel)
     vectors = [] if split else vector_loads(kernel, loads)
     vector_types = list(map(shared_type, vectors))
-    vector_bytes = sum(map(shared_bytes, vector_types))
+    vector_bytes, has_addends = sum(map(shared_bytes, vector_types)), any(map(is_addend, vectors))
 
     ctas_per_sm = 1 if split else _ctas_per_sm(kernel, target)
     handed_over = split.handed_over.values() if split else []
@@ -93,7 +96,8 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     may_stage = is_streaming or not is_read_twice
     staging = staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes) if may_stage else 0
     room -= staging
-    stages = count_stages(streamed, held, room, tuning.stages, 2 * vector_bytes, most_held)
+    reserved = 2 * vector_bytes * has_addends
+    stages = count_stages(streamed, held, room - reserved, tuning.stages, 2 * vector_bytes - reserved, most_held)
 
     of_tiles = {}
     for load in loads:
@@ -114,9 +118,9 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     if is_streaming and staging and _uses_only_tma(kernel) and not split and kernel.cluster is None:
         panels = staging // shared_bytes(panel := panel_for(warps))
         of_stores = _pipeline([panel], "store_pipeline", stages=panels, writers=warps, readers=1)
-    # Vectors get the memory that is left. Without any, the consumers load them.
+    # Vectors get the memory that is left. Without any, the consumers load them, which they cannot do for an addend.
     vector_stages = min((room - stages.size(streamed, held)) // vector_bytes, _MOST_VECTOR_STAGES) if vectors else 0
-    if vector_stages < 1:
+    if (vector_stages := max(vector_stages, int(has_addends))) < 1:
         return Pipelines(ctas_per_sm, of_tiles, [], None, handoff, of_stores)
     of_vectors = _pipeline(vector_types, "vector_pipeline", stages=vector_stages, writers=target.warp, readers=warps)
     return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoff, of_stores)

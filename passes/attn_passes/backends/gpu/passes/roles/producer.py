@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.tiles import LoadOp
 from attn_dialect.base import OpError, name_of
 from attn_dialect.gpu.buffers import AcquireOp, CommitOp, PipelineOp
 from attn_dialect.gpu.copies import CopyOp, LoadSharedOp, PrefetchOp, TmaLoadOp
@@ -17,6 +16,7 @@ from attn_dialect.types import shape_of
 from attn_passes.backends.gpu.passes.addresses import Address
 from attn_passes.backends.gpu.passes.building import Loop, addressing_of, branch, build
 from attn_passes.backends.gpu.passes.roles.pages import Runs
+from attn_passes.backends.gpu.passes.roles.vectors import VectorLoad
 from attn_passes.build.insertion import before
 from attn_passes.build.values import Val, compare
 
@@ -77,7 +77,7 @@ def copy_by_threads(load: LoadSharedOp, duty: Duty, runs: Runs | None, evict_fir
     build(CommitOp, tile=stage, asynchronous=is_asynchronous)
 
 
-def copy_vectors(loads: Sequence[LoadOp], duty: Duty) -> None:
+def copy_vectors(loads: Sequence[VectorLoad], duty: Duty) -> None:
     def start() -> None:
         stages = duty.acquire()
         for load, stage in zip(loads, stages, strict=True):

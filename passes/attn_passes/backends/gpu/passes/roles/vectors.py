@@ -1,38 +1,45 @@
 """Small loads that change with each step of a loop, such as the backward pass's LSE and delta vectors.
 
 From global memory a consumer would have to wait for them, or hold them in registers across its matmuls. So the producer
-copies them ahead through a pipeline, and a consumer reads them from there at each use.
+copies them ahead through a pipeline, and a consumer reads them from there at each use. Addends come the
+same way, and wgmmas read them.
 """
 
 from xdsl.dialects.builtin import TensorType, f32
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from attn_dialect.attn.tiles import BroadcastOp, LoadOp
+from attn_dialect.attn.tiles import LoadOp
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import LoadSharedOp, ReadOp
-from attn_dialect.gpu.encodings import encoding_as
+from attn_dialect.gpu.encodings import encoding_of
 from attn_dialect.gpu.kernel import KernelOp
-from attn_dialect.gpu.matmuls import MmaOp
-from attn_dialect.gpu.shared import Vector
+from attn_dialect.gpu.shared import Addend, Vector
 from attn_dialect.types import element_of, shape_of, tile_shape
 from attn_passes.backends.gpu.passes.addresses import needs_consumers
 from attn_passes.backends.gpu.passes.building import build
 from attn_passes.backends.gpu.passes.slices import Slice
-from attn_passes.build.insertion import before, replace
+from attn_passes.build.insertion import before
 from attn_passes.build.values import constant_of
 
+VectorLoad = LoadOp | LoadSharedOp
 
-def vector_loads(kernel: KernelOp, tile_loads: list[LoadSharedOp]) -> list[LoadOp]:
-    """Those of the first loop that loads for a matmul: one f32, or one for each column."""
+
+def is_addend(op: Operation) -> bool:
+    return isinstance(op, LoadSharedOp) and isinstance(encoding_of(op.result.type), Addend)
+
+
+def vector_loads(kernel: KernelOp, tile_loads: list[LoadSharedOp]) -> list[VectorLoad]:
+    """Those of the first loop that loads for a matmul: one f32, one for each column, or an addend."""
     loops = (parent for load in tile_loads if (parent := load.parent_op()) and name_of(parent) == "scf.for")
     if (loop := next(loops, None)) is None:
         return []
     body = loop.regions[0].block
     small = [op for op in body.ops if isinstance(op, LoadOp) and _is_small(op) and _is_used_alone(op.result)]
     addresses = {load: Slice(kernel, load.operands) for load in small}
-    return [
+    moving = [
         load for load, part in addresses.items() if body.args[0] in part and not any(map(needs_consumers, part.ops()))
     ]
+    return [op for op in body.ops if isinstance(op, VectorLoad) and (op in moving or is_addend(op))]
 
 
 def _is_small(load: LoadOp) -> bool:
@@ -51,20 +58,15 @@ def _is_used_alone(value: SSAValue) -> bool:
     return all(is_alone(use.operation) for use in value.uses)
 
 
-def shared_type(load: LoadOp) -> Attribute:
-    users = [use.operation for use in load.result.uses]
-    starts_matmuls = bool(shape_of(load.result.type)) and all(
-        isinstance(user, BroadcastOp) and all(isinstance(use.operation, MmaOp) for use in user.result.uses)
-        for user in users
-    )
-    return Vector(copies=2 if starts_matmuls else 1).tile(TensorType(f32, tile_shape(load.result.type)))
+def shared_type(load: VectorLoad) -> Attribute:
+    tile = load.result.type
+    return tile if is_addend(load) else Vector().tile(TensorType(f32, tile_shape(tile)))
 
 
-def read_at_each_use(load: LoadOp, vector: SSAValue) -> None:
+def read_at_each_use(load: VectorLoad, vector: SSAValue) -> None:
+    if is_addend(load):
+        return load.result.replace_all_uses_with(vector)
     for user in dict.fromkeys(use.operation for use in load.result.uses):
         with before(user):
-            if encoding_as(Vector, vector.type).copies > 1:
-                replace(user, build(ReadOp, user.result_types[0], vector=vector).results)
-            else:
-                read = build(ReadOp, load.result.type, vector=vector).result
-                user.operands = [read if operand is load.result else operand for operand in user.operands]
+            read = build(ReadOp, load.result.type, vector=vector).result
+        user.operands = [read if operand is load.result else operand for operand in user.operands]

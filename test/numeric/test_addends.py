@@ -1,0 +1,126 @@
+"""The backward pass with the LSE and δ subtracted within its matmuls, as Hopper takes it for small heads."""
+
+import json
+import random
+
+import pytest
+import torch
+from test_backward_random import DRAWS, SCORE_MODS
+from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
+
+import attnc
+from attn_passes.targets import TARGETS
+from attnc import Schedule
+from attnc._frontend.schedule_class import schedule_class
+from attnc._frontend.training_variants import backward_variant
+from attnc._runtime import machine
+from attnc._runtime.compiler.products import produce
+from attnc.compiled import job_for
+from support.emulator.device import Device
+from support.gradient_checks import check_gradients, gradients
+from support.numerics import ints, normal, qkv
+
+F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
+ADDED = Schedule(dkv=Schedule(block_m=128, block_n=128, addends=1))
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def place(device, monkeypatch):
+    if device == "cpu":
+        Device(monkeypatch, "sm_90")
+    elif machine.target_of(0) != "sm_90":
+        pytest.skip("needs a Hopper GPU")
+    return device
+
+
+def test_on_the_cpu_they_are_plain_matmuls():
+    schedule = Schedule(dkv=Schedule(block_n=40, addends=1))
+    check_gradients(*qkv("cpu", F32, 90, 70, group=2), causal=True, return_lse=True, schedule=schedule)
+
+
+@pytest.mark.parametrize("dtype", [F16, pytest.param(BF16, marks=slow)])
+def test_rows_that_are_large_huge_or_empty(place, dtype):
+    """In one tile, where the huge rows' LSE must wait until their maximum has been subtracted."""
+    q, k, v = qkv(place, dtype, 300, 280, batch=1, heads=1, group=2, dim=64)
+    mask = normal(place, F32, 300, 280)
+    mask[100] += 4000
+    mask[101] -= 4000
+    mask[102], mask[103], mask[104] = -1e9, 1e5, -torch.inf
+    found = check_gradients(q, k, v, causal=True, mask=mask.to(F32), schedule=ADDED)
+    assert not found["q"][:, :, :20].any() and not found["q"][:, :, 104].any()
+
+
+@slow
+@pytest.mark.parametrize("gain", [30, 800, 10_000])
+def test_large_products(place, gain):
+    q, k, v = qkv(place, F16, 300, 280, batch=1, heads=1, dim=64)
+    q[:, :, ::7] *= gain
+    check_gradients(q, k, v, schedule=ADDED)
+
+
+def test_a_nan_in_v_stays_out_of_its_gradient(place):
+    """It reaches δ, which must not reach the weights."""
+    arguments, options = qkv(place, F16, 150, 140, batch=1, heads=1, dim=64), {"schedule": ADDED}
+    incoming = [torch.randn_like(arguments[0])]
+    clean = gradients(attnc.attention, arguments, options, {}, incoming)
+    arguments[2][:, :, 5, 7] = torch.nan
+    found = gradients(attnc.attention, arguments, options, {}, incoming)
+    assert torch.equal(found["v"], clean["v"]) and found["k"].isnan().all()
+
+
+@slow
+@pytest.mark.parametrize(
+    "options", [{"softcap": 5.0}, {"scale": -0.2}, {"dropout_p": 0.2, "seed": 3}, {"scale": 1e-25}], ids=str
+)
+def test_where_only_one_is_added_or_the_scale_is_tiny(place, options):
+    schedule = Schedule(dkv=Schedule(block_n=48, addends=1))
+    check_gradients(*qkv(place, F16, 200, 140, batch=1, heads=1, dim=40), schedule=schedule, **options)
+
+
+@slow
+@pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
+def test_random_combination(place, draw):
+    rng = random.Random(f"addends {SEED} {draw}")
+    torch.manual_seed(rng.getrandbits(32))
+    variant = draw_variant(rng, "cuda")
+    if variant["entry"] == "paged_attention":
+        variant |= {"entry": "attention", "is_mixed": False}
+    options = variant["options"]
+    for name in ("shared_prefix", "batch_invariant"):
+        options.pop(name, None)
+    if "score_mod" in options:
+        options["score_mod"] = rng.choice(SCORE_MODS)
+    options["schedule"] = Schedule(dkv=Schedule(addends=1))
+    print(variant)
+    for _ in range(CALLS_PER_DRAW - 1):
+        arguments, options = draw_call(rng, place, variant)
+        print([tuple(tensor.shape) for tensor in arguments])
+        check_gradients(*arguments, entry=variant["entry"], captured={"bias": normal(place, F32, 37)}, **options)
+
+
+@pytest.mark.parametrize(("dim", "length", "is_taken"), [(64, 4096, True), (64, 512, False), (128, 4096, False)])
+def test_they_are_taken_for_small_heads_and_long_walks(dim, length, is_taken):
+    job, _ = job_for(attnc.Attention(dim, "bf16", causal=True), "sm_90", None, None)
+    variant, sizes = (
+        backward_variant(job.program, "qkv"),
+        {"batch": 4, "kv_heads": 16, "q_len": length, "kv_len": length},
+    )
+    options = schedule_class(variant, sizes, TARGETS["sm_90"])._asdict()
+    files = produce(job._replace(program=variant, product="schedule", **options), lambda *_: None)
+    assert ("addends" in json.loads(files["schedule.json"])["dkv"]) == is_taken
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dim", [32, 64, 80])
+def test_long_calls_by_default_give_the_same_bits_beside_other_work(dim):
+    arguments = qkv("cuda", BF16, 1500, 1700, batch=2, heads=4, group=2, dim=dim)
+    options = {"causal": True, "kv_lens": ints("cuda", [1700, 900])}
+    check_gradients(*arguments, **options)
+    incoming, other, matrix = [torch.randn_like(arguments[0])], torch.cuda.Stream(), normal("cuda", BF16, 2048, 2048)
+    first = gradients(attnc.attention, arguments, options, {}, incoming)
+    for matmuls in range(0, 100, 10):
+        with torch.cuda.stream(other):
+            for _ in range(matmuls):
+                matrix @ matrix
+        torch.testing.assert_close(gradients(attnc.attention, arguments, options, {}, incoming), first, rtol=0, atol=0)
