@@ -19,6 +19,7 @@ class Tiles(NamedTuple):
 # For a head_dim up to each key, and each number of rows.
 _TILES = {
     64: {64: Tiles(0.78, 96, 160), 128: Tiles(0.79, 128, 256), 192: Tiles(1.0, 128, 160), 256: Tiles(0.95, 64)},
+    80: {64: Tiles(0.79, 96), 128: Tiles(0.83, 128), 192: Tiles(1.0, 112)},  # Between its neighbours.
     96: {64: Tiles(0.8, 96), 128: Tiles(0.87, 128), 192: Tiles(1.0, 112)},
     128: {64: Tiles(0.85, 96), 128: Tiles(1.0, 128, 192), 192: Tiles(1.03, 80)},
     256: {64: Tiles(0.7, 80), 128: Tiles(1.0, 80)},
