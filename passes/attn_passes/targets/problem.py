@@ -16,7 +16,7 @@ from attn_dialect.types import bytes_of, element_of
 from attn_passes.backends.requests import Request
 from attn_passes.build.values import constant_of
 from attn_passes.targets.calls import FEW_QUERIES, MANY, ScheduleClass
-from attn_passes.transforms.decompose.scores import tags_of
+from attn_passes.transforms.decompose.scores import only_adds, tags_of
 from attn_passes.transforms.tiling.blocks import Blocks
 from attn_passes.transforms.tiling.space import Axes, value_is_in_key
 
@@ -70,6 +70,8 @@ class Problem:
     """About how many instructions the regions add to each score."""
     has_long_derivative: bool
     """The score goes through a function from a library, such as erf, or through as much other code."""
+    only_adds_to_scores: bool
+    """The score code, if there is any."""
     has_weight_region: bool
     reads_each_score: bool
     """A mask or a region reads memory at places that depend on the key."""
@@ -130,6 +132,7 @@ class Problem:
             has_key_lengths="key_lengths" in axes.operands,
             score_cost=sum(_cost(inner, inner.parent_region() is op.regions[1]) for inner in per_key),
             has_long_derivative=sum(_cost(inner, False) for inner in of_score) >= _LIBRARY_FUNCTION,
+            only_adds_to_scores=only_adds(op.regions[0]),
             has_weight_region=bool(op.regions[2].blocks),
             reads_each_score="mask" in axes.operands or bool(readers),
             reads_only_to_hide="mask" not in axes.operands and readers == {op.regions[1]},

@@ -41,7 +41,10 @@ def by_queries(problem: Problem, target: Target) -> Tuning:
 
 
 def by_keys(problem: Problem, target: Target) -> Tuning:
-    return _following_blocks(problem.exchanged(), target, _usual_by_keys(problem, target))
+    addends = _gains_from_addends(problem) if problem.given.addends is None else bool(problem.given.addends)
+    problem = replace(problem, given=replace(problem.given, addends=None))
+    tuning = replace(_usual_by_keys(problem, target, addends), addends=1 if addends else None)
+    return _following_blocks(problem.exchanged(), target, tuning)
 
 
 def streaming_ds(problem: Problem, target: Target) -> Tuning:
@@ -50,20 +53,32 @@ def streaming_ds(problem: Problem, target: Target) -> Tuning:
     return Tuning(block_m=block_m, block_n=64, cache_kib=target.cache_kib)
 
 
-def _usual_by_keys(problem: Problem, target: Target) -> Tuning:
+def _gains_from_addends(problem: Problem) -> bool:
+    is_long = not (problem.caller.short_walks or _has_narrow_window(problem) or problem.has_key_indices)
+    if _is_light(problem):
+        return is_long and problem.larger_head_dim <= WIDEST_WITH_ADDENDS
+    # Under score code, it takes both to gain. The smallest heads have a third consumer to hide the reads.
+    takes_both = problem.only_adds_to_scores and not problem.has_weight_region
+    is_usual = problem.query_bytes == 2 and _leaves_tiles_open(problem) and not problem.has_drawn_mask
+    return is_long and takes_both and is_usual and 32 < problem.larger_head_dim <= 64
+
+
+def _has_narrow_window(problem: Problem) -> bool:
+    return problem.band.width is not None and problem.band.width <= _NARROW_WINDOW
+
+
+def _usual_by_keys(problem: Problem, target: Target, addends: bool) -> Tuning:
     columns = problem.head_dim + problem.v_head_dim
     tuning = _tiles_that_fit(problem, target, columns, widest=64)
-    is_long = not (problem.caller.short_walks or problem.has_key_indices)
-    addends = 1 if is_long and problem.larger_head_dim <= WIDEST_WITH_ADDENDS else None
     if _only_adds_a_bias(problem) and columns <= 64:
-        return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64, addends=addends)
+        return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
     if _only_adds_a_bias(problem) and columns <= 128 and addends:
-        return replace(tuning, block_n=96, addends=addends)
+        return replace(tuning, block_n=96)
     if not _is_light(problem):
         return tuning
-    if problem.band.width is None or problem.band.width > _NARROW_WINDOW:
-        block_n = 96 if addends and columns > 128 else _widest(2, columns)
-        return replace(tuning, block_m=2 * WARPGROUP_ROWS, block_n=block_n, addends=addends)
+    if problem.band.width is None or not _has_narrow_window(problem):
+        block_n = min(_widest(2, columns), 96 if addends and columns > 128 else 128)
+        return replace(tuning, block_m=2 * WARPGROUP_ROWS, block_n=block_n)
     # Fewer keys are seen by fewer queries. Two such CTAs share an SM.
     widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
     block_n = even_tiles(problem.band.width + WARPGROUP_ROWS, widest)
@@ -99,7 +114,11 @@ def _only_adds_a_bias(problem: Problem) -> bool:
     """A mask, or one read from a table. Small heads then leave room for a third consumer, which hides its latency."""
     is_plain = problem.band.width is None and not (problem.has_drawn_mask or problem.has_weight_region)
     is_cheap = problem.reads_each_score and problem.score_cost <= _COST_OF_A_BIAS
-    return is_plain and is_cheap and problem.query_bytes == 2 and problem.given.chosen().keys() <= {"with_dq"}
+    return is_plain and is_cheap and problem.query_bytes == 2 and _leaves_tiles_open(problem)
+
+
+def _leaves_tiles_open(problem: Problem) -> bool:
+    return problem.given.chosen().keys() <= {"with_dq"}
 
 
 def _tiles_that_fit(problem: Problem, target: Target, columns: int, widest: int) -> Tuning:

@@ -35,7 +35,8 @@ from attn_passes.transforms.tiling.items import unflatten
 from attn_passes.transforms.tiling.state import destination_for
 
 _BLOCK = 32
-"""Queries of an item."""
+"""Queries of an item. With narrow heads it takes twice as many, or a GPU could not start the items fast enough."""
+_NARROW_HEAD = 32
 _FLAGS = 16
 """One item in so many writes `NEAR_FAR_ROW`, for all of them."""
 _SUM_COLUMNS = 512
@@ -64,9 +65,10 @@ class Statistics:
         self.query, self.column, self.width = by_keys.key, op.roles().n[0], by_keys.width
         self.heads = {dim: self.sizes[dim] for dim in self.operands[SAVED[0]].dims if dim != self.query}
         self.dims, self.has_sinks = (_FIELD, *self.heads, self.query), "sinks" in op.wanted()
-        blocks = ceil_div(self.sizes[self.query], _BLOCK)
+        self.block = _BLOCK * (2 if self.width <= _NARROW_HEAD else 1)
+        blocks = ceil_div(self.sizes[self.query], self.block)
         self.counts = self.heads | {_BLOCKS: blocks}
-        length = (blocks + ceil_div(self.tile, _BLOCK)) * _BLOCK
+        length = (blocks + ceil_div(self.tile, self.block)) * self.block
         table = empty([len(Field) - (not self.has_sinks), *self.heads.values(), length], f32)
         self.added = _fields_to_add(op) if by_keys.tuning.addends else []
         """Those that the matmuls of the grid over keys add. Each also has a table of its terms."""
@@ -95,7 +97,7 @@ class Statistics:
         return in_each_row(self.terms[self.added.index(field)], self._at(field, at)[1:], shape)
 
     def may_be_far(self, at: Mapping[int, Int]) -> Val:
-        block = {**at, self.query: at[self.query] // _BLOCK}
+        block = {**at, self.query: at[self.query] // self.block}
         return (Access(self._at(Field.NEAR_FAR_ROW, block)).load(self.table) > 0.0).named("far")
 
     def sink_gradient(self) -> SSAValue:
@@ -123,15 +125,15 @@ class Statistics:
 
     def _fill(self, number: Val, table: SSAValue, *terms: SSAValue) -> None:
         at = unflatten(number, self.counts)
-        first = at[_BLOCKS] * _BLOCK
+        first = at[_BLOCKS] * self.block
         at |= {self.query: first, self.column: 0}
-        live = minimum(self.sizes[self.query] - first, _BLOCK)
+        live = minimum(self.sizes[self.query] - first, self.block)
 
         def load(name: str) -> Val:
             value, dims = self.operands[name].value, self.operands[name].dims
             columns = [dims.index(self.column)] if self.column in dims else []
             access = Access([at[dim] for dim in dims], [dims.index(self.query)], columns=columns, live=live)
-            return cast(access.load(value, [_BLOCK, self.width][: 1 + len(columns)]), f32)
+            return cast(access.load(value, [self.block, self.width][: 1 + len(columns)]), f32)
 
         def gather(name: str, queries: Val) -> Val:
             operand = self.operands[name]
@@ -153,7 +155,7 @@ class Statistics:
         minus_delta = select(compare("eq", total, 0.0), 0.0, delta * -1.0)
         fields = {Field.SHIFT: normaliser.shift, Field.ORIGIN: normaliser.origin, Field.MINUS_DELTA: minus_delta}
         if self.has_sinks:
-            fields[Field.SINK] = normaliser.weight_of(gather("sinks", row_numbers(_BLOCK))) * minus_delta
+            fields[Field.SINK] = normaliser.weight_of(gather("sinks", row_numbers(self.block))) * minus_delta
         for field, rows in fields.items():
             Access(self._at(field, at), [len(self.dims) - 1], live=live).store(rows, table)
         for field, into in zip(self.added, terms, strict=True):
@@ -162,8 +164,8 @@ class Statistics:
             store_terms(rows, self._at(field, at)[1:], live, into)
 
         def flag_blocks() -> list[Val]:
-            queries = row_numbers(_FLAGS) * _BLOCK + column_numbers(_BLOCK + self.tile)
-            nearby = broadcast(gather(SAVED[0], queries), [_FLAGS, _BLOCK + self.tile])
+            queries = row_numbers(_FLAGS) * self.block + column_numbers(self.block + self.tile)
+            nearby = broadcast(gather(SAVED[0], queries), [_FLAGS, self.block + self.tile])
             farthest = reduce_rows("max", elementwise("math.absf", far_origin(nearby)))
             place, blocks = self._at(Field.NEAR_FAR_ROW, at | {self.query: at[_BLOCKS]}), self.counts[_BLOCKS]
             Access(place, [len(self.dims) - 1], live=minimum(blocks - at[_BLOCKS], _FLAGS)).store(farthest, table)
