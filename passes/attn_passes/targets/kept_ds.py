@@ -14,6 +14,8 @@ TARGETS_THAT_GAIN = ("sm_90", "sm_80", "sm_100")
 """Their memory is fast enough beside their tensor cores."""
 LEAST_HOPPER_BANDWIDTH = 32e9
 """In bytes a second for each SM. At a head size of 128, dS gains with an H200's 36e9 and loses with an H100's 25e9."""
+WIDEST_IN_ONE_SWEEP = 128
+"""Of the heads whose dK and dV share a grid. Wider ones would recompute the scores once more, and so gain more."""
 WIDEST_STRIP = 256
 _ELEMENT_BYTES = 2
 _HEAD_DIMS = range(97, 257)
@@ -31,7 +33,7 @@ _SHARE_COST = 300
 def how_to_keep_ds(call: Call, target: Target) -> str | None:
     """Chunks of whole "groups", chunks of single "heads" of Q, or None if seven matmuls are faster."""
     length = min(call.queries, call.keys if call.window is None else min(call.keys, call.window)) * _share_seen(call)
-    is_wide = call.head_dim > 128
+    is_wide = call.head_dim > WIDEST_IN_ONE_SWEEP
     if target.name not in TARGETS_THAT_GAIN or call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
         return None
     if length < _LEAST_LENGTH / (6 if is_wide else 1):

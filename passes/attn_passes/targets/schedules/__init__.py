@@ -17,7 +17,7 @@ from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
 from attn_passes.targets.calls import GPU_KEY_ROWS, MANY, ScheduleClass, pays_to_split_keys, workers_of
-from attn_passes.targets.kept_ds import DS_KIB, TARGETS_THAT_GAIN
+from attn_passes.targets.kept_ds import DS_KIB, TARGETS_THAT_GAIN, WIDEST_IN_ONE_SWEEP
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
@@ -148,7 +148,8 @@ def _prefers_to_keep_ds(problem: Problem, given: Tuning, target: Target) -> bool
     """The caller has checked the sizes, but took any band that is open to the left alone for a causal one."""
     is_usual_band = problem.band.left is not None or not problem.band.right
     is_open = not (problem.given.chosen() or given.chosen() or any(problem.instructions))
-    gains = target.name in TARGETS_THAT_GAIN and (problem.larger_head_dim > 128 or not problem.caller.slow_memory)
+    is_wide = problem.larger_head_dim > WIDEST_IN_ONE_SWEEP
+    gains = target.name in TARGETS_THAT_GAIN and (is_wide or not problem.caller.slow_memory)
     return problem.caller.keep_ds is not None and gains and is_usual_band and is_open
 
 

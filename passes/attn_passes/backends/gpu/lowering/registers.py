@@ -72,14 +72,16 @@ def _without_padding(emitter: Emitter, value: SSAValue, filler: float) -> Tile:
     return Tile.build(register_shape(value.type)[0], len(offsets), element)
 
 
+def reduce_registers(emitter: Emitter, registers: Sequence[ir.Value], kind: str) -> ir.Value:
+    name, _ = _REDUCTIONS[kind]
+    combine, chains = partial(emitter.isa.combine, name), range(min(len(registers), _CHAINS))
+    return reduce(combine, [reduce(combine, registers[chain::_CHAINS]) for chain in chains])
+
+
 def _reduce_in_lanes(emitter: Emitter, source: SSAValue, kind: str) -> Tile:
-    name, identity = _REDUCTIONS[kind]
-    combine = partial(emitter.isa.combine, name)
-
-    def total(row: Sequence[ir.Value]) -> ir.Value:
-        return reduce(combine, [reduce(combine, row[chain::_CHAINS]) for chain in range(min(len(row), _CHAINS))])
-
-    return Tile([[total(row)] for row in _without_padding(emitter, source, identity).registers])
+    _, identity = _REDUCTIONS[kind]
+    rows = _without_padding(emitter, source, identity).registers
+    return Tile([[reduce_registers(emitter, row, kind)] for row in rows])
 
 
 def _reduce(emitter: Emitter, op: ReduceOp) -> Tile:

@@ -1,6 +1,6 @@
 """tanh, in part by a polynomial."""
 
-from functools import partial, reduce
+from functools import reduce
 
 from iree.compiler import ir
 
@@ -8,6 +8,7 @@ from attn_dialect.gpu.registers import BaseTanhOp, TanhOp, TanhReachesOp
 from attn_passes.backends import emit
 from attn_passes.backends.emit import Word
 from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
+from attn_passes.backends.gpu.lowering.registers import reduce_registers
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import intrinsic
 from attn_passes.backends.gpu.sm80 import ptx
@@ -17,7 +18,6 @@ _COEFFICIENTS = (0.9999889964, -0.3326968319, 0.1274272189, -0.0354528505)
 """Of x, x³, x⁵ and x⁷. This minimax fit errs by 1.1e-5 of the result within its reach; tanh.approx may by 4.9e-4."""
 _LARGEST_FACTOR = 2.0**14
 """The factor goes into the coefficients, so its seventh power must fit an f32, and so must that of its inverse."""
-_CHAINS = 4
 
 
 def _number(number: float) -> ir.Value:
@@ -39,8 +39,7 @@ def _takes_polynomial(op: BaseTanhOp, place: int) -> bool:
 def _reaches(emitter: Emitter, op: TanhReachesOp) -> Tile:
     values, factor = emitter.tiles[op.source].flat(), intrinsic("fabs", emitter.tiles[op.times].at(0))
     sizes = [intrinsic("fabs", value) for place, value in enumerate(values) if _takes_polynomial(op, place)]
-    larger = partial(emitter.isa.combine, "arith.maxnumf")
-    largest = reduce(larger, (reduce(larger, sizes[first::_CHAINS]) for first in range(min(_CHAINS, len(sizes)))))
+    largest = reduce_registers(emitter, sizes, "max")
     is_extreme = _exceeds(factor, _LARGEST_FACTOR) | _exceeds(factor, 1 / _LARGEST_FACTOR) ^ True
     return Tile.of(emitter.isa.any_lane(_exceeds(_product(largest, factor), _REACH) | is_extreme) ^ True)
 
