@@ -79,6 +79,17 @@ def test_where_only_one_is_added_or_the_scale_is_tiny(place, options):
 
 
 @slow
+@pytest.mark.parametrize("wanted", ["q", "k", "v"])
+def test_one_gradient_alone(place, wanted):
+    arguments = qkv(place, F16, 200, 140, batch=1, heads=1, dim=64)
+    d_out = torch.randn_like(arguments[0])
+    among_all = gradients(attnc.attention, arguments, {}, {}, [d_out])[wanted]
+    leaf = arguments["qkv".index(wanted)].requires_grad_()
+    [alone] = torch.autograd.grad(attnc.attention(*arguments, schedule=ADDED), leaf, d_out)
+    torch.testing.assert_close(alone, among_all, rtol=0, atol=2e-3)
+
+
+@slow
 @pytest.mark.parametrize("draw", range(DRAWS), ids=lambda draw: f"seed{SEED}-draw{draw}")
 def test_random_combination(place, draw):
     rng = random.Random(f"addends {SEED} {draw}")
