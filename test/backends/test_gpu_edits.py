@@ -138,6 +138,7 @@ INVALID = {
         "acquire|wait",
         "forever",
     ),
+    "an addend by threads": ("sm_90-addends", replacing("asynchronous, ", ""), "copy|commit", "asynchronous"),
     "no multicast": ("sm_90-cluster", replacing("multicast, ", ""), "tma_load", "needs multicast"),
     "no barrier at a cluster's end": ("sm_90-cluster", without("barrier {cluster}"), "pipeline", "after its last use"),
     "no proxy fence": ("sm_90-paged", replacing(" {proxy_fence}", ""), "wait", "needs proxy_fence"),

@@ -84,6 +84,9 @@ SAMPLES = {
     "sm_90-addends": Sample(
         "sm_90", _CAUSAL, Schedule(dkv=Schedule(block_n=64, stages=2, addends=1)), is_backward=True
     ),
+    "sm_90-narrow": Sample(
+        "sm_90", Attention(32, "f16"), Schedule(dkv=Schedule(block_n=64, stages=2)), is_backward=True
+    ),
     "sm_90-bias": Sample("sm_90", Attention(64, "f16", mask="f16", softcap=30.0), _TILES),
     "sm_90-kept-ds": Sample(
         "sm_90", _CAUSAL, Schedule(dq=Schedule(block_m=128), dkv=Schedule(block_n=64, ds_kib=1)), is_backward=True
