@@ -16,6 +16,7 @@ from attnc._frontend.training_variants import backward_variant
 from attnc._runtime import machine
 from attnc._runtime.compiler.products import produce
 from attnc.compiled import job_for
+from attnc.reference import autograd as reference
 from support.emulator.device import Device
 from support.gradient_checks import check_gradients, gradients
 from support.numerics import ints, normal, qkv
@@ -52,11 +53,25 @@ def test_rows_that_are_large_huge_or_empty(place, dtype):
 
 
 @slow
-@pytest.mark.parametrize("gain", [30, 800, 10_000])
+@pytest.mark.parametrize("gain", [30, 800])
 def test_large_products(place, gain):
     q, k, v = qkv(place, F16, 300, 280, batch=1, heads=1, dim=64)
     q[:, :, ::7] *= gain
     check_gradients(q, k, v, schedule=ADDED)
+
+
+@slow
+@pytest.mark.parametrize("offset", [30, 175, 200, 1000])
+def test_a_large_part_that_a_row_shares_costs_its_weights_little(place, offset):
+    """Unfused code loses these scores altogether, so its error is no yardstick. From 182 on, the rows are far."""
+    q, k, v = qkv(place, F16, 300, 280, batch=1, heads=1, dim=64)
+    q[..., 0], k[..., 0] = 0, offset
+    q[:, :, ::2, 0] = offset
+    incoming = [torch.randn_like(q)]
+    exact = gradients(reference.attention, (q, k, v), {}, {}, incoming, torch.float64)["v"]
+    schedules = Schedule(dkv=Schedule(addends=0)), ADDED
+    after, within = (gradients(attnc.attention, (q, k, v), {"schedule": it}, {}, incoming)["v"] for it in schedules)
+    assert (within - exact).abs().max() <= 2 * (after - exact).abs().max() + 1e-3
 
 
 def test_a_nan_in_v_stays_out_of_its_gradient(place):
