@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, bf16, f32, i1
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, f32, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -20,10 +20,10 @@ from xdsl.traits import Pure
 
 from attn_dialect.base import require
 from attn_dialect.gpu.base import GpuOp, HandleType, require_encoding, require_owner
-from attn_dialect.gpu.encodings import encoding_as, encoding_of, round_up
+from attn_dialect.gpu.encodings import encoding_as, encoding_of
 from attn_dialect.gpu.kernel import WARPGROUP_WARPS, warps_at
 from attn_dialect.gpu.layouts import Mma, Operand
-from attn_dialect.gpu.shared import PANEL, SWIZZLE_ROWS, Addend, Padded, Shared, Swizzled
+from attn_dialect.gpu.shared import PANEL, Addend, Padded, Shared, Swizzled
 from attn_dialect.types import bytes_of, element_of, is_float, shape_of
 
 
@@ -85,7 +85,7 @@ class BaseMmaOp(GpuOp):
         is_right = shape_of(result) == (rows, columns) and element_of(result) == f32
         require(is_right, f"must accumulate in {rows}x{columns}xf32")
         if self.addend:
-            terms = Addend(rows=round_up(columns, SWIZZLE_ROWS)).tile(TensorType(bf16, [columns, Addend.TERMS]))
+            terms = Addend.for_columns(columns)
             require(self.addend.type == terms and bytes_of(rhs) == 2, f"needs tiles of 16 bits, and {terms} in plus")
         else:
             require(self.plus is None or self.plus.type == result, "plus must have the result's type")

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from xdsl.dialects.builtin import TensorType, bf16
 from xdsl.ir import Attribute
 
 from attn_dialect.gpu.encodings import Encoding, ceil_div, encoding_as, round_up
@@ -134,6 +135,11 @@ class Addend(Shared):
     TERMS = 8
 
     rows: int
+
+    @classmethod
+    def for_columns(cls, columns: int) -> TensorType:
+        """The tile's type, for a result of so many columns."""
+        return cls(rows=round_up(columns, SWIZZLE_ROWS)).tile(TensorType(bf16, [columns, cls.TERMS]))
 
     def part_bytes(self, columns: int, element_bytes: int) -> int:
         return self.rows * CHUNK

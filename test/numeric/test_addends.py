@@ -1,6 +1,5 @@
 """The backward pass with the LSE and δ subtracted within its matmuls, as Hopper takes it for small heads."""
 
-import json
 import random
 
 import pytest
@@ -9,16 +8,12 @@ from test_backward_random import DRAWS, SCORE_MODS
 from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
 
 import attnc
-from attn_passes.targets import TARGETS
 from attnc import Schedule
-from attnc._frontend.schedule_class import schedule_class
-from attnc._frontend.training_variants import backward_variant
 from attnc._runtime import machine
-from attnc._runtime.compiler.products import produce
-from attnc.compiled import job_for
 from attnc.reference import autograd as reference
+from support.backward_schedules import default_dkv_schedule
 from support.emulator.device import Device
-from support.gradient_checks import check_gradients, gradients
+from support.gradient_checks import assert_same_bits_beside_other_work, check_gradients, gradients
 from support.numerics import ints, normal, qkv
 
 F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
@@ -127,14 +122,7 @@ def test_random_combination(place, draw):
 
 @pytest.mark.parametrize(("dim", "length", "is_taken"), [(64, 4096, True), (64, 512, False), (128, 4096, False)])
 def test_they_are_taken_for_small_heads_and_long_walks(dim, length, is_taken):
-    job, _ = job_for(attnc.Attention(dim, "bf16", causal=True), "sm_90", None, None)
-    variant, sizes = (
-        backward_variant(job.program, "qkv"),
-        {"batch": 4, "kv_heads": 16, "q_len": length, "kv_len": length},
-    )
-    options = schedule_class(variant, sizes, TARGETS["sm_90"])._asdict()
-    files = produce(job._replace(program=variant, product="schedule", **options), lambda *_: None)
-    assert ("addends" in json.loads(files["schedule.json"])["dkv"]) == is_taken
+    assert ("addends" in default_dkv_schedule(dim, length)) == is_taken
 
 
 @pytest.mark.gpu
@@ -143,10 +131,4 @@ def test_long_calls_by_default_give_the_same_bits_beside_other_work(dim):
     arguments = qkv("cuda", BF16, 1500, 1700, batch=2, heads=4, group=2, dim=dim)
     options = {"causal": True, "kv_lens": ints("cuda", [1700, 900])}
     check_gradients(*arguments, **options)
-    incoming, other, matrix = [torch.randn_like(arguments[0])], torch.cuda.Stream(), normal("cuda", BF16, 2048, 2048)
-    first = gradients(attnc.attention, arguments, options, {}, incoming)
-    for matmuls in range(0, 100, 10):
-        with torch.cuda.stream(other):
-            for _ in range(matmuls):
-                matrix @ matrix
-        torch.testing.assert_close(gradients(attnc.attention, arguments, options, {}, incoming), first, rtol=0, atol=0)
+    assert_same_bits_beside_other_work(arguments, options)

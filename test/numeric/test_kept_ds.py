@@ -1,6 +1,5 @@
 """The backward pass in five matmuls that NVIDIA's GPUs take: dQ from a dS that was kept."""
 
-import json
 import random
 
 import pytest
@@ -11,13 +10,10 @@ from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
 import attnc
 from attn_passes.targets import TARGETS, calls
 from attnc import Schedule
-from attnc._frontend.schedule_class import schedule_class
-from attnc._frontend.training_variants import backward_variant
 from attnc._runtime import machine
-from attnc._runtime.compiler.products import produce
-from attnc.compiled import job_for
+from support.backward_schedules import default_dkv_schedule
 from support.emulator.device import Device
-from support.gradient_checks import check_gradients, gradients
+from support.gradient_checks import assert_same_bits_beside_other_work, check_gradients, gradients
 from support.numerics import ints, normal, qkv
 
 F16, BF16 = torch.float16, torch.bfloat16
@@ -172,11 +168,7 @@ def test_it_is_taken_where_it_pays_and_fits(heads, group, length, dim, expected)
 )
 def test_slow_memory_keeps_it_only_for_wide_heads(monkeypatch, dim, bandwidth, is_kept):
     monkeypatch.setattr(machine, "bandwidth_per_sm", lambda device: bandwidth)
-    job, _ = job_for(attnc.Attention(dim, "bf16", causal=True), "sm_90", None, None)
-    variant, sizes = backward_variant(job.program, "qkv"), {"batch": 4, "kv_heads": 16, "q_len": 4096, "kv_len": 4096}
-    options = schedule_class(variant, sizes, TARGETS["sm_90"], device=0)._asdict()
-    files = produce(job._replace(program=variant, product="schedule", **options), lambda *_: None)
-    assert ("ds_kib" in json.loads(files["schedule.json"])["dkv"]) == is_kept
+    assert ("ds_kib" in default_dkv_schedule(dim, 4096, device=0)) == is_kept
 
 
 @pytest.mark.gpu
@@ -184,13 +176,5 @@ def test_slow_memory_keeps_it_only_for_wide_heads(monkeypatch, dim, bandwidth, i
 def test_the_same_bits_beside_other_work(schedule):
     if machine.target_of(0) not in ("sm_90", "sm_80"):
         pytest.skip("needs a GPU whose target is sm_90 or sm_80")
-    arguments, options = qkv("cuda", BF16, 3000, 3000, batch=2, heads=8, group=2, dim=128), {"causal": True}
-    incoming, other, matrix = [torch.randn_like(arguments[0])], torch.cuda.Stream(), normal("cuda", BF16, 2048, 2048)
-    first = gradients(attnc.attention, arguments, options | {"schedule": schedule}, {}, incoming)
-    torch.cuda.synchronize()
-    for matmuls in range(0, 100, 10):
-        with torch.cuda.stream(other):
-            for _ in range(matmuls):
-                matrix @ matrix
-        again = gradients(attnc.attention, arguments, options | {"schedule": schedule}, {}, incoming)
-        torch.testing.assert_close(again, first, rtol=0, atol=0)
+    arguments = qkv("cuda", BF16, 3000, 3000, batch=2, heads=8, group=2, dim=128)
+    assert_same_bits_beside_other_work(arguments, {"causal": True, "schedule": schedule})

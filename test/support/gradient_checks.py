@@ -5,6 +5,7 @@ import torch
 import attnc
 from attnc.reference import autograd as reference_autograd
 from support.dropout_reference import keep_mask
+from support.numerics import normal
 
 
 def gradients(function, arguments, options, captured, incoming, dtype=None):
@@ -54,3 +55,16 @@ def check_gradients(*arguments, entry="attention", captured=None, **options):
         allowed += max(torch.finfo(q.dtype).eps, 1e-5) * (1 if name in ("out", "v") else 4)
         torch.testing.assert_close(gradient.double(), exact[name], rtol=0, atol=allowed, msg=lambda it: f"{name}: {it}")  # noqa: B023
     return got
+
+
+def assert_same_bits_beside_other_work(arguments, options):
+    """Matmuls on another stream change the order in which a GPU runs the CTAs."""
+    incoming, other = [torch.randn_like(arguments[0])], torch.cuda.Stream()
+    matrix = normal("cuda", torch.bfloat16, 2048, 2048)
+    first = gradients(attnc.attention, arguments, options, {}, incoming)
+    torch.cuda.synchronize()
+    for matmuls in range(0, 100, 10):
+        with torch.cuda.stream(other):
+            for _ in range(matmuls):
+                matrix @ matrix
+        torch.testing.assert_close(gradients(attnc.attention, arguments, options, {}, incoming), first, rtol=0, atol=0)

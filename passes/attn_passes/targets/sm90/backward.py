@@ -54,7 +54,7 @@ def streaming_ds(problem: Problem, target: Target) -> Tuning:
 
 
 def _gains_from_addends(problem: Problem) -> bool:
-    is_long = not (problem.caller.short_walks or _has_narrow_window(problem) or problem.has_key_indices)
+    is_long = _narrow_window(problem) is None and not (problem.caller.short_walks or problem.has_key_indices)
     if _is_light(problem):
         return is_long and problem.larger_head_dim <= WIDEST_WITH_ADDENDS
     # Under score code, it takes both to gain. The smallest heads have a third consumer to hide the reads.
@@ -63,8 +63,10 @@ def _gains_from_addends(problem: Problem) -> bool:
     return is_long and takes_both and is_usual and 32 < problem.larger_head_dim <= 64
 
 
-def _has_narrow_window(problem: Problem) -> bool:
-    return problem.band.width is not None and problem.band.width <= _NARROW_WINDOW
+def _narrow_window(problem: Problem) -> int | None:
+    """Its width."""
+    width = problem.band.width
+    return width if width is not None and width <= _NARROW_WINDOW else None
 
 
 def _usual_by_keys(problem: Problem, target: Target, addends: bool) -> Tuning:
@@ -76,12 +78,12 @@ def _usual_by_keys(problem: Problem, target: Target, addends: bool) -> Tuning:
         return replace(tuning, block_n=96)
     if not _is_light(problem):
         return tuning
-    if problem.band.width is None or not _has_narrow_window(problem):
+    if (window := _narrow_window(problem)) is None:
         block_n = min(_widest(2, columns), 96 if addends and columns > 128 else 128)
         return replace(tuning, block_m=2 * WARPGROUP_ROWS, block_n=block_n)
     # Fewer keys are seen by fewer queries. Two such CTAs share an SM.
     widest = min(_widest(2, columns), 96 if columns <= 128 else 64)
-    block_n = even_tiles(problem.band.width + WARPGROUP_ROWS, widest)
+    block_n = even_tiles(window + WARPGROUP_ROWS, widest)
     return replace(tuning, block_m=WARPGROUP_ROWS, block_n=block_n, workers=2 * target.workers)
 
 

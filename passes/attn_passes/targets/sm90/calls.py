@@ -9,7 +9,7 @@ from attn_passes.targets.calls import FEW_QUERIES, MANY, QUERY_CLASSES, Call, co
 
 class Tiles(NamedTuple):
     speed: float
-    """Measured on an H200 on long, dense bf16 inputs."""
+    """Measured on an H200 on long, dense bf16 inputs, unless a row says otherwise."""
     keys: int
     """About how many a tile has."""
     window: int = 0

@@ -51,7 +51,6 @@ def finish_kernel(kernel: KernelOp) -> None:
         for rewrite in (share_tiles, form_column_masks, coalesce_gathers, spread_row_sums, pack_operands_in_branches):
             rewrite(kernel)
         fuse_addends(kernel)
-        prune(kernel)
         stage_gathers(kernel)
         prune(kernel)
         join_likely_path(kernel)

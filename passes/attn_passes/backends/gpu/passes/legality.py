@@ -137,8 +137,8 @@ def _verify_alignment(op: TileReadOp) -> None:
         is_aligned = len(shape_of(tile)) == 2 and has_aligned_rows(op, op.source, shape_of(tile)[1], CHUNK)
         require(is_aligned, "cannot be aligned: its rows are not whole 16 bytes")
     if isinstance(addend := encoding_of(tile), Addend):
-        is_by_tma |= isinstance(op, CopyOp) and bool(op.asynchronous)
-        require(is_by_tma and is_one_run(op), "must load an addend asynchronously, from adjacent rows of 8 bf16")
+        is_bulk_copy = is_by_tma or (isinstance(op, CopyOp) and bool(op.asynchronous))
+        require(is_bulk_copy and is_one_run(op), "must load an addend asynchronously, from adjacent rows of 8 bf16")
         require(shape_of(tile)[0] <= addend.rows, f"has room for only {addend.rows} rows of its addend")
         return
     is_asynchronous = op.engine.data != "registers" if isinstance(op, LoadSharedOp) else "asynchronous" in op.attributes

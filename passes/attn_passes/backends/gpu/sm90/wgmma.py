@@ -40,6 +40,12 @@ def _unknown_zero() -> Word:
     return ptx.special("ctaid.y")
 
 
+def _address_in_stage(emitter: Emitter, tile: SSAValue, offset: Word | int) -> Word:
+    """The offset and the result are in a descriptor's units."""
+    in_first_stage = (shared_base(emitter) & _ADDRESS_MASK) // _UNIT + offset
+    return in_first_stage + emitter.word(tile) * (buffer_of(tile).stage_bytes // _UNIT)
+
+
 def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, first_column: int = 0) -> Word:
     """A shared-memory matrix descriptor, with the PTX manual's fields.
 
@@ -49,8 +55,7 @@ def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, 
     panel_bytes = encoding_as(Swizzled, tile.type).panel_bytes
     start = offset_in_first_stage(tile) + first_column * bytes_of(tile.type) // PANEL * panel_bytes
     # Only two additions are left between the wait for a tile and its first wgmma, where the tensor cores may idle.
-    low = (shared_base(emitter) & _ADDRESS_MASK) // _UNIT + first_row * (PANEL // _UNIT)
-    low += emitter.word(tile) * (buffer_of(tile).stage_bytes // _UNIT)
+    low = _address_in_stage(emitter, tile, first_row * (PANEL // _UNIT))
     low += start // _UNIT | panel_bytes // _UNIT << _LEADING_OFFSET_BIT
     # With a high word that it knows, ptxas would take four instructions for each step along the tile instead of one.
     hidden = _unknown_zero().to(64, signed=False) << _STRIDE_OFFSET_BIT
@@ -60,8 +65,7 @@ def _descriptor_of(emitter: Emitter, tile: SSAValue, first_row: Word | int = 0, 
 
 def _descriptor_of_addend(emitter: Emitter, tile: SSAValue) -> Word:
     """Without a swizzle. Its leading offset is 0, so a step reads each row's eight terms twice."""
-    low = (shared_base(emitter) & _ADDRESS_MASK) // _UNIT + offset_in_first_stage(tile) // _UNIT
-    low += emitter.word(tile) * (buffer_of(tile).stage_bytes // _UNIT)
+    low = _address_in_stage(emitter, tile, offset_in_first_stage(tile) // _UNIT)
     return low.to(64, signed=False) | SWIZZLE_ROWS * CHUNK // _UNIT << _STRIDE_OFFSET_BIT
 
 

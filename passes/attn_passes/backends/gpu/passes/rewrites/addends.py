@@ -8,13 +8,13 @@ from xdsl.dialects.builtin import bf16
 
 from attn_dialect.base import name_of
 from attn_dialect.gpu.copies import LoadSharedOp, TileReadOp
-from attn_dialect.gpu.encodings import round_up
 from attn_dialect.gpu.kernel import KernelOp
 from attn_dialect.gpu.matmuls import MmaOp, ToOperandOp, has_wgmma
-from attn_dialect.gpu.shared import CHUNK, SWIZZLE_ROWS, Addend
+from attn_dialect.gpu.shared import CHUNK, Addend
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends.gpu.passes.building import addressing_of, build
 from attn_passes.backends.gpu.passes.layouts.alignment import has_aligned_rows, is_argument
+from attn_passes.backends.gpu.passes.slices import prune
 from attn_passes.build.insertion import before, replace
 from attn_passes.build.values import constant_of
 from attn_passes.targets.sm90.resources import MOST_COLUMNS
@@ -30,15 +30,20 @@ def fuse_addends(kernel: KernelOp) -> None:
         or any(it.columns > MOST_COLUMNS for it in matmuls)
     ):
         return
+    has_fused = False
     for sums in matmuls:
         load, adder = _load_of_terms(sums), sums.result.get_user_of_unique_use()
         is_added = isinstance(adder, MmaOp) and adder.plus is sums.result and bytes_of(adder.ins[1].type) == 2
         if load and adder and is_added and load.parent is adder.parent and load.parent_op() in scopes:
-            tile = Addend(rows=round_up(sums.columns, SWIZZLE_ROWS)).tile(load.result.type)
+            tile = Addend.for_columns(sums.columns)
             with before(load):
                 addend = build(LoadSharedOp, tile, **addressing_of(load), aligned=True, engine="tma").result
             addend.name_hint = load.result.name_hint
             replace(sums, [addend])
+            has_fused = True
+    # The loads that were replaced would still count as shared memory.
+    if has_fused:
+        prune(kernel)
 
 
 def _load_of_terms(matmul: MmaOp) -> LoadSharedOp | None:

@@ -79,7 +79,9 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     streamed, held = _tile_sizes(kernel)
     vectors = [] if split else vector_loads(kernel, loads)
     vector_types = list(map(shared_type, vectors))
-    vector_bytes, has_addends = sum(map(shared_bytes, vector_types)), any(map(is_addend, vectors))
+    vector_bytes = sum(map(shared_bytes, vector_types))
+    # The consumers can load a vector themselves, but not an addend.
+    has_addends = any(map(is_addend, vectors))
 
     ctas_per_sm = 1 if split else _ctas_per_sm(kernel, target)
     handed_over = split.handed_over.values() if split else []
@@ -96,8 +98,8 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     may_stage = is_streaming or not is_read_twice
     staging = staging_bytes(kernel, warps, room - doubled - 2 * vector_bytes) if may_stage else 0
     room -= staging
-    reserved = 2 * vector_bytes * has_addends
-    stages = count_stages(streamed, held, room - reserved, tuning.stages, 2 * vector_bytes - reserved, most_held)
+    reserved, wished = (2 * vector_bytes, 0) if has_addends else (0, 2 * vector_bytes)
+    stages = count_stages(streamed, held, room - reserved, tuning.stages, wished, most_held)
 
     of_tiles = {}
     for load in loads:
@@ -118,9 +120,11 @@ def insert_pipelines(kernel: KernelOp, target: Target, split: ColumnSplit | None
     if is_streaming and staging and _uses_only_tma(kernel) and not split and kernel.cluster is None:
         panels = staging // shared_bytes(panel := panel_for(warps))
         of_stores = _pipeline([panel], "store_pipeline", stages=panels, writers=warps, readers=1)
-    # Vectors get the memory that is left. Without any, the consumers load them, which they cannot do for an addend.
+    # Vectors get the memory that is left. Without any, the consumers load them.
     vector_stages = min((room - stages.size(streamed, held)) // vector_bytes, _MOST_VECTOR_STAGES) if vectors else 0
-    if (vector_stages := max(vector_stages, int(has_addends))) < 1:
+    if has_addends:
+        vector_stages = max(vector_stages, 1)
+    if vector_stages < 1:
         return Pipelines(ctas_per_sm, of_tiles, [], None, handoff, of_stores)
     of_vectors = _pipeline(vector_types, "vector_pipeline", stages=vector_stages, writers=target.warp, readers=warps)
     return Pipelines(ctas_per_sm, of_tiles, vectors, of_vectors, handoff, of_stores)

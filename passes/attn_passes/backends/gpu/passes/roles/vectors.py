@@ -1,8 +1,8 @@
 """Small loads that change with each step of a loop, such as the backward pass's LSE and delta vectors.
 
 From global memory a consumer would have to wait for them, or hold them in registers across its matmuls. So the producer
-copies them ahead through a pipeline, and a consumer reads them from there at each use. Addends come the
-same way, and wgmmas read them.
+copies them ahead through a pipeline, and a consumer reads them from there at each use.
+Addends come the same way, and wgmmas read them.
 """
 
 from xdsl.dialects.builtin import TensorType, f32
@@ -65,7 +65,8 @@ def shared_type(load: VectorLoad) -> Attribute:
 
 def read_at_each_use(load: VectorLoad, vector: SSAValue) -> None:
     if is_addend(load):
-        return load.result.replace_all_uses_with(vector)
+        load.result.replace_all_uses_with(vector)
+        return
     for user in dict.fromkeys(use.operation for use in load.result.uses):
         with before(user):
             read = build(ReadOp, load.result.type, vector=vector).result
