@@ -9,6 +9,7 @@ from test_random import CALLS_PER_DRAW, SEED, draw_call, draw_variant
 
 import attnc
 from attn_passes.targets import TARGETS, calls
+from attn_passes.targets.backward_calls import backward_class
 from attnc import Schedule
 from attnc._runtime import machine
 from support.backward_schedules import default_dkv_schedule
@@ -160,7 +161,7 @@ def test_other_targets_refuse_it(target):
 )
 def test_it_is_taken_where_it_pays_and_fits(heads, group, length, dim, expected):
     call = calls.Call(heads, group, length, length, dim, None, True, False, True, False, False)
-    assert calls.backward_class(call, TARGETS["sm_90"]).keep_ds == expected
+    assert backward_class(call, TARGETS["sm_90"]).keep_ds == expected
 
 
 @pytest.mark.parametrize(

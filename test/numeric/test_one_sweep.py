@@ -5,6 +5,7 @@ import torch
 
 import attnc
 from attn_passes.targets import TARGETS, calls
+from attn_passes.targets.backward_calls import backward_class
 from attnc import Schedule
 from support.gradient_checks import check_gradients, gradients
 from support.numerics import VIEWS, ints, normal, packed, qkv
@@ -53,4 +54,4 @@ def test_a_gpu_refuses_it():
 def test_it_is_taken_where_the_heads_fill_the_cores(monkeypatch, heads, is_taken):
     monkeypatch.setattr(calls, "core_count", lambda: 16)
     call = calls.Call(heads, 1, 4096, 4096, 64, None, True, False, True, False, False)
-    assert (calls.backward_class(call, TARGETS["cpu"]).split is False) == is_taken
+    assert (backward_class(call, TARGETS["cpu"]).split is False) == is_taken

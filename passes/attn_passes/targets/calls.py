@@ -20,26 +20,16 @@ SEGMENT_KEYS = 2048
 _MIN_KEYS_TO_SPLIT = 512
 _WIDEST_USUAL_HEAD = 256
 """A key of a wider one, as in MLA, takes as long as several."""
-_MIN_QUERIES_TO_SPLIT = 2048
-"""That see a key, over its group's heads, for the backward pass to split their walk."""
-WIDEST_WITH_ADDENDS = 96
-"""The matmuls of wider heads hide the reads of the LSE and δ."""
-_LONG_WALK = 640
-"""Queries of a head that see a key. With fewer, addends take longer to prepare than they save."""
-_USUAL_ROWS = 64
+USUAL_ROWS = 64
 """Of a work tile, where the class does not choose them."""
 GPU_KEY_ROWS = 128
 """Of a work tile in the backward pass's grid over keys."""
-MOST_DQ_COPIES = 4
-"""In f32, where a CPU's grid over keys gives dQ too."""
 POOLED_SEQUENCES = 8
 _LEAST_KEYS_TO_POOL = 8192
 """Dealing shares out takes about a microsecond."""
 _MANY_PARTS = 32
 _MOST_RESULTS_OF_A_TREE = 20_000
 """A merge as a tree takes a warp for every few of them."""
-_LEAST_RAGGED_WAVES = 4
-_LEAST_OCCUPANCY = 0.85
 
 
 class Call(NamedTuple):
@@ -65,6 +55,13 @@ class Call(NamedTuple):
     is_invariant: bool = False
     has_mask_mod: bool = False
     sequences: int = 1
+    input_bytes: int = 0
+    """Of Q, K and V, with FP8 counted as 16 bits."""
+
+    @property
+    def rows(self) -> int:
+        """The queries of all heads and sequences."""
+        return self.heads * self.group * self.queries
 
     @property
     def visible_keys(self) -> int:
@@ -88,6 +85,7 @@ class ScheduleClass(NamedTuple):
     few_sequences: bool = False
     slow_memory: bool = False
     short_walks: bool = False
+    ds_kib: int | None = None
 
 
 def workers_of(target: Target) -> int:
@@ -109,42 +107,18 @@ def forward_class(call: Call, target: Target) -> ScheduleClass:
         rows, widen = rows_and_widening(call, target)
         if few := queries_for_mma_sync(call):
             queries, workers = few, workers * MMA_SYNC_WARPS_PER_SM
-    work_tiles = call.heads * count_tiles(call.queries, call.group, rows or _USUAL_ROWS)
+    work_tiles = call.heads * count_tiles(call.queries, call.group, rows or USUAL_ROWS)
     waves = work_tiles / workers
     keys = call.visible_keys * max(call.head_dim // _WIDEST_USUAL_HEAD, 1)
     split = work_tiles > 0 and pays_to_split_keys(waves, call.queries, keys, call.is_ragged)
     if call.is_invariant:
         split = split and call.visible_keys > SEGMENT_KEYS
-    results = call.heads * call.group * call.queries * call.head_dim
+    results = call.rows * call.head_dim
     many_parts = split and not target.cpu and waves * _MANY_PARTS <= 1 and results <= _MOST_RESULTS_OF_A_TREE
     is_long = call.queries <= FEW_QUERIES and keys >= _LEAST_KEYS_TO_POOL and not call.has_fp8_keys
     may_differ = call.is_ragged and 1 < call.sequences <= POOLED_SEQUENCES and target.backend == "hopper"
     few_sequences = split and is_long and may_differ and not many_parts
     return ScheduleClass(queries, split, rows, widen, many_parts=many_parts, few_sequences=few_sequences)
-
-
-def backward_class(call: Call, target: Target) -> ScheduleClass:
-    work_tiles = call.heads * math.ceil(call.keys / (_USUAL_ROWS if target.cpu else GPU_KEY_ROWS))
-    queries_per_key = call.queries if call.window is None else min(call.queries, call.window)
-    is_long = queries_per_key * call.group >= _MIN_QUERIES_TO_SPLIT
-    split = is_long and 0 < work_tiles <= workers_of(target)
-    if not target.cpu:
-        from attn_passes.targets.kept_ds import how_to_keep_ds
-
-        mean_walk = queries_per_key * (1 - call.is_triangular / 2)
-        is_short = target.backend == "hopper" and call.head_dim <= WIDEST_WITH_ADDENDS and mean_walk < _LONG_WALK
-        return ScheduleClass(split=split, keep_ds=how_to_keep_ds(call, target), short_walks=is_short)
-    return ScheduleClass(split=None if not split and not _heads_occupy(call, target) else split)
-
-
-def _heads_occupy(call: Call, target: Target) -> bool:
-    """Whether whole heads, or a few shares of each, keep the workers so busy that five matmuls beat seven."""
-    waves = call.heads / workers_of(target)
-    if call.is_ragged or not waves:
-        return call.is_dense and waves >= _LEAST_RAGGED_WAVES
-    return any(
-        waves * shares >= _LEAST_OCCUPANCY * math.ceil(waves * shares) for shares in range(1, MOST_DQ_COPIES + 1)
-    )
 
 
 def pays_to_split_keys(waves: float, queries: int, keys: int, is_ragged: bool) -> bool:

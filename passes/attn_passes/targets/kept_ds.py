@@ -10,6 +10,7 @@ from attn_passes.targets.calls import GPU_KEY_ROWS, Call
 
 DS_KIB = 1280 * 1024
 """The workspace. To fill the SMs, it must hold the dS of as many of the longest walks: 8 MiB each for Llama 3 at 8k."""
+_WORKSPACE_KIBS = (DS_KIB, DS_KIB // 2, DS_KIB // 4, DS_KIB // 8)
 TARGETS_THAT_GAIN = ("sm_90", "sm_80", "sm_100")
 """Their memory is fast enough beside their tensor cores."""
 LEAST_HOPPER_BANDWIDTH = 32e9
@@ -26,26 +27,38 @@ _PART_IN_SWEEP = 0.75
 """Of the time. The rest streams dS, and needs only some of the SMs for that."""
 _LEAST_DENSITY = 0.05
 """Of a likely block map, which the host does not see. If its dS does not fit, the device takes seven matmuls."""
+_SHARE_BYTES = 8
+"""Of a head's own dK and dV, for each key and column."""
 _SHARE_COST = 300
 """To store a head's own share of dK and dV, and to add it up, takes as long as so many queries."""
 
 
-def how_to_keep_ds(call: Call, target: Target) -> str | None:
-    """Chunks of whole "groups", chunks of single "heads" of Q, or None if seven matmuls are faster."""
+def how_to_keep_ds(call: Call, target: Target, room: float) -> tuple[str | None, int | None]:
+    """Chunks of whole "groups" or of single "heads" of Q, and the KiB of dS that fit in `room` bytes.
+
+    Both are None if seven matmuls are faster.
+    """
     length = min(call.queries, call.keys if call.window is None else min(call.keys, call.window)) * _share_seen(call)
     is_wide = call.head_dim > WIDEST_IN_ONE_SWEEP
     if target.name not in TARGETS_THAT_GAIN or call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
-        return None
+        return None, None
     if length < _LEAST_LENGTH / (6 if is_wide else 1):
-        return None
+        return None, None
+    kib = _workspace_kib(room)
     if call.has_mask_mod:
-        all_bytes = call.heads * call.group * call.queries * call.keys * _ELEMENT_BYTES
-        return "groups" if all_bytes * _LEAST_DENSITY <= DS_KIB * 1024 else None
-    times = {"groups": _time(call, target, call.heads, call.group)}
+        likely_bytes = call.rows * call.keys * _ELEMENT_BYTES * _LEAST_DENSITY
+        return ("groups", kib) if likely_bytes <= kib * 1024 else (None, None)
+    times = {("groups", kib): _time(call, target, kib, call.heads, call.group)}
     if call.group > 1:
-        times["heads"] = _time(call, target, call.heads * call.group, 1) + _SHARE_COST / length
+        kib = _workspace_kib(room - call.heads * call.group * call.keys * call.head_dim * _SHARE_BYTES)
+        times["heads", kib] = _time(call, target, kib, call.heads * call.group, 1) + _SHARE_COST / length
     best = min(times, key=times.__getitem__)
-    return best if times[best] < (1.35 if is_wide else 1.1) else None
+    return best if times[best] < (1.35 if is_wide else 1.1) else (None, None)
+
+
+def _workspace_kib(room: float) -> int:
+    """One of a few sizes, since each is compiled in. 0 if none fits."""
+    return next((kib for kib in _WORKSPACE_KIBS if kib * 1024 <= room), 0)
 
 
 def _share_seen(call: Call) -> float:
@@ -60,9 +73,9 @@ def _bytes_per_head(call: Call) -> int:
     return (math.ceil(call.queries / WIDEST_STRIP) * WIDEST_STRIP * keys - hidden) * _ELEMENT_BYTES
 
 
-def _time(call: Call, target: Target, groups: int, group: int) -> float:
+def _time(call: Call, target: Target, kib: int, groups: int, group: int) -> float:
     """As a multiple of the time with every SM busy. A chunk's sweep must end before its dS is read."""
-    if not (most := DS_KIB * 1024 // (_bytes_per_head(call) * group)):
+    if not (most := kib * 1024 // (_bytes_per_head(call) * group)):
         return math.inf
     sms = target.workers // (2 if target.family else 1)
     waves_per_group = math.ceil(call.keys / GPU_KEY_ROWS) * _share_seen(call) / sms

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 
 from attn_passes.targets import Target
-from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, backward_class, forward_class
+from attn_passes.targets.backward_calls import backward_class
+from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, forward_class
 from attn_passes.targets.kept_ds import LEAST_HOPPER_BANDWIDTH
 from attnc._frontend.signature import Parameter
 from attnc._frontend.variant import Variant
@@ -58,9 +59,11 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
     has_mask_mod = "mask_mod" in dict(variant.graphs)
     has_mask_rows = "mask" in parameters and "q_len" in parameters["mask"].kept_axes()
     output = (variant.training.primal if variant.training else variant.signature).results[0]
+    heads, group = sizes["batch"] * sizes["kv_heads"], variant.signature.group_size
+    elements = heads * (group * queries * q.last_size + keys * (q.last_size + output.last_size))
     return Call(
-        heads=sizes["batch"] * sizes["kv_heads"],
-        group=variant.signature.group_size,
+        heads=heads,
+        group=group,
         queries=queries,
         keys=keys,
         head_dim=max(q.last_size, output.last_size),
@@ -73,4 +76,5 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         is_invariant=variant.batch_invariant,
         has_mask_mod=has_mask_mod,
         sequences=sizes["batch"],
+        input_bytes=elements * (4 if q.type == "f32" else 2),
     )

@@ -5,8 +5,9 @@ from dataclasses import replace
 from attn_dialect.attn.config import Tuning
 from attn_dialect.gpu.encodings import round_up
 from attn_passes.targets import Target
+from attn_passes.targets.backward_calls import MOST_DQ_COPIES
 from attn_passes.targets.blocks import keys_for_blocks
-from attn_passes.targets.calls import MOST_DQ_COPIES, workers_of
+from attn_passes.targets.calls import workers_of
 from attn_passes.targets.cpu.forward import ROWS, may_use_amx, rows_in_blocks
 from attn_passes.targets.problem import Problem
 

@@ -37,9 +37,10 @@ class SelectSchedule(ModulePass):
     should be split; left out, they are when the sizes show too few tiles to occupy the machine. `rows` is the
     height of tile to use on a GPU if it fits. `widen` says whether enough rows read each 8-bit key to widen it ahead.
     For a backward pass on a CPU, `split=false` says that the heads alone occupy the cores, which allows `with_dq`.
-    On a GPU, `keep_ds` says that the sizes suit `ds_kib`, in chunks of whole "groups" or of single "heads" of Q.
+    On a GPU, `keep_ds` says that the sizes suit a kept dS, in chunks of whole "groups" or of single "heads" of Q.
+    `ds_kib` is then the workspace, 1.25 GiB by default.
     With `slow_memory`, as on an H100, only heads of over 128 columns then take it.
-    `short_walks` says that few queries see each key, and leaves `addends` off.
+    `short_walks` says that few queries see each key, or that memory is short, and leaves `addends` off.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
     `many_parts` says that few rows share all the workers, and sets `merge_tree`. `few_sequences` says that a few long
     ones do, and sets `pool_shares`.
@@ -60,6 +61,7 @@ class SelectSchedule(ModulePass):
     few_sequences: bool = False
     slow_memory: bool = False
     short_walks: bool = False
+    ds_kib: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
@@ -127,7 +129,7 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
         return
     _schedule_sweeps(op, problem, target)
     if prefers and not target.family and problem.key_blocks and problem.key_blocks.are_picked:
-        _schedule_listed_ds(op)
+        _schedule_listed_ds(op, caller)
 
 
 def _schedule_sweeps(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
@@ -162,12 +164,12 @@ def _schedule_kept_ds(op: AttentionBackwardOp, problem: Problem, target: Target)
     block_n = math.gcd(2 ** int(math.log2(tuning.chosen()["block_n"])), Tuning.of(op).block_m or 1)
     max_splits = 2 if problem.caller.keep_ds == "heads" else 1
     tuning = replace(tuning, block_n=block_n, max_splits=max_splits, workers=tuning.workers or target.workers)
-    given.over(replace(tuning, ds_kib=DS_KIB)).write_to(op, KEY_CONFIG)
+    given.over(replace(tuning, ds_kib=problem.caller.ds_kib or DS_KIB)).write_to(op, KEY_CONFIG)
 
 
-def _schedule_listed_ds(op: AttentionBackwardOp) -> None:
+def _schedule_listed_ds(op: AttentionBackwardOp, caller: ScheduleClass) -> None:
     """For a map of blocks, if the tiles that suit its blocks also suit slots."""
-    by_keys = replace(Tuning.of(op, KEY_CONFIG), ds_kib=DS_KIB)
+    by_keys = replace(Tuning.of(op, KEY_CONFIG), ds_kib=caller.ds_kib or DS_KIB)
     by_queries = replace(Tuning.of(op), block_n=by_keys.block_m, pack=1)
     if by_keys.block_m == GPU_KEY_ROWS and suits_slots(op, by_queries, by_keys):
         by_queries.write_to(op)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from attn_dialect.attn.config import Tuning
 from attn_passes.targets import Target
+from attn_passes.targets.backward_calls import WIDEST_WITH_ADDENDS
 from attn_passes.targets.blocks import keys_for_blocks, rows_for_blocks
-from attn_passes.targets.calls import WIDEST_WITH_ADDENDS
 from attn_passes.targets.kept_ds import WIDEST_STRIP
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.sm90.forward import CODE_BUDGET, even_tiles, split_of

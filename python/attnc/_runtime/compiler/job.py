@@ -54,6 +54,7 @@ class Job(NamedTuple):
     few_sequences: bool = False
     slow_memory: bool = False
     short_walks: bool = False
+    ds_kib: int | None = None
     with_asm: bool = True
     """Without it, the asm of kernels that attnc launches itself may be empty, which saves a quarter of the time."""
 

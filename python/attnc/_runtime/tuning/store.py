@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,14 +54,16 @@ def read(job: Job, device: int | None) -> Schedule | None:
     except (OSError, ValueError, TypeError, KeyError) as error:
         warn_of_unusable(job, device, error)
         return None
-    return schedule if schedule and _suits_sizes(schedule, job) else None
+    return schedule and _for_sizes(schedule, job)
 
 
-def _suits_sizes(schedule: Schedule, job: Job) -> bool:
-    """One result serves all lengths, but a long call's dS might not fit in the workspace."""
+def _for_sizes(schedule: Schedule, job: Job) -> Schedule | None:
+    """One result serves all lengths, but a long call may have less room for dS, or none."""
     if not (schedule.dkv and schedule.dkv.ds_kib):
-        return True
-    return job.keep_ds == ("heads" if (schedule.dkv.max_splits or 1) > 1 else "groups")
+        return schedule
+    if job.keep_ds != ("heads" if (schedule.dkv.max_splits or 1) > 1 else "groups"):
+        return None
+    return replace(schedule, dkv=replace(schedule.dkv, ds_kib=job.ds_kib or schedule.dkv.ds_kib))
 
 
 def _fields_of(schedule: Schedule) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import Access, grid
 from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, clamp, constant, minimum, select, value_of
+from attn_passes.targets.backward_calls import WAVES_FOR_ONE_DQ_COPY
 from attn_passes.transforms.decompose.backward.products import Products
 from attn_passes.transforms.decompose.backward.scores import ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares, room_for_shares
@@ -70,7 +71,7 @@ def _share_count(space: GradientSpace) -> Int:
     """The one that ends soonest, when all items take equally long."""
     tuning = Tuning.of(space.op, KEY_CONFIG)
     most, workers = tuning.max_splits or 1, tuning.workers or 1
-    heads = minimum(space.heads, 16 * workers)
+    heads = minimum(space.heads, WAVES_FOR_ONE_DQ_COPY * workers)
     work = clamp(space.query_count, _KEYS_PER_COPY, _MOST_KEYS)
 
     def time(shares: int) -> Val:
