@@ -10,11 +10,11 @@ from attn_dialect.base import OpError, name_of
 from attn_dialect.types import bits_of, element_of, is_float
 from attn_passes.backends.emit import constant, create, machine_type
 from attn_passes.backends.fp8 import narrow_to_fp8, widen_fp8, with_element
-from attn_passes.build.values import constant_of
+from attn_passes.build.values import constant_of, is_poison
 
 
 def is_elementwise(op: Operation) -> bool:
-    return name_of(op).startswith(("arith.", "math."))
+    return name_of(op).startswith(("arith.", "math.", "ub.poison"))
 
 
 def require_numbers(op: Operation) -> None:
@@ -28,7 +28,9 @@ class Elementwise:
     """One op, translated once and then emitted for as many elements as needed. A constant gives a scalar."""
 
     def __init__(self, op: Operation) -> None:
-        if len(op.results) != 1 or (not op.operands and constant_of(op.results[0]) is None):
+        if len(op.results) != 1 or not (
+            op.operands or is_poison(op.results[0]) or constant_of(op.results[0]) is not None
+        ):
             raise OpError(op, "cannot be compiled inside a grid: it must have one result, and a constant one value")
         require_numbers(op)
         self.op, self.name, self.element = op, name_of(op), machine_type(op.results[0].type)

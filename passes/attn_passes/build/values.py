@@ -132,6 +132,21 @@ def constant(number: float, type_: Any) -> Val:
     return Val(upstream("arith.constant", results=[type_], value=attribute).results[0])
 
 
+def operands_of(value: SSAValue, name: str) -> tuple[SSAValue, ...]:
+    """Of the op that makes it, if that has this name."""
+    return tuple(value.owner.operands) if isinstance(value.owner, Operation) and name_of(value.owner) == name else ()
+
+
+def poison(type_: Attribute) -> Val:
+    """For a result that nothing will use, so that no instruction is spent on it."""
+    return Val(upstream("ub.poison", results=[type_]).results[0])
+
+
+def is_poison(value: SSAValue) -> bool:
+    [scalar] = operands_of(value, "attn.broadcast") or [value]
+    return name_of(scalar.owner) == "ub.poison"
+
+
 def constant_of(value: SSAValue) -> int | float | None:
     """The number that a scalar is, or that fills a tensor, if the IR shows it."""
     op = value.owner

@@ -18,7 +18,7 @@ def is_pure(op: Operation) -> bool:
     dialect, _, name = name_of(op).partition(".")
     if dialect == "attn":
         return name not in ("store", "scatter_add", "fetch_add", "matmul_add", "yield", "grid")
-    return dialect in ("arith", "math") or (dialect == "tensor" and name in _PURE_TENSOR_OPS)
+    return dialect in ("arith", "math", "ub") or (dialect == "tensor" and name in _PURE_TENSOR_OPS)
 
 
 def tidy(root: Operation) -> None:

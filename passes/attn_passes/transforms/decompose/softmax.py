@@ -9,7 +9,17 @@ from xdsl.dialects.builtin import f32
 from attn_dialect.attn.config import TIGHT_SLACK
 from attn_passes.build.control import branch
 from attn_passes.build.tiles import any_row, reduce_rows
-from attn_passes.build.values import Number, Val, broadcast, compare, constant, constant_of, elementwise, select
+from attn_passes.build.values import (
+    Number,
+    Val,
+    broadcast,
+    compare,
+    constant,
+    constant_of,
+    elementwise,
+    poison,
+    select,
+)
 from attn_passes.transforms.decompose.vectorize import ANY_ORDER, APPROXIMATE
 
 LOG2_E = math.log2(math.e)
@@ -74,7 +84,7 @@ class State(NamedTuple):
             dominant = elementwise("math.fma", self.sum, _DOMINANT, _DOMINANT, fastmath=ANY_ORDER)
             limit = elementwise("arith.minnumf", dominant, float(min(2**slack, scores.tile.shape[1]))).named("limit")
         is_settled = any_row(_is_far(self.max)) ^ True
-        failed = [broadcast(constant(it, f32), like.shape) for it, like in ((0, scores.tile), (math.inf, self.sum))]
+        failed = [broadcast(poison(f32), scores.tile.shape), broadcast(constant(math.inf, f32), self.sum.shape)]
         weights, total = branch(is_settled, keep_max, failed)
         moves = any_row(total > limit).named("max_moves")
         kept = [weights, total, self.max, broadcast(constant(1, f32), self.sum.shape)]

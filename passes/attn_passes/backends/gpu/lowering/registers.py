@@ -24,6 +24,7 @@ from attn_passes.backends.gpu.lowering.emitter import Emitter, Lowering
 from attn_passes.backends.gpu.lowering.threads import Thread
 from attn_passes.backends.gpu.lowering.tiles import Tile
 from attn_passes.backends.gpu.lowering.words import elements_of
+from attn_passes.build.values import is_poison
 
 _CHAINS = 4
 """A reduction runs this many chains side by side, to hide each instruction's latency."""
@@ -190,6 +191,9 @@ def _convert_layout(emitter: Emitter, op: ConvertLayoutOp) -> Tile:
 
 
 def _to_operand(emitter: Emitter, op: ToOperandOp) -> Tile:
+    if is_poison(op.source):  # LLVM cannot see through the assembly that packs a tile.
+        unset = emit.create("llvm.mlir.poison", [], [emit.integer(32)]).result
+        return Tile.build(*register_shape(op.result.type), lambda row, column: unset)
     operand, single, rows = encoding_as(Operand, op.result.type), ir.F32Type.get(), []
     for row in _without_padding(emitter, op.source, 0.0).registers:
         values = [

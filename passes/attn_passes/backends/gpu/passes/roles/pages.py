@@ -6,10 +6,9 @@ The size of a page is known only at run time. So such a load keeps its cp.async,
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import DenseArrayBase, TensorType, i64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from attn_dialect.attn.tiles import BroadcastOp, IotaOp, LoadOp
-from attn_dialect.base import name_of
 from attn_dialect.gpu.base import HANDLE
 from attn_dialect.gpu.copies import LoadSharedOp, TensorMapOp
 from attn_dialect.gpu.kernel import KernelOp
@@ -17,7 +16,7 @@ from attn_dialect.gpu.shared import PANEL, Swizzled
 from attn_dialect.types import bytes_of, element_of, shape_of
 from attn_passes.backends.gpu.passes.building import build
 from attn_passes.backends.gpu.passes.slices import Renaming, Slice
-from attn_passes.build.values import Val, compare, elementwise
+from attn_passes.build.values import Val, compare, elementwise, operands_of
 
 _RUN = 16
 """Rows. Engines' pages are multiples of it."""
@@ -48,8 +47,8 @@ def find_runs(load: LoadSharedOp, kernel: KernelOp) -> Runs | None:
     ):
         return None
     for axis, slot in enumerate(load.at):
-        division = _operands_of(slot, "arith.remui")
-        terms = _operands_of(division[0], "arith.addi") if division else ()
+        division = operands_of(slot, "arith.remui")
+        terms = operands_of(division[0], "arith.addi") if division else ()
         if terms and isinstance(terms[0].owner, IotaOp) and _only_pages_differ(load, slot, kernel):
             first, page_size = _scalar_in(terms[1]), _scalar_in(division[1])
             if first and page_size:
@@ -73,20 +72,15 @@ def _tensor_map(load: LoadSharedOp, slot_axis: int) -> SSAValue:
     return op.result
 
 
-def _operands_of(value: SSAValue, name: str) -> tuple[SSAValue, ...]:
-    """Of the op that makes it, if that has this name."""
-    return tuple(value.owner.operands) if isinstance(value.owner, Operation) and name_of(value.owner) == name else ()
-
-
 def _scalar_in(tile: SSAValue) -> SSAValue | None:
     return tile.owner.source if isinstance(tile.owner, BroadcastOp) and not shape_of(tile.owner.source.type) else None
 
 
 def _only_pages_differ(load: LoadSharedOp, slot: SSAValue, kernel: KernelOp) -> bool:
-    division = _operands_of(slot, "arith.remui")
+    division = operands_of(slot, "arith.remui")
 
     def is_alike_in_a_page(value: SSAValue) -> bool:
-        return not shape_of(value.type) or _operands_of(value, "arith.divui") == division
+        return not shape_of(value.type) or operands_of(value, "arith.divui") == division
 
     others = Slice(kernel, [position for position in load.at if position is not slot], is_alike_in_a_page)
     return all(not op.regions and not isinstance(op, IotaOp | LoadOp) for op in others.ops())
