@@ -8,6 +8,7 @@ import torch
 
 import attnc
 from attnc import reference
+from support.gradient_checks import check_gradients
 from support.numerics import assert_matches, assert_rounds_to, call, check, counting, ints, qkv
 
 
@@ -79,3 +80,11 @@ def test_a_maximum_of_negated_integers(device, dtype):
         return np.maximum(np.maximum(-a[j], -b[j]), np.maximum(-c[j], -d[j])) < i
 
     check(*qkv(device, dtype, 40, 200), mask_mod=mask_mod)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_f32_stays_accurate_over_many_keys(device):
+    """With V's mean away from zero, sums that round towards zero put the output off by 0.1% and dQ by a tenth."""
+    q, k, v = qkv(device, torch.float32, 64, 2**16, batch=1, heads=1)
+    check_gradients(q, k, v + 1, schedule=attnc.Schedule(max_splits=1))

@@ -23,6 +23,7 @@ from attn_passes.backends.gpu.passes.layouts.blocked import plan_blocked, talles
 from attn_passes.backends.gpu.passes.layouts.mma import plan_mma
 from attn_passes.backends.gpu.passes.layouts.plan import Placement, Plan, Product, separate_loads
 from attn_passes.backends.gpu.passes.layouts.propagation import assign_register_layouts
+from attn_passes.backends.gpu.passes.layouts.sums import add_outside_tensor_cores
 from attn_passes.backends.gpu.passes.layouts.wgmma import plan_wgmma
 from attn_passes.backends.gpu.passes.layouts.widening import resident_ctas, scale_into_f16, widens_in_registers
 from attn_passes.backends.gpu.passes.slices import end_of, ops_of, pruned_body
@@ -55,6 +56,7 @@ def kernel_for(grid: GridOp, target: Target, direct: bool) -> KernelOp:
             decomposition_config=grid.attributes.get(CONFIG),
         )
     _broadcast_constant_tiles(kernel)
+    add_outside_tensor_cores(kernel)
     plan = _plan(kernel, target)
     cluster = plan.layout.ctas if isinstance(plan.layout, Mma) else 1
     # Scores may be coarse where they feed another matmul in 16 bits. A plain matmul's epilogue may not.
