@@ -127,3 +127,37 @@ def test_a_table_of_distances_in_tiles_with_padding(monkeypatch):
     table = torch.randn(160)
     got = attnc.attention(q, k, v, mask_mod=mask_mod, score_mod=lambda score, b, h, q, kv: score + table[q - kv + 79])
     assert_matches(got, q, k, v, mask_mod=mask_mod, mask=table[torch.arange(80)[:, None] - torch.arange(80) + 79])
+
+
+def test_heads_that_divide_their_number_by_the_group_share_a_tile(device, dtype):
+    keep = block_map(32)[0].to(device)
+
+    def mask_mod(b, h, q, kv):
+        return keep[h // 4, q // 32, kv // 32]
+
+    description = attnc.Attention(128, "bf16", group_size=4, mask_mod=mask_mod)
+    assert "pack = 4" in attnc.compile_attention(description, "sm_90").ir("scheduled")
+    check_gradients(*qkv(device, dtype, 100, 130, batch=1, heads=2, group=4), mask_mod=mask_mod)
+
+
+def test_each_head_of_a_group_walks_only_the_queries_that_it_keeps(device, dtype):
+    """0 · NaN is NaN, so the first keys' gradients show any walk over the other head's queries."""
+    keep = torch.tensor([[[1, 0], [0, 1]], [[0, 1], [1, 0]]], dtype=torch.bool, device=device)
+
+    def mask_mod(b, h, q, kv):
+        return keep[h, q // 128, kv // 128]
+
+    q, k, v = qkv(device, dtype, 256, 256, batch=1, heads=1, group=2)
+    check_gradients(q, k, v, mask_mod=mask_mod)
+    out = attnc.attention(q.requires_grad_(), k.requires_grad_(), v.requires_grad_(), mask_mod=mask_mod)
+    d_out = torch.ones_like(out)
+    d_out[0, 0, 128:] = torch.nan
+    out.backward(d_out)
+    assert v.grad[0, 0, :128].isfinite().all()
+
+
+@pytest.mark.parametrize("target", ["sm_90", pytest.param("gfx942", marks=pytest.mark.slow)])
+def test_a_map_for_each_head_of_a_group_in_the_emulator(monkeypatch, target):
+    Device(monkeypatch, target)
+    _, mask_mod = block_map(64, density=0.5)
+    check_gradients(*qkv("cpu", torch.float16, 150, 130, batch=1, heads=1, group=2, dim=32), mask_mod=mask_mod)

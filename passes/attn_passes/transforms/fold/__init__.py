@@ -10,6 +10,7 @@ from attn_dialect.attn.attention import AttentionOp, BaseAttentionOp, OnlineAtte
 from attn_passes.build.insertion import before
 from attn_passes.transforms.fold.leftovers import erase_unused
 from attn_passes.transforms.fold.operands import fold_consumer, fold_producer
+from attn_passes.transforms.fold.quotients import fold_quotients
 from attn_passes.transforms.fold.split import split_repeated_dim
 from attn_passes.transforms.tiling.space import is_tiled
 
@@ -23,6 +24,8 @@ class FoldBroadcastTranspose(ModulePass):
     It folds producers of Q, K, V and the mask, and a transpose that alone consumes the output of attn.attention:
     linalg.broadcast, linalg.transpose, and a linalg.generic that only copies. Where a broadcast is collapsed into the
     heads, as by `repeat_kv`, the heads become two dimensions. A broadcast along keys or along a head size stays.
+
+    In a region, a head's number over the size of its group becomes independent of the head within the group.
     """
 
     name = "attn-fold-broadcast-transpose"
@@ -37,6 +40,8 @@ class FoldBroadcastTranspose(ModulePass):
                     if not _fold_once(attention):
                         break
                     erase_unused(operands)
+        for described in [it for it in op.walk() if isinstance(it, BaseAttentionOp) and not is_tiled(it)]:
+            fold_quotients(described)
 
 
 def _fold_once(op: BaseAttentionOp) -> bool:

@@ -90,6 +90,15 @@ class BandWalk:
     def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
         return self.tile_from(number * self.space.block_n + self.begin, at)
 
+    def tile_of_cut(self, number: Int, at: dict[int, Int]) -> KeyTile:
+        """A tile of the space's `key_cut`. The band may shorten the first."""
+        cut = self.space.key_cut
+        start, size = cut.bounds(number)
+        if self.band.left is None or self.first_read is not None:
+            return self.tile_from(start, at, most=None if cut.is_regular else size)
+        first = maximum(start, self.begin)
+        return self.tile_from(first, at, most=start + size - first)
+
     def tile_from(self, first: Int, at: dict[int, Int], most: Int | None = None) -> KeyTile:
         """The tile that starts at key `first` and holds at most `most` keys."""
         block, first = self.space.block_n, value_of(first).named("first_key")

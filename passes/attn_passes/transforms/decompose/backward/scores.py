@@ -11,7 +11,7 @@ from attn_dialect.attn.backward import AttentionBackwardOp
 from attn_dialect.base import name_of
 from attn_passes.build.control import loop
 from attn_passes.build.tiles import any_row, column_numbers, grid, matmul
-from attn_passes.build.values import Int, Val, broadcast, cast, compare, constant
+from attn_passes.build.values import Int, Val, broadcast, cast, compare, constant, product_of
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace
 from attn_passes.transforms.decompose.backward.statistics import Field, Statistics
 from attn_passes.transforms.decompose.scores import hidden, tags_of, with_unit
@@ -19,9 +19,10 @@ from attn_passes.transforms.decompose.softmax import Normaliser, normalised_weig
 from attn_passes.transforms.decompose.vectorize import Vectorized, scaled_tile, vectorize
 from attn_passes.transforms.differentiate.scalar import pull_back
 from attn_passes.transforms.tiling.access import ItemAccess
-from attn_passes.transforms.tiling.items import Item
+from attn_passes.transforms.tiling.items import Item, unflatten
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
+from attn_passes.transforms.tiling.lists.grids import MaskLists
 from attn_passes.transforms.tiling.regions import TileRegions
 
 _OF_QUERIES, _OF_KEYS = ("query", "output_gradient"), ("key", "value")
@@ -85,19 +86,33 @@ class GradientItem(ItemAccess):
         self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]], walk: BandWalk | None = None
     ) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
-        walk = walk or walk_for(self.space, self.item, self.lists)
+        zeros, lists = [broadcast(constant(0, f32), shape) for shape in shapes], self.lists
+        if not (isinstance(lists, MaskLists) and lists.heads_apart):
+            return self._fold_walk(walk or walk_for(self.space, self.item, lists), {}, zeros, body)
+
+        def fold_head(number: Val, *sums: Val) -> list[Val]:
+            head = unflatten(number, lists.heads_apart)
+            own_walk = walk_for(lists.space, replace(self.item, at=self.item.at | head), lists)
+            return self._fold_walk(own_walk, head, sums, body)
+
+        return loop(0, product_of(lists.heads_apart.values()), zeros, fold_head)
+
+    def _fold_walk(
+        self, walk: BandWalk, head: dict[int, Int], sums: Sequence[Val], body: Callable[..., Sequence[Val]]
+    ) -> list[Val]:
         # Walks that end together then read each tile at about the same time, and find it in the cache.
         end_together = walk.band.left is not None and walk.band.right is None and self.lists is None
         from_the_end = end_together and bool(self.space.tuning.cache_kib)
 
         def step(number: Val, *sums: Val) -> Sequence[Val]:
-            tile = ScoreTile(self, walk, walk.tile(walk.count - 1 - number if from_the_end else number))
+            keys = walk.tile(walk.count - 1 - number if from_the_end else number)
+            tile = ScoreTile(self, walk, replace(keys, at=keys.at | head))
             sums_after = body(tile, *sums)
             tile.close()
             return sums_after
 
         steps = share_of(walk.count, self.at[SHARE], self.space.sizes[SHARE]) if SHARE in self.at else (0, walk.count)
-        return loop(*steps, [broadcast(constant(0, f32), shape) for shape in shapes], step)
+        return loop(*steps, sums, step)
 
 
 class ScoreTile:

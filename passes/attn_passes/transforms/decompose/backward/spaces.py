@@ -64,9 +64,5 @@ class GradientSpace(Space):
 
     def split_group(self) -> None:
         """Gives each head of the group items of its own, whose results are shares."""
-        assert self.key is not None
-        group = self.outer_keys()
-        self.roles = replace(self.roles, k2=(self.key,))
-        self.steps |= group
-        shares = self.sizes[SHARE] = product_of(group.values())
-        self.heads, self.item_count = self.heads * shares, self.item_count * shares
+        self.sizes[SHARE] = product_of(self.outer_keys().values())
+        self.split_outer_keys()

@@ -60,7 +60,8 @@ class LongestFirst:
         section_heads = select(is_last, last_heads, section_heads)
         head, slot = head_and_tile(space, section_heads, number - first_head * tiles, tiles, heads)
         head += first_head
-        row = self.sharing.head_of(first_of_head(space, head))
+        # Where an item has a list for each head of its group, the first stands for all.
+        row = self.sharing.head_of(dict.fromkeys(space.outer_keys(), 0) | first_of_head(space, head))
         return item_in_slot(space, head, self._read(self.slots, [row, slot], slot))
 
     def _read(self, table: SSAValue, at: list[Int], otherwise: Val) -> Val:

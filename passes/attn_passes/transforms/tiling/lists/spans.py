@@ -45,7 +45,7 @@ class BandTiles:
     def __init__(self, spans: Spans, item: Item) -> None:
         self.item, self.cut = item, spans.sharing.space.key_cut
         self.list = spans.sharing.list_of(item)
-        band = BandWalk(spans.sharing.space, item)
+        self._band = band = BandWalk(spans.sharing.space, item)
         self.begin, self.end = value_of(band.begin), value_of(band.end)
         self.first = value_of(self.cut.tile_of(band.begin))
         self._starts_at_zero = isinstance(band.begin, int) and not band.begin
@@ -55,6 +55,10 @@ class BandTiles:
         """The first tile and the stop of the band's `number`-th group."""
         start = (self.first // size + number) * size
         return value_of(maximum(start, self.first)), value_of(minimum(start + size, self.stop))
+
+    def is_at_an_edge(self, tile: Val) -> Val | None:
+        """Whether the band or the lengths may hide some of its scores, or None if they hide none."""
+        return self._band.tile_of_cut(tile, {}).partial
 
     def keys_of(self, first_tile: Int, last_tile: Int) -> tuple[Int, Int]:
         """The first and the last."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from xdsl.ir import SSAValue
 
 from attn_passes.build.tiles import Access
-from attn_passes.build.values import Int, Val, compare, maximum
+from attn_passes.build.values import Int, Val, compare
 from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile
 from attn_passes.transforms.tiling.lists.grids import FIRST_STEP, HEADER, SHIFT, STOP, MaskLists
@@ -13,7 +13,7 @@ from attn_passes.transforms.tiling.space import Space
 
 
 class ListWalk(BandWalk):
-    """Its tiles are those of the space's `key_cut`, but for the first, which the band may shorten."""
+    """The list says which tiles are partial, so a whole one takes no arithmetic but for its address."""
 
     def __init__(self, space: Space, item: Item, lists: MaskLists) -> None:
         super().__init__(space, item)
@@ -32,17 +32,11 @@ class ListWalk(BandWalk):
         return Access([self.list, place]).load(self.lists.lists)
 
     def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
-        step, cut = self.first_step + number, self.space.key_cut
+        step = self.first_step + number
         place = step >> self.shift
         entry = self._read(place + HEADER).named("entry")
-        start, size = cut.bounds(((entry // 2 - place) << self.shift) + step)
-        if self.band.left is None or self.first_read is not None:
-            tile = self.tile_from(start, at, most=None if cut.is_regular else size)
-        else:
-            first = maximum(start, self.begin)
-            tile = self.tile_from(first, at, most=start + size - first)
-        partial = compare("ne", entry & 1, 0)
-        return replace(tile, partial=partial if tile.partial is None else partial | tile.partial)
+        tile = self.tile_of_cut(((entry // 2 - place) << self.shift) + step, at)
+        return replace(tile, partial=compare("ne", entry & 1, 0).named("partial"))
 
     def uniform(self, tile: KeyTile) -> dict[SSAValue, Val]:
         space, blocks = self.space, self.space.mask_blocks
