@@ -86,7 +86,7 @@ class AttentionBackwardOp(BaseAttentionOp):
         has_boolean_mask = "mask" in operands and not is_float(operands["mask"].value.type)
         is_dense = not (self.key_indices or has_boolean_mask or self.query_offsets) and len(self.roles().k2) == 1
         is_narrow = all(bits_of(operands[name].value.type) == 16 for name in ("query", "key"))
-        return {"query", "key"} <= wanted and "mask" not in wanted and not self.captured and is_dense and is_narrow
+        return {"query", "key"} <= wanted and not self.captured and is_dense and is_narrow
 
     def differentiated(self) -> list[SSAValue]:
         """The tensor whose gradient each result is."""

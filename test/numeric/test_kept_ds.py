@@ -138,6 +138,17 @@ def test_only_dq_and_dk_beside_a_mask_and_sinks(place):
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.parametrize(
+    ("shape", "keys"),
+    [((2, 70, 150), 150), *(pytest.param(*case, marks=slow) for case in [((3, 1, 70, 9), 9), ((3, 2, 70, 5), 5)])],
+    ids=["shared by the batch", "shared by the heads", "whole"],
+)
+def test_a_learned_mask_adds_it_up(place, shape, keys):
+    q, k, v = qkv(place, BF16, 70, keys, batch=3, heads=1, group=2, dim=32)
+    options = {"kv_lens": ints(place, [keys, 3, keys - 1]), "schedule": kept(strip=64)}
+    check_gradients(q, k, v, mask=normal(place, BF16, *shape), **options)
+
+
 def test_it_is_five_matmuls():
     _, backward = attnc.compile_training(attnc.Attention(128, "bf16"), "sm_90", schedule=kept())
     assert backward.ir("decomposed").count("attn.matmul") == 5

@@ -1,9 +1,9 @@
 """The bound on a long backward call's workspace, read off its launch plan."""
 
 import pytest
-from support.backward_schedules import planned_workspace_bytes
 
 import attnc
+from support.backward_schedules import planned_workspace_bytes
 
 TOKENS = 2**17
 

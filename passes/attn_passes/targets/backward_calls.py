@@ -42,7 +42,19 @@ def backward_class(call: Call, target: Target) -> ScheduleClass:
     may_take_addends = target.backend == "hopper" and call.head_dim <= WIDEST_WITH_ADDENDS
     is_short = may_take_addends and (mean_walk < _LONG_WALK or call.rows * _ADDEND_BYTES > room)
     keep_ds, ds_kib = how_to_keep_ds(call, target, room)
-    return ScheduleClass(split=split, keep_ds=keep_ds, ds_kib=ds_kib, short_walks=is_short)
+    has_tall_tiles = target.backend == "hopper" and call.has_bias and call.is_dense and call.head_dim <= 64
+    # Beside a stream of stores, two CTAs of one consumer are faster at any length.
+    rows = USUAL_ROWS if has_tall_tiles and (keep_ds or _pads_tall_tiles(call)) else None
+    return ScheduleClass(split=split, rows=rows, keep_ds=keep_ds, ds_kib=ds_kib, short_walks=is_short)
+
+
+def _pads_tall_tiles(call: Call) -> bool:
+    """Whether the three consumers that small heads take under a bias would have so few live rows that one is faster."""
+
+    def padded(rows: int) -> int:
+        return sum(math.ceil(length / rows) * rows for length in (call.queries, call.keys))
+
+    return padded(3 * USUAL_ROWS) >= padded(USUAL_ROWS) * (1.3 if call.head_dim <= 32 else 1.1)
 
 
 def _room_for_workspace(call: Call) -> float:

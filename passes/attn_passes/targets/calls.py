@@ -55,6 +55,9 @@ class Call(NamedTuple):
     is_invariant: bool = False
     has_mask_mod: bool = False
     sequences: int = 1
+    has_bias: bool = False
+    """A mask or a table of 16 bits, which may have a row for each query."""
+    learns_mask: bool = False
     input_bytes: int = 0
     """Of Q, K and V, with FP8 counted as 16 bits."""
 

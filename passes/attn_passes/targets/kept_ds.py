@@ -40,11 +40,14 @@ def how_to_keep_ds(call: Call, target: Target, room: float) -> tuple[str | None,
     """
     length = min(call.queries, call.keys if call.window is None else min(call.keys, call.window)) * _share_seen(call)
     is_wide = call.head_dim > WIDEST_IN_ONE_SWEEP
-    if target.name not in TARGETS_THAT_GAIN or call.head_dim not in _HEAD_DIMS or not call.is_dense or not call.heads:
-        return None, None
-    if length < _LEAST_LENGTH / (6 if is_wide else 1):
+    if target.name not in TARGETS_THAT_GAIN or not call.is_dense or not call.heads:
         return None, None
     kib = _workspace_kib(room)
+    if call.learns_mask:  # That spares two sweeps instead of one, but needs the dS of all heads at once.
+        fits = call.heads * call.group * _bytes_per_head(call) <= kib * 1024
+        return ("groups", kib) if fits and not call.is_triangular and call.window is None else (None, None)
+    if call.head_dim not in _HEAD_DIMS or length < _LEAST_LENGTH / (6 if is_wide else 1):
+        return None, None
     if call.has_mask_mod:
         likely_bytes = call.rows * call.keys * _ELEMENT_BYTES * _LEAST_DENSITY
         return ("groups", kib) if likely_bytes <= kib * 1024 else (None, None)

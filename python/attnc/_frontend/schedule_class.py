@@ -31,7 +31,7 @@ def schedule_class(
     if variant.is_mixed_batch or variant.batch_invariant:  # They have merges of their own.
         found = found._replace(many_parts=False, few_sequences=False)
     is_odd = target.backend == "hopper" and call.queries > FEW_QUERIES and sizes["kv_len"] % _KEYS_IN_A_CHUNK
-    return found._replace(odd_bias=True) if is_odd and any(map(_is_bias, variant.signature.parameters)) else found
+    return found._replace(odd_bias=True) if is_odd and call.has_bias else found
 
 
 def _is_bias(parameter: Parameter) -> bool:
@@ -76,5 +76,7 @@ def _call(variant: Variant, sizes: Mapping[str, int]) -> Call:
         is_invariant=variant.batch_invariant,
         has_mask_mod=has_mask_mod,
         sequences=sizes["batch"],
+        has_bias=any(map(_is_bias, variant.signature.parameters)),
+        learns_mask=any(result.name == "d_mask" for result in variant.signature.results),
         input_bytes=elements * (4 if q.type == "f32" else 2),
     )

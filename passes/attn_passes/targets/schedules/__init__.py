@@ -21,6 +21,7 @@ from attn_passes.targets.kept_ds import DS_KIB, TARGETS_THAT_GAIN, WIDEST_IN_ONE
 from attn_passes.targets.problem import Problem
 from attn_passes.targets.schedules.invariant import invariant_schedule
 from attn_passes.targets.schedules.tuned import adopt_tuned_config
+from attn_passes.transforms.decompose.backward.kept_ds import may_keep_ds
 from attn_passes.transforms.decompose.backward.listed_ds import suits_slots
 from attn_passes.transforms.tiling.shares import default_max_splits
 from attn_passes.transforms.tiling.space import DEFAULTS, is_tiled
@@ -123,8 +124,8 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
     problem, given = Problem.of(op, caller), Tuning.of(op, KEY_CONFIG)
     if given.ds_kib and (target.cpu or target.is_portable):
         raise OpError(op, f"has ds_kib, which only NVIDIA's targets take: on {target.name}, leave it out")
-    prefers = _prefers_to_keep_ds(problem, given, target)
-    if op.allows_keeping_ds() and not op.visible.blocks and (given.ds_kib or prefers):
+    prefers = _prefers_to_keep_ds(problem, given, target, learns_mask="mask" in op.wanted())
+    if may_keep_ds(op) and (given.ds_kib or prefers):
         _schedule_kept_ds(op, problem, target)
         return
     _schedule_sweeps(op, problem, target)
@@ -146,12 +147,12 @@ def _schedule_sweeps(op: AttentionBackwardOp, problem: Problem, target: Target) 
     given.over(tuning).write_to(op, KEY_CONFIG)
 
 
-def _prefers_to_keep_ds(problem: Problem, given: Tuning, target: Target) -> bool:
+def _prefers_to_keep_ds(problem: Problem, given: Tuning, target: Target, learns_mask: bool) -> bool:
     """The caller has checked the sizes, but took any band that is open to the left alone for a causal one."""
     is_usual_band = problem.band.left is not None or not problem.band.right
     is_open = not (problem.given.chosen() or given.chosen() or any(problem.instructions))
     is_wide = problem.larger_head_dim > WIDEST_IN_ONE_SWEEP
-    gains = target.name in TARGETS_THAT_GAIN and (is_wide or not problem.caller.slow_memory)
+    gains = target.name in TARGETS_THAT_GAIN and (is_wide or learns_mask or not problem.caller.slow_memory)
     return problem.caller.keep_ds is not None and gains and is_usual_band and is_open
 
 

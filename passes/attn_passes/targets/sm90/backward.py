@@ -35,7 +35,7 @@ def by_queries(problem: Problem, target: Target) -> Tuning:
         keys = problem.keys_seen(block_m // problem.best_pack(block_m))
         tuning = replace(tuning, block_m=block_m, block_n=even_tiles(keys, _widest(consumers, problem.head_dim)))
     elif _only_adds_a_bias(problem) and problem.larger_head_dim <= 64:
-        tuning = replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
+        tuning = _under_a_bias(problem, target, tuning)
     tuning = _following_blocks(problem, target, tuning)
     return replace(tuning, pack=problem.best_pack(tuning.chosen()["block_m"]))
 
@@ -49,7 +49,9 @@ def by_keys(problem: Problem, target: Target) -> Tuning:
 
 def streaming_ds(problem: Problem, target: Target) -> Tuning:
     """For the grid that makes dQ of a kept dS. The more rows it has, the less it reads of K beside dS."""
-    block_m = WIDEST_STRIP if problem.head_dim <= 128 else 2 * WARPGROUP_ROWS
+    if problem.caller.rows == WARPGROUP_ROWS:
+        return Tuning(block_m=WARPGROUP_ROWS, block_n=64, workers=2 * target.workers, cache_kib=target.cache_kib)
+    block_m = WIDEST_STRIP if 64 < problem.head_dim <= 128 else 2 * WARPGROUP_ROWS
     return Tuning(block_m=block_m, block_n=64, cache_kib=target.cache_kib)
 
 
@@ -63,6 +65,12 @@ def _gains_from_addends(problem: Problem) -> bool:
     return is_long and takes_both and is_usual and 32 < problem.larger_head_dim <= 64
 
 
+def _under_a_bias(problem: Problem, target: Target, tuning: Tuning) -> Tuning:
+    if problem.caller.rows == WARPGROUP_ROWS:
+        return replace(tuning, block_m=WARPGROUP_ROWS, block_n=64, workers=2 * target.workers)
+    return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
+
+
 def _narrow_window(problem: Problem) -> int | None:
     """Its width."""
     width = problem.band.width
@@ -72,10 +80,12 @@ def _narrow_window(problem: Problem) -> int | None:
 def _usual_by_keys(problem: Problem, target: Target, addends: bool) -> Tuning:
     columns = problem.head_dim + problem.v_head_dim
     tuning = _tiles_that_fit(problem, target, columns, widest=64)
-    if _only_adds_a_bias(problem) and columns <= 64:
-        return replace(tuning, block_m=3 * WARPGROUP_ROWS, block_n=64)
+    if _only_adds_a_bias(problem) and columns <= (128 if problem.caller.rows == WARPGROUP_ROWS else 64):
+        return _under_a_bias(problem, target, tuning)
     if _only_adds_a_bias(problem) and columns <= 128 and addends:
         return replace(tuning, block_n=96)
+    if problem.score_cost and problem.only_adds_to_scores and not problem.has_drawn_mask and columns > 192:
+        return replace(tuning, block_n=min(tuning.chosen()["block_n"], 32))  # With 64, ALiBi's terms spill.
     if not _is_light(problem):
         return tuning
     if (window := _narrow_window(problem)) is None:

@@ -69,7 +69,7 @@ def choose(problem: Problem, target: Target) -> Tuning:
     elif consumers == 2 and _gains_from_a_third_stage(problem):
         usual_keys, stages = 128, 3
     else:
-        usual_keys, stages = _usual_keys(problem, ctas_per_sm), given.stages
+        usual_keys, stages = _usual_keys(problem, ctas_per_sm, consumers), given.stages
     keys = problem.keys_seen(block_m // pack)
     widest = partial(_widest_keys, problem, target, consumers, ctas_per_sm, block_v, stages or 2)
     in_one_tile = problem.keys if problem.has_drawn_mask else keys
@@ -179,10 +179,10 @@ def split_of(problem: Problem) -> int:
     return 3 if problem.query_bytes == 4 else 1
 
 
-def _usual_keys(problem: Problem, ctas_per_sm: int) -> int:
+def _usual_keys(problem: Problem, ctas_per_sm: int, consumers: int = 1) -> int:
     """Two CTAs halve the shared memory. They serve odd lengths, which 96 pads least, but masks come in round blocks."""
-    if ctas_per_sm == 1 and _streams_a_bias(problem) and problem.larger_head_dim <= 64:
-        return 96
+    if consumers > 2 and _streams_a_bias(problem):
+        return 64  # Whole panels of the bias, which also divide most lengths.
     if problem.head_dim + problem.v_head_dim > 384 and not (problem.paged or problem.is_decoding or _converts(problem)):
         return 64  # Wider tiles would leave no room for the output on its way to TMA.
     if ctas_per_sm == 1:
@@ -319,10 +319,9 @@ def _rows(problem: Problem, target: Target) -> int:
         rows = 192
     elif problem.paged and not (_converts(problem) or problem.reads_each_score or problem.has_drawn_mask):
         most = min(most, most_rows_over_pages(head_dim))
-    elif _streams_a_bias(problem) and head_dim <= 64 and not problem.paged:
-        most = min(most, 192)
     elif problem.paged or problem.gathers_keys or _converts(problem) or problem.reads_each_score:
-        most = min(most, 128)
+        is_streamed = _streams_a_bias(problem) and head_dim <= 64 and not problem.paged
+        most = most if is_streamed else min(most, 128)
     elif problem.has_drawn_mask and head_dim > 96 and not (problem.query_blocks and problem.query_blocks.are_picked):
         most = min(most, 128)  # Taller tiles are hardly faster, and more of them are partial.
     rows = min(rows, most)

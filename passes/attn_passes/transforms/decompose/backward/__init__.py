@@ -41,7 +41,7 @@ def decompose_backward(op: AttentionBackwardOp) -> list[SSAValue]:
         found = with_kept_ds(sweeps) if keeps_ds(op) else input_gradients(sweeps, survey)
     if "sinks" in wanted:
         found["sinks"] = sweeps.statistics.sink_gradient()
-    learned = learned_gradients(sweeps, survey)
-    if "mask" in wanted:
+    learned = [] if "mask" in found else learned_gradients(sweeps, survey)
+    if "mask" in wanted and "mask" not in found:
         found["mask"] = learned.pop(0)
     return [*(found[name] for name in wanted), *learned]

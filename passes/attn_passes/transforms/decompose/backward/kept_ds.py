@@ -17,6 +17,7 @@ from attn_dialect.attn.config import KEY_CONFIG, Tuning
 from attn_passes.build.control import branch, loop
 from attn_passes.build.tiles import grid, matmul
 from attn_passes.build.values import Int, Val, broadcast, ceil_div, clamp, constant, maximum, minimum, select, value_of
+from attn_passes.transforms.decompose.backward.learned.masks import is_sum_of_kept_ds, mask_gradient_from
 from attn_passes.transforms.decompose.backward.products import MULTIPLIES, Products, destination_of, store_gradient
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares
@@ -31,12 +32,21 @@ Tensors = dict[str, SSAValue]
 """The gradients by their operands' names, and the workspace as "ds"."""
 
 
+def may_keep_ds(op: AttentionBackwardOp) -> bool:
+    return op.allows_keeping_ds() and not op.visible.blocks and ("mask" not in op.wanted() or is_sum_of_kept_ds(op))
+
+
 def keeps_ds(op: AttentionBackwardOp) -> bool:
-    return bool(Tuning.of(op, KEY_CONFIG).ds_kib) and op.allows_keeping_ds() and not op.visible.blocks
+    return bool(Tuning.of(op, KEY_CONFIG).ds_kib) and may_keep_ds(op)
 
 
 def with_kept_ds(sweeps: Sweeps) -> Tensors:
-    return _Chunks(sweeps).gradients()
+    """The mask's gradient is among them, if it is wanted."""
+    chunks = _Chunks(sweeps)
+    found = chunks.gradients()
+    if "mask" in sweeps.op.wanted():
+        found["mask"] = mask_gradient_from(sweeps, chunks.strips, found["ds"])
+    return found
 
 
 class _Chunk(NamedTuple):
@@ -78,9 +88,9 @@ class _Chunks:
             return list(map(Val, tensors.values()))
 
         results = loop(0, count, list(map(Val, initial.values())), take_chunk)
-        found = {name: result.ssa for name, result in zip(self.outs, results, strict=False)}
+        found = {name: result.ssa for name, result in zip(initial, results, strict=True)}
         if self.is_split:
-            names = [name for name in found if name != "query"]
+            names = [name for name in self.outs if name != "query"]
             operands, shares = [self.by_keys.operands[name] for name in names], [found[name] for name in names]
             found.update(zip(names, add_shares(self.by_keys, operands, shares), strict=True))
         return found
@@ -89,6 +99,8 @@ class _Chunks:
         """Items of one length should fill whole waves. Those of many lengths need every chunk to be large."""
         space = self.by_keys
         heads, most = maximum(space.heads, 1), maximum(self.strips.groups_in(space.tuning.ds_kib or 0), 1)
+        if "mask" in space.op.wanted():  # Its gradient adds up the dS of all sequences.
+            return heads
         even = ceil_div(heads, ceil_div(heads, most))
         if (space.band.left is None) != (space.band.right is None):
             return even

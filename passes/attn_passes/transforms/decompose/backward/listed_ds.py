@@ -43,7 +43,7 @@ def suits_slots(op: AttentionBackwardOp, by_queries: Tuning, by_keys: Tuning) ->
     is_square = queries["block_m"] == queries["block_n"] == keys["block_m"] and queries["pack"] == 1
     has_panels = keys["block_n"] == PANEL_QUERIES and queries["block_m"] % PANEL_QUERIES == 0
     is_whole = holds_dk_and_dv(op) and (by_queries.max_splits or 1) == (by_keys.max_splits or 1) == 1
-    is_listed = bool(op.visible.blocks) and op.allows_keeping_ds()
+    is_listed = bool(op.visible.blocks) and op.allows_keeping_ds() and "mask" not in op.wanted()
     return is_listed and has_plain_band and is_regular and is_square and has_panels and is_whole
 
 

@@ -36,7 +36,10 @@ from attn_passes.transforms.tiling.keys import BandWalk, share_of
 QUERY_TILE, KEY_TILE = -5, -6
 """These stand for dimensions that count tiles."""
 _STEPS_PER_SHARE = 32
-_MOST_SHARES = 16
+_FEW_ITEMS = 128
+_LEAST_STEPS = 4
+"""Fewer items than that leave a GPU idle, so their walks are divided down to so many steps."""
+_MOST_SHARES = 32
 _MOST_ITEMS = 1024
 """Walks are divided only up to this many, since each share sends a tile to memory."""
 
@@ -91,7 +94,8 @@ class AlignedWalks:
         }
         walks = product_of((across | tiles).values())
         longest = self.free_count * (1 if slide is Slide.STILL else space.query_tiles)
-        shares = minimum(ceil_div(longest, _STEPS_PER_SHARE), _MOST_ITEMS // maximum(walks, 1))
+        to_occupy = minimum(_FEW_ITEMS // maximum(walks, 1), longest // _LEAST_STEPS)
+        shares = minimum(maximum(ceil_div(longest, _STEPS_PER_SHARE), to_occupy), _MOST_ITEMS // maximum(walks, 1))
         self.counts = across | {SHARE: clamp(shares, 1, _MOST_SHARES)} | tiles
 
     def run(self, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False) -> Sequence[SSAValue]:
@@ -124,7 +128,7 @@ class AlignedWalk:
         self.tiles = maximum(end - self.first_tile, 0)
         steps = share_of(self.tiles * walks.free_count, at[SHARE], walks.counts[SHARE])
         self.start, self.stop = map(value_of, steps)
-        item, first_key = self._step(0)
+        item, first_key = self.step(0)
         self.positions = item.read_positions(walks.tensors, first_key)
         """Of each read. They hold for every step."""
 
@@ -134,7 +138,7 @@ class AlignedWalk:
         elements = [read(read_.tensor, at) for read_, at in zip(reads, self.positions, strict=True)]
 
         def statistics_at(number: Int) -> dict[Field, Val]:
-            item, _ = self._step(minimum(number, maximum(self.stop - 1, 0)))
+            item, _ = self.step(minimum(number, maximum(self.stop - 1, 0)))
             if prepare:
                 prepare(item)
             return item.of_rows
@@ -142,8 +146,8 @@ class AlignedWalk:
         # Each step reads the next one's, and so never waits for its own.
         statistics = statistics_at(self.start)
 
-        def step(number: Val, *carried: Val) -> Sequence[Val]:
-            item, first_key = self._step(number)
+        def add_tile(number: Val, *carried: Val) -> Sequence[Val]:
+            item, first_key = self.step(number)
             totals = carried[: len(reads)]
             item.of_rows = dict(zip(statistics, carried[len(reads) :], strict=True))
             walk = BandWalk(item.space, item.item)
@@ -157,9 +161,9 @@ class AlignedWalk:
 
         shapes = [[space.block_m, space.block_n][: 1 + read_.follows_keys] for read_ in reads]
         zeros = [broadcast(constant(0, f32), shape) for shape in shapes]
-        return loop(self.start, self.stop, [*zeros, *statistics.values()], step)[: len(reads)]
+        return loop(self.start, self.stop, [*zeros, *statistics.values()], add_tile)[: len(reads)]
 
-    def _step(self, number: Int) -> tuple[GradientItem, Val]:
+    def step(self, number: Int) -> tuple[GradientItem, Val]:
         """Its tile of queries, and its first key."""
         walks, space = self.walks, self.walks.space
         tiles = 1 if walks.slide is Slide.STILL else self.tiles

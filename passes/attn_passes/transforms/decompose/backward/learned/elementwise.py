@@ -12,7 +12,7 @@ from attn_passes.build.tiles import Access, grid
 from attn_passes.build.values import Int, Val, ceil_div, clamp, maximum, product_of, value_of
 from attn_passes.transforms.tiling.items import unflatten
 
-_READS_PER_ITEM = 32
+_ELEMENTS_PER_ITEM = 32
 _LEAST_LANES = 32
 
 
@@ -22,13 +22,10 @@ def sizes_of(tensor: SSAValue) -> list[Int]:
     ]
 
 
-def tabulated(sizes: list[Int], type_: Attribute, element: Callable[[list[Int]], Val], cost: int = 1) -> SSAValue:
-    """A tensor with `element(positions)` everywhere. Neighbouring items take neighbouring elements.
-
-    `cost` is about how many reads an element takes.
-    """
+def tabulated(sizes: list[Int], type_: Attribute, element: Callable[[list[Int]], Val]) -> SSAValue:
+    """A tensor with `element(positions)` everywhere. Neighbouring items take neighbouring elements."""
     *outer, length = sizes or [1]
-    lanes = clamp(length, 1, maximum(ceil_div(length, max(_READS_PER_ITEM // cost, 1)), _LEAST_LANES))
+    lanes = clamp(length, 1, maximum(ceil_div(length, _ELEMENTS_PER_ITEM), _LEAST_LANES))
     counts = dict(enumerate([*outer, lanes]))
 
     def body(number: Val, destination: SSAValue) -> None:
