@@ -66,6 +66,8 @@ class Tuning:
     addends: int | None = None
     """With 1, the backward pass's grid over keys subtracts the LSE and δ within its matmuls, where it can. That suits
     small heads on Hopper."""
+    mask_bits: int | None = None
+    """With 1, the tiles of a boolean mask are first packed into bits. That suits a GPU, if several heads share it."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -97,6 +99,7 @@ LIMITS = {
     "merge_tree": (0, 1),
     "pool_shares": (0, 1),
     "stage_bias": (0, 1),
+    "mask_bits": (0, 1),
     "addends": (0, 1),
     "ds_kib": (0, 2**24),
     "bf16_split": (0, 1),

@@ -56,6 +56,8 @@ class Problem:
     band: Band
     has_drawn_mask: bool
     """A region or a boolean mask says what each query sees, so an edge may cross any tile."""
+    gains_from_mask_bits: bool
+    """On a GPU."""
     query_blocks: Blocks | None
     key_blocks: Blocks | None
     heads_pick_apart: bool
@@ -101,6 +103,8 @@ class Problem:
                 heads = None if heads is None or size is None else heads * size
         mask = axes.boolean_mask
         mask_has_rows = mask is not None and axes.query in mask.dims
+        gains_from_bits = _gains_from_mask_bits(axes, queries or caller.queries or MANY)
+        reads_mask = "mask" in axes.operands and not gains_from_bits
         usual_blocks = _USUAL_BLOCKS if mask_has_rows else None
         has_key_indices = "key_indices" in axes.operands
         blocks = axes.mask_blocks
@@ -122,6 +126,7 @@ class Problem:
             heads=heads,
             band=op.get_band(),
             has_drawn_mask=bool(op.regions[1].blocks) or mask_has_rows or has_key_indices,
+            gains_from_mask_bits=gains_from_bits,
             query_blocks=blocks.along(axes.query) or usual_blocks,
             key_blocks=key_blocks or usual_blocks,
             heads_pick_apart=axes.group in blocks.table_dims(),
@@ -134,8 +139,8 @@ class Problem:
             has_long_derivative=sum(_cost(inner, False) for inner in of_score) >= _LIBRARY_FUNCTION,
             only_adds_to_scores=only_adds(op.regions[0]),
             has_weight_region=bool(op.regions[2].blocks),
-            reads_each_score="mask" in axes.operands or bool(readers),
-            reads_only_to_hide="mask" not in axes.operands and readers == {op.regions[1]},
+            reads_each_score=reads_mask or bool(readers),
+            reads_only_to_hide=not reads_mask and readers == {op.regions[1]},
             gives_only_output=isinstance(op, AttentionOp) and len(op.results) == 1,
             reads_only_a_bias=not readers and _has_bias_rows(axes),
             caller=caller,
@@ -187,6 +192,16 @@ class Problem:
         # A call over pages may hold sequences with far fewer queries, for which each further pack reads all keys again.
         leeway = 1.1 if self.paged else 1.02
         return self.given.pack or max(pack for pack in packs if tiles(pack) <= fewest * leeway)
+
+
+def _gains_from_mask_bits(axes: Axes, queries: int) -> bool:
+    """Packing takes about as long as one head's reads. Decoding reads too little of a mask to repay a kernel."""
+    mask = axes.boolean_mask
+    if mask is None or axes.query not in mask.dims or "key_indices" in axes.operands:
+        return False
+    is_shared = not {*axes.roles.batch, *axes.roles.m} <= set(mask.dims)
+    # An invariant call's tiles may not follow from its queries.
+    return is_shared and queries > FEW_QUERIES and not axes.is_invariant
 
 
 def _has_bias_rows(axes: Axes) -> bool:

@@ -100,6 +100,7 @@ def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass
     tuning = replace(tuning, max_splits=most_parts, merge_tree=1 if caller.many_parts else None)
     if caller.few_sequences and problem.has_key_lengths and not problem.packed:
         tuning = replace(tuning, pool_shares=1)
+    tuning = _with_mask_bits(problem, target, tuning)
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)
@@ -135,13 +136,13 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
 
 def _schedule_sweeps(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
     policy, given = _policy(target, "backward"), replace(Tuning.of(op, KEY_CONFIG), ds_kib=None)
-    problem.given.over(policy.by_queries(problem, target)).write_to(op)
+    problem.given.over(_with_mask_bits(problem, target, policy.by_queries(problem, target))).write_to(op)
     # A schedule for the grid over queries, or for split walks, asks for two grids.
     if not op.allows_with_dq() or (given.with_dq is None and (problem.given.chosen() or given.max_splits)):
         problem = replace(problem, given=replace(given, with_dq=0))
     else:
         problem = replace(problem, given=given)
-    tuning = policy.by_keys(problem, target)
+    tuning = _with_mask_bits(problem, target, policy.by_keys(problem, target))
     if problem.caller.split:
         tuning = replace(tuning, max_splits=_MOST_GRADIENT_SHARES, workers=tuning.workers or workers_of(target))
     given.over(tuning).write_to(op, KEY_CONFIG)
@@ -175,6 +176,11 @@ def _schedule_listed_ds(op: AttentionBackwardOp, caller: ScheduleClass) -> None:
     if by_keys.block_m == GPU_KEY_ROWS and suits_slots(op, by_queries, by_keys):
         by_queries.write_to(op)
         by_keys.write_to(op, KEY_CONFIG)
+
+
+def _with_mask_bits(problem: Problem, target: Target, tuning: Tuning) -> Tuning:
+    """A CPU reads a mask's bytes in whole vectors, which is faster."""
+    return replace(tuning, mask_bits=1) if problem.gains_from_mask_bits and not target.cpu else tuning
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:

@@ -83,6 +83,10 @@ class BandWalk:
         """Values of the `visible` region that are the same for all of the tile's scores."""
         return {}
 
+    def mask_shows(self, tile: KeyTile, query: Val, column: Val) -> Val | None:
+        """As `shows`, and for a boolean mask too. None if the walk has no quicker way than to read the mask."""
+        return None
+
     def tile(self, step: Val) -> KeyTile:
         at = unflatten(step, {_TILE: self.tiles} | self.space.outer_keys())
         return self.numbered(at.pop(_TILE), at)

@@ -63,10 +63,12 @@ class TileRegions:
             return None
 
         def body() -> list[Val]:
+            place = self.tile, _local(ROW) // self.space.pack, _local(KEY)
+            in_bits = self.walk.mask_shows(*place)
             tests = [
-                self.walk.shows(self.tile, _local(ROW) // self.space.pack, _local(KEY)),
+                self.walk.shows(*place) if in_bits is None else in_bits,
                 self._inline(region) if region.blocks else None,
-                self._mask_element() if self.boolean_mask else None,
+                self._mask_element() if self.boolean_mask and in_bits is None else None,
             ]
             return [reduce(and_, [test for test in tests if test is not None])]
 

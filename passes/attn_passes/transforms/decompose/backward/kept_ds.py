@@ -99,7 +99,7 @@ class _Chunks:
         """Items of one length should fill whole waves. Those of many lengths need every chunk to be large."""
         space = self.by_keys
         heads, most = maximum(space.heads, 1), maximum(self.strips.groups_in(space.tuning.ds_kib or 0), 1)
-        if "mask" in space.op.wanted():  # Its gradient adds up the dS of all sequences.
+        if "mask" in self.sweeps.op.wanted():  # Its gradient adds up the dS of all sequences.
             return heads
         even = ceil_div(heads, ceil_div(heads, most))
         if (space.band.left is None) != (space.band.right is None):

@@ -6,6 +6,7 @@ From a `visible` region or a boolean mask:
 spans.py            the tiles that a list may hold, in spans
 region_bounds.py    what the region can give in some tiles, by way of dependence.py, extremes.py and intervals.py
 mask_bounds.py      what the mask holds in a tile
+mask_bits.py        its partial tiles, with a bit for each score
 stretches.py        passes over hidden spans and runs
 grids.py            lists the tiles that are not hidden
 order.py            which work tiles start first

@@ -23,6 +23,7 @@ from attn_passes.build.tiles import Access, greatest, grid, row_numbers, scan
 from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, elementwise, minimum, select, value_of
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.intervals import Interval
+from attn_passes.transforms.tiling.lists.mask_bits import MaskBits
 from attn_passes.transforms.tiling.lists.mask_bounds import MaskBounds, is_worth_reading
 from attn_passes.transforms.tiling.lists.order import LongestFirst, room_for_lengths
 from attn_passes.transforms.tiling.lists.region_bounds import RUN, SPAN, RegionBounds
@@ -65,6 +66,8 @@ class MaskLists:
         self.knows_whole_tiles = mask == space.boolean_mask
         self.region = RegionBounds(spans, dependence) if dependence else None
         self.mask = MaskBounds(spans, mask) if mask else None
+        packs_mask = space.tuning.mask_bits and mask and space.query in mask.dims
+        self.bits = MaskBits(self.mask) if self.mask and packs_mask else None
 
         # The element after a list's room takes the writes of rows that have nothing to write.
         outs = [empty([self.sharing.count, spans.room + HEADER + 1], i32), room_for_lengths(self.sharing)]
@@ -147,7 +150,7 @@ class MaskLists:
     def _sort(self, tiles: BandTiles, tile: Val) -> Interval:
         """Whether each row's tile is whole, and whether it may be visible."""
         answers = [bounds.in_tile(tiles, tile) for bounds in (self.region, self.mask) if bounds]
-        if (is_at_an_edge := tiles.is_at_an_edge(tile)) is not None:
+        if (is_at_an_edge := tiles.tile_at(tile).partial) is not None:
             answers.append(Interval(is_at_an_edge ^ True, value_of(1, i1)))
         return Interval(*(reduce(and_, ends) for ends in zip(*answers, strict=True)))
 

@@ -4,7 +4,7 @@ from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.tensors import size_of
 from attn_passes.build.values import Int, Val, ceil_div, elementwise, maximum, minimum, select, value_of
 from attn_passes.transforms.tiling.items import Item
-from attn_passes.transforms.tiling.keys import BandWalk
+from attn_passes.transforms.tiling.keys import BandWalk, KeyTile
 from attn_passes.transforms.tiling.lists.sharing import Sharing
 
 MOST_ENTRIES = 1024
@@ -45,7 +45,7 @@ class BandTiles:
     def __init__(self, spans: Spans, item: Item) -> None:
         self.item, self.cut = item, spans.sharing.space.key_cut
         self.list = spans.sharing.list_of(item)
-        self._band = band = BandWalk(spans.sharing.space, item)
+        self.band = band = BandWalk(spans.sharing.space, item)
         self.begin, self.end = value_of(band.begin), value_of(band.end)
         self.first = value_of(self.cut.tile_of(band.begin))
         self._starts_at_zero = isinstance(band.begin, int) and not band.begin
@@ -56,9 +56,9 @@ class BandTiles:
         start = (self.first // size + number) * size
         return value_of(maximum(start, self.first)), value_of(minimum(start + size, self.stop))
 
-    def is_at_an_edge(self, tile: Val) -> Val | None:
-        """Whether the band or the lengths may hide some of its scores, or None if they hide none."""
-        return self._band.tile_of_cut(tile, {}).partial
+    def tile_at(self, number: Val) -> KeyTile:
+        """It is partial if the band or the lengths may hide some of its scores."""
+        return self.band.tile_of_cut(number, {})
 
     def keys_of(self, first_tile: Int, last_tile: Int) -> tuple[Int, Int]:
         """The first and the last."""

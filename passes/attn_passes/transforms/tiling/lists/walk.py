@@ -38,6 +38,12 @@ class ListWalk(BandWalk):
         tile = self.tile_of_cut(((entry // 2 - place) << self.shift) + step, at)
         return replace(tile, partial=compare("ne", entry & 1, 0).named("partial"))
 
+    def mask_shows(self, tile: KeyTile, query: Val, column: Val) -> Val | None:
+        if self.lists.bits is None:
+            return None
+        cut = self.space.key_cut
+        return self.lists.bits.shows(self.list, cut.tile_of(tile.first_key) - cut.tile_of(self.begin), query, column)
+
     def uniform(self, tile: KeyTile) -> dict[SSAValue, Val]:
         space, blocks = self.space, self.space.mask_blocks
         of_queries = blocks.uniform(space.query, space.cut_of(self.item.queries.length), self.item.first_query)

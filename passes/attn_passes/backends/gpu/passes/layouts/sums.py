@@ -12,5 +12,5 @@ def add_outside_tensor_cores(kernel: KernelOp) -> None:
     for op in [op for op in kernel.walk() if isinstance(op, MatmulOp)]:
         if op.plus and not isinstance(op.plus.owner, MatmulOp) and format_of(op).split > 1:
             with before(op):
-                own = insert(MatmulOp.of(op.result_types, op.attributes, ins=op.ins, plus=None)).result
+                own = insert(MatmulOp.of(op.result_types, {**op.attributes}, ins=op.ins, plus=None)).result
                 replace(op, [(Val(op.plus) + Val(own)).ssa])

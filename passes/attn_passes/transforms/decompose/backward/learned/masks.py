@@ -152,7 +152,7 @@ def _add_up(walks: AlignedWalks, totals: SSAValue) -> SSAValue:
             result = replace(result, rows=[mask.dims.index(query)], live=minimum(sizes[query] - at[query], rows))
 
         def add(term: Val, total: Val) -> list[Val]:
-            place = [term // terms_per_share, *outer, term % terms_per_share + at.get(query, 0), at[key]]
+            place = [term // terms_per_share, *outer, at[query] if query in at else term % terms_per_share, at[key]]
             return [total + cast(replace(_tile_at(place), live=result.live).load(totals, total.shape), f32)]
 
         def write(columns: int) -> list[Val]:
