@@ -13,7 +13,7 @@ from attn_dialect.attn.tiles import GridOp
 from attn_dialect.base import OpError
 from attn_dialect.types import bytes_of, element_of, has_encoding, shape_of
 from attn_passes.build.tensors import size_along, size_of
-from attn_passes.build.values import Int, ceil_div, minimum, product_of
+from attn_passes.build.values import Int, ceil_div, minimum
 from attn_passes.limits import MAX_COUNT, MAX_HEAD_SIZE
 from attn_passes.targets.calls import SEGMENT_KEYS
 from attn_passes.transforms.tiling.blocks import MaskBlocks
@@ -188,15 +188,6 @@ class Space(Axes):
     def outer_keys(self) -> dict[int, Int]:
         """The sizes of the K2 dimensions that the key loop walks besides that of its tiles."""
         return {dim: self.sizes[dim] for dim in self.roles.k2 if dim != self.key}
-
-    def split_outer_keys(self) -> None:
-        """Gives each position along them items of its own."""
-        assert self.key is not None
-        outer = self.outer_keys()
-        count = product_of(outer.values())
-        self.roles = replace(self.roles, k2=(self.key,))
-        self.steps = self.steps | outer
-        self.heads, self.item_count = self.heads * count, self.item_count * count
 
     def page_size(self) -> Int:
         key = self.operands["key"]

@@ -22,7 +22,6 @@ from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import Item, unflatten
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile, share_of
 from attn_passes.transforms.tiling.lists import TileLists, lists_for, locator_for, walk_for
-from attn_passes.transforms.tiling.lists.grids import MaskLists
 from attn_passes.transforms.tiling.regions import TileRegions
 
 _OF_QUERIES, _OF_KEYS = ("query", "output_gradient"), ("key", "value")
@@ -33,7 +32,7 @@ class Sweeps:
 
     def __init__(self, op: AttentionBackwardOp) -> None:
         self.op, self.statistics = op, Statistics(op)
-        self.lists = cache(lambda by_keys: lists_for(GradientSpace(op, by_keys)))
+        self.lists = cache(lambda by_keys: lists_for(GradientSpace(op, by_keys).of_lists()))
 
     def run(
         self, space: GradientSpace, outs: Sequence[SSAValue], body: Callable[..., None], in_place: bool = False
@@ -86,16 +85,16 @@ class GradientItem(ItemAccess):
         self, shapes: Sequence[Sequence[int]], body: Callable[..., Sequence[Val]], walk: BandWalk | None = None
     ) -> list[Val]:
         """`sums = body(ScoreTile, *sums)` for each tile that the item sees, from zeros of these shapes."""
-        zeros, lists = [broadcast(constant(0, f32), shape) for shape in shapes], self.lists
-        if not (isinstance(lists, MaskLists) and lists.heads_apart):
-            return self._fold_walk(walk or walk_for(self.space, self.item, lists), {}, zeros, body)
+        zeros, group = [broadcast(constant(0, f32), shape) for shape in shapes], self.space.outer_keys()
+        if not self.space.lists_heads_apart:
+            return self._fold_walk(walk or walk_for(self.space, self.item, self.lists), {}, zeros, body)
 
         def fold_head(number: Val, *sums: Val) -> list[Val]:
-            head = unflatten(number, lists.heads_apart)
-            own_walk = walk_for(lists.space, replace(self.item, at=self.item.at | head), lists)
+            head = unflatten(number, group)
+            own_walk = walk_for(self.space.of_lists(), replace(self.item, at=self.item.at | head), self.lists)
             return self._fold_walk(own_walk, head, sums, body)
 
-        return loop(0, product_of(lists.heads_apart.values()), zeros, fold_head)
+        return loop(0, product_of(group.values()), zeros, fold_head)
 
     def _fold_walk(
         self, walk: BandWalk, head: dict[int, Int], sums: Sequence[Val], body: Callable[..., Sequence[Val]]

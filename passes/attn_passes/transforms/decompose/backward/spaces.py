@@ -1,6 +1,7 @@
 """The backward grids as spaces that the forward pass's items, walks and lists understand."""
 
 import math
+from copy import copy
 from dataclasses import replace
 
 from attn_dialect.attn.backward import AttentionBackwardOp
@@ -65,4 +66,23 @@ class GradientSpace(Space):
     def split_group(self) -> None:
         """Gives each head of the group items of its own, whose results are shares."""
         self.sizes[SHARE] = product_of(self.outer_keys().values())
-        self.split_outer_keys()
+        self._take_heads_apart()
+
+    @property
+    def lists_heads_apart(self) -> bool:
+        """By keys, an item walks all heads of a group. If they pick apart, one list would hold all that any keeps."""
+        return self.by_keys and not self.mask_blocks.table_dims().isdisjoint(self.outer_keys())
+
+    def of_lists(self) -> "GradientSpace":
+        """The space whose items each have one list of tiles."""
+        space = copy(self)
+        if self.lists_heads_apart:
+            space._take_heads_apart()
+        return space
+
+    def _take_heads_apart(self) -> None:
+        assert self.key is not None
+        group = self.outer_keys()
+        size = product_of(group.values())
+        self.roles, self.steps = replace(self.roles, k2=(self.key,)), self.steps | group
+        self.heads, self.item_count = self.heads * size, self.item_count * size

@@ -8,7 +8,6 @@ where a group has 2^shift tiles, and step s of the key loop takes tile s % 2^shi
 unless the list keeps more tiles than it has room for.
 """
 
-from copy import copy
 from functools import partial, reduce
 from operator import and_
 
@@ -20,7 +19,7 @@ from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import Body, branch, loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, greatest, grid, row_numbers, scan
-from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, elementwise, minimum, select, value_of
+from attn_passes.build.values import Val, broadcast, cast, ceil_div, elementwise, minimum, select, value_of
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.intervals import Interval
 from attn_passes.transforms.tiling.lists.mask_bits import MaskBits
@@ -37,29 +36,16 @@ _NO_TILE = 2**31 - 1
 
 
 def mask_lists_for(space: Space) -> "MaskLists | None":
-    mask, heads_apart = space.boolean_mask, _heads_apart(space)
-    if heads_apart:
-        space = copy(space)
-        space.split_outer_keys()
+    mask = space.boolean_mask
     mask_to_read = mask if mask and is_worth_reading(space, mask) else None
     dependence = Dependence(space) if space.op.regions[1].blocks else None
     if space.key is None or not (dependence or mask_to_read):
         return None
-    return MaskLists(space, dependence, mask_to_read, heads_apart)
-
-
-def _heads_apart(space: Space) -> dict[int, Int]:
-    """By keys, an item walks all heads of a group. If their maps differ, one list would hold all that any keeps."""
-    group = space.outer_keys()
-    return group if space.by_keys and not space.mask_blocks.table_dims().isdisjoint(group) else {}
+    return MaskLists(space, dependence, mask_to_read)
 
 
 class MaskLists:
-    def __init__(
-        self, space: Space, dependence: Dependence | None, mask: Indexed | None, heads_apart: dict[int, Int]
-    ) -> None:
-        self.space, self.heads_apart = space, heads_apart
-        """An item has a list for each position along those dimensions, which this space does not walk."""
+    def __init__(self, space: Space, dependence: Dependence | None, mask: Indexed | None) -> None:
         used = dependence.dims_of(dependence.result) if dependence else set()
         self.sharing = Sharing(space, used | set(mask.dims if mask else ()))
         self.spans = spans = Spans(self.sharing, mask)

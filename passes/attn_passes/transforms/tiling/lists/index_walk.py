@@ -1,16 +1,14 @@
 """The key loop over the blocks that `key_indices` picks. By keys, it walks the blocks of queries that pick them."""
 
-import math
 from functools import reduce
 from operator import and_
 
 from xdsl.dialects.builtin import i1
 
-from attn_passes.build.control import loop
 from attn_passes.build.tensors import extract
 from attn_passes.build.tiles import read
 from attn_passes.build.values import Int, Val, ceil_div, clamp, maximum, minimum, select, value_of
-from attn_passes.transforms.tiling.items import Item, unflatten
+from attn_passes.transforms.tiling.items import Item
 from attn_passes.transforms.tiling.keys import BandWalk, Gather, KeyTile
 from attn_passes.transforms.tiling.lists.indices import IndexLists
 from attn_passes.transforms.tiling.lists.inverse import InverseLists
@@ -22,38 +20,25 @@ class IndexWalk(BandWalk):
 
     def __init__(self, space: Space, item: Item, lists: IndexLists | InverseLists) -> None:
         super().__init__(space, item)
-        self.item, self.lists = item, lists
+        self.lists = lists
+        self.row, self.start, self.entries = lists.range_of(item)
         self.rows_per_block, self.block_size = space.index_block
-        self.tiles = select(value_of(self.end) > self.begin, self._tiles_for(self._most_entries()), 0)
+        self.tiles = select(value_of(self.end) > self.begin, self._tiles_for(self.entries), 0)
 
     @property
     def has_one_tile(self) -> bool:
         return False
 
-    def _most_entries(self) -> Val:
-        """By keys, the heads of a group may each have a list. The shorter ones end in tiles with no live keys."""
-        outer, dims = self.space.outer_keys(), self.space.operands["key_indices"].dims
-        differing = {dim: size for dim, size in outer.items() if dim in dims}
-
-        def entries(number: Int) -> Val:
-            return self.lists.range_of(self.item, dict.fromkeys(outer, 0) | unflatten(number, differing))[2]
-
-        if not differing:
-            return entries(0)
-        count = math.prod(differing.values())  # type: ignore[arg-type]
-        return loop(0, count, [value_of(0)], lambda number, most: [value_of(maximum(most, entries(number)))])[0]
-
     def _tiles_for(self, entries: Val) -> Int:
         return entries * ceil_div(self.block_size, self.space.block_n)
 
     def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
-        row, start, count = self.lists.range_of(self.item, at)
         block_n = self.space.block_n
         tiles_per_block = ceil_div(self.block_size, block_n)
         place = value_of(number) // tiles_per_block
         offset = value_of(number) % tiles_per_block * block_n
-        first = read(self.lists.lists, [row, start + place]).named("entry") * self.block_size + offset
-        stop = select(place < count, first + minimum(self.block_size - offset, block_n), 0)
+        first = read(self.lists.lists, [self.row, self.start + place]).named("entry") * self.block_size + offset
+        stop = first + minimum(self.block_size - offset, block_n)
         # The band may leave little or nothing of the tile, which must still start in bounds.
         first = value_of(maximum(first, self.begin if self.first_read is None else 0))
         live = maximum(minimum(stop, self.end) - first, 0)
@@ -73,14 +58,13 @@ class GatherWalk(IndexWalk):
         return self.block_size == 1 and (self.rows_per_block == 1 or not has_band) and not self.space.is_invariant
 
     def numbered(self, number: Int, at: dict[int, Int]) -> KeyTile:
-        row, start, count = self.lists.range_of(self.item, at)
         block_n, size = self.space.block_n, self.block_size
-        live = value_of(clamp(count * size - number * block_n, 0, block_n)).named("live_keys")
+        live = value_of(clamp(self.entries * size - number * block_n, 0, block_n)).named("live_keys")
 
         def listed(column: Val) -> Val:
             """In a region a column is a scalar, and an op of that region reads its entry."""
             place = column + number * block_n
-            entry = (read if column.shape else extract)(self.lists.lists, [row, start + place // size])
+            entry = (read if column.shape else extract)(self.lists.lists, [self.row, self.start + place // size])
             return entry if size == 1 else entry * size + place % size
 
         assert self.space.key is not None

@@ -70,7 +70,7 @@ class IndexLists:
         [self.marks] = grid(lists * self.words, [empty([lists, self.words], i32)], Tuning(), self._mark).results
         [self.lists] = grid(lists * self.writers, [empty([lists, top_k + 1], i32)], Tuning(), self._write).results
 
-    def range_of(self, item: Item, at: dict[int, Int]) -> tuple[Int, Int, Val]:
+    def range_of(self, item: Item) -> tuple[Int, Int, Val]:
         """The row of `lists` that holds the item's entries, the first of them, and their count."""
         row = self.sharing.list_of(item)
         return row, 1, Access([row, 0]).load(self.lists)

@@ -59,9 +59,9 @@ class InverseLists:
             self.sharing.count, [table(heads, space.query_tiles * top_k)], Tuning(), self._write
         ).results
 
-    def range_of(self, item: Item, at: dict[int, Int]) -> tuple[Int, Int, Val]:
-        """As `IndexLists.range_of`, for an item whose rows are keys. `at` names the head of the group."""
-        head = self.sharing.head_of(item.at | at)
+    def range_of(self, item: Item) -> tuple[Int, Int, Val]:
+        """As `IndexLists.range_of`, for an item whose rows are keys."""
+        head = self.sharing.head_of(item.at)
         slot = self._first_slot(item, item.queries) + item.first_query // self.keys_per_block
         start, stop = (read(self.starts, [head, slot + end]) for end in (0, 1))
         return head, start, stop - start
