@@ -95,6 +95,13 @@ def test_a_decomposed_stage():
     assert_close(stored("decomposed")(*arrays, bias), expected)
 
 
+@pytest.mark.parametrize("name", ["mask_bits", "poison"])
+def test_a_mask_in_bits_and_a_lagging_maximum(name):
+    arrays, mask = inputs(keys=150, dim=8), np.random.default_rng(0).random((2, 2, 20, 150)) < 0.7
+    options = {"mask": mask} if name == "mask_bits" else {}
+    assert_close(stored(name)(*arrays, *options.values()), reference.attention(*arrays, **options).out)
+
+
 @pytest.mark.parametrize("path", sorted(STORED.glob("gpu/*.mlir")), ids=lambda path: path.stem)
 def test_a_gpu_stage(monkeypatch, path):
     sample = sample_for(path)

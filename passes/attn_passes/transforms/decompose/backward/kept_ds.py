@@ -2,6 +2,7 @@
 
 That grid stores each tile of dS in 16 bits, and dQ is then one matmul over the same tiles. So is dK, if an item has no
 room for it beside dV. A loop on the host takes the heads in chunks, so that dS needs only a workspace of a fixed size.
+A learned mask's gradient is the sum of the same tiles, and then there is only one chunk.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from attn_passes.transforms.decompose.backward.products import MULTIPLIES, Produ
 from attn_passes.transforms.decompose.backward.scores import GradientItem, ScoreTile, Sweeps
 from attn_passes.transforms.decompose.backward.shares import add_shares
 from attn_passes.transforms.decompose.backward.spaces import SHARE, GradientSpace, holds_dk_and_dv
-from attn_passes.transforms.decompose.backward.strips import PANEL_QUERIES, Strips, StripSpace
+from attn_passes.transforms.decompose.backward.strips import PANEL_QUERIES, Strips, StripSpace, suits_strips
 from attn_passes.transforms.decompose.scores import tags_of
 from attn_passes.transforms.tiling.access import ItemAccess
 from attn_passes.transforms.tiling.items import Item, flatten, head_and_tile, heads_per_section, item_at
@@ -37,7 +38,10 @@ def may_keep_ds(op: AttentionBackwardOp) -> bool:
 
 
 def keeps_ds(op: AttentionBackwardOp) -> bool:
-    return bool(Tuning.of(op, KEY_CONFIG).ds_kib) and may_keep_ds(op)
+    by_keys = Tuning.of(op, KEY_CONFIG)
+    # Under a learned mask, a stored schedule may have `ds_kib` beside tiles that are meant for sweeps.
+    has_tiles = "mask" not in op.wanted() or suits_strips(Tuning.of(op), by_keys)
+    return bool(by_keys.ds_kib) and may_keep_ds(op) and has_tiles
 
 
 def with_kept_ds(sweeps: Sweeps) -> Tensors:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 
+from attn_dialect.attn.config import Tuning
 from attn_dialect.base import OpError
 from attn_dialect.types import bytes_of, element_of
 from attn_passes.build.control import loop
@@ -33,7 +34,7 @@ from attn_passes.transforms.decompose.backward.spaces import GradientSpace
 from attn_passes.transforms.tiling.cuts import Cut
 from attn_passes.transforms.tiling.items import Item, flatten, unflatten
 from attn_passes.transforms.tiling.keys import BandWalk, KeyTile
-from attn_passes.transforms.tiling.space import Space
+from attn_passes.transforms.tiling.space import DEFAULTS, Space
 
 PANEL_QUERIES = 64
 """A strip is read in whole panels of so many."""
@@ -61,10 +62,15 @@ class StripWalk(BandWalk):
             self.tiles = ceil_div(self.end - self.begin, space.block_n)
 
 
+def suits_strips(by_queries: Tuning, by_keys: Tuning) -> bool:
+    queries, keys = by_queries.over(DEFAULTS).chosen(), by_keys.over(DEFAULTS).chosen()
+    return queries["block_m"] % math.lcm(keys["block_n"], PANEL_QUERIES) == 0 and queries["pack"] == 1
+
+
 class Strips:
     def __init__(self, by_queries: GradientSpace, by_keys: GradientSpace) -> None:
         self.writer, self.band, self.width = by_keys, by_queries.band, by_queries.block_m
-        if self.width % by_keys.block_n or self.width % PANEL_QUERIES or by_queries.pack > 1:
+        if not suits_strips(by_queries.tuning, by_keys.tuning):
             multiple = f"a multiple of {PANEL_QUERIES} and of key_config's block_n, {by_keys.block_n}"
             raise OpError(by_queries.op, f"has ds_kib, so it needs pack = 1 and a block_m that is {multiple}")
         self.element = element_of(by_queries.operands["key"].value.type)

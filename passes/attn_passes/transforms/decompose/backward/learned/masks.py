@@ -1,7 +1,7 @@
 """A mask's gradient is dS, summed over the axes that the mask lacks.
 
 Each element belongs to one walk, so floats will do: a walk's shares each store their total, and one more grid adds
-those up in a fixed order.
+those up in a fixed order. A walk recomputes dS, unless the grid over keys has kept it.
 """
 
 from collections.abc import Callable, Sequence
