@@ -1,5 +1,7 @@
 """The grid that packs a boolean mask's tiles into bits. The heads that share it then each read a word for 32 scores."""
 
+import math
+
 from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
@@ -7,7 +9,7 @@ from attn_dialect.attn.config import Tuning
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty, extract
 from attn_passes.build.tiles import Access, column_numbers, grid, read, row_numbers
-from attn_passes.build.values import Int, Val, broadcast, cast, ceil_div, compare, select, value_of
+from attn_passes.build.values import Int, Val, broadcast, cast, compare, select, value_of
 from attn_passes.transforms.tiling.lists.mask_bounds import MaskBounds
 from attn_passes.transforms.tiling.lists.spans import BandTiles
 
@@ -23,7 +25,7 @@ class MaskBits:
     def __init__(self, bounds: MaskBounds) -> None:
         self.bounds, self.spans, self.mask = bounds, bounds.spans, bounds.mask
         self.space = space = self.spans.sharing.space
-        self.words = ceil_div(space.block_n, _BITS)
+        self.words = math.ceil(space.block_n / _BITS)
         lists, tiles = self.spans.sharing.count, self.spans.most_groups
         table = empty([lists, tiles, self.words, space.block_queries], i32)
         [self.table] = grid(lists * tiles, [table], Tuning(), self._pack).results
