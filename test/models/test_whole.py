@@ -134,6 +134,18 @@ def test_flex_attention_our_own_op_and_broadcast_sdpa():
     assert_matches(compiled, module, x)
 
 
+def test_our_own_op_with_lists_of_keys_and_a_scale_for_each_token():
+    class Sparse(torch.nn.Module):
+        def forward(self, q, k, scales, picks):
+            return attnc.attention(q, k, k, k_scale=scales, v_scale=scales[..., 0], key_indices=picks)
+
+    q, k = torch.randn(2, 4, 5, 16), torch.randn(2, 2, 20, 16).to(torch.float8_e4m3fn)
+    scales, picks = torch.rand(2, 2, 20, 1), torch.randint(20, (4, 1, 6))
+    got = attnc.compile_attention(Sparse(), "cpu", example_args=(q, k, scales, picks))(q, k, scales, picks)
+    picked = (k.double() * scales).repeat_interleave(2, 1).take_along_dim(picks.view(1, 4, 6, 1), 2)
+    torch.testing.assert_close(got.double(), sdpa(q.double(), picked, picked), rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("attend", "reason"),
     [
