@@ -67,6 +67,12 @@ def _erf_f64(x: ir.Value) -> ir.Value:
     return select(is_saturated, apply("math.copysign", like(x, 1.0), x), _fitted(math.erf, _ERF_SATURATES, 42, x))
 
 
+def _atan2(y: ir.Value, x: ir.Value) -> ir.Value:
+    """IREE's is NaN at the origin."""
+    is_origin = apply("arith.andi", compare("eq", y, 0.0), compare("eq", x, 0.0))
+    return _in_f32("math.atan2", y, select(is_origin, apply("math.copysign", like(x, 1.0), x), x))
+
+
 def _atan2_f64(y: ir.Value, x: ir.Value) -> ir.Value:
     """The f32 angle, plus the tangent of what it is off by, which is too small to differ from that angle."""
     size = apply("arith.maximumf", apply("math.absf", x), apply("math.absf", y))
@@ -78,7 +84,7 @@ def _atan2_f64(y: ir.Value, x: ir.Value) -> ir.Value:
         return select(is_scalable, ratio, side)
 
     y, x = scaled(y), scaled(x)
-    angle = _in_f32("math.atan2", y, x)
+    angle = _atan2(y, x)
     sine, cosine = _sin_f64(angle), _cos_f64(angle)
     across = apply("arith.subf", apply("arith.mulf", y, cosine), apply("arith.mulf", x, sine))
     along = apply("math.fma", x, cosine, apply("arith.mulf", y, sine))
@@ -170,9 +176,10 @@ FORMULAS: dict[str, Callable[..., ir.Value]] = {
     "math.sinh": partial(_half_difference, "math.expm1"),
     "math.atanh": partial(_half_difference, "math.log1p"),
     "math.asinh": _asinh,
+    "math.atan2": _atan2,
     "math.powf": _pow,
     "math.log10": partial(_log, 10),
-    **{f"math.{name}": partial(_in_f32, f"math.{name}") for name in ("erf", "asin", "acos", "atan", "atan2")},
+    **{f"math.{name}": partial(_in_f32, f"math.{name}") for name in ("erf", "asin", "acos", "atan")},
 }
 F64_FORMULAS: dict[str, Callable[..., ir.Value]] = FORMULAS | {
     "math.log2": partial(_log, 2),
