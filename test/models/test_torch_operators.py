@@ -92,6 +92,52 @@ def test_a_nan_is_kept_and_equals_nothing():
     assert_matches(with_nans, is_dynamic=False)
 
 
+def written(x, index, values):
+    x = x.clone()
+    x[index] = values
+    return x
+
+
+def test_writes_at_the_end_or_at_no_place_and_shifts_beyond_an_axis():
+    def edges(x, _):
+        nowhere, factor = x[..., 0] > 99, x[0, :, :2]
+        return (
+            written(x, (..., -1), x[..., 0]),
+            written(x, (slice(None), slice(None), -2), 1.0),
+            written(x, nowhere, x[0, 0, 1]),
+            written(x, torch.where(nowhere), 1.0),
+            x.masked_scatter(x > 99, x[x > 99]),
+            x.roll((-20, 7), (2, 3)),
+            torch.baddbmm(factor[..., :2].log(), factor, factor.mT, beta=0, alpha=2),
+        )
+
+    assert_matches(edges)
+
+
+def test_bytes_are_unsigned_and_a_number_is_not_rounded_to_f16():
+    def narrow(x, integers):
+        pixels = integers.to(torch.uint8)
+        return (
+            *(pixels / 255, pixels * x, pixels - 8, pixels == 255, pixels.sum(-1), pixels.any(-1)),
+            *(torch.cat([pixels, x]), pixels.sort().values, (integers > 0).sort().values),
+            (integers > 0).half() * -1e9,
+        )
+
+    assert_matches(narrow)
+
+
+def test_functions_far_from_zero_and_of_negative_numbers():
+    def functions(x, integers):
+        whole = integers.to(x.dtype)
+        return (
+            *((whole * 1e5).sin(), (integers.double() * 1e9).cos(), (x * 1e3).asinh(), (whole - 0.5) ** integers),
+            *(whole.atan2(whole.flip(0)), (whole * 100).logcumsumexp(2)),
+            functional.binary_cross_entropy_with_logits(x * 50, x.sigmoid()),
+        )
+
+    assert_matches(functions, is_dynamic=False)
+
+
 class Vision(torch.nn.Module):
     def __init__(self):
         super().__init__()

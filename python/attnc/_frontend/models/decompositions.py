@@ -1,7 +1,7 @@
 """Rewrites the ops of an exported program that IREE lacks in terms of those that it has."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -10,6 +10,8 @@ from iree.compiler import ir
 from torch import Tensor
 from torch._decomp import get_decompositions
 from torch.fx.experimental.symbolic_shapes import has_static_value, statically_known_true
+
+from attnc._frontend.models.widening import widen_operands
 
 _aten = torch.ops.aten
 _IN_IREE = {
@@ -23,7 +25,7 @@ _BEYOND_ANY_AXIS = 2**62
 _KNOWN_BUT_NOT_LOWERED = """
     native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training _native_batch_norm_legit_functional
     _weight_norm_interface upsample_bilinear2d grid_sampler_2d im2col col2im reflection_pad2d
-    log_sigmoid_forward logsumexp xlogy nll_loss2d_forward
+    log_sigmoid_forward logsumexp xlogy nll_loss2d_forward binary_cross_entropy_with_logits
 """
 """IREE has these ops, but fails on them in many cases or in all."""
 
@@ -33,6 +35,7 @@ def decomposed(program: Any) -> Any:
     program = program.run_decompositions(dict(_table()))
     for node in program.graph.nodes:
         node.target = _IN_IREE.get(node.target, node.target)
+    widen_operands(program.graph)
     return program
 
 
@@ -55,6 +58,7 @@ def _table() -> dict[Any, Callable[..., Any]]:
         _aten.sort.default: _sort,
         _aten.topk.default: _topk,
         _aten.index.Tensor: _index,
+        _aten.index_put.default: _index_put,
         _aten.masked_select.default: _masked_select,
         _aten.pow.Tensor_Scalar: _power_of_integers,
         _aten.clamp.default: _clamp,
@@ -72,6 +76,11 @@ def _table() -> dict[Any, Callable[..., Any]]:
         _aten.masked_scatter.default: _masked_scatter,
         _aten.as_strided.default: _as_strided,
         _aten.constant_pad_nd.default: _pad_that_crops,
+        _aten.select_scatter.default: _select_scatter,
+        _aten.roll.default: _roll,
+        _aten.addmm.default: partial(_without_addend, torch.mm),
+        _aten.baddbmm.default: partial(_without_addend, torch.bmm),
+        _aten.logcumsumexp.default: _logcumsumexp,
         _aten.log10.default: lambda x: x.log() / math.log(10),
         _aten.fmod.Scalar: lambda x, divisor: x.fmod(torch.full_like(x, divisor, dtype=torch.result_type(x, divisor))),
     }
@@ -100,6 +109,31 @@ def _index(x: Tensor, indices: list[Tensor | None]) -> Any:
     first = min(given) if max(given) - min(given) < len(given) else 0
     x = x.movedim(list(given), list(range(first, first + len(given)))).flatten(first, first + len(given) - 1)
     return _aten.index(x, [*[None] * first, joined.masked_fill(is_outside, _BEYOND_ANY_AXIS)])
+
+
+def _index_put(x: Tensor, indices: list[Tensor | None], values: Tensor, accumulate: bool = False) -> Any:
+    """IREE broadcasts the sizes 0 and 1 to 1, so an index that turns out empty would still write somewhere."""
+    given = {axis: index for axis, index in enumerate(indices) if index is not None}
+    for axis, mask in given.items():
+        if mask.dtype in (torch.bool, torch.uint8):
+            trailing = x.dim() - axis - mask.dim()
+            if len(given) == 1 and values.dim() <= trailing:
+                return torch.where(mask.bool()[(..., *[None] * trailing)], x + values if accumulate else values, x)
+            indices = [*indices[:axis], mask.flatten().nonzero().flatten(), *indices[axis + 1 :]]
+            flat = x.flatten(axis, axis + mask.dim() - 1)
+            return _aten.index_put(flat, indices, values, accumulate).view(x.shape)
+    shape = torch.broadcast_shapes(*(index.shape for index in given.values()))
+    if all(map(has_static_value, shape)):
+        return NotImplemented
+    written = _aten.index(x, indices).shape
+    if _is_known_shape(values, written) and all(_is_known_shape(index, shape) for index in given.values()):
+        return NotImplemented
+    indices = [None if index is None else index.expand(shape) for index in indices]
+    return _aten.index_put(x, indices, values[(0,) * (values.dim() - len(written))].expand(written), accumulate)
+
+
+def _is_known_shape(x: Tensor, shape: Sequence[Any]) -> bool:
+    return x.dim() == len(shape) and all(statically_known_true(a == b) for a, b in zip(x.shape, shape, strict=True))
 
 
 def _power_of_integers(x: Tensor, exponent: Any) -> Any:
@@ -151,8 +185,8 @@ def _masked_select(x: Tensor, mask: Tensor) -> Any:
 
 def _masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)
-    places = (mask.flatten().long().cumsum(0) - 1).clamp(min=0)
-    return torch.where(mask, source.flatten().index_select(0, places).view(x.shape), x)
+    padded = torch.cat([source.new_zeros(1), source.flatten()])  # The source may be empty.
+    return torch.where(mask, padded.index_select(0, mask.flatten().long().cumsum(0)).view(x.shape), x)
 
 
 def _as_strided(x: Tensor, size: list[Any], stride: list[Any], storage_offset: Any = None) -> Any:
@@ -173,6 +207,38 @@ def _pad_that_crops(x: Tensor, pad: list[Any], value: float = 0) -> Any:
     for axis, (front, back) in enumerate(zip(cuts[::2], cuts[1::2], strict=True), 1):
         x = x.narrow(-axis, front, x.shape[-axis] - front - back)
     return _aten.constant_pad_nd(x, [amount + cut for amount, cut in zip(pad, cuts, strict=True)], value)
+
+
+def _select_scatter(x: Tensor, source: Tensor, dim: int, index: Any) -> Any:
+    """IREE would drop the write in `x[-1] = y`."""
+    if index >= 0:
+        return NotImplemented
+    start = index + x.shape[dim]
+    return x.slice_scatter(source.unsqueeze(dim % x.dim()), dim, start, start + 1)
+
+
+def _roll(x: Tensor, shifts: list[Any], dims: Sequence[int] = ()) -> Any:
+    """IREE's does not wrap a shift that is longer than its axis."""
+    if not dims:
+        return x.flatten().roll(shifts, 0).view(x.shape)
+    if all(statically_known_true(abs(shift) <= x.shape[dim]) for shift, dim in zip(shifts, dims, strict=True)):
+        return NotImplemented
+    for shift, dim in zip(shifts, dims, strict=True):
+        size = x.shape[dim]
+        x = x.index_select(dim, (torch.arange(size, device=x.device) - shift) % size)
+    return x
+
+
+def _without_addend(product: Callable[..., Tensor], _: Tensor, *factors: Tensor, beta: Any = 1, alpha: Any = 1) -> Any:
+    """With a `beta` of 0 the addend may hold anything, and IREE would let a NaN through."""
+    return product(*factors) * alpha if beta == 0 else NotImplemented
+
+
+def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
+    """IREE's overflows, since it subtracts no maximum."""
+    x = x.movedim(dim, -1)
+    positions = torch.arange(x.shape[-1], device=x.device)
+    return torch.where(positions <= positions.unsqueeze(-1), x.unsqueeze(-2), -math.inf).logsumexp(-1).movedim(-1, dim)
 
 
 def _sort(x: Tensor, dim: int = -1, descending: bool = False) -> Any:
