@@ -63,6 +63,33 @@ def test_a_file_with_external_weights_a_dynamic_cache_and_a_spelled_out_attentio
             np.testing.assert_allclose(got, expected, atol=2e-5)
 
 
+def test_unsigned_bytes_padding_that_wraps_and_an_addend_that_is_not_read():
+    constants = {"three": np.uint8(3), "most": np.uint8(200), "two": np.array([2]), "pads": np.array([1, 0, 2, 3])}
+    nodes = [
+        helper.make_node("Attention", ["x", "x", "x"], ["attended"]),
+        helper.make_node("Div", ["pixels", "three"], ["thirds"]),
+        helper.make_node("Clip", ["pixels", "", "most"], ["clipped"]),
+        helper.make_node("TopK", ["pixels", "two"], ["largest", "places"]),
+        helper.make_node("Pad", ["matrix", "pads"], ["padded"], mode="wrap"),
+        helper.make_node("Log", ["matrix"], ["nans"]),
+        helper.make_node("Gemm", ["matrix", "matrix", "nans"], ["square"], beta=0.0),
+    ]
+    x, matrix = (np.random.default_rng(0).standard_normal(shape, np.float32) for shape in ((1, 1, 4, 16), (4, 4)))
+    pixels = np.array([5, 255, 128, 127], np.uint8)
+    expected = {"thirds": pixels // 3, "clipped": pixels.clip(0, 200), "largest": [255, 128], "places": [1, 2]}
+    expected |= {"padded": np.pad(matrix, ((1, 2), (0, 3)), "wrap"), "square": matrix.astype("f8") @ matrix}
+    given = {"x": x, "pixels": pixels, "matrix": matrix}
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(it.dtype), it.shape)
+        for name, it in given.items()
+    ]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in (*expected, "attended")]
+    weights = [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
+    results = attnc.compile_attention(model_of(nodes, inputs, outputs, weights), "cpu")(**given)
+    for got, (name, value) in zip(results, expected.items(), strict=False):
+        np.testing.assert_allclose(got, value, atol=1e-5, err_msg=name)
+
+
 @pytest.mark.parametrize(("attribute", "value"), [("causal", 1), ("window", [3, 0]), ("softcap", -2.0)])
 def test_an_attribute_that_cannot_be_honoured_is_refused(attribute, value):
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 2, 8, 16]) for name in "xy")

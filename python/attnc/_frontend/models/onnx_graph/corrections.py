@@ -24,6 +24,10 @@ def corrected(graph: Builder, node: onnx.NodeProto) -> Any:
         return _grid_sample(graph, *node.input, **attributes)
     if name == "Pad" and attributes.get("mode") == b"reflect":
         return _reflected(graph, *node.input)
+    if name == "Pad" and attributes.get("mode") == b"wrap":
+        return _wrapped(graph, *node.input)
+    if name == "Gemm" and len(node.input) == 3 and attributes.get("beta") == 0:  # IREE would let a NaN through.
+        return graph.op(name, *node.input[:2], **attributes)
     if name.endswith("Pool") and attributes.get("auto_pad", b"").startswith(b"SAME"):
         pads = _same_padding(graph.shape(node.input[0])[2:], attributes)
         if name == "MaxPool" and len(node.output) == 1 and graph.element_type(node.input[0]) == TensorProto.FLOAT:
@@ -56,6 +60,19 @@ def _reflected(graph: Builder, x: str, pads: str, _: str = "", axes: str = "") -
         if (front, back) != (0, 0):
             distances = graph.op("Sub", graph.op("Abs", graph.op("Range", -front, size + back, 1)), size - 1)
             x = graph.op("Gather", x, graph.op("Sub", size - 1, graph.op("Abs", distances)), axis=axis)
+    return graph.op("Identity", x)
+
+
+def _wrapped(graph: Builder, x: str, pads: str, _: str = "", axes: str = "") -> Any:
+    """IREE's lowering would never end."""
+    amounts, shape = graph.value(pads), graph.shape(x)
+    padded = graph.value(axes) if axes else range(len(shape))
+    if amounts is None or padded is None:
+        raise ValueError("in the wrap mode, its padding must follow from constants and sizes")
+    for axis, front, back in zip(map(int, padded), amounts[: len(padded)], amounts[len(padded) :], strict=True):
+        if (front, back) != (0, 0):
+            places = graph.op("Mod", graph.op("Range", -front, shape[axis] + back, 1), shape[axis])
+            x = graph.op("Gather", x, places, axis=axis)
     return graph.op("Identity", x)
 
 

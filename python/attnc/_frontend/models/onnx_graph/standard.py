@@ -12,6 +12,7 @@ from attnc._frontend.models.onnx_graph.corrections import corrected
 
 _NEWEST_IN_IREE = 22
 """It has no operator that came with a later opset, or has ONNX Runtime's under that name."""
+_READ_BYTES_AS_SIGNED = ("Abs", "Clip", "Div", "Max", "MaxPool", "Min", "Mod", "Sign", "TopK")
 
 
 def add_standard(graph: Builder, node: onnx.NodeProto, opset: int) -> None:
@@ -20,6 +21,8 @@ def add_standard(graph: Builder, node: onnx.NodeProto, opset: int) -> None:
         graph.add_constant(_constant(node.output[0], *attributes.popitem()))
     elif node.op_type == "TensorScatter":
         give(graph, node, [tensor_scatter(graph, *node.input, **attributes)])
+    elif node.op_type in _READ_BYTES_AS_SIGNED and graph.element_type(node.input[0]) == TensorProto.UINT8:
+        _add_widened(graph, node, opset)
     elif result := corrected(graph, node):
         give(graph, node, [result])
     elif node.op_type == "MatMul" and len(graph.shape(node.input[0])) > len(graph.shape(node.input[1])) == 2:
@@ -54,6 +57,18 @@ def _constant(name: str, form: str, value: Any) -> onnx.TensorProto:
         raise ValueError(f"it is a constant in the form {form}")
     type_ = TensorProto.INT64 if form.startswith("value_int") else TensorProto.FLOAT
     return numpy_helper.from_array(np.array(value, helper.tensor_dtype_to_np_dtype(type_)), name)
+
+
+def _add_widened(graph: Builder, node: onnx.NodeProto, opset: int) -> None:
+    """For a node whose first input and first output are bytes."""
+    wide = TensorProto.FLOAT if node.op_type == "MaxPool" else TensorProto.INT32
+    inputs = [
+        graph.op("Cast", name, to=wide) if name and graph.element_type(name) == TensorProto.UINT8 else name
+        for name in node.input
+    ]
+    outputs = [graph.new_name(), *node.output[1:]]
+    add_standard(graph, helper.make_node(node.op_type, inputs, outputs, **attributes_of(node)), opset)
+    give(graph, node, [graph.op("Cast", outputs[0], to=TensorProto.UINT8)])
 
 
 def _one_matmul(graph: Builder, x: str, weights: str) -> Any:
