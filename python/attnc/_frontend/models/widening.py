@@ -35,7 +35,8 @@ def _wider_types(node: Node) -> dict[Any, torch.dtype]:
 
     It also sorts True below False, and rounds a number to f16 before it multiplies an f16 tensor by that.
     """
-    op, wider = node.target, {}
+    op = node.target
+    wider: dict[Any, torch.dtype] = {}
     if isinstance(op, torch._ops.OpOverload) and op is not _aten.clone.default:
         is_pointwise = torch.Tag.pointwise in op.tags
         if is_pointwise or torch.Tag.reduction in op.tags or op.overloadpacket in _READ_VALUES:
