@@ -194,6 +194,15 @@ def test_stablehlo_from_jax_with_its_arrays_by_dlpack():
             jax.jit(attnc.attention)(*inputs)
 
 
+def test_a_gather_of_stablehlo_clamps_its_rows():
+    jax = pytest.importorskip("jax")
+    model = jax.jit(lambda q, table, rows: (jax.nn.dot_product_attention(q, q, q), table.take(rows, 0, mode="clip")))
+    table, rows = np.arange(1, 25, dtype="f4").reshape(4, 6), np.array([-9, 2, 4, 7], "i4")
+    inputs = np.ones((1, 8, 2, 16), "f4"), table, rows
+    compiled = attnc.compile_attention(model.lower(*inputs).as_text(), "cpu")
+    np.testing.assert_array_equal(compiled(*inputs)[1], table[[0, 2, 3, 3]])
+
+
 @pytest.mark.gpu
 def test_cupy_arrays_go_in_and_come_out():
     cupy = pytest.importorskip("cupy")

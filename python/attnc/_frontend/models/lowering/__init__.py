@@ -75,6 +75,7 @@ def _to_linalg(module: ModuleOp, has_state: bool) -> tuple[ModuleOp, list[str]]:
     if dialects & {"stablehlo", "chlo"}:
         repairs.accumulate_in_f32(module)
         module = _lowered(module, "iree-stablehlo-input-transformation-pipeline")
+        repairs.clamp_picked_rows(module)
     left = []
     if is_torch or may_hold_softmax(module):
         module = text.run_upstream(module, f"inline,{_TIDY}")

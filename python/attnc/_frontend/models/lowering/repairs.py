@@ -8,7 +8,8 @@ from xdsl.ir import Operation
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import element_of, shape_of
 from attn_passes.build.insertion import before, replace, upstream
-from attn_passes.build.values import FLOAT_PREDICATES
+from attn_passes.build.linalg import sizes_of
+from attn_passes.build.values import FLOAT_PREDICATES, Val, clamp, value_of
 from attn_passes.conversion.text.attributes import Verbatim
 from attn_passes.conversion.text.from_mlir import RESOURCES
 from attn_passes.conversion.text.scanner import STRING
@@ -66,3 +67,14 @@ def accumulate_in_f32(module: ModuleOp) -> None:
                 with before(op):
                     wide = upstream(name_of(op), op.operands, [TensorType(f32, shape_of(narrow))], (), **op.properties)
                     replace(op, upstream("stablehlo.convert", wide.results, [narrow]).results)
+
+
+def clamp_picked_rows(module: ModuleOp) -> None:
+    """A gather of StableHLO clamps its indices. IREE leaves that out of one that picks whole rows."""
+    for op in list(module.walk()):
+        if name_of(op) == "tensor.extract" and len(op.operands) > 1 and name_of(op.parent_op()) == "linalg.generic":
+            table, row = op.operands[:2]
+            is_cast = isinstance(cast := row.owner, Operation) and name_of(cast).startswith("arith.index_cast")
+            if is_cast and cast.operands[0].owner is op.parent:  # type: ignore[union-attr]
+                with before(op):
+                    op.operands[1] = value_of(clamp(Val(row), 0, sizes_of(table, [0])[0] - 1)).ssa
