@@ -15,6 +15,7 @@ WARP_SIZE = "warp_size"
 """A key of `tuned_config` alone."""
 MAX_TILE = 4096
 WIDEN_AHEAD, WIDEN_IN_REGISTERS = 1, 2
+SORT_AND_PACK = 2
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class Tuning:
     addends: int | None = None
     """With 1, the backward pass's grid over keys subtracts the LSE and δ within its matmuls, where it can. That suits
     small heads on Hopper."""
-    mask_bits: int | None = None
-    """With 1, the tiles of a boolean mask are first packed into bits. That suits a GPU, if several heads share it."""
+    sort_mask: int | None = None
+    """What is done ahead with a boolean mask. 0: nothing, so every tile is partial. 1, the default: its tiles are
+    sorted. 2: they are also packed into bits, which suits a GPU if several heads share them."""
 
     @staticmethod
     def of(op: Operation, name: str = CONFIG) -> "Tuning":
@@ -99,7 +101,7 @@ LIMITS = {
     "merge_tree": (0, 1),
     "pool_shares": (0, 1),
     "stage_bias": (0, 1),
-    "mask_bits": (0, 1),
+    "sort_mask": (0, SORT_AND_PACK),
     "addends": (0, 1),
     "ds_kib": (0, 2**24),
     "bf16_split": (0, 1),

@@ -155,7 +155,7 @@ _MAY_BE_ZERO = (
     "addends",
     "merge_tree",
     "pool_shares",
-    "mask_bits",
+    "sort_mask",
 )
 
 
@@ -195,7 +195,7 @@ class Schedule:
     merge_tree: int | None = None
     pool_shares: int | None = None
     addends: int | None = None
-    mask_bits: int | None = None
+    sort_mask: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.tuning().items():

@@ -71,6 +71,8 @@ def test_unsigned_bytes_padding_that_wraps_and_an_addend_that_is_not_read():
         helper.make_node("Clip", ["pixels", "", "most"], ["clipped"]),
         helper.make_node("TopK", ["pixels", "two"], ["largest", "places"]),
         helper.make_node("Pad", ["matrix", "pads"], ["padded"], mode="wrap"),
+        helper.make_node("Mod", ["matrix", "tiny"], ["rest"], fmod=1),
+        helper.make_node("Div", ["rest", "tiny"], ["parts"]),
         helper.make_node("Log", ["matrix"], ["nans"]),
         helper.make_node("Gemm", ["matrix", "matrix", "nans"], ["square"], beta=0.0),
     ]
@@ -78,6 +80,8 @@ def test_unsigned_bytes_padding_that_wraps_and_an_addend_that_is_not_read():
     pixels = np.array([5, 255, 128, 127], np.uint8)
     expected = {"thirds": pixels // 3, "clipped": pixels.clip(0, 200), "largest": [255, 128], "places": [1, 2]}
     expected |= {"padded": np.pad(matrix, ((1, 2), (0, 3)), "wrap"), "square": matrix.astype("f8") @ matrix}
+    constants["tiny"] = np.float32(1e-9)
+    expected["parts"] = np.fmod(matrix.astype("f8"), constants["tiny"]) / constants["tiny"]
     given = {"x": x, "pixels": pixels, "matrix": matrix}
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(it.dtype), it.shape)

@@ -131,11 +131,26 @@ def test_functions_far_from_zero_and_of_negative_numbers():
         whole = integers.to(x.dtype)
         return (
             *((whole * 1e5).sin(), (integers.double() * 1e9).cos(), (x * 1e3).asinh(), (whole - 0.5) ** integers),
-            *(whole.atan2(whole.flip(0)), (whole * 100).logcumsumexp(2)),
+            *(whole.atan2(whole.flip(0)), (whole * 100).logcumsumexp(2), (whole * 2**40).fmod(7.0)),
+            whole // 0.1,
             functional.binary_cross_entropy_with_logits(x * 50, x.sigmoid()),
         )
 
     assert_matches(functions, is_dynamic=False)
+
+
+def test_arithmetic_on_constants():
+    def constants(x, _):
+        filled = torch.full_like(x, 2.5)
+        return (
+            filled * -3,
+            1 - filled.sign(),
+            filled < 0,
+            filled % -3,
+            torch.full((2,), 3).div(-3, rounding_mode="trunc"),
+        )
+
+    assert_matches(constants, is_dynamic=False)
 
 
 class Vision(torch.nn.Module):

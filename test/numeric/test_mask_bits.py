@@ -17,8 +17,8 @@ def mask_of_all_kinds(device, *shape):
 
 
 def in_bits(**fields):
-    part = Schedule(mask_bits=1, **fields)
-    return Schedule(mask_bits=1, dq=part, dkv=part, **fields)
+    part = Schedule(sort_mask=2, **fields)
+    return Schedule(sort_mask=2, dq=part, dkv=part, **fields)
 
 
 @pytest.mark.parametrize(
@@ -41,4 +41,4 @@ def test_packed_sequences_beside_blocks_with_an_offset(device, dtype):
 def test_in_the_emulator(monkeypatch, target):
     Device(monkeypatch, target)
     q, k, v = qkv("cpu", torch.float16, 90, 140, batch=1, heads=1, group=2, dim=32)
-    check_gradients(q, k, v, mask=mask_of_all_kinds("cpu", 90, 140))
+    check_gradients(q, k, v, mask=mask_of_all_kinds("cpu", 90, 140), schedule=in_bits())

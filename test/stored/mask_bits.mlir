@@ -20,7 +20,7 @@ module {
     %4 = arith.index_cast %0 : i32 to index
     %5 = arith.index_cast %2 : i32 to index
     %6 = tensor.empty(%3, %4, %5) : tensor<?x?x?x8xf32>
-    %out = attn.attention {decomposition_config = {block_m = 16 : i64, block_n = 48 : i64, block_v = 8 : i64, mask_bits = 1 : i64, max_splits = 1 : i64, pack = 1 : i64, workers = 2 : i64}, indexing_maps = [#map, #map1, #map2, #map3, #map4, #map5], sequence_dims = array<i64: 2, 4>} ins(%q, %k, %v, %cst, %mask : tensor<?x?x?x8xf32>, tensor<?x?x?x8xf32>, tensor<?x?x?x8xf32>, f32, tensor<?x?x?x?xi1>) outs(%6 : tensor<?x?x?x8xf32>) {
+    %out = attn.attention {decomposition_config = {block_m = 16 : i64, block_n = 48 : i64, block_v = 8 : i64, sort_mask = 2 : i64, max_splits = 1 : i64, pack = 1 : i64, workers = 2 : i64}, indexing_maps = [#map, #map1, #map2, #map3, #map4, #map5], sequence_dims = array<i64: 2, 4>} ins(%q, %k, %v, %cst, %mask : tensor<?x?x?x8xf32>, tensor<?x?x?x8xf32>, tensor<?x?x?x8xf32>, f32, tensor<?x?x?x?xi1>) outs(%6 : tensor<?x?x?x8xf32>) {
     ^bb0(%score: f32):
       attn.yield %score : f32
     } -> tensor<?x?x?x8xf32>

@@ -20,12 +20,12 @@ import attn_dialect
 from attn_dialect.attn.tiles import BaseGridOp
 from attn_dialect.types import DYNAMIC, bits_of, is_float, shape_of
 from attn_passes.backends.arguments import word_count
-from attn_passes.backends.cpu.model_math import correct_math
 from attn_passes.backends.emit import mlir_context
 from attn_passes.backends.iree import Binary, executable, run_iree
 from attn_passes.backends.iree_concatenations import concatenations_to_loops
 from attn_passes.backends.iree_edits import check_sizes_first, skip_empty_launches
 from attn_passes.backends.iree_limits import assert_sizes_fit, check_dispatch
+from attn_passes.backends.iree_math import correct_math
 from attn_passes.backends.iree_scatters import scatters_to_grids
 from attn_passes.backends.iree_sums import split_wide_sums
 from attn_passes.backends.kernel import Convention, Kernel, KernelCode, backend_for, fingerprint, generate, outline
@@ -69,8 +69,7 @@ def lower(module: ModuleOp, target: Target, locations: bool = False) -> str:
         # The dispatches only verify once the executables are there.
         parts = "\n".join(op.get_asm(use_local_scope=True) for op in executables)
         lowered = ir.Module.parse(generic_text(module).replace("():\n", f"():\n{parts}\n", 1))
-        if target.cpu:
-            correct_math(lowered)
+        correct_math(lowered)
         if executables:
             for name, attribute in backend.module_attributes(target).items():
                 lowered.operation.attributes[name] = attribute

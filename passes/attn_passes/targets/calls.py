@@ -27,6 +27,7 @@ GPU_KEY_ROWS = 128
 POOLED_SEQUENCES = 8
 _LEAST_KEYS_TO_POOL = 8192
 """Dealing shares out takes about a microsecond."""
+_LEAST_SCORES_TO_SORT = 8 * 10**6
 _MANY_PARTS = 32
 _MOST_RESULTS_OF_A_TREE = 20_000
 """A merge as a tree takes a warp for every few of them."""
@@ -89,6 +90,7 @@ class ScheduleClass(NamedTuple):
     slow_memory: bool = False
     short_walks: bool = False
     ds_kib: int | None = None
+    few_scores: bool = False
 
 
 def workers_of(target: Target) -> int:
@@ -99,6 +101,11 @@ def count_tiles(queries: int, group: int, rows: int) -> int:
     """For one head of K. A tile holds whole groups, unless that would waste many of its rows."""
     wasted = rows % group
     return math.ceil(queries * group / (rows - wasted if wasted <= rows / 10 else rows))
+
+
+def has_few_scores(call: Call) -> bool:
+    """Whether a GPU masks all of its tiles in less time than the kernels take that would sort them."""
+    return call.heads * max(call.queries * call.group, USUAL_ROWS) * call.keys < _LEAST_SCORES_TO_SORT
 
 
 def forward_class(call: Call, target: Target) -> ScheduleClass:

@@ -103,7 +103,7 @@ class Problem:
                 heads = None if heads is None or size is None else heads * size
         mask = axes.boolean_mask
         mask_has_rows = mask is not None and axes.query in mask.dims
-        gains_from_bits = _gains_from_mask_bits(axes, queries or caller.queries or MANY)
+        gains_from_bits = not caller.few_scores and _gains_from_mask_bits(axes, queries or caller.queries or MANY)
         reads_mask = "mask" in axes.operands and not gains_from_bits
         usual_blocks = _USUAL_BLOCKS if mask_has_rows else None
         has_key_indices = "key_indices" in axes.operands

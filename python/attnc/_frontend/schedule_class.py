@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from attn_passes.targets import Target
 from attn_passes.targets.backward_calls import backward_class
-from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, forward_class
+from attn_passes.targets.calls import FEW_QUERIES, MANY, Call, ScheduleClass, forward_class, has_few_scores
 from attn_passes.targets.kept_ds import LEAST_HOPPER_BANDWIDTH
 from attnc._frontend.signature import Parameter
 from attnc._frontend.variant import Variant
@@ -30,6 +30,9 @@ def schedule_class(
         found = found._replace(slow_memory=machine.bandwidth_per_sm(device) < LEAST_HOPPER_BANDWIDTH)
     if variant.is_mixed_batch or variant.batch_invariant:  # They have merges of their own.
         found = found._replace(many_parts=False, few_sequences=False)
+    has_boolean_mask = any(it.name == "mask" and it.type == "i1" for it in variant.signature.parameters)
+    if has_boolean_mask and not target.cpu and not variant.batch_invariant:
+        found = found._replace(few_scores=has_few_scores(call))
     is_odd = target.backend == "hopper" and call.queries > FEW_QUERIES and sizes["kv_len"] % _KEYS_IN_A_CHUNK
     return found._replace(odd_bias=True) if is_odd and call.has_bias else found
 

@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from attn_dialect.attn.attention import SHARED_PREFIX, BaseAttentionOp
 from attn_dialect.attn.backward import AttentionBackwardOp
-from attn_dialect.attn.config import CONFIG, KEY_CONFIG, Tuning
+from attn_dialect.attn.config import CONFIG, KEY_CONFIG, SORT_AND_PACK, Tuning
 from attn_dialect.base import OpError
 from attn_dialect.gpu.encodings import ceil_div
 from attn_passes.targets import Target, target_named
@@ -43,6 +43,7 @@ class SelectSchedule(ModulePass):
     With `slow_memory`, as on an H100, only heads of over 128 columns then take it.
     `short_walks` says that few queries see each key, or that memory is short, and leaves `addends` off.
     `odd_bias` says that the rows of a mask or a table are not whole 16 bytes, and sets `stage_bias` to 0.
+    `few_scores` says that the call is too small to repay sorting a boolean mask, and sets `sort_mask` to 0.
     `many_parts` says that few rows share all the workers, and sets `merge_tree`. `few_sequences` says that a few long
     ones do, and sets `pool_shares`.
 
@@ -63,6 +64,7 @@ class SelectSchedule(ModulePass):
     slow_memory: bool = False
     short_walks: bool = False
     ds_kib: int | None = None
+    few_scores: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_named(self.target)
@@ -100,7 +102,7 @@ def _schedule_forward(op: BaseAttentionOp, target: Target, caller: ScheduleClass
     tuning = replace(tuning, max_splits=most_parts, merge_tree=1 if caller.many_parts else None)
     if caller.few_sequences and problem.has_key_lengths and not problem.packed:
         tuning = replace(tuning, pool_shares=1)
-    tuning = _with_mask_bits(problem, target, tuning)
+    tuning = _with_mask_sorting(problem, target, tuning)
     if _reads_keys_once(problem, tuning):
         tuning = replace(tuning, cache_kib=0)
     problem.given.over(tuning).write_to(op)
@@ -136,13 +138,13 @@ def _schedule_backward(op: AttentionBackwardOp, target: Target, caller: Schedule
 
 def _schedule_sweeps(op: AttentionBackwardOp, problem: Problem, target: Target) -> None:
     policy, given = _policy(target, "backward"), replace(Tuning.of(op, KEY_CONFIG), ds_kib=None)
-    problem.given.over(_with_mask_bits(problem, target, policy.by_queries(problem, target))).write_to(op)
+    problem.given.over(_with_mask_sorting(problem, target, policy.by_queries(problem, target))).write_to(op)
     # A schedule for the grid over queries, or for split walks, asks for two grids.
     if not op.allows_with_dq() or (given.with_dq is None and (problem.given.chosen() or given.max_splits)):
         problem = replace(problem, given=replace(given, with_dq=0))
     else:
         problem = replace(problem, given=given)
-    tuning = _with_mask_bits(problem, target, policy.by_keys(problem, target))
+    tuning = _with_mask_sorting(problem, target, policy.by_keys(problem, target))
     if problem.caller.split:
         tuning = replace(tuning, max_splits=_MOST_GRADIENT_SHARES, workers=tuning.workers or workers_of(target))
     given.over(tuning).write_to(op, KEY_CONFIG)
@@ -178,9 +180,11 @@ def _schedule_listed_ds(op: AttentionBackwardOp, caller: ScheduleClass) -> None:
         by_keys.write_to(op, KEY_CONFIG)
 
 
-def _with_mask_bits(problem: Problem, target: Target, tuning: Tuning) -> Tuning:
-    """A CPU reads a mask's bytes in whole vectors, which is faster."""
-    return replace(tuning, mask_bits=1) if problem.gains_from_mask_bits and not target.cpu else tuning
+def _with_mask_sorting(problem: Problem, target: Target, tuning: Tuning) -> Tuning:
+    if problem.caller.few_scores:
+        return replace(tuning, sort_mask=0)
+    # A CPU reads a mask's bytes in whole vectors, which is faster than bits.
+    return replace(tuning, sort_mask=SORT_AND_PACK) if problem.gains_from_mask_bits and not target.cpu else tuning
 
 
 def _reads_keys_once(problem: Problem, tuning: Tuning) -> bool:

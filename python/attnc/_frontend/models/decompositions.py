@@ -82,6 +82,9 @@ def _table() -> dict[Any, Callable[..., Any]]:
         _aten.baddbmm.default: partial(_without_addend, torch.bmm),
         _aten.logcumsumexp.default: _logcumsumexp,
         _aten.log10.default: lambda x: x.log() / math.log(10),
+        _aten.fmod.Tensor: _fmod,
+        _aten.floor_divide.default: _floor_divide,
+        _aten.div.Tensor_mode: _divide,
         _aten.fmod.Scalar: lambda x, divisor: x.fmod(torch.full_like(x, divisor, dtype=torch.result_type(x, divisor))),
     }
 
@@ -134,6 +137,31 @@ def _index_put(x: Tensor, indices: list[Tensor | None], values: Tensor, accumula
 
 def _is_known_shape(x: Tensor, shape: Sequence[Any]) -> bool:
     return x.dim() == len(shape) and all(statically_known_true(a == b) for a, b in zip(x.shape, shape, strict=True))
+
+
+def _fmod(x: Tensor, divisor: Tensor) -> Any:
+    """IREE's goes through the rounded quotient. Its `remainder` is exact."""
+    if not torch.result_type(x, divisor).is_floating_point:
+        return NotImplemented
+    rest = x.abs().remainder(divisor.abs())
+    return torch.where(x < 0, -rest, rest)
+
+
+def _divide(x: Tensor, divisor: Any, *, rounding_mode: str | None) -> Any:
+    return _floor_divide(x, divisor) if rounding_mode == "floor" else NotImplemented
+
+
+def _floor_divide(x: Any, divisor: Any) -> Any:
+    """IREE floors the rounded quotient, which may be a whole number where the true one is less: 1 // 0.1 is 9."""
+    dtype = torch.result_type(x, divisor)
+    if not dtype.is_floating_point:
+        return NotImplemented
+    wide, like = torch.promote_types(dtype, torch.float32), x if isinstance(x, Tensor) else divisor
+    x, divisor = (it.to(wide) if isinstance(it, Tensor) else like.new_full((), it, dtype=wide) for it in (x, divisor))
+    rest = x.fmod(divisor)
+    towards_zero = ((x - rest) / divisor).round()
+    floor = torch.where(rest * divisor.sign() < 0, towards_zero - 1, towards_zero)
+    return torch.where(divisor == 0, x / divisor, floor).to(dtype)
 
 
 def _power_of_integers(x: Tensor, exponent: Any) -> Any:

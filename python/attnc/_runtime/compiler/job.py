@@ -55,6 +55,7 @@ class Job(NamedTuple):
     slow_memory: bool = False
     short_walks: bool = False
     ds_kib: int | None = None
+    few_scores: bool = False
     with_asm: bool = True
     """Without it, the asm of kernels that attnc launches itself may be empty, which saves a quarter of the time."""
 

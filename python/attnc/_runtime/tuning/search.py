@@ -189,7 +189,7 @@ class _Search:
         """With what the compiler would choose in each open field."""
         chosen = files_for(self.job._replace(schedule=schedule, product="schedule"))["schedule.json"]
         # A result also serves calls with other numbers of heads and sequences, which these would not suit.
-        left_open = {"merge_tree": None, "pool_shares": None}
+        left_open = {"merge_tree": None, "pool_shares": None, "sort_mask": None}
         return replace(schedule, **store.schedule_from(json.loads(chosen) | left_open).given())
 
     def time(self, round_: str, schedules: list[Schedule], sampler_of: Timer) -> dict[Schedule, float]:

@@ -1,5 +1,9 @@
 """The grid that reads a boolean mask once, to find the tiles where it is all false or all true."""
 
+import math
+from functools import reduce
+from operator import or_
+
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
 
@@ -8,66 +12,88 @@ from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
 from attn_passes.build.tiles import Access, any_row, column_numbers, grid, read, reduce_rows, row_numbers
-from attn_passes.build.values import Val, broadcast, cast, ceil_div, clamp, compare, maximum, select, value_of
+from attn_passes.build.values import (
+    Val,
+    broadcast,
+    cast,
+    ceil_div,
+    clamp,
+    compare,
+    maximum,
+    minimum,
+    product_of,
+    select,
+    value_of,
+)
+from attn_passes.transforms.tiling.items import unflatten
 from attn_passes.transforms.tiling.lists.intervals import Interval
 from attn_passes.transforms.tiling.lists.spans import BandTiles, Spans, log2
 from attn_passes.transforms.tiling.space import Space
 
 _GROUPS_PER_ITEM = 4
+_PIECES = 8
+"""Of a tile, each with an item of its own. A GPU waits for each line of a piece in turn."""
 _SOME_TRUE, _SOME_FALSE = 1, 2
 
 
-def is_worth_reading(space: Space, mask: Indexed) -> bool:
-    """If several heads or sequences then share what was found, or if it is read along its rows, which is cheap."""
-    shared = [count for dim, count in space.steps.items() if dim not in mask.dims]
-    shared += space.outer_keys().values()
-    is_shared = space.pack > 1 or any(not isinstance(count, int) or count > 1 for count in shared)
+def can_be_sorted(space: Space, mask: Indexed) -> bool:
+    """Whether all the scores of a tile lie in one matrix of the mask."""
     along_keys = set(mask.dims) & set(space.roles.k2) == {space.key}
-    has_rows = space.query in mask.dims and mask.dims[-1] == space.key
-    return (is_shared or has_rows) and along_keys and (space.pack == 1 or space.group not in mask.dims)
+    return along_keys and (space.pack == 1 or space.group not in mask.dims)
 
 
 class MaskBounds:
-    """Its table has an element for each group of tiles. A group is one tile, unless all queries share a long mask."""
+    """Its table has an element for each piece of each group of tiles.
+
+    A group is one tile, unless all queries share a long mask. A piece is some lines along the mask's last axis.
+    """
 
     def __init__(self, spans: Spans, mask: Indexed) -> None:
         self.spans, self.mask = spans, mask
-        self.parts = maximum(ceil_div(spans.most_groups, _GROUPS_PER_ITEM), 1)
-        table = empty([spans.sharing.count, spans.most_groups], i32)
-        [self.table] = grid(spans.sharing.count * self.parts, [table], Tuning(), self._read).results
+        self.pieces = _PIECES if spans.sharing.space.query in mask.dims else 1
+        items_per_piece = maximum(ceil_div(spans.most_groups, _GROUPS_PER_ITEM), 1)
+        self.counts = [spans.sharing.count, self.pieces, items_per_piece]
+        table = empty([spans.sharing.count, self.pieces, spans.most_groups], i32)
+        [self.table] = grid(product_of(self.counts), [table], Tuning(), self._read).results
 
     def in_tile(self, tiles: BandTiles, tile: Val) -> Interval:
         shift = log2(self.spans.tiles_per_group)
-        seen = read(self.table, [tiles.list, (tile >> shift) - (tiles.first >> shift)])
+        group = (tile >> shift) - (tiles.first >> shift)
+        seen = reduce(or_, (read(self.table, [tiles.list, piece, group]) for piece in range(self.pieces)))
         return Interval(compare("eq", seen, _SOME_TRUE), compare("ne", seen, _SOME_FALSE))
 
     def _read(self, number: Val, table: SSAValue) -> None:
         space, size = self.spans.sharing.space, self.spans.tiles_per_group
-        item = self.spans.sharing.item(number // self.parts)
+        digits = unflatten(number, dict(enumerate(self.counts)))
+        item, piece, first_group = self.spans.sharing.item(value_of(digits[0])), digits[1], digits[2] * _GROUPS_PER_ITEM
         tiles = BandTiles(self.spans, item)
-        first_group = number % self.parts * _GROUPS_PER_ITEM
         groups = select(tiles.stop > tiles.first, ceil_div(tiles.stop, size) - tiles.first // size, 0)
         live = clamp(groups - first_group, 0, _GROUPS_PER_ITEM)
         firsts, stops = tiles.part(row_numbers(_GROUPS_PER_ITEM) + first_group, size)
         first_keys, last_keys = tiles.keys_of(firsts, stops - 1)
-        queries = item.live_queries if space.query in self.mask.dims else 1
+        keys_are_lines = self.mask.dims[-1] == space.query
+        lines, columns = (space.block_queries, space.block_n)[:: -1 if keys_are_lines else 1]
+        lines = math.ceil(lines / self.pieces) if space.query in self.mask.dims else 1
 
         def read_tile(tile: Val, seen: Val) -> list[Val]:
-            keys = clamp(column_numbers(space.block_n) + tile * space.block_n + first_keys, 0, last_keys)
+            def read_line(line: Val, seen: Val) -> list[Val]:
+                query, key = (line + piece * lines, column_numbers(columns))[:: -1 if keys_are_lines else 1]
+                # Past the tile's end, its last query or key is read again.
+                query = minimum(query, item.live_queries - 1) + item.first_query + item.queries.start
+                key = clamp(key + tile * space.block_n + first_keys, 0, last_keys) + item.keys.start
+                at = item.at | {space.query: query, space.key: key}
+                return [
+                    seen | select(read(self.mask.value, [at[dim] for dim in self.mask.dims]), _SOME_TRUE, _SOME_FALSE)
+                ]
 
-            def read_query(query: Val, seen: Val) -> list[Val]:
-                moved = {space.query: query + item.first_query + item.queries.start, space.key: keys + item.keys.start}
-                shows = read(self.mask.value, [moved[dim] if dim in moved else item.at[dim] for dim in self.mask.dims])
-                return [seen | select(shows, _SOME_TRUE, _SOME_FALSE)]
-
-            [seen] = read_query(value_of(0), seen)
-            # Under a mask with no structure, the first query shows that all the tiles are partial.
+            [seen] = read_line(value_of(0), seen)
+            # Under a mask with no structure, the first line shows that all the tiles are partial.
             is_open = any_row(_in_rows(seen) < _SOME_TRUE + _SOME_FALSE)
-            return loop(1, select(is_open, queries, 0), [seen], read_query)
+            return loop(1, select(is_open, lines, 0), [seen], read_line)
 
-        nothing = broadcast(value_of(0), [_GROUPS_PER_ITEM, space.block_n])
+        nothing = broadcast(value_of(0), [_GROUPS_PER_ITEM, columns])
         [seen] = loop(0, select(value_of(live) > 0, size, 0), [nothing], read_tile)
-        Access([tiles.list, first_group], rows=[1], live=live).store(_in_rows(seen), table)
+        Access([tiles.list, piece, first_group], rows=[2], live=live).store(_in_rows(seen), table)
 
 
 def _in_rows(seen: Val) -> Val:

@@ -16,6 +16,7 @@ from attn_passes.conversion import text
 from attn_passes.conversion.text.from_mlir import place_in
 from attn_passes.transforms.recognise import may_hold_softmax, recognise
 from attnc._frontend.models.lowering import copies, interface, repairs
+from attnc._frontend.models.lowering.constants import hide_constants, reveal_constants
 from attnc._frontend.models.lowering.guards import assert_guards
 from attnc._frontend.models.lowering.index_checks import check_indices
 from attnc._frontend.models.lowering.onnx_attention import take_onnx_attention
@@ -65,12 +66,15 @@ def _to_linalg(module: ModuleOp, has_state: bool) -> tuple[ModuleOp, list[str]]:
     if any("torch.onnx_meta.opset_version" in op.attributes for op in module.body.ops):
         take_reshapes(module)
         take_onnx_attention(module)
+        hide_constants(module)
         module = _lowered(module, "torch-onnx-to-torch-backend-pipeline")
     dialects = {name_of(op).partition(".")[0] for op in module.walk()}
     if is_torch := dialects & {"torch", "torch_c"}:
         repairs.refuse_masks_as_indices(module)
         take_torch_attention(module)
+        hide_constants(module)
         module = _lowered(module, "torch-to-iree{emit-async-entry-points=false}")
+        reveal_constants(module)
         repairs.make_nan_unequal(module)
     if dialects & {"stablehlo", "chlo"}:
         repairs.accumulate_in_f32(module)

@@ -10,6 +10,8 @@ from onnx import TensorProto
 from attnc._frontend.models.onnx_graph.builder import Builder, attributes_of
 from attnc._frontend.models.onnx_graph.sizes import Shape
 
+_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
+
 
 def corrected(graph: Builder, node: onnx.NodeProto) -> Any:
     """The node's result, or None if IREE can have the node."""
@@ -26,6 +28,10 @@ def corrected(graph: Builder, node: onnx.NodeProto) -> Any:
         return _reflected(graph, *node.input)
     if name == "Pad" and attributes.get("mode") == b"wrap":
         return _wrapped(graph, *node.input)
+    if name == "Mod" and attributes.get("fmod") and graph.element_type(node.input[0]) in _FLOATS:
+        # IREE's goes through the rounded quotient, but its other kind is exact.
+        sizes = (graph.op("Abs", operand) for operand in node.input)
+        return graph.op("Mul", graph.op("Sign", node.input[0]), graph.op("Mod", *sizes))
     if name == "Gemm" and len(node.input) == 3 and attributes.get("beta") == 0:  # IREE would let a NaN through.
         return graph.op(name, *node.input[:2], **attributes)
     if name.endswith("Pool") and attributes.get("auto_pad", b"").startswith(b"SAME"):

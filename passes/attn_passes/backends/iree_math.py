@@ -1,4 +1,7 @@
-"""Gives the code around the attention, which IREE compiles, the formulas that attnc's own kernels use."""
+"""Gives the code around the attention, which IREE compiles, the formulas that attnc's own CPU kernels use.
+
+IREE's own are as coarse on a GPU, or as often NaN.
+"""
 
 from iree.compiler import ir
 
@@ -17,13 +20,16 @@ def correct_math(module: ir.Module) -> None:
     module.operation.walk(note, ir.WalkOrder.PRE_ORDER)
     for op in found:
         element = op.result.type
-        if formula := (F64_FORMULAS if element.width == 64 else FORMULAS).get(op.name):
+        # IREE's own remainder is wrong once the quotient has more bits than the type.
+        in_f64 = element.width == 64 or op.name == "arith.remf"
+        if formula := (F64_FORMULAS if in_f64 else FORMULAS).get(op.name):
+            wide = ir.F64Type.get() if in_f64 else f32()
             with ir.InsertionPoint(op), op.location:
-                if element.width < 32:
-                    wide = formula(*(apply("arith.extf", operand, to=f32()) for operand in op.operands))
-                    result = apply("arith.truncf", wide, to=element)
-                else:
+                if element == wide:
                     result = formula(*op.operands)
+                else:
+                    widened = (apply("arith.extf", operand, to=wide) for operand in op.operands)
+                    result = apply("arith.truncf", formula(*widened), to=element)
             op.result.replace_all_uses_with(result)
             op.erase()
 
