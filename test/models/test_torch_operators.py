@@ -147,6 +147,7 @@ def test_arithmetic_on_constants():
             1 - filled.sign(),
             filled < 0,
             filled % -3,
+            (filled * 84).to(torch.uint8),
             torch.full((2,), 3).div(-3, rounding_mode="trunc"),
         )
 

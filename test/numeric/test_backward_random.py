@@ -27,7 +27,8 @@ SCORE_MODS = [
 def draw_schedule(rng, forward):
     """Odd tiles, gradients that are cut into columns, and split walks."""
     sizes = {"block_m": [8, 24, 128], "block_n": [5, 16, 112], "block_v": [24, 512], "max_splits": [1, 3]}
-    dq, dkv = (attnc.Schedule(workers=4096, **{name: rng.choice(it) for name, it in sizes.items()}) for _ in range(2))
+    shared = {"workers": 4096, "sort_mask": forward.sort_mask}
+    dq, dkv = (attnc.Schedule(**shared, **{name: rng.choice(it) for name, it in sizes.items()}) for _ in range(2))
     return attnc.Schedule(**forward.tuning(), dq=dq, dkv=replace(dkv, with_dq=rng.choice([0, 1])))
 
 

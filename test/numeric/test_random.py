@@ -65,11 +65,12 @@ def draw_variant(rng, device):
 
 
 def draw_schedule(rng, device):
-    """Split keys and a lagging maximum; on the CPU, which takes any, also odd tiles."""
+    """Split keys, a lagging maximum and a sorted mask; on the CPU, which takes any, also odd tiles."""
     tiles = {"block_m": rng.choice([8, 24, 128]), "block_n": rng.choice([5, 16, 112])}
     splits = {"max_splits": rng.choice([2, 5]), "workers": 4096, "pool_shares": rng.choice([0, 1])}
     splits["merge_tree"] = rng.choice([0, int(device != "cpu")])
-    return attnc.Schedule(**splits, rescale_slack=rng.choice([0, 8]), **(tiles if device == "cpu" else {}))
+    others = {"rescale_slack": rng.choice([0, 8]), "sort_mask": 1 + splits["pool_shares"]}
+    return attnc.Schedule(**splits, **others, **(tiles if device == "cpu" else {}))
 
 
 def _some(rng, options):

@@ -76,6 +76,7 @@ def _to_linalg(module: ModuleOp, has_state: bool) -> tuple[ModuleOp, list[str]]:
         module = _lowered(module, "torch-to-iree{emit-async-entry-points=false}")
         reveal_constants(module)
         repairs.make_nan_unequal(module)
+        repairs.convert_to_bytes_through_i32(module)
     if dialects & {"stablehlo", "chlo"}:
         repairs.accumulate_in_f32(module)
         module = _lowered(module, "iree-stablehlo-input-transformation-pipeline")

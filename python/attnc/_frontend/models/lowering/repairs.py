@@ -2,14 +2,14 @@
 
 import re
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType, bf16, f16, f32, i64
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType, bf16, f16, f32, i8, i32, i64
 from xdsl.ir import Operation
 
 from attn_dialect.base import OpError, name_of
 from attn_dialect.types import element_of, shape_of
 from attn_passes.build.insertion import before, replace, upstream
 from attn_passes.build.linalg import sizes_of
-from attn_passes.build.values import FLOAT_PREDICATES, Val, clamp, value_of
+from attn_passes.build.values import FLOAT_PREDICATES, Val, cast, clamp, value_of
 from attn_passes.conversion.text.attributes import Verbatim
 from attn_passes.conversion.text.from_mlir import RESOURCES
 from attn_passes.conversion.text.scanner import STRING
@@ -54,6 +54,14 @@ def make_nan_unequal(module: ModuleOp) -> None:
             op.properties["predicate"] = IntegerAttr(FLOAT_PREDICATES["eq"], i64)
 
 
+def convert_to_bytes_through_i32(module: ModuleOp) -> None:
+    """As the torch dialect is lowered, a float becomes a uint8 by way of int8, which cannot hold 128 to 255."""
+    for op in list(module.walk()):
+        if name_of(op) == "arith.fptosi" and op.result_types[0] == i8:
+            with before(op):
+                replace(op, [cast(cast(Val(op.operands[0]), i32), i8).ssa])
+
+
 def accumulate_in_f32(module: ModuleOp) -> None:
     """IREE sums a product of StableHLO in its result's type, where XLA takes f32. Nor does it know an `algorithm`.
 
@@ -74,7 +82,7 @@ def clamp_picked_rows(module: ModuleOp) -> None:
     for op in list(module.walk()):
         if name_of(op) == "tensor.extract" and len(op.operands) > 1 and name_of(op.parent_op()) == "linalg.generic":
             table, row = op.operands[:2]
-            is_cast = isinstance(cast := row.owner, Operation) and name_of(cast).startswith("arith.index_cast")
-            if is_cast and cast.operands[0].owner is op.parent:  # type: ignore[union-attr]
+            is_cast = isinstance(maker := row.owner, Operation) and name_of(maker).startswith("arith.index_cast")
+            if is_cast and maker.operands[0].owner is op.parent:  # type: ignore[union-attr]
                 with before(op):
                     op.operands[1] = value_of(clamp(Val(row), 0, sizes_of(table, [0])[0] - 1)).ssa
