@@ -72,19 +72,23 @@ class MaskBounds:
         firsts, stops = tiles.part(row_numbers(_GROUPS_PER_ITEM) + first_group, size)
         first_keys, last_keys = tiles.keys_of(firsts, stops - 1)
         keys_are_lines = self.mask.dims[-1] == space.query
-        lines, columns = (space.block_queries, space.block_n)[:: -1 if keys_are_lines else 1]
-        lines = math.ceil(lines / self.pieces) if space.query in self.mask.dims else 1
+        queries = space.block_queries if space.query in self.mask.dims else 1
+        lines = math.ceil((space.block_n if keys_are_lines else queries) / self.pieces)
+        columns = queries if keys_are_lines else space.block_n
+
+        def shows(query: Val, key: Val) -> Val:
+            """Past the tile's end, its last query or key is read again."""
+            at = item.at | {
+                space.query: minimum(query, item.live_queries - 1) + item.first_query + item.queries.start,
+                space.key: clamp(key + first_keys, 0, last_keys) + item.keys.start,
+            }
+            return read(self.mask.value, [at[dim] for dim in self.mask.dims])
 
         def read_tile(tile: Val, seen: Val) -> list[Val]:
-            def read_line(line: Val, seen: Val) -> list[Val]:
-                query, key = (line + piece * lines, column_numbers(columns))[:: -1 if keys_are_lines else 1]
-                # Past the tile's end, its last query or key is read again.
-                query = minimum(query, item.live_queries - 1) + item.first_query + item.queries.start
-                key = clamp(key + tile * space.block_n + first_keys, 0, last_keys) + item.keys.start
-                at = item.at | {space.query: query, space.key: key}
-                return [
-                    seen | select(read(self.mask.value, [at[dim] for dim in self.mask.dims]), _SOME_TRUE, _SOME_FALSE)
-                ]
+            def read_line(number: Val, seen: Val) -> list[Val]:
+                line, column = number + piece * lines, column_numbers(columns)
+                query, key = (column, line) if keys_are_lines else (line, column)
+                return [seen | select(shows(query, key + tile * space.block_n), _SOME_TRUE, _SOME_FALSE)]
 
             [seen] = read_line(value_of(0), seen)
             # Under a mask with no structure, the first line shows that all the tiles are partial.
