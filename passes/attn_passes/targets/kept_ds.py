@@ -10,7 +10,7 @@ from attn_passes.targets.calls import GPU_KEY_ROWS, Call
 
 DS_KIB = 1280 * 1024
 """The workspace. To fill the SMs, it must hold the dS of as many of the longest walks: 8 MiB each for Llama 3 at 8k."""
-_WORKSPACE_KIBS = (DS_KIB, DS_KIB // 2, DS_KIB // 4, DS_KIB // 8)
+_WORKSPACE_STEP_KIB = DS_KIB // 8
 TARGETS_THAT_GAIN = ("sm_90", "sm_80", "sm_100")
 """Their memory is fast enough beside their tensor cores."""
 LEAST_HOPPER_BANDWIDTH = 32e9
@@ -61,7 +61,7 @@ def how_to_keep_ds(call: Call, target: Target, room: float) -> tuple[str | None,
 
 def _workspace_kib(room: float) -> int:
     """One of a few sizes, since each is compiled in. 0 if none fits."""
-    return next((kib for kib in _WORKSPACE_KIBS if kib * 1024 <= room), 0)
+    return int(min(max(room, 0) / 1024, DS_KIB)) // _WORKSPACE_STEP_KIB * _WORKSPACE_STEP_KIB
 
 
 def _share_seen(call: Call) -> float:

@@ -14,7 +14,7 @@ from operator import and_
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.config import SORT_AND_PACK, Tuning
+from attn_dialect.attn.config import Tuning
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import Body, branch, loop
 from attn_passes.build.tensors import empty
@@ -23,7 +23,7 @@ from attn_passes.build.values import Val, broadcast, cast, ceil_div, elementwise
 from attn_passes.transforms.tiling.lists.dependence import Dependence
 from attn_passes.transforms.tiling.lists.intervals import Interval
 from attn_passes.transforms.tiling.lists.mask_bits import MaskBits
-from attn_passes.transforms.tiling.lists.mask_bounds import MaskBounds, can_be_sorted
+from attn_passes.transforms.tiling.lists.mask_bounds import MaskBounds, can_be_sorted, is_packed
 from attn_passes.transforms.tiling.lists.order import LongestFirst, room_for_lengths
 from attn_passes.transforms.tiling.lists.region_bounds import RUN, SPAN, RegionBounds
 from attn_passes.transforms.tiling.lists.sharing import Sharing
@@ -52,8 +52,7 @@ class MaskLists:
         self.knows_whole_tiles = mask == space.boolean_mask
         self.region = RegionBounds(spans, dependence) if dependence else None
         self.mask = MaskBounds(spans, mask) if mask else None
-        packs_mask = space.tuning.sort_mask == SORT_AND_PACK and mask and space.query in mask.dims
-        self.bits = MaskBits(self.mask) if self.mask and packs_mask else None
+        self.bits = MaskBits(self.mask) if self.mask and is_packed(space, self.mask.mask) else None
 
         # The element after a list's room takes the writes of rows that have nothing to write.
         outs = [empty([self.sharing.count, spans.room + HEADER + 1], i32), room_for_lengths(self.sharing)]

@@ -7,7 +7,7 @@ from operator import or_
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
 
-from attn_dialect.attn.config import Tuning
+from attn_dialect.attn.config import SORT_AND_PACK, Tuning
 from attn_dialect.attn.indexed import Indexed
 from attn_passes.build.control import loop
 from attn_passes.build.tensors import empty
@@ -32,7 +32,7 @@ from attn_passes.transforms.tiling.space import Space
 
 _GROUPS_PER_ITEM = 4
 _PIECES = 8
-"""Of a tile, each with an item of its own. A GPU waits for each line of a piece in turn."""
+"""Of a tile that is packed too. Such a shared mask has few tiles, and a GPU waits for each line of a piece in turn."""
 _SOME_TRUE, _SOME_FALSE = 1, 2
 
 
@@ -40,6 +40,10 @@ def can_be_sorted(space: Space, mask: Indexed) -> bool:
     """Whether all the scores of a tile lie in one matrix of the mask."""
     along_keys = set(mask.dims) & set(space.roles.k2) == {space.key}
     return along_keys and (space.pack == 1 or space.group not in mask.dims)
+
+
+def is_packed(space: Space, mask: Indexed) -> bool:
+    return space.tuning.sort_mask == SORT_AND_PACK and space.query in mask.dims
 
 
 class MaskBounds:
@@ -50,7 +54,7 @@ class MaskBounds:
 
     def __init__(self, spans: Spans, mask: Indexed) -> None:
         self.spans, self.mask = spans, mask
-        self.pieces = _PIECES if spans.sharing.space.query in mask.dims else 1
+        self.pieces = _PIECES if is_packed(spans.sharing.space, mask) else 1
         items_per_piece = maximum(ceil_div(spans.most_groups, _GROUPS_PER_ITEM), 1)
         self.counts = [spans.sharing.count, self.pieces, items_per_piece]
         table = empty([spans.sharing.count, self.pieces, spans.most_groups], i32)
