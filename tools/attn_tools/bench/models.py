@@ -43,6 +43,7 @@ def _contestants(module: Any, x: torch.Tensor) -> dict[str, Callable[[], Any]]:
         assert model.weights is not None
         vmfb = compiler.compile_str(model.source.data, extra_args=[*_STOCK, *flags])
         run = IreeLauncher(IreeModule(vmfb, None, {SCOPE: model.weights.path}), "main", ours.signature).bind([])
+        run(x)  # The first call maps the weights, whose file goes with `model`.
         return lambda: run(x)[0]
 
     return {

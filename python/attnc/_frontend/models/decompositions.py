@@ -265,7 +265,12 @@ def _without_addend(product: Callable[..., Tensor], _: Tensor, *factors: Tensor,
 def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
     """IREE's overflows, since it subtracts no maximum."""
     x = x.movedim(dim, -1)
-    positions = torch.arange(x.shape[-1], device=x.device)
+    if has_static_value(length := x.shape[-1]):  # Each round doubles the elements that a sum holds.
+        for shift in (2**round_ for round_ in range((int(length) - 1).bit_length())):
+            earlier = torch.cat([torch.full_like(x[..., :shift], -math.inf), x[..., :-shift]], -1)
+            x = torch.stack([x, earlier]).logsumexp(0)
+        return x.movedim(-1, dim)
+    positions = torch.arange(length, device=x.device)
     return torch.where(positions <= positions.unsqueeze(-1), x.unsqueeze(-2), -math.inf).logsumexp(-1).movedim(-1, dim)
 
 
