@@ -258,6 +258,10 @@ def test_without_queries_or_keys(device, dtype):
         assert out.shape == q.shape and not out.any()
 
 
+# By default a GPU sorts no mask in calls as small as these.
+SORTED = attnc.Schedule(sort_mask=1)
+
+
 @pytest.mark.parametrize("rows", [1, 300])
 def test_a_boolean_mask_that_heads_share_skips_tiles_too(device, dtype, rows):
     q, k, v = qkv(device, dtype, 300, 1000, group=2)
@@ -265,7 +269,7 @@ def test_a_boolean_mask_that_heads_share_skips_tiles_too(device, dtype, rows):
     mask[..., 256:768] = mask[0, :, -1, 5] = mask[1, :, :, 768:] = False
     mask[1, :, -1, 999] = True
     hide_with_nan(k, v, slice(256, 768))
-    check(q, k, v, mask=mask, mask_mod=None if rows == 1 else lambda b, h, q, kv: kv + 100 > q)
+    check(q, k, v, mask=mask, mask_mod=None if rows == 1 else lambda b, h, q, kv: kv + 100 > q, schedule=SORTED)
 
 
 def test_a_boolean_mask_for_each_head_skips_tiles_too(device, dtype):
@@ -274,7 +278,18 @@ def test_a_boolean_mask_for_each_head_skips_tiles_too(device, dtype):
     mask = torch.rand(2, 2, 100, 1000, device=device) < 0.5
     mask[:, 0, :, 256:768] = mask[:, 1, :50] = False
     hide_with_nan(k[:, 0], v[:, 0], slice(256, 768))
-    check(q, k, v, mask=mask)
+    check(q, k, v, mask=mask, schedule=SORTED)
+
+
+@pytest.mark.parametrize("sort_mask", [1, 2])
+def test_hopper_skips_the_tiles_that_a_boolean_mask_hides(monkeypatch, sort_mask):
+    Device(monkeypatch, "sm_90")
+    q, k, v = qkv("cpu", torch.float16, 70, 600, batch=1, heads=1, group=2, dim=32)
+    mask = torch.rand(70, 600) < 0.5
+    mask[:, 256:512] = False
+    hide_with_nan(k, v, slice(256, 512))
+    out = attnc.attention(q, k, v, mask=mask, schedule=attnc.Schedule(sort_mask=sort_mask, block_n=128))
+    assert_matches(out, q, k, v, mask=mask)
 
 
 def test_documents_at_262144_tokens():
